@@ -1,0 +1,13 @@
+//! One file for each command.
+
+mod demo;
+mod explain;
+mod inspect;
+mod scan;
+mod verify;
+
+pub(crate) use demo::demo;
+pub(crate) use explain::explain;
+pub(crate) use inspect::inspect;
+pub(crate) use scan::scan;
+pub(crate) use verify::verify;

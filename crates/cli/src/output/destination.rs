@@ -1,0 +1,63 @@
+use std::fs::{self, File};
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempPath;
+
+use crate::failure::{Failure, Result};
+
+/// Standard output, or a file that appears whole or not at all.
+pub(crate) struct Destination {
+    pub(crate) writer: BufWriter<Box<dyn Write + Send>>,
+    pub(crate) is_terminal: bool,
+    /// What is being written, and the path that it is to take.
+    draft: Option<(TempPath, PathBuf)>,
+}
+
+impl Destination {
+    pub(crate) fn open(path: Option<&Path>, mut inputs: impl Iterator<Item = PathBuf>) -> Result<Self> {
+        let Some(path) = path.filter(|path| *path != Path::new("-")) else {
+            return Ok(Self::new(io::stdout().is_terminal(), io::stdout(), None));
+        };
+        let at_path = |error| Failure::at(path, error);
+        let existing = fs::metadata(path).ok();
+        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+            // A device or pipe cannot be replaced, and has no contents to lose.
+            let device = File::options().write(true).open(path).map_err(at_path)?;
+            return Ok(Self::new(device.is_terminal(), device, None));
+        }
+        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(at_path)?;
+        if inputs.any(|input| fs::canonicalize(input).is_ok_and(|input| input == target)) {
+            return Err(Failure::WrongCall(format!(
+                "{}: an input of the scan cannot be its output",
+                path.display()
+            )));
+        }
+        // Made like any new file, so that it gets the usual permissions rather than private ones.
+        let folder = target.parent().unwrap_or(&target);
+        let draft =
+            tempfile::Builder::new().prefix(".pagehop-").make_in(folder, |draft| File::create_new(draft));
+        let (file, draft) = draft.map_err(at_path)?.into_parts();
+        if let Some(existing) = existing {
+            file.set_permissions(existing.permissions()).map_err(at_path)?;
+        }
+        Ok(Self::new(false, file, Some((draft, target))))
+    }
+
+    fn new(
+        is_terminal: bool,
+        writer: impl Write + Send + 'static,
+        draft: Option<(TempPath, PathBuf)>,
+    ) -> Self {
+        Self { writer: BufWriter::with_capacity(1 << 16, Box::new(writer)), is_terminal, draft }
+    }
+
+    /// Puts the file in place. If this is never called, the draft is removed.
+    pub(crate) fn commit(mut self) -> Result<()> {
+        self.writer.flush()?;
+        drop(self.writer);
+        self.draft.map_or(Ok(()), |(draft, target)| {
+            draft.persist(&target).map_err(|failed| Failure::at(&target, failed.error))
+        })
+    }
+}

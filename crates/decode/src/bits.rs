@@ -1,0 +1,190 @@
+//! Moving bits between the spaces of rows, entries and values. None of it uses PEXT or PDEP.
+
+use pagehop_row_ranges::{Mask, low_bits, ones};
+
+use crate::Cpu;
+
+/// At least 57 bits from bit `position` on, with zeros past the end.
+#[inline(always)]
+pub(crate) fn bits_at(bytes: &[u8], position: usize) -> u64 {
+    let rest = bytes.get(position / 8..).unwrap_or_default();
+    let word = match rest.first_chunk() {
+        Some(word) => u64::from_le_bytes(*word),
+        None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    };
+    word >> (position % 8)
+}
+
+/// Appends `len` bits of `bytes`, from bit `position` on.
+#[inline]
+pub(crate) fn push_bits(bytes: &[u8], position: usize, len: usize, out: &mut Mask) {
+    const STEP: usize = 56;
+    for done in (0..len).step_by(STEP) {
+        out.push_word(bits_at(bytes, position + done), STEP.min(len - done));
+    }
+}
+
+/// Packs 64 flags that are each 0 or 1.
+#[inline(always)]
+pub(crate) fn pack_flags(flags: &[u8; 64]) -> u64 {
+    // The product gathers the lowest bit of each byte in its top byte.
+    let pack = |eight: [u8; 8]| (u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+    u64::from_le_bytes(bytemuck::cast::<_, [[u8; 8]; 8]>(*flags).map(pack))
+}
+
+/// Replaces `out` with one bit for each item.
+#[inline(always)]
+pub(crate) fn mark<T>(cpu: Cpu, items: &[T], out: &mut Mask, passes: impl Fn(&T) -> bool) {
+    out.overwrite(items.len(), |words| {
+        cpu.vectorise(
+            #[inline(always)]
+            || {
+                for (word, block) in words.iter_mut().zip(items.chunks(64)) {
+                    let mut flags = [0; 64];
+                    flags.iter_mut().zip(block).for_each(|(flag, item)| *flag = passes(item).into());
+                    *word = pack_flags(&flags);
+                }
+            },
+        );
+    });
+}
+
+/// Words handled together, so that the compiler can give each a vector lane.
+const LANES: usize = 8;
+type Words = [u64; LANES];
+
+/// For the rounds that move bits right by 1, 2, 4, ... 32 places: which bits of `kept` move.
+/// A bit moves in round `i` if the count of gaps below it has bit `i` set.
+#[inline(always)]
+fn moves(mut kept: Words) -> [Words; 6] {
+    let mut gaps = kept.map(|word| !word << 1);
+    let mut moves = [[0; LANES]; 6];
+    for (round, moving) in moves.iter_mut().enumerate() {
+        for lane in 0..LANES {
+            let odd_gaps_below =
+                [1, 2, 4, 8, 16, 32].into_iter().fold(gaps[lane], |parity, by| parity ^ parity << by);
+            moving[lane] = odd_gaps_below & kept[lane];
+            kept[lane] = kept[lane] ^ moving[lane] | moving[lane] >> (1 << round);
+            gaps[lane] &= !odd_gaps_below;
+        }
+    }
+    moves
+}
+
+#[inline(always)]
+fn padded(words: &[u64]) -> Words {
+    words
+        .first_chunk()
+        .copied()
+        .unwrap_or_else(|| std::array::from_fn(|at| words.get(at).copied().unwrap_or(0)))
+}
+
+/// Appends to `out` the bits of `bits` at the places that `places` marks.
+pub(crate) fn compress(cpu: Cpu, bits: &Mask, places: &Mask, out: &mut Mask) {
+    cpu.vectorise(
+        #[inline(always)]
+        || {
+            for (bits, places) in bits.words().chunks(LANES).zip(places.words().chunks(LANES)) {
+                let (bits, places) = (padded(bits), padded(places));
+                let mut packed: Words = std::array::from_fn(|lane| bits[lane] & places[lane]);
+                if packed == places {
+                    packed = [u64::MAX; LANES];
+                } else {
+                    for (round, moving) in moves(places).iter().enumerate() {
+                        for (word, moving) in packed.iter_mut().zip(moving) {
+                            *word = *word & !moving | (*word & moving) >> (1 << round);
+                        }
+                    }
+                }
+                for (word, places) in packed.into_iter().zip(places) {
+                    out.push_word(word, places.count_ones() as usize);
+                }
+            }
+        },
+    );
+}
+
+/// Replaces `out` with `places`, each of whose set bits takes the next of `bits`.
+pub(crate) fn expand(cpu: Cpu, bits: &Mask, places: &Mask, out: &mut Mask) {
+    out.overwrite(places.len(), |out| {
+        cpu.vectorise(
+            #[inline(always)]
+            || {
+                let mut taken = 0;
+                for (out, places) in out.chunks_mut(LANES).zip(places.words().chunks(LANES)) {
+                    let places = padded(places);
+                    let mut spread = places.map(|places| {
+                        let count = places.count_ones() as usize;
+                        taken += count;
+                        bits.word_at(taken - count) & low_bits(count)
+                    });
+                    if spread == [0; LANES] {
+                        continue;
+                    }
+                    for (round, moving) in moves(places).iter().enumerate().rev() {
+                        for (word, moving) in spread.iter_mut().zip(moving) {
+                            *word = *word & !moving | *word << (1 << round) & moving;
+                        }
+                    }
+                    out.iter_mut()
+                        .zip(spread)
+                        .zip(places)
+                        .for_each(|((out, word), places)| *out = word & places);
+                }
+            },
+        );
+    });
+}
+
+/// Copies each bit of `marks` that lies on a bit of `starts` to the places up to the next start.
+/// `carried` stands for the places before the first.
+pub(crate) fn smear(marks: &mut Mask, starts: &Mask, mut carried: bool) {
+    marks.edit(|words| {
+        for (word, starts) in words.iter_mut().zip(starts.words()) {
+            // Adding one just after a mark carries through the run of non-starts that follows it.
+            let after_marks = *word << 1 | u64::from(carried);
+            *word |= (!starts).wrapping_add(after_marks & !starts) & !starts ^ !starts;
+            carried = *word >> 63 == 1;
+        }
+    });
+}
+
+/// Calls `visit` with the position of each set bit, in a loop that inlines well.
+#[inline(always)]
+pub(crate) fn for_each_one(mask: &Mask, mut visit: impl FnMut(usize)) {
+    for (index, &word) in mask.words().iter().enumerate() {
+        ones(word).for_each(|bit| visit(index * 64 + bit));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::SimdLevel;
+
+    #[test]
+    fn bits_move_as_they_would_one_by_one() {
+        let mut random = fastrand::Rng::with_seed(8);
+        for round in 0..1500 {
+            let cpu = Cpu::at_most(SimdLevel::ALL[round % 3]);
+            let len = random.usize(..1200);
+            let [bits, places] = [(); 2].map(|()| {
+                let density = random.choice([0, 2, 128, 250, 256]).unwrap();
+                (0..len).map(|_| random.u16(..256) < density).collect::<Mask>()
+            });
+            let (mut packed, mut restored) = (Mask::default(), Mask::default());
+            compress(cpu, &bits, &places, &mut packed);
+            assert_eq!(packed, places.ones().map(|at| bits.get(at)).collect());
+            expand(cpu, &packed, &places, &mut restored);
+            assert_eq!(restored, (0..len).map(|at| bits.get(at) && places.get(at)).collect());
+
+            let mut current = random.bool();
+            smear(&mut restored, &places, current);
+            let smeared = (0..len).map(|at| {
+                current = if places.get(at) { bits.get(at) } else { current };
+                current
+            });
+            assert_eq!(restored, smeared.collect());
+        }
+    }
+}

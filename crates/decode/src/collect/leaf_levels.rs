@@ -1,0 +1,90 @@
+use arrow_buffer::{NullBuffer, OffsetBuffer};
+use pagehop_row_ranges::{Mask, low_bits, ones};
+
+use super::{compact_numbers, nulls};
+use crate::bits::{compress, mark};
+use crate::cursor::{Spare, Stretch};
+use crate::{Cpu, Leaf};
+
+/// The levels of one leaf's entries in a batch, which describe every struct and list above it.
+///
+/// A node within `depth` lists has a slot for each entry that repeats at no deeper level, and that
+/// is defined at least as far as `element`: the level at which the innermost list is not empty.
+#[derive(Debug)]
+pub struct LeafLevels {
+    cpu: Cpu,
+    /// Empty if the leaf is in no list.
+    repetition: Vec<u8>,
+    definition: Vec<u8>,
+}
+
+impl LeafLevels {
+    pub(super) fn new(cpu: Cpu) -> Self {
+        Self { cpu, repetition: Vec::new(), definition: Vec::new() }
+    }
+
+    pub(super) fn push(&mut self, leaf: &Leaf, stretch: &Stretch, spare: &mut Spare) {
+        let (cpu, wanted) = (self.cpu, &stretch.wanted);
+        let is_all_wanted = cpu.count(wanted) == wanted.len();
+        let mut push = |levels: &[u32], out: &mut Vec<u8>| {
+            let levels = &levels[..wanted.len()];
+            let kept =
+                if is_all_wanted { levels } else { compact_numbers(cpu, levels, wanted, &mut spare.numbers) };
+            let start = out.len();
+            out.resize(start + kept.len(), 0);
+            cpu.vectorise(
+                #[inline(always)]
+                || out[start..].iter_mut().zip(kept).for_each(|(out, &level)| *out = level as u8),
+            );
+        };
+        push(&stretch.definition, &mut self.definition);
+        if leaf.max_repetition > 0 {
+            push(&stretch.repetition, &mut self.repetition);
+        }
+    }
+
+    /// The entries whose definition level reaches `floor`.
+    pub(super) fn defined_to(&self, floor: u8) -> Mask {
+        let mut entries = Mask::default();
+        mark(self.cpu, &self.definition, &mut entries, |&level| level >= floor);
+        entries
+    }
+
+    /// The entries that are slots of a node within `depth` lists.
+    pub fn slots(&self, depth: u8, element: u8) -> Mask {
+        let mut slots = self.defined_to(element);
+        if !self.repetition.is_empty() {
+            let mut not_deeper = Mask::default();
+            mark(self.cpu, &self.repetition, &mut not_deeper, |&level| level <= depth);
+            slots.combine(&not_deeper, |a, b| a & b);
+        }
+        slots
+    }
+
+    /// Which `slots` are null, for a node that exists from definition level `defined` on.
+    pub fn nulls(&self, slots: &Mask, defined: u8) -> Option<NullBuffer> {
+        let mut present = Mask::default();
+        compress(self.cpu, &self.defined_to(defined), slots, &mut present);
+        nulls(self.cpu, &present)
+    }
+
+    /// The offsets of lists that start at `slots` and whose elements are at `elements`.
+    pub fn offsets(&self, slots: &Mask, elements: &Mask) -> OffsetBuffer<i32> {
+        let mut offsets = Vec::with_capacity(self.cpu.count(slots) + 1);
+        self.cpu.vectorise(
+            #[inline(always)]
+            || {
+                // A batch has fewer than 2^31 entries, by the limit on an array's bytes.
+                let mut before = 0;
+                for (&slots, &elements) in slots.words().iter().zip(elements.words()) {
+                    for slot in ones(slots) {
+                        offsets.push(before + (elements & low_bits(slot)).count_ones() as i32);
+                    }
+                    before += elements.count_ones() as i32;
+                }
+                offsets.push(before);
+            },
+        );
+        OffsetBuffer::new(offsets.into())
+    }
+}

@@ -1,0 +1,166 @@
+//! The hot loops, each with a safe portable version and faster ones chosen at run time.
+//!
+//! A vector kernel does the part of the work that it can do within its slices and says how much
+//! that was. The portable kernel does the rest, so every input is safe at every level.
+#![allow(unsafe_code)]
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod level;
+mod portable;
+#[cfg(all(test, unix))]
+mod tests;
+
+pub use level::{Cpu, SimdLevel};
+use pagehop_row_ranges::Mask;
+
+/// Calls the kernel of the CPU's level, or gives `$otherwise` if there is none.
+macro_rules! vector_kernel {
+    ($cpu:expr, $kernel:ident($($argument:expr),*), $otherwise:expr) => {
+        match $cpu.level() {
+            // SAFETY: a `Cpu` has this level only if the processor was seen to support it.
+            #[cfg(target_arch = "x86_64")]
+            SimdLevel::Avx512 => unsafe { avx512::$kernel($($argument),*) },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            SimdLevel::Avx2 => unsafe { avx2::$kernel($($argument),*) },
+            _ => $otherwise,
+        }
+    };
+}
+
+/// One bit for each dictionary entry.
+#[derive(Debug, Default)]
+pub(crate) struct CodeSet {
+    /// Padded, so that small sets can be loaded into registers whole.
+    words: Vec<u32>,
+    len: usize,
+}
+
+impl CodeSet {
+    const MIN_WORDS: usize = 128;
+
+    pub(crate) fn new(bits: &Mask) -> Self {
+        let mut words = bytemuck::cast_slice(bits.words()).to_vec();
+        words.resize(words.len().max(Self::MIN_WORDS), 0);
+        Self { words, len: bits.len() }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+}
+
+impl Cpu {
+    /// Runs safe code compiled for this CPU. Only what is inlined into `work` benefits.
+    #[inline(always)]
+    pub fn vectorise<T>(self, work: impl FnOnce() -> T) -> T {
+        vector_kernel!(self, run(work), work())
+    }
+
+    /// Fills `out` with the `width`-bit numbers that open `packed`, taking missing bits as zero.
+    #[inline(always)]
+    pub(crate) fn unpack(self, packed: &[u8], width: u32, out: &mut [u32]) {
+        assert!(width <= 32);
+        let done = vector_kernel!(self, unpack(packed, width, out), 0);
+        if done < out.len() {
+            portable::unpack(&packed[done / 8 * width as usize..], width, &mut out[done..]);
+        }
+    }
+
+    /// Writes one bit for each code: whether it is in `set`. Codes beyond the set give any bit.
+    pub(crate) fn test_codes(self, codes: &[u32], set: &CodeSet, out: &mut [u64]) {
+        let done = vector_kernel!(self, test_codes(codes.as_chunks().0, set, out), 0);
+        portable::test_codes(&codes[done * 64..], set, &mut out[done..]);
+    }
+
+    /// Writes each code's `width` bytes from `table`. Codes beyond the table give its last entry.
+    pub(crate) fn gather(self, width: usize, table: &[u8], codes: &[u32], out: &mut [u8]) {
+        let done = vector_kernel!(self, gather(width, table, codes, out), 0);
+        let (codes, out) = (&codes[done..], &mut out[done * width..]);
+        self.vectorise(
+            #[inline(always)]
+            || portable::gather(width, table, codes, out),
+        );
+    }
+
+    /// Moves the `width`-byte values whose bit is set in `keep` to the front of `out`, and counts
+    /// them. The rest of `out` may be overwritten; it is quickest with 64 values to spare.
+    pub(crate) fn compact(self, width: usize, values: &[u8], keep: &[u64], out: &mut [u8]) -> usize {
+        let (words, kept) = vector_kernel!(self, compact(width, values, keep, out), (0, 0));
+        let (values, keep, out) = (&values[words * 64 * width..], &keep[words..], &mut out[kept * width..]);
+        kept + self.vectorise(
+            #[inline(always)]
+            || portable::compact(width, values, keep, out),
+        )
+    }
+
+    /// The inverse of [`compact`](Self::compact), with zeros where `slots` has no bit.
+    pub(crate) fn spread(self, width: usize, values: &[u8], slots: &[u64], out: &mut [u8]) {
+        self.vectorise(
+            #[inline(always)]
+            || portable::spread(width, values, slots, out),
+        );
+    }
+
+    /// [`Mask::count`], with the processor's own instruction.
+    pub fn count(self, mask: &Mask) -> usize {
+        self.vectorise(
+            #[inline(always)]
+            || mask.count(),
+        )
+    }
+
+    /// The greatest of `numbers`, or 0.
+    pub(crate) fn max(self, numbers: &[u32]) -> u32 {
+        self.vectorise(
+            #[inline(always)]
+            || numbers.iter().fold(0, |max, &number| max.max(number)),
+        )
+    }
+
+    /// Whether, of `len` packed numbers, fetching the `wanted` singly beats unpacking them all.
+    /// The `sweep` benchmark shows a step at the wrong threshold.
+    pub(crate) fn prefers_picking(self, wanted: usize, len: usize) -> bool {
+        let one_in = match self.level() {
+            SimdLevel::Avx512 => 24,
+            SimdLevel::Avx2 => 12,
+            SimdLevel::Portable => 4,
+        };
+        wanted * one_in < len
+    }
+}
+
+/// With no more set bits than this in a word, moving values singly beats vector compaction.
+#[cfg(target_arch = "x86_64")]
+const SPARSE_WORD_MAX: u32 = 2;
+
+/// The loop around a vector kernel that compacts 64 values: returns the words and values done.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn compact_blocks<const WIDTH: usize>(
+    values: &[u8],
+    keep: &[u64],
+    out: &mut [u8],
+    dense: impl Fn(&[[u8; WIDTH]; 64], u64, &mut [[u8; WIDTH]; 64]),
+) -> (usize, usize) {
+    let (blocks, out) = (values.as_chunks::<WIDTH>().0.as_chunks().0, out.as_chunks_mut().0);
+    let (mut words, mut kept) = (0, 0);
+    for (block, &word) in blocks.iter().zip(keep) {
+        let Some(room) = out[kept..].first_chunk_mut() else { break };
+        if word.count_ones() > SPARSE_WORD_MAX {
+            dense(block, word, room);
+        } else {
+            // Moving more than is needed costs less than a branch that cannot be predicted.
+            let mut rest = word;
+            for slot in &mut room[..SPARSE_WORD_MAX as usize] {
+                *slot = block[rest.trailing_zeros() as usize % 64];
+                rest &= rest.wrapping_sub(1);
+            }
+        }
+        (words, kept) = (words + 1, kept + word.count_ones() as usize);
+    }
+    (words, kept)
+}

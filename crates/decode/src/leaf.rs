@@ -1,0 +1,46 @@
+use arrow_schema::DataType;
+
+/// How a column's values are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "these are the format's own names")]
+pub enum Physical {
+    Boolean,
+    Int32,
+    Int64,
+    Int96,
+    Float,
+    Double,
+    ByteArray,
+    /// `FIXED_LEN_BYTE_ARRAY` of this many bytes, at least one.
+    Fixed(usize),
+}
+
+impl Physical {
+    /// The bytes that each value takes, if it takes a fixed and whole number.
+    pub fn width(self) -> Option<usize> {
+        match self {
+            Self::Int32 | Self::Float => Some(4),
+            Self::Int64 | Self::Double => Some(8),
+            Self::Int96 => Some(12),
+            Self::Fixed(width) => Some(width),
+            Self::Boolean | Self::ByteArray => None,
+        }
+    }
+}
+
+/// A column that holds values, rather than other columns.
+#[derive(Clone, Debug)]
+pub struct Leaf {
+    /// How the values are stored.
+    pub physical: Physical,
+    /// What they are decoded to. Not a dictionary type.
+    pub data_type: DataType,
+    /// The definition level of an entry that has a value.
+    pub max_definition: u8,
+    /// How many lists enclose the leaf.
+    pub max_repetition: u8,
+    /// The least definition level at which an entry is an element of the innermost list.
+    pub slot_definition: u8,
+    /// Whether an interval's milliseconds are signed, against the format, as arrow-rs writes them.
+    pub signed_intervals: bool,
+}

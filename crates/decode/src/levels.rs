@@ -1,0 +1,142 @@
+//! Streams of repetition or definition levels.
+
+use pagehop_page_reader::{Encoding, Fault, Result, SharedBytes};
+use pagehop_row_ranges::Mask;
+
+use crate::Cpu;
+use crate::bits::mark;
+use crate::encodings::hybrid::Hybrid;
+use crate::encodings::input::take;
+use crate::piece::{Numbers, PIECE};
+
+/// The bits that levels up to `max` take.
+pub(crate) fn level_width(max: u8) -> usize {
+    (u8::BITS - max.leading_zeros()) as usize
+}
+
+/// A position in one kind of level of one page.
+#[derive(Clone, Debug)]
+pub(crate) struct Levels {
+    data: SharedBytes,
+    max: u8,
+    position: Position,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Position {
+    Hybrid(Hybrid),
+    /// The deprecated `BIT_PACKED`, which packs from the most significant bit down.
+    BitPacked {
+        index: usize,
+    },
+}
+
+impl Levels {
+    pub(crate) fn new(data: SharedBytes, encoding: Encoding, max: u8) -> Result<Self> {
+        let position = match encoding {
+            Encoding::BitPacked if max > 0 => Position::BitPacked { index: 0 },
+            _ => Position::Hybrid(Hybrid::new(0, level_width(max) as u8)?),
+        };
+        Ok(Self { data, max, position })
+    }
+
+    pub(crate) fn position(&self) -> Position {
+        self.position
+    }
+
+    pub(crate) fn rewind(&mut self, position: Position) {
+        self.position = position;
+    }
+
+    /// Reads `len` levels, at most a piece, to the front of `out`.
+    pub(crate) fn read(&mut self, cpu: Cpu, len: usize, out: &mut Numbers) -> Result<()> {
+        match &mut self.position {
+            Position::Hybrid(runs) => runs.read(cpu, &self.data, len, out)?,
+            Position::BitPacked { index } => {
+                let width = level_width(self.max);
+                let packed = take(&self.data, &mut 0, ((*index + len) * width).div_ceil(8))?;
+                let bit = |at: usize| u32::from(packed[at / 8] >> (7 - at % 8) & 1);
+                for (level, index) in out[..len].iter_mut().zip(*index..) {
+                    *level = (index * width..(index + 1) * width).fold(0, |level, at| level << 1 | bit(at));
+                }
+                *index += len;
+            }
+        }
+        check(cpu.max(&out[..len]), self.max)
+    }
+
+    /// Passes over `len` levels, at most a piece, and marks those that reach `floor`.
+    pub(crate) fn mark(
+        &mut self,
+        cpu: Cpu,
+        len: usize,
+        floor: u8,
+        scratch: &mut Numbers,
+        out: &mut Mask,
+    ) -> Result<()> {
+        if let Position::Hybrid(runs) = &mut self.position {
+            if let Some((level, _)) = runs.take_repeated(&self.data, len, len)? {
+                out.clear();
+                out.push_repeated(level >= floor.into(), len);
+                return check(level, self.max);
+            }
+            if (self.max, floor) == (1, 1) {
+                return runs.read_bits(&self.data, len, out);
+            }
+        }
+        self.read(cpu, len, scratch)?;
+        mark(cpu, &scratch[..len], out, |&level| level >= floor.into());
+        Ok(())
+    }
+
+    /// Passes over `len` levels and counts those that reach `floor`.
+    pub(crate) fn count(
+        &mut self,
+        cpu: Cpu,
+        mut len: usize,
+        floor: u8,
+        scratch: &mut Numbers,
+        marks: &mut Mask,
+    ) -> Result<usize> {
+        let mut count = 0;
+        while len > 0 {
+            let now = len.min(PIECE);
+            if let Position::Hybrid(runs) = &mut self.position
+                && let Some((level, run)) = runs.take_repeated(&self.data, now, len)?
+            {
+                check(level, self.max)?;
+                (count, len) = (count + if level >= floor.into() { run } else { 0 }, len - run);
+            } else {
+                self.mark(cpu, now, floor, scratch, marks)?;
+                (count, len) = (count + marks.count(), len - now);
+            }
+        }
+        Ok(count)
+    }
+}
+
+fn check(level: u32, max: u8) -> Result<()> {
+    if level <= max.into() {
+        Ok(())
+    } else {
+        Err(Fault::corrupt(format!("level {level} exceeds the column's greatest, {max}")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::SimdLevel;
+
+    #[test]
+    fn bit_packed_levels_run_from_the_most_significant_bit() {
+        let mut levels =
+            Levels::new(vec![0b0000_0101, 0b0011_1001, 0b0111_0111].into(), Encoding::BitPacked, 7).unwrap();
+        let (cpu, mut out) = (Cpu::at_most(SimdLevel::Portable), [0; _]);
+        levels.read(cpu, 3, &mut out).unwrap();
+        assert_eq!(out[..3], [0, 1, 2]);
+        levels.read(cpu, 5, &mut out).unwrap();
+        assert_eq!(out[..5], [3, 4, 5, 6, 7]);
+        assert!(levels.read(cpu, 1, &mut out).is_err());
+    }
+}

@@ -1,0 +1,164 @@
+//! Decompression, whole or only as far as asked.
+
+mod lz4;
+mod snappy;
+mod zstd;
+
+use std::io::Read;
+
+use crate::{BufferMut, Fault, Result, SharedBytes};
+
+/// Output that is allocated on a header's word alone. More has to be earned by decompressing.
+const TRUSTED_LEN: usize = 16 << 20;
+/// How much more is allocated each time that the output so far has proved real.
+const TRUST_GROWTH: usize = 8;
+
+/// How a column chunk's pages are compressed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "these are the format's own names")]
+pub enum Codec {
+    Uncompressed,
+    Snappy,
+    Gzip,
+    Brotli,
+    /// The deprecated codec, under which writers used Hadoop's framing, LZ4's own, or none.
+    Lz4Legacy,
+    Lz4Raw,
+    Zstd,
+}
+
+type Outcome<T> = std::result::Result<T, String>;
+
+impl Codec {
+    /// The start of the `len` bytes that `stored` expands to: `at_least` of them, or more, or all.
+    pub fn decompress(self, stored: &SharedBytes, len: usize, at_least: usize) -> Result<SharedBytes> {
+        let in_place = match self {
+            Self::Uncompressed => return Ok(stored.clone()),
+            // Some writers store nothing at all for an empty body, which no codec would accept.
+            _ if len == 0 => return Ok(SharedBytes::default()),
+            Self::Snappy => snappy::is_one_literal(stored, len),
+            Self::Zstd => zstd::is_one_raw_block(stored, len),
+            _ => false,
+        };
+        if in_place {
+            return Ok(stored.slice_from(stored.len() - len));
+        }
+        let mut trusted = TRUSTED_LEN.max(stored.len().saturating_mul(TRUST_GROWTH));
+        loop {
+            let wanted = at_least.min(len).min(trusted);
+            let mut body = BufferMut::default();
+            self.expand(stored, len, wanted, &mut body)
+                .map_err(|cause| Fault::corrupt(format!("the page is not valid {self:?} data: {cause}")))?;
+            if body.len() >= at_least.min(len) {
+                return Ok(body.freeze());
+            }
+            trusted = trusted.saturating_mul(TRUST_GROWTH);
+        }
+    }
+
+    /// Writes at least `wanted` bytes to `out`.
+    fn expand(self, stored: &[u8], len: usize, wanted: usize, out: &mut BufferMut) -> Outcome<()> {
+        match self {
+            Self::Snappy => snappy::expand(stored, len, wanted, out),
+            Self::Zstd => zstd::expand(stored, len, wanted, out),
+            Self::Lz4Raw => lz4::expand_block(stored, len, out),
+            Self::Lz4Legacy => lz4::expand_legacy(stored, len, out),
+            Self::Brotli => {
+                read_stream(brotli_decompressor::Decompressor::new(stored, 4096), out.append(wanted), len)
+            }
+            Self::Gzip => {
+                // Stopping early would forgo the checksum at the end, so do it only to earn trust.
+                let wanted = if len <= TRUSTED_LEN { len } else { wanted };
+                read_stream(flate2::bufread::MultiGzDecoder::new(stored), out.append(wanted), len)
+            }
+            Self::Uncompressed => unreachable!("uncompressed pages are used in place"),
+        }
+    }
+}
+
+/// Fills `out` from a stream of `len` bytes, and checks that it ends there if `out` is all of it.
+fn read_stream(mut stream: impl Read, out: &mut [u8], len: usize) -> Outcome<()> {
+    stream.read_exact(out).map_err(|error| error.to_string())?;
+    let excess =
+        if out.len() == len { stream.read(&mut [0]).map_err(|error| error.to_string())? } else { 0 };
+    expect_len(len + excess, len)
+}
+
+fn expect_len(actual: usize, claimed: usize) -> Outcome<()> {
+    if actual == claimed {
+        Ok(())
+    } else {
+        Err(format!("it does not expand to the {claimed} bytes in its header"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    /// Literals, near and far repeats, and runs.
+    pub(super) fn sample(random: &mut fastrand::Rng, len: usize) -> Vec<u8> {
+        let mut bytes = vec![random.u8(..)];
+        while bytes.len() < len {
+            let (count, reach) = (random.usize(1..1 << (random.clone().u8(1..9))), 1 << random.u8(..17));
+            let back = random.usize(1..=bytes.len().min(reach));
+            let is_literal = random.u8(..3) == 0;
+            (0..count)
+                .for_each(|_| bytes.push(if is_literal { random.u8(..) } else { bytes[bytes.len() - back] }));
+        }
+        bytes.truncate(len);
+        bytes
+    }
+
+    fn compressions(plain: &[u8]) -> Vec<(Codec, Vec<u8>)> {
+        let mut zstd = vec![0; zstd_safe::compress_bound(plain.len())];
+        let zstd_len = zstd_safe::compress(&mut zstd[..], plain, 1).unwrap();
+        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        gzip.write_all(plain).unwrap();
+        let mut frame = lz4_flex::frame::FrameEncoder::new(Vec::new());
+        frame.write_all(plain).unwrap();
+        let hadoop = plain.chunks(100_000).flat_map(|chunk| {
+            let block = lz4_flex::block::compress(chunk);
+            [&(chunk.len() as u32).to_be_bytes()[..], &(block.len() as u32).to_be_bytes(), &block].concat()
+        });
+        vec![
+            (Codec::Snappy, snap::raw::Encoder::new().compress_vec(plain).unwrap()),
+            (Codec::Zstd, zstd[..zstd_len].to_vec()),
+            (Codec::Gzip, gzip.finish().unwrap()),
+            (Codec::Lz4Raw, lz4_flex::block::compress(plain)),
+            (Codec::Lz4Legacy, lz4_flex::block::compress(plain)),
+            (Codec::Lz4Legacy, frame.finish().unwrap()),
+            (Codec::Lz4Legacy, hadoop.collect()),
+        ]
+    }
+
+    #[test]
+    fn every_codec_gives_a_true_prefix_and_refuses_a_false_length() {
+        let plain = sample(&mut fastrand::Rng::with_seed(5), 300_000);
+        for (codec, stored) in compressions(&plain) {
+            let stored = stored.into();
+            for at_least in [1, 150_000, usize::MAX] {
+                let body = codec.decompress(&stored, plain.len(), at_least).unwrap();
+                assert!(body.len() >= at_least.min(plain.len()) && plain.starts_with(&body), "{codec:?}");
+                let stops_early = matches!(codec, Codec::Snappy | Codec::Zstd) && at_least < plain.len();
+                assert_eq!(body.len() < plain.len(), stops_early, "{codec:?}");
+            }
+            for false_len in [plain.len() - 1, plain.len() + 1, i32::MAX as usize] {
+                assert!(codec.decompress(&stored, false_len, usize::MAX).is_err(), "{codec:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn incompressible_pages_are_used_in_place() {
+        let mut plain = vec![0; 20_000];
+        fastrand::Rng::with_seed(6).fill(&mut plain);
+        for (codec, stored) in compressions(&plain).into_iter().take(2) {
+            let stored = SharedBytes::from(stored);
+            let body = codec.decompress(&stored, plain.len(), usize::MAX).unwrap();
+            assert!(*body == plain && stored.as_ptr_range().contains(&body.as_ptr()), "{codec:?}");
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! A Snappy decoder that can stop early, and that does not branch on the kind of each element.
+#![allow(unsafe_code)]
+
+use std::hint::select_unpredictable;
+
+use super::{Outcome, expect_len};
+use crate::BufferMut;
+
+/// The longest element that a tag describes without further length bytes.
+const MAX_SHORT: usize = 64;
+/// Three bytes of Snappy stand for at most 64.
+const MAX_EXPANSION: usize = 22;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Position {
+    read: usize,
+    written: usize,
+}
+
+/// Whether `stored` ends in its `len` bytes of content, as they are.
+pub(super) fn is_one_literal(stored: &[u8], len: usize) -> bool {
+    let literal = elements(stored, len).and_then(|elements| match element(elements)? {
+        (Element::Literal, literal_len, tag_len) => Some((literal_len, elements.len() - tag_len)),
+        _ => None,
+    });
+    literal == Some((len, len))
+}
+
+pub(super) fn expand(stored: &[u8], len: usize, wanted: usize, out: &mut BufferMut) -> Outcome<()> {
+    let elements = elements(stored, len).filter(|elements| len / MAX_EXPANSION <= elements.len());
+    let Some(elements) = elements else { return expect_len(usize::MAX, len) };
+    let end = decode(elements, &mut out.spare(len)[..len], wanted, short_elements)
+        .ok_or("an element is cut short or reaches outside the page")?;
+    if wanted == len && end.read != elements.len() {
+        return expect_len(usize::MAX, len);
+    }
+    out.advance(end.written);
+    Ok(())
+}
+
+/// What follows the length at the start of `stored`, if that length is `len`.
+fn elements(stored: &[u8], len: usize) -> Option<&[u8]> {
+    let (preamble, elements) = stored.split_at(stored.iter().take(5).position(|&byte| byte < 0x80)? + 1);
+    let claimed = preamble.iter().rev().fold(0, |sum, byte| sum << 7 | u64::from(byte & 0x7F));
+    (claimed == len as u64).then_some(elements)
+}
+
+/// Decodes until `wanted` bytes are out, giving `shortcut` the first go at each element.
+#[inline(always)]
+fn decode(
+    input: &[u8],
+    out: &mut [u8],
+    wanted: usize,
+    shortcut: impl Fn(&[u8], &mut [u8], Position) -> Position,
+) -> Option<Position> {
+    let mut at = Position::default();
+    let shortcut_end = out.len().min(wanted + MAX_SHORT);
+    loop {
+        at = shortcut(input, &mut out[..shortcut_end], at);
+        if at.written >= wanted {
+            return Some(at);
+        }
+        at = any_element(input, out, at)?;
+    }
+}
+
+enum Element {
+    Literal,
+    Copy { back: usize },
+}
+
+/// The element that opens `input`, how many bytes it stands for, and the length of its tag.
+#[inline(always)]
+fn element(input: &[u8]) -> Option<(Element, usize, usize)> {
+    let (&tag, rest) = input.split_first()?;
+    let number = |len| Some(rest.get(..len)?.iter().rev().fold(0, |sum, &byte| sum << 8 | usize::from(byte)));
+    let upper = usize::from(tag >> 2);
+    Some(match tag & 3 {
+        0 if upper < 60 => (Element::Literal, upper + 1, 1),
+        0 => (Element::Literal, number(upper - 59)?.checked_add(1)?, upper - 58),
+        1 => (Element::Copy { back: (upper >> 3) << 8 | number(1)? }, (upper & 7) + 4, 2),
+        2 => (Element::Copy { back: number(2)? }, upper + 1, 3),
+        _ => (Element::Copy { back: number(4)? }, upper + 1, 5),
+    })
+}
+
+/// Decodes one element. On its own, this is the safe twin of [`short_elements`].
+#[inline(always)]
+fn any_element(input: &[u8], out: &mut [u8], at: Position) -> Option<Position> {
+    let (element, len, tag_len) = element(input.get(at.read..)?)?;
+    let (read, end) = (at.read + tag_len, at.written.checked_add(len).filter(|&end| end <= out.len())?);
+    let Element::Copy { back } = element else {
+        out[at.written..end].copy_from_slice(input[read..].get(..len)?);
+        return Some(Position { read: read + len, written: end });
+    };
+    let from = at.written.checked_sub(back).filter(|_| back > 0)?;
+    // A copy may overlap its own output, which repeats the pattern: each round doubles it.
+    let mut written = at.written;
+    while written < end {
+        let round = (written - from).min(end - written);
+        out.copy_within(from..from + round, written);
+        written += round;
+    }
+    Some(Position { read, written })
+}
+
+/// What a tag means to [`short_elements`].
+#[derive(Clone, Copy)]
+#[repr(align(8))]
+struct Tag {
+    len: u8,
+    /// Which bits of the two bytes after the tag belong to a copy's distance.
+    back_mask: u16,
+    /// The tag's own share of the distance.
+    back_high: u16,
+    /// The least distance at which the shortcut applies: out of reach for tags it must leave alone.
+    min_back: u16,
+}
+
+static TAGS: [Tag; 256] = {
+    let mut tags = [Tag { len: 0, back_mask: 0, back_high: 0, min_back: 1 }; 256];
+    let mut tag = 0;
+    while tag < 256 {
+        let upper = tag as u16 >> 2;
+        let (len, back_mask, back_high) = match tag & 3 {
+            1 => ((upper & 7) + 4, 0xFF, (upper >> 3) << 8),
+            2 => (upper + 1, 0xFFFF, 0),
+            _ => (upper + 1, 0, 0),
+        };
+        if back_mask != 0 {
+            tags[tag] = Tag { len: len as u8, back_mask, back_high, min_back: len };
+        } else if tag & 3 == 0 && upper < 60 {
+            tags[tag] = Tag { len: len as u8, back_mask, back_high, min_back: 0 };
+        }
+        tag += 1;
+    }
+    tags
+};
+
+/// Decodes short literals and copies that do not overlap themselves, while both slices have room
+/// for fixed-size moves. Stops at the first other element.
+#[inline(always)]
+fn short_elements(input: &[u8], out: &mut [u8], at: Position) -> Position {
+    let Position { mut read, mut written } = at;
+    let (read_end, write_end) =
+        (input.len().saturating_sub(MAX_SHORT + 1), out.len().saturating_sub(MAX_SHORT));
+    let (source, target) = (input.as_ptr(), out.as_mut_ptr());
+    while read < read_end && written < write_end {
+        // SAFETY: the loop's condition leaves more than 64 bytes after both `read + 1` and `written`.
+        // A copy starts `back <= written` bytes before `written`, so its 64 bytes are in `out` too.
+        // Bytes moved beyond `len` are initialised and are overwritten by later elements, and
+        // `back >= len` means that the `len` which count were all final before the move.
+        unsafe {
+            let byte = usize::from(*source.add(read));
+            let (tag, kind) = (TAGS[byte], byte & 3);
+            let after_tag = source.add(read + 1);
+            let back = u16::from_le(after_tag.cast::<u16>().read_unaligned()) & tag.back_mask | tag.back_high;
+            if back < tag.min_back || usize::from(back) > written {
+                break;
+            }
+            let to = target.add(written);
+            let from = select_unpredictable(kind == 0, after_tag, to.sub(back.into()).cast_const());
+            if tag.len <= 16 {
+                std::ptr::copy(from, to, 16);
+            } else {
+                std::ptr::copy(from, to, MAX_SHORT);
+            }
+            read += select_unpredictable(kind == 0, (byte >> 2) + 2, kind + 1);
+            written += usize::from(tag.len);
+        }
+    }
+    Position { read, written }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::tests::sample;
+    use super::*;
+
+    #[test]
+    fn the_shortcut_agrees_with_its_safe_twin_on_sound_and_damaged_input() {
+        let mut random = fastrand::Rng::with_seed(7);
+        for round in 0..600 {
+            let len = random.usize(1..4000);
+            let plain = sample(&mut random, len);
+            let stored = snap::raw::Encoder::new().compress_vec(&plain).unwrap();
+            let mut input = elements(&stored, len).unwrap().to_vec();
+            for _ in 0..round % 3 {
+                let at = random.usize(..input.len());
+                input[at] = random.u8(..);
+            }
+            let (mut fast, mut safe) = (vec![0; len], vec![0; len]);
+            let end = decode(&input, &mut fast, len, short_elements);
+            assert_eq!(end, decode(&input, &mut safe, len, |_, _, at| at));
+            assert!(end.is_none() || fast == safe);
+            assert!(round % 3 > 0 || fast == plain);
+        }
+    }
+}

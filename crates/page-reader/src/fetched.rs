@@ -1,0 +1,128 @@
+use std::ops::Range;
+use std::task::Poll;
+
+use crate::{BufferMut, SharedBytes};
+
+/// Where a reader and its driver meet: the bytes supplied so far, and the ranges found missing.
+///
+/// Bytes may be supplied in any order and cut in any way. Whatever reports [`Poll::Pending`] has
+/// noted at least one missing range here.
+#[derive(Debug, Default)]
+pub struct Fetched {
+    /// Sorted by offset; none lies wholly within another.
+    segments: Vec<(u64, SharedBytes)>,
+    missing: Vec<Range<u64>>,
+}
+
+fn end_of((offset, bytes): &(u64, SharedBytes)) -> u64 {
+    offset + bytes.len() as u64
+}
+
+impl Fetched {
+    /// Adds the file's bytes from `offset` on.
+    pub fn supply(&mut self, offset: u64, bytes: SharedBytes) {
+        let segment = (offset, bytes);
+        if self.segment_at(offset).is_some_and(|held| end_of(held) >= end_of(&segment)) {
+            return;
+        }
+        let first = self.segments.partition_point(|(start, _)| *start < offset);
+        let covered = self.segments[first..].partition_point(|held| end_of(held) <= end_of(&segment));
+        self.segments.splice(first..first + covered, [segment]);
+    }
+
+    /// The bytes in `range`. If some are missing, they are noted and the result is pending.
+    pub fn get(&mut self, range: Range<u64>) -> Poll<SharedBytes> {
+        let part = |(start, bytes): &(u64, SharedBytes), from: u64| {
+            bytes.slice((from - start) as usize..bytes.len().min((range.end - start) as usize))
+        };
+        if let Some(segment) = self.segment_at(range.start).filter(|segment| end_of(segment) >= range.end) {
+            return Poll::Ready(part(segment, range.start));
+        }
+        if !self.require(range.clone()) {
+            return Poll::Pending;
+        }
+        let mut joined = BufferMut::default();
+        joined.spare((range.end - range.start) as usize);
+        while let at = range.start + joined.len() as u64
+            && let Some(segment) = self.segment_at(at).filter(|_| at < range.end)
+        {
+            joined.extend(&part(segment, at));
+        }
+        Poll::Ready(joined.freeze())
+    }
+
+    /// Whether all of `range` is here. What is not is noted as missing.
+    pub fn require(&mut self, range: Range<u64>) -> bool {
+        let (mut at, noted) = (range.start, self.missing.len());
+        while at < range.end {
+            at = self.segment_at(at).map(end_of).unwrap_or_else(|| {
+                let next = self.segments.get(self.segments.partition_point(|(start, _)| *start <= at));
+                let gap_end = next.map_or(range.end, |(start, _)| range.end.min(*start));
+                self.missing.push(at..gap_end);
+                gap_end
+            });
+        }
+        self.missing.len() == noted
+    }
+
+    /// Moves the ranges noted as missing to `ranges`, in order and with neighbours merged.
+    pub fn take_missing(&mut self, ranges: &mut Vec<Range<u64>>) {
+        ranges.clear();
+        ranges.append(&mut self.missing);
+        ranges.sort_unstable_by_key(|range| range.start);
+        ranges.dedup_by(|next, kept| {
+            let touches = next.start <= kept.end;
+            if touches {
+                kept.end = kept.end.max(next.end);
+            }
+            touches
+        });
+    }
+
+    /// Lets go of the segments that lie wholly in `range`.
+    pub fn release(&mut self, range: Range<u64>) {
+        let first = self.segments.partition_point(|(start, _)| *start < range.start);
+        let inside = self.segments[first..].partition_point(|held| end_of(held) <= range.end);
+        self.segments.drain(first..first + inside);
+    }
+
+    /// Lets go of all bytes.
+    pub fn release_all(&mut self) {
+        self.segments.clear();
+    }
+
+    fn segment_at(&self, offset: u64) -> Option<&(u64, SharedBytes)> {
+        let before = &self.segments[..self.segments.partition_point(|(start, _)| *start <= offset)];
+        before.last().filter(|segment| offset < end_of(segment))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pieces_in_any_order_give_the_right_bytes_or_exactly_the_gaps() {
+        let mut random = fastrand::Rng::with_seed(4);
+        let mut random_range = move || {
+            let start = random.u64(..40);
+            start..start + random.u64(..12)
+        };
+        let bytes_of = |range: Range<u64>| range.map(|at| at as u8).collect::<Vec<_>>();
+        for _ in 0..2000 {
+            let mut fetched = Fetched::default();
+            let supplied = [(); 8].map(|()| random_range());
+            for range in &supplied {
+                fetched.supply(range.start, bytes_of(range.clone()).into());
+            }
+            let wanted = random_range();
+            let absent: Vec<_> =
+                wanted.clone().filter(|at| !supplied.iter().any(|range| range.contains(at))).collect();
+            let got = fetched.get(wanted.clone()).map(|bytes| bytes.to_vec());
+            assert_eq!(got, if absent.is_empty() { Poll::Ready(bytes_of(wanted)) } else { Poll::Pending });
+            let mut missing = Vec::new();
+            fetched.take_missing(&mut missing);
+            assert_eq!(missing.into_iter().flatten().collect::<Vec<_>>(), absent);
+        }
+    }
+}

@@ -1,0 +1,56 @@
+use crate::{Codec, Fault, PageHeader, PageKind, Result, SharedBytes};
+
+/// A page as stored. Its checksum is verified; nothing is decompressed until asked for.
+#[derive(Clone, Debug)]
+pub struct Page {
+    header: PageHeader,
+    codec: Codec,
+    /// Everything after the header.
+    stored: SharedBytes,
+}
+
+impl Page {
+    /// The page that `header` describes. `bytes` must be that header and the page's body.
+    pub fn new(header: PageHeader, bytes: &SharedBytes, codec: Codec) -> Result<Self> {
+        let stored = bytes.slice(header.header_len..header.total_len());
+        if let Some(claimed) = header.checksum
+            && let actual = crc32fast::hash(&stored)
+            && actual != claimed
+        {
+            let cause =
+                format!("checksum mismatch: the header says {claimed:08x}, the page gives {actual:08x}");
+            return Err(Fault::corrupt(cause));
+        }
+        let is_plain = matches!(header.kind, PageKind::DataV2 { is_compressed: false, .. });
+        Ok(Self { header, stored, codec: if is_plain { Codec::Uncompressed } else { codec } })
+    }
+
+    /// The page's header.
+    pub fn header(&self) -> &PageHeader {
+        &self.header
+    }
+
+    /// The levels that a V2 page keeps uncompressed before its body. Empty for other pages.
+    pub fn plain_levels(&self) -> SharedBytes {
+        self.stored.slice(0..self.plain_levels_len())
+    }
+
+    /// The length of the whole [`body`](Self::body).
+    pub fn body_len(&self) -> usize {
+        let is_plain = self.codec == Codec::Uncompressed;
+        (if is_plain { self.header.stored_len } else { self.header.uncompressed_len })
+            - self.plain_levels_len()
+    }
+
+    /// The start of the decompressed body: `at_least` bytes or more, or all if there are fewer.
+    pub fn body(&self, at_least: usize) -> Result<SharedBytes> {
+        self.codec.decompress(&self.stored.slice_from(self.plain_levels_len()), self.body_len(), at_least)
+    }
+
+    fn plain_levels_len(&self) -> usize {
+        match self.header.kind {
+            PageKind::DataV2 { repetition_len, definition_len, .. } => repetition_len + definition_len,
+            _ => 0,
+        }
+    }
+}

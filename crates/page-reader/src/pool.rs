@@ -1,0 +1,96 @@
+//! A process-wide store of idle memory blocks.
+//!
+//! Fresh memory costs a page fault and a zeroing for every 4 KiB, which is more than decoding into
+//! it. A block enters the pool only when nothing else refers to it.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+/// What Arrow recommends, and the size of a cache line.
+const ALIGNMENT: usize = 64;
+const MIN_BLOCK: usize = 256;
+/// Larger blocks are rare and go back to the allocator.
+const MAX_POOLED_BLOCK: usize = 8 << 20;
+const MAX_IDLE_BYTES: usize = 48 << 20;
+/// Four sizes per doubling, so that rounding up wastes less than a quarter.
+const CLASSES: usize = class_of(MAX_POOLED_BLOCK) + 1;
+
+/// Aligned, initialised bytes whose contents mean nothing until written.
+pub(crate) struct Block {
+    memory: Box<[u8]>,
+    start: usize,
+}
+
+impl Block {
+    fn new(len: usize) -> Self {
+        let memory = vec![0; len + ALIGNMENT].into_boxed_slice();
+        Self { start: memory.as_ptr().addr().wrapping_neg() % ALIGNMENT, memory }
+    }
+
+    fn len(&self) -> usize {
+        self.memory.len() - ALIGNMENT
+    }
+
+    #[inline]
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.memory[self.start..]
+    }
+
+    #[inline]
+    pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.memory[self.start..]
+    }
+}
+
+struct Pool {
+    idle: [Vec<Arc<Block>>; CLASSES],
+    idle_bytes: usize,
+}
+
+fn pool() -> MutexGuard<'static, Pool> {
+    static POOL: Mutex<Pool> = Mutex::new(Pool { idle: [const { Vec::new() }; CLASSES], idle_bytes: 0 });
+    POOL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+const fn round_up(len: usize) -> usize {
+    let len = if len < MIN_BLOCK { MIN_BLOCK } else { len };
+    len.next_multiple_of(1 << (len.ilog2() - 2))
+}
+
+const fn class_of(rounded_len: usize) -> usize {
+    let doublings = rounded_len.ilog2();
+    (doublings - MIN_BLOCK.ilog2()) as usize * 4 + (rounded_len >> (doublings - 2)) % 4
+}
+
+/// A block of at least `len` bytes that nothing else refers to.
+pub(crate) fn take(len: usize) -> Arc<Block> {
+    if len > MAX_POOLED_BLOCK {
+        return Arc::new(Block::new(len));
+    }
+    let len = round_up(len);
+    let idle = pool().pop(class_of(len));
+    idle.unwrap_or_else(|| Arc::new(Block::new(len)))
+}
+
+/// Keeps `block` for reuse if this was the last reference to it.
+pub(crate) fn give_back(mut block: Arc<Block>) {
+    let len = block.len();
+    if len > MAX_POOLED_BLOCK || Arc::get_mut(&mut block).is_none() {
+        return;
+    }
+    let mut pool = pool();
+    while pool.idle_bytes + len > MAX_IDLE_BYTES {
+        let held =
+            |&class: &usize| pool.idle[class].first().map_or(0, |block| block.len()) * pool.idle[class].len();
+        let fullest = (0..CLASSES).max_by_key(held).unwrap_or_default();
+        pool.pop(fullest);
+    }
+    pool.idle_bytes += len;
+    pool.idle[class_of(len)].push(block);
+}
+
+impl Pool {
+    /// The block returned last, which is the likeliest to be in cache.
+    fn pop(&mut self, class: usize) -> Option<Arc<Block>> {
+        self.idle[class].pop().inspect(|block| self.idle_bytes -= block.len())
+    }
+}

@@ -1,0 +1,34 @@
+//! A Parquet reader that fetches only the pages that hold wanted rows, and decodes only those rows.
+//!
+//! Open a [`ParquetFile`], say what you want in [`ScanOptions`], and iterate over [`Batches`]:
+//!
+//! ```no_run
+//! use pagehop::{ParquetFile, ScanOptions, col, roaring::RoaringBitmap};
+//!
+//! let file = ParquetFile::open("lineitem.parquet")?;
+//! let options = ScanOptions::new()
+//!     .columns(["l_orderkey", "l_extendedprice"])
+//!     .filter(col("l_shipmode").eq("AIR").and(col("l_quantity").lt(24)))
+//!     .deletes(RoaringBitmap::from_iter([7, 8, 9]));
+//! for batch in file.scan(&options)? {
+//!     println!("{} rows", batch?.num_rows());
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! With the `sql` feature, which is on by default, a [`Predicate`] also parses from SQL text.
+#![forbid(unsafe_code)]
+
+mod blocking;
+
+pub use blocking::{Batches, ParquetFile};
+pub use pagehop_predicate::{Column, Comparison, Literal, Number, Predicate, PredicateError, col};
+pub use pagehop_reader::{Error, ErrorKind, Metrics, Result, ScanOptions, Skipped, Strings};
+pub use pagehop_row_ranges::{Deletes, SkipReason};
+pub use pagehop_storage::Source;
+pub use {arrow_array, arrow_schema, roaring};
+
+/// What [`ParquetFile::explain`] and [`ParquetFile::inspect`] return.
+pub mod report {
+    pub use pagehop_reader::{ChunkExplanation, ColumnLayout, PageExplanation, RowGroupExplanation};
+}

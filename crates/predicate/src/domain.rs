@@ -1,0 +1,134 @@
+use arrow_buffer::i256;
+
+use crate::literal::parse_hex;
+use crate::{Comparison, Key, Literal, Number, ValueSet, time};
+
+/// What a column holds, as far as comparing goes, and so what its [`Key`]s count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Domain {
+    /// Booleans.
+    Boolean,
+    /// Integers (scale 0) and decimals.
+    Exact {
+        /// Digits after the point.
+        scale: i8,
+    },
+    /// Floats of any width, widened to `f64`.
+    Float,
+    /// Text or binary.
+    Bytes,
+    /// Sixteen bytes that text literals spell in the UUID form.
+    Uuid,
+    /// Dates and timestamps, in ticks since 1970.
+    Instant {
+        /// The length of a tick.
+        nanos_per_tick: i64,
+    },
+    /// Times of day, in ticks since midnight.
+    TimeOfDay {
+        /// The length of a tick.
+        nanos_per_tick: i64,
+    },
+    /// Nothing but nulls.
+    Null,
+    /// Values without an order, such as lists. Only `IS NULL` applies.
+    Unordered,
+}
+
+/// Where a literal falls among a domain's keys.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    At(Key),
+    /// Strictly between this key and the next.
+    JustAbove(Key),
+    BelowAll,
+    AboveAll,
+}
+
+impl Place {
+    pub(crate) fn at(value: i256) -> Self {
+        Self::At(Key::Int(value))
+    }
+
+    pub(crate) fn just_above(value: i256) -> Self {
+        Self::JustAbove(Key::Int(value))
+    }
+
+    fn among_ticks(nanos: i128, nanos_per_tick: i64) -> Self {
+        let key = Key::int(nanos.div_euclid(nanos_per_tick.into()));
+        if nanos % i128::from(nanos_per_tick) == 0 { Self::At(key) } else { Self::JustAbove(key) }
+    }
+
+    /// The values `v` for which `v <comparison> self` is true.
+    pub(crate) fn values(self, comparison: Comparison) -> ValueSet {
+        use Comparison::*;
+        match (comparison, self) {
+            (NotEq, place) => place.values(Eq).complement(),
+            (Lt, place) => place.values(GtEq).complement(),
+            (LtEq, place) => place.values(Gt).complement(),
+            (Eq, Self::At(key)) => ValueSet::only(key),
+            (Eq, _) | (Gt | GtEq, Self::AboveAll) => ValueSet::EMPTY,
+            (Gt | GtEq, Self::BelowAll) => ValueSet::ALL,
+            (GtEq, Self::At(key)) => ValueSet::at_least(key),
+            (Gt, Self::At(key)) | (Gt | GtEq, Self::JustAbove(key)) => ValueSet::above(&key),
+        }
+    }
+}
+
+impl Domain {
+    /// `None` if the literal is not of this domain's kind.
+    pub(crate) fn place(self, literal: &Literal) -> Option<Place> {
+        use Literal as L;
+        Some(match (self, literal) {
+            (Self::Boolean, L::Boolean(value)) => Place::At(Key::int(*value)),
+            (Self::Exact { scale }, L::Number(number)) => number.place(scale),
+            (Self::Exact { scale }, L::Float(value)) => match Number::from_float(*value) {
+                Some(number) => number.place(scale),
+                None if *value == f64::NEG_INFINITY => Place::BelowAll,
+                None => Place::AboveAll,
+            },
+            (Self::Float, L::Number(number)) => match number.to_float() {
+                f64::INFINITY => Place::JustAbove(Key::float(f64::MAX)),
+                f64::NEG_INFINITY => Place::JustAbove(Key::float(f64::NEG_INFINITY)),
+                value => Place::At(Key::float(value)),
+            },
+            (Self::Float, L::Float(value)) => Place::At(Key::float(*value)),
+            (Self::Float, L::Text(text)) => Place::At(Key::float(text.parse().ok()?)),
+            (Self::Bytes, L::Text(text)) => Place::At(Key::Bytes(text.clone().into_bytes())),
+            (Self::Bytes | Self::Uuid, L::Binary(bytes)) => Place::At(Key::Bytes(bytes.clone())),
+            (Self::Uuid, L::Text(text)) => {
+                let bytes = parse_hex(&text.replace('-', "")).filter(|bytes| bytes.len() == 16)?;
+                Place::At(Key::Bytes(bytes))
+            }
+            (Self::Instant { nanos_per_tick }, _) => {
+                let nanos = match literal {
+                    L::Date(days) => i128::from(*days) * time::NANOS_PER_DAY,
+                    L::Timestamp(nanos) => *nanos,
+                    L::Text(text) => time::parse_timestamp(text)?,
+                    _ => return None,
+                };
+                Place::among_ticks(nanos, nanos_per_tick)
+            }
+            (Self::TimeOfDay { nanos_per_tick }, L::Time(nanos)) => {
+                Place::among_ticks(i128::from(*nanos), nanos_per_tick)
+            }
+            (Self::TimeOfDay { nanos_per_tick }, L::Text(text)) => {
+                Place::among_ticks(time::parse_time(text)?.into(), nanos_per_tick)
+            }
+            _ => return None,
+        })
+    }
+
+    pub(crate) fn describe(self) -> &'static str {
+        match self {
+            Self::Boolean => "booleans",
+            Self::Exact { .. } | Self::Float => "numbers",
+            Self::Bytes => "strings",
+            Self::Uuid => "UUIDs",
+            Self::Instant { .. } => "dates or timestamps",
+            Self::TimeOfDay { .. } => "times of day",
+            Self::Null => "nulls",
+            Self::Unordered => "values that have no order",
+        }
+    }
+}

@@ -1,0 +1,37 @@
+use crate::MAX_DEPTH;
+
+/// Why a predicate cannot be parsed or applied.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PredicateError {
+    /// The text is not in the predicate language.
+    #[error("cannot parse the predicate: {0}")]
+    Syntax(String),
+    /// A literal is malformed.
+    #[error("{text:?} is not a valid {kind}")]
+    BadLiteral {
+        /// The literal as written.
+        text: String,
+        /// What it was taken for.
+        kind: &'static str,
+    },
+    /// A literal and its column hold different kinds of value.
+    #[error("column {column} holds {holds} and cannot be compared with {literal}")]
+    Mismatch {
+        /// The column's path.
+        column: String,
+        /// What the column holds.
+        holds: &'static str,
+        /// The literal, as SQL.
+        literal: String,
+    },
+    /// The predicate nests deeper than [`MAX_DEPTH`].
+    #[error("the predicate nests deeper than the limit of {MAX_DEPTH} levels")]
+    TooDeep,
+}
+
+impl PredicateError {
+    pub(crate) fn bad_literal(text: &str, kind: &'static str) -> Self {
+        Self::BadLiteral { text: text.chars().take(80).collect(), kind }
+    }
+}

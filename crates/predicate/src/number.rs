@@ -1,0 +1,146 @@
+use std::fmt;
+use std::str::FromStr;
+
+use arrow_buffer::i256;
+use serde::{Deserialize, Serialize};
+
+use crate::PredicateError;
+use crate::domain::Place;
+
+/// An exact decimal number of any size, parsed from text such as `-12.5` or `1e30`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Number {
+    negative: bool,
+    /// No leading or trailing zeros; empty for zero.
+    digits: String,
+    exponent: i64,
+}
+
+impl Number {
+    /// `unscaled / 10^scale`.
+    pub fn decimal(unscaled: i128, scale: i8) -> Self {
+        Self::new(unscaled < 0, &unscaled.unsigned_abs().to_string(), -i64::from(scale))
+    }
+
+    fn new(negative: bool, digits: &str, exponent: i64) -> Self {
+        let significant = digits.trim_end_matches('0');
+        let exponent = exponent + (digits.len() - significant.len()) as i64;
+        match significant.trim_start_matches('0') {
+            "" => Self { negative: false, digits: String::new(), exponent: 0 },
+            digits => Self { negative, digits: digits.to_owned(), exponent },
+        }
+    }
+
+    /// The number that a finite float stands for: itself if whole, else its shortest spelling.
+    pub(crate) fn from_float(value: f64) -> Option<Self> {
+        let text = if value.fract() == 0.0 { format!("{value:.0}") } else { format!("{value:e}") };
+        text.parse().ok()
+    }
+
+    /// The nearest `f64`.
+    pub(crate) fn to_float(&self) -> f64 {
+        self.to_string().parse().expect("a number prints as a valid float")
+    }
+
+    /// Where the number falls among the multiples of `10^-scale`.
+    pub(crate) fn place(&self, scale: i8) -> Place {
+        if self.digits.is_empty() {
+            return Place::at(i256::ZERO);
+        }
+        let whole_len = self.digits.len() as i64 + self.exponent + i64::from(scale);
+        let padded = self.digits.bytes().chain(std::iter::repeat(b'0'));
+        let whole = padded.take(whole_len.max(0) as usize).try_fold(i256::ZERO, |sum, digit| {
+            sum.checked_mul(i256::from(10))?.checked_add(i256::from(i32::from(digit - b'0')))
+        });
+        let has_fraction = whole_len < self.digits.len() as i64;
+        match (whole, self.negative, has_fraction) {
+            (None, false, _) => Place::AboveAll,
+            (None, true, _) => Place::BelowAll,
+            (Some(whole), false, false) => Place::at(whole),
+            (Some(whole), true, false) => Place::at(-whole),
+            (Some(whole), false, true) => Place::just_above(whole),
+            (Some(whole), true, true) => Place::just_above(-whole - i256::ONE),
+        }
+    }
+}
+
+impl FromStr for Number {
+    type Err = PredicateError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let bad = || PredicateError::bad_literal(text, "number");
+        let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+        let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
+        let exponent: i32 = exponent.parse().map_err(|_| bad())?;
+        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+        let digits = [whole, fraction].concat();
+        if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+            return Err(bad());
+        }
+        Ok(Self::new(text.starts_with('-'), &digits, i64::from(exponent) - fraction.len() as i64))
+    }
+}
+
+impl fmt::Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { negative, digits, exponent } = self;
+        let sign = if *negative { "-" } else { "" };
+        let zeros = exponent.unsigned_abs() as usize;
+        match exponent {
+            _ if digits.is_empty() => f.write_str("0"),
+            0..=20 => write!(f, "{sign}{digits}{}", "0".repeat(zeros)),
+            -20..0 => {
+                let padded = "0".repeat((zeros + 1).saturating_sub(digits.len())) + digits;
+                let (whole, fraction) = padded.split_at(padded.len() - zeros);
+                write!(f, "{sign}{whole}.{fraction}")
+            }
+            _ => write!(f, "{sign}{digits}e{exponent}"),
+        }
+    }
+}
+
+impl TryFrom<String> for Number {
+    type Error = PredicateError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+impl From<Number> for String {
+    fn from(number: Number) -> Self {
+        number.to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn place(text: &str, scale: i8) -> Place {
+        text.parse::<Number>().unwrap().place(scale)
+    }
+
+    #[test]
+    fn numbers_are_placed_without_rounding() {
+        assert_eq!(place("0.30", 2), Place::at(i256::from(30)));
+        assert_eq!(place("0.295", 2), Place::just_above(i256::from(29)));
+        assert_eq!(place("-0.305", 2), Place::just_above(i256::from(-31)));
+        assert_eq!(place("-1e-2000000000", 2), Place::just_above(i256::from(-1)));
+        assert_eq!(place("12e2", -2), Place::at(i256::from(12)));
+        assert_eq!(place("1e2000000000", 0), Place::AboveAll);
+        assert_eq!(place("-1e80", 0), Place::BelowAll);
+        assert_eq!(place("-0e2000000000", 0), Place::at(i256::ZERO));
+    }
+
+    #[test]
+    fn numbers_print_as_they_parse() {
+        for text in ["0", "-0.05", "1200", "12.5", "1e30", "-15e-40"] {
+            assert_eq!(text.parse::<Number>().unwrap().to_string(), text);
+        }
+        for text in ["", ".", "1e", "--1", "1.2.3", "NaN"] {
+            assert!(text.parse::<Number>().is_err(), "{text}");
+        }
+    }
+}

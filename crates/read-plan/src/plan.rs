@@ -1,0 +1,114 @@
+use std::ops::Range;
+
+use pagehop_row_ranges::GroupRow;
+
+use crate::{PageEntry, PageLocations};
+
+/// The pages of one column chunk that hold a wanted row.
+#[derive(Clone, Debug)]
+pub struct PagePlan {
+    chunk_start: u64,
+    first_data_page: u64,
+    entries: Vec<PageEntry>,
+}
+
+impl PagePlan {
+    /// Plans the pages whose rows `wants_any` accepts. With none there is no plan and nothing to read.
+    pub fn new(locations: &PageLocations, wants_any: impl Fn(Range<GroupRow>) -> bool) -> Option<Self> {
+        let pages = locations.pages();
+        let entries: Vec<_> = pages.iter().filter(|page| wants_any(page.rows.clone())).cloned().collect();
+        let (chunk_start, first_data_page) = (locations.chunk_start(), pages[0].offset);
+        (!entries.is_empty()).then_some(Self { chunk_start, first_data_page, entries })
+    }
+
+    /// The planned pages, in order. There is at least one.
+    pub fn entries(&self) -> &[PageEntry] {
+        &self.entries
+    }
+
+    /// The planned pages that hold any of `rows`.
+    pub fn entries_in(&self, rows: Range<GroupRow>) -> &[PageEntry] {
+        let later = &self.entries[self.entries.partition_point(|entry| entry.rows.end <= rows.start)..];
+        &later[..later.partition_point(|entry| entry.rows.start < rows.end)]
+    }
+
+    /// Where the chunk's first data page, planned or not, starts in its stream.
+    pub fn first_data_page(&self) -> u64 {
+        self.first_data_page
+    }
+
+    /// A page's bytes in the file.
+    pub fn file_range(&self, entry: &PageEntry) -> Range<u64> {
+        let start = self.chunk_start + entry.offset;
+        start..start + entry.size
+    }
+
+    /// The bytes in the file before the first data page: the dictionary, if there are any.
+    pub fn dictionary_prefix(&self) -> Range<u64> {
+        self.chunk_start..self.chunk_start + self.first_data_page
+    }
+
+    /// Exactly the bytes to fetch for the planned pages that `keep` accepts, neighbours merged.
+    ///
+    /// Writers code a chunk's first `coded_pages` with its dictionary, so that is left out if all
+    /// these pages come later. This is a forecast: each page's own header decides.
+    pub fn prefetch_ranges(
+        &self,
+        rows: Range<GroupRow>,
+        coded_pages: usize,
+        keep: impl Fn(&PageEntry) -> bool,
+    ) -> Vec<Range<u64>> {
+        let mut pages = self.entries_in(rows).iter().filter(|entry| keep(entry)).peekable();
+        let uses_dictionary = pages.peek().is_some_and(|first| first.ordinal < coded_pages);
+        let dictionary =
+            Some(self.dictionary_prefix()).filter(|prefix| uses_dictionary && !prefix.is_empty());
+        let mut ranges: Vec<_> =
+            dictionary.into_iter().chain(pages.map(|entry| self.file_range(entry))).collect();
+        ranges.dedup_by(|next, kept| {
+            let adjacent = kept.end == next.start;
+            if adjacent {
+                kept.end = next.end;
+            }
+            adjacent
+        });
+        ranges
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::PageLocation;
+
+    const ALL: Range<GroupRow> = GroupRow(0)..GroupRow(100);
+
+    /// Ten pages of ten rows and 50 bytes, behind a dictionary of 200 bytes at offset 1000.
+    fn plan(wanted: &[u64]) -> Option<PagePlan> {
+        let claims: Vec<_> = (0..10)
+            .map(|page| PageLocation { offset: 1200 + 50 * page, size: 50, first_row: 10 * page })
+            .collect();
+        let locations = PageLocations::check(&claims, 1000..1700, 100).unwrap();
+        PagePlan::new(&locations, |rows| wanted.iter().any(|&row| rows.contains(&GroupRow(row))))
+    }
+
+    #[test]
+    fn entries_are_relative_to_the_stream_and_ranges_to_the_file() {
+        let plan = plan(&[19, 80, 90]).unwrap();
+        let entries: Vec<_> =
+            plan.entries().iter().map(|entry| (entry.ordinal, entry.offset, entry.size)).collect();
+        assert_eq!(entries, [(1, 250, 50), (8, 600, 50), (9, 650, 50)]);
+        assert_eq!(plan.first_data_page(), 200);
+        assert_eq!(plan.prefetch_ranges(ALL, 10, |_| true), [1000..1200, 1250..1300, 1600..1700]);
+    }
+
+    #[test]
+    fn the_dictionary_is_left_out_when_no_planned_page_is_coded() {
+        assert_eq!(plan(&[30, 50]).unwrap().prefetch_ranges(ALL, 3, |_| true), [1350..1400, 1450..1500]);
+        assert_eq!(plan(&[29]).unwrap().prefetch_ranges(ALL, 3, |_| true), [1000..1200, 1300..1350]);
+    }
+
+    #[test]
+    fn an_empty_selection_has_no_plan() {
+        assert!(plan(&[]).is_none());
+    }
+}

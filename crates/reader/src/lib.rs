@@ -1,0 +1,35 @@
+//! The I/O-free Parquet reader: state machines that ask for byte ranges.
+//!
+//! ```text
+//!  FileMetadata::read   the footer
+//!  Planner              statistics, bloom filters and page indexes, into windows of rows
+//!  WindowReader         a window's pages, into batches; one for each thread
+//! ```
+//!
+//! Each is polled with a [`Fetched`]. When it answers `Pending`, the driver takes the missing ranges
+//! from there, supplies them in any order, and polls again. A poll notes every range that its next
+//! step is known to need, not only the first.
+#![forbid(unsafe_code)]
+
+mod claims;
+mod error;
+mod file;
+mod metrics;
+mod options;
+mod plan;
+mod read;
+mod report;
+mod scan;
+mod schema;
+
+pub use error::{Error, ErrorKind, Result};
+pub use file::FileMetadata;
+pub use metrics::{Metrics, SharedMetrics, Skipped};
+pub use options::{ScanOptions, Strings};
+pub use pagehop_page_reader::Fetched;
+pub use plan::{Planner, Window};
+pub use read::WindowReader;
+pub use report::{
+    ChunkExplanation, ColumnLayout, Explainer, Inspector, PageExplanation, RowGroupExplanation, Verifier,
+};
+pub use scan::Scan;

@@ -1,0 +1,64 @@
+use std::sync::{Arc, Mutex, PoisonError};
+
+use pagehop_row_ranges::SkipReason;
+
+/// The work that a scan has done and avoided.
+///
+/// Skips are added as each row group is left behind, so they are complete once the scan has ended.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Metrics {
+    /// Rows returned.
+    pub rows: u64,
+    /// Bytes read, the footer included if this scan was the first on its file.
+    pub bytes_read: u64,
+    /// Reads made, counted in the same way.
+    pub requests: u64,
+    /// Row groups in which some row had to be looked at.
+    pub row_groups_read: u64,
+    /// Row groups ruled out whole.
+    pub row_groups_skipped: Skipped,
+    /// Data pages fetched.
+    pub pages_read: u64,
+    /// Data pages of the columns in use that were not, as far as the file tells how many it has.
+    pub pages_skipped: Skipped,
+    /// Dictionary pages fetched.
+    pub dictionaries_read: u64,
+    /// Rows not returned.
+    pub rows_skipped: Skipped,
+    /// Column chunks read in sequence because their offset index contradicts itself.
+    pub indexes_rejected: u64,
+    /// How far into the file the scan has come, in rows.
+    pub rows_passed: u64,
+}
+
+/// A count for each [`SkipReason`].
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Skipped([u64; SkipReason::ALL.len()]);
+
+impl Skipped {
+    /// The count for one reason.
+    pub fn by(&self, reason: SkipReason) -> u64 {
+        self.0[reason as usize]
+    }
+
+    /// The count for all reasons together.
+    pub fn total(&self) -> u64 {
+        self.0.iter().fold(0, |total, &count| total.saturating_add(count))
+    }
+
+    pub(crate) fn add(&mut self, reason: SkipReason, count: u64) {
+        self.0[reason as usize] = self.by(reason).saturating_add(count);
+    }
+}
+
+/// One scan's [`Metrics`], for all who work on it.
+#[derive(Clone, Debug, Default)]
+pub struct SharedMetrics(Arc<Mutex<Metrics>>);
+
+impl SharedMetrics {
+    /// Reads or changes the metrics.
+    pub fn with<T>(&self, access: impl FnOnce(&mut Metrics) -> T) -> T {
+        access(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}

@@ -1,0 +1,206 @@
+//! The plan of one row group, which all its windows share.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use pagehop_decode::Dictionary;
+use pagehop_read_plan::{PageLocations, PagePlan};
+use pagehop_row_ranges::{GroupRow, Mask, RowRanges, Selection, SkipReason};
+
+use crate::file::{ChunkLayout, data_page_count};
+use crate::scan::{ScanColumn, Stage};
+use crate::{FileMetadata, Metrics, Scan};
+
+/// A window's filter pages should stay in the L2 cache until its output is decoded.
+const WINDOW_ROWS: u64 = 96 << 10;
+/// Wide rows make windows shorter, which bounds what waits in the queue between threads.
+const WINDOW_BYTES: u64 = 12 << 20;
+/// How much longer a window may get in order to end where a page does.
+const MAX_WINDOW_STRETCH: u64 = 4;
+/// Very wide rows make batches shorter, well before an array reaches its limit.
+const BATCH_BYTES: u64 = 256 << 20;
+
+pub(crate) struct GroupPlan {
+    pub(crate) scan: Arc<Scan>,
+    pub(crate) index: usize,
+    pub(crate) selection: Selection,
+    /// For each stage of the filter, the rows known to pass it.
+    pub(crate) certain: Vec<RowRanges>,
+    /// For each of the scan's columns. Empty if the footer alone ruled the row group out.
+    pub(crate) chunks: Vec<ChunkPlan>,
+    pub(crate) batch_rows: usize,
+    window_rows: u64,
+    /// The largest chunk with an index, on whose page edges windows end.
+    pacemaker: Option<usize>,
+    /// No row from this one on has been looked at.
+    reached: AtomicU64,
+    /// The rows that the filter has dropped or that have been put in batches.
+    rows_settled: AtomicU64,
+}
+
+pub(crate) struct ChunkPlan {
+    pub(crate) layout: ChunkLayout,
+    pub(crate) locations: Option<PageLocations>,
+    /// `None` if the chunk is read in sequence, or not at all.
+    pub(crate) pages: Option<Arc<PagePlan>>,
+    pub(crate) dictionary: OnceLock<Dictionary>,
+    /// For each data page that any reader has come to, whether it was fetched.
+    fetched: Mutex<Mask>,
+}
+
+impl GroupPlan {
+    pub(super) fn new(
+        scan: Arc<Scan>,
+        index: usize,
+        selection: Selection,
+        certain: Vec<RowRanges>,
+        chunks: impl Iterator<Item = (ChunkLayout, Option<PageLocations>)>,
+    ) -> Self {
+        let chunks: Vec<_> = chunks
+            .map(|(layout, locations)| {
+                let pages = locations
+                    .as_ref()
+                    .and_then(|locations| PagePlan::new(locations, |rows| selection.wants_any(rows)));
+                ChunkPlan {
+                    layout,
+                    locations,
+                    pages: pages.map(Arc::new),
+                    dictionary: OnceLock::new(),
+                    fetched: Mutex::default(),
+                }
+            })
+            .collect();
+        let decoded_len = |(chunk, column): (&ChunkPlan, &ScanColumn)| {
+            let leaf = &column.stored.leaf;
+            let width = leaf.data_type.primitive_width().or(leaf.physical.width()).unwrap_or(16);
+            u128::from(chunk.layout.uncompressed_len) + u128::from(chunk.layout.entries) * width as u128
+        };
+        let bytes = chunks.iter().zip(&scan.columns).map(decoded_len).sum::<u128>();
+        let rows_in = |budget: u64| {
+            (u128::from(budget) * u128::from(selection.group().end.0) / bytes.max(1)).clamp(1, 1 << 30) as u64
+        };
+        let batch_rows = scan.options.batch_size.min(rows_in(BATCH_BYTES) as usize);
+        let window_rows = rows_in(WINDOW_BYTES).min(WINDOW_ROWS).max(batch_rows as u64);
+        let indexed = (0..chunks.len()).filter(|&column| chunks[column].locations.is_some());
+        let pacemaker = indexed.max_by_key(|&column| chunks[column].layout.uncompressed_len);
+        let (reached, rows_settled) = Default::default();
+        Self {
+            scan,
+            index,
+            selection,
+            certain,
+            chunks,
+            batch_rows,
+            window_rows,
+            pacemaker,
+            reached,
+            rows_settled,
+        }
+    }
+
+    /// The next rows from `from` on that make a window.
+    pub(super) fn window_from(&self, mut from: GroupRow) -> Option<Range<GroupRow>> {
+        let (ranges, group_end) = (self.selection.ranges(), self.selection.group().end);
+        loop {
+            let start = ranges.within(from..group_end).next()?.start;
+            let mut end = group_end.min(start + self.window_rows);
+            if let Some(locations) = self.pacemaker.and_then(|column| self.chunks[column].locations.as_ref())
+            {
+                let page_end = locations.page_of(GroupRow(end.0 - 1)).rows.end;
+                end = if page_end - start <= MAX_WINDOW_STRETCH * self.window_rows { page_end } else { end };
+            }
+            from = ranges.within(start..end).next_back()?.end;
+            if self.selection.wants_any(start..from) {
+                return Some(start..from);
+            }
+        }
+    }
+
+    /// Whether all wanted rows are so close together that most of a dictionary may go unused.
+    pub(crate) fn is_lookup(&self) -> bool {
+        let ranges = self.selection.ranges().ranges();
+        ranges.first().zip(ranges.last()).is_some_and(|(first, last)| last.end - first.start <= WINDOW_ROWS)
+            && self.selection.ranges().row_count() < self.selection.group().end.0
+    }
+
+    /// Why the plan already shows that a column is not read at `rows`.
+    pub(crate) fn skip_reason(&self, column: usize, rows: Range<GroupRow>) -> Option<SkipReason> {
+        let is_decided = |(stage, certain): (&Stage, &RowRanges)| {
+            let covers = |range: Range<GroupRow>| certain.within(range.clone()).next() == Some(range);
+            !stage.columns.contains(&column) || self.selection.ranges().within(rows.clone()).all(covers)
+        };
+        let is_needless = || {
+            column >= self.scan.output_columns && self.scan.stages.iter().zip(&self.certain).all(is_decided)
+        };
+        self.selection.skip_reason(rows.clone()).or_else(|| is_needless().then_some(SkipReason::PageIndex))
+    }
+
+    /// Records that `count` more rows before `end` have been dropped by the filter or put in a batch.
+    pub(crate) fn settle(&self, count: usize, end: GroupRow) {
+        self.rows_settled.fetch_add(count as u64, Ordering::Relaxed);
+        self.reached.fetch_max(end.0, Ordering::Relaxed);
+    }
+
+    fn count_pages(&self, column: usize, metrics: &mut Metrics) {
+        let chunk = &self.chunks[column];
+        let fetched = chunk.fetched.lock().unwrap_or_else(PoisonError::into_inner);
+        let reached = GroupRow(self.reached.load(Ordering::Relaxed));
+        let Some(locations) = &chunk.locations else {
+            let pages = fetched.len().max(chunk.layout.coded_pages.map_or(0, |(_, all)| all));
+            let reason =
+                self.selection.skipped_rows().max_by_key(|(_, rows)| *rows).filter(|(_, rows)| *rows > 0);
+            let fallback = if self.scan.stages.is_empty() { SkipReason::Limit } else { SkipReason::Filter };
+            return metrics
+                .pages_skipped
+                .add(reason.map_or(fallback, |(reason, _)| reason), (pages - fetched.count()) as u64);
+        };
+        for page in locations
+            .pages()
+            .iter()
+            .filter(|page| page.ordinal >= fetched.len() || !fetched.get(page.ordinal))
+        {
+            let at_run_time = if page.rows.start < reached { SkipReason::Filter } else { SkipReason::Limit };
+            metrics.pages_skipped.add(self.skip_reason(column, page.rows.clone()).unwrap_or(at_run_time), 1);
+        }
+    }
+}
+
+/// Only when no window is left is it known which of the planned pages were never needed.
+impl Drop for GroupPlan {
+    fn drop(&mut self) {
+        let (scan, group) = (&self.scan, self.selection.group());
+        scan.metrics().with(|metrics| {
+            self.selection.skipped_rows().for_each(|(reason, rows)| metrics.rows_skipped.add(reason, rows));
+            let unsettled =
+                self.selection.live_rows_in(group.clone()) - self.rows_settled.load(Ordering::Relaxed);
+            metrics.rows_skipped.add(SkipReason::Limit, unsettled);
+            (0..self.chunks.len()).for_each(|column| self.count_pages(column, metrics));
+            let Some(reason) = self.selection.skip_reason(group) else { return metrics.row_groups_read += 1 };
+            metrics.row_groups_skipped.add(reason, 1);
+            if self.chunks.is_empty() {
+                metrics.pages_skipped.add(reason, claimed_pages(&scan.file, self.index, &scan.columns));
+            }
+        });
+    }
+}
+
+impl ChunkPlan {
+    /// Records that a reader has come to a data page. True if it is the first to fetch it.
+    pub(crate) fn visit(&self, ordinal: usize, is_fetched: bool) -> bool {
+        let mut fetched = self.fetched.lock().unwrap_or_else(PoisonError::into_inner);
+        let unseen = (ordinal + 1).saturating_sub(fetched.len());
+        fetched.push_repeated(false, unseen);
+        let is_first = is_fetched && !fetched.get(ordinal);
+        if is_first {
+            fetched.fill(ordinal..ordinal + 1, true);
+        }
+        is_first
+    }
+}
+
+/// How many data pages the footer says that these columns have in a row group.
+pub(super) fn claimed_pages(file: &FileMetadata, group: usize, columns: &[ScanColumn]) -> u64 {
+    columns.iter().filter_map(|column| data_page_count(file.chunk(group, column.stored.index))).sum::<usize>()
+        as u64
+}

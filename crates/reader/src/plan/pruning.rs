@@ -1,0 +1,259 @@
+//! Narrowing one row group's rows: by the footer, then by bloom filters and page indexes.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::task::{Poll, ready};
+
+use pagehop_page_reader::{Fetched, SharedBytes};
+use pagehop_predicate::{Bounds, Verdict};
+use pagehop_read_plan::PageLocations;
+use pagehop_row_ranges::{Matches, RowRanges, Selection, SkipReason};
+use parquet::file::metadata::ColumnChunkMetaData;
+
+use super::GroupPlan;
+use crate::claims::{self, Believer, BloomFilter, ColumnIndexFault};
+use crate::file::ChunkLayout;
+use crate::scan::ScanTest;
+use crate::{Result, Scan};
+
+pub(super) struct Pruning {
+    scan: Arc<Scan>,
+    group: usize,
+    selection: Selection,
+    /// For each test, what is known of the whole row group.
+    verdicts: Vec<Verdict>,
+    /// For each of the scan's columns. Empty if the footer alone ruled the row group out.
+    chunks: Vec<Chunk>,
+    has_probed: bool,
+}
+
+struct Chunk {
+    layout: ChunkLayout,
+    locations: Option<PageLocations>,
+    /// One for each of `locations`.
+    page_bounds: Option<Vec<Bounds>>,
+}
+
+impl Pruning {
+    /// Applies all that needs no read.
+    pub(super) fn new(scan: Arc<Scan>, group: usize, limit: u64) -> Result<Self> {
+        let rows = scan.file.group_rows(group);
+        let mut selection = Selection::new(rows.clone(), scan.options.deletes.as_ref());
+        if let Some(asked) = &scan.options.rows {
+            selection.narrow(&asked.in_group(rows), SkipReason::Ranges);
+        }
+        if limit == 0 {
+            selection.truncate(0);
+        }
+        let mut this =
+            Self { scan, group, selection, verdicts: Vec::new(), chunks: Vec::new(), has_probed: false };
+        if !this.is_ruled_out() {
+            let verdict = |test: &ScanTest| {
+                this.chunk_bounds(test.test.column.column)
+                    .map_or(Verdict::Maybe, |bounds| this.verdict(test, &bounds))
+            };
+            this.verdicts = this.scan.tests.iter().map(verdict).collect();
+            this.apply_verdicts(SkipReason::Statistics);
+        }
+        if this.verdict_on_group() == Verdict::Always && limit < this.row_count() {
+            this.selection.truncate(limit);
+        }
+        if !this.is_ruled_out() {
+            let chunks = this.scan.columns.iter().map(|column| {
+                let layout = ChunkLayout::new(&this.scan.file, group, column.stored.index);
+                let layout = layout.map_err(|error| error.in_column(&column.stored.path))?;
+                Ok(Chunk { layout, locations: None, page_bounds: None })
+            });
+            this.chunks = chunks.collect::<Result<_>>()?;
+        }
+        Ok(this)
+    }
+
+    fn row_count(&self) -> u64 {
+        self.selection.group().end.0
+    }
+
+    fn is_ruled_out(&self) -> bool {
+        !self.selection.wants_any(self.selection.group())
+    }
+
+    fn metadata(&self, column: usize) -> &ColumnChunkMetaData {
+        self.scan.file.chunk(self.group, self.scan.columns[column].stored.index)
+    }
+
+    fn believer(&self, column: usize) -> Believer<'_> {
+        Believer::new(&self.scan.file, &self.scan.columns[column].stored)
+    }
+
+    /// `None` if the footer is not to be believed on this chunk.
+    fn chunk_bounds(&self, column: usize) -> Option<Bounds> {
+        self.scan
+            .options
+            .use_indexes
+            .then(|| self.believer(column).chunk_bounds(self.metadata(column), self.row_count()))?
+    }
+
+    fn verdict(&self, ScanTest { test, .. }: &ScanTest, bounds: &Bounds) -> Verdict {
+        let stored = &self.scan.columns[test.column.column].stored;
+        match test.column.defined < stored.leaf.max_definition {
+            true => test.verdict(&claims::bounds_of_ancestor(bounds, test.column.defined)),
+            false => test.verdict(bounds),
+        }
+    }
+
+    fn verdict_on_group(&self) -> Verdict {
+        let of_test = |&test: &usize| self.verdicts.get(test).copied().unwrap_or(Verdict::Maybe);
+        self.scan.stages.iter().map(|stage| stage.filter.verdict(&of_test)).min().unwrap_or(Verdict::Always)
+    }
+
+    fn apply_verdicts(&mut self, reason: SkipReason) {
+        if self.verdict_on_group() == Verdict::Never {
+            self.selection.narrow(&RowRanges::default(), reason);
+        }
+    }
+
+    /// Applies the bloom filters, then loads the page indexes of what is left.
+    pub(super) fn apply_indexes(&mut self, even_if_all_wanted: bool, fetched: &mut Fetched) -> Poll<()> {
+        let wants_indexes = |this: &Self| {
+            this.scan.options.use_indexes
+                && !this.is_ruled_out()
+                && (even_if_all_wanted || !this.wants_every_row())
+        };
+        if !self.has_probed && wants_indexes(self) {
+            ready!(self.probe_bloom_filters(fetched));
+            self.has_probed = true;
+        }
+        if wants_indexes(self) { self.load_page_indexes(fetched) } else { Poll::Ready(()) }
+    }
+
+    fn wants_every_row(&self) -> bool {
+        self.verdict_on_group() == Verdict::Always
+            && self.selection.live_rows_in(self.selection.group()) == self.row_count()
+    }
+
+    fn probe_bloom_filters(&mut self, fetched: &mut Fetched) -> Poll<()> {
+        let mut progress = Poll::Ready(());
+        for (index, test) in self.scan.tests.iter().enumerate() {
+            match self.may_match(test, self.verdicts[index], fetched) {
+                Poll::Pending => progress = Poll::Pending,
+                Poll::Ready(false) => self.verdicts[index] = Verdict::Never,
+                Poll::Ready(true) => {}
+            }
+        }
+        ready!(progress);
+        self.apply_verdicts(SkipReason::BloomFilter);
+        Poll::Ready(())
+    }
+
+    fn may_match(
+        &self,
+        ScanTest { test, .. }: &ScanTest,
+        so_far: Verdict,
+        fetched: &mut Fetched,
+    ) -> Poll<bool> {
+        let (stored, chunk) =
+            (&self.scan.columns[test.column.column].stored, self.metadata(test.column.column));
+        let is_list = so_far == Verdict::Maybe && !test.null && !test.values.starts_inside();
+        let forms = || {
+            test.values
+                .exceptions()?
+                .iter()
+                .map(|key| claims::stored_forms(stored, key))
+                .collect::<Option<Vec<_>>>()
+        };
+        let Some(forms) = (is_list && chunk.bloom_filter_offset().is_some()).then(forms).flatten() else {
+            return Poll::Ready(true);
+        };
+        match ready!(BloomFilter::find(&self.scan.file, chunk, fetched)) {
+            Some(filter) => filter.may_hold_any(&forms.concat(), fetched),
+            None => Poll::Ready(true),
+        }
+    }
+
+    fn load_page_indexes(&mut self, fetched: &mut Fetched) -> Poll<()> {
+        let mut is_undecided = vec![false; self.chunks.len()];
+        for (ScanTest { test, .. }, verdict) in self.scan.tests.iter().zip(&self.verdicts) {
+            is_undecided[test.column.column] |= *verdict == Verdict::Maybe;
+        }
+        let ranges = |column: usize| {
+            let (file, chunk) = (&self.scan.file, self.metadata(column));
+            let offsets = claims::offset_index_range(file, chunk);
+            // A footer that contradicts itself discredits the same writer's column index.
+            let wants_bounds =
+                offsets.is_some() && is_undecided[column] && self.chunk_bounds(column).is_some();
+            [offsets, claims::column_index_range(file, chunk).filter(|_| wants_bounds)]
+        };
+        let ranges: Vec<[Option<Range<u64>>; 2]> = (0..self.chunks.len()).map(ranges).collect();
+        if ranges.iter().flatten().flatten().filter(|range| !fetched.require((*range).clone())).count() > 0 {
+            return Poll::Pending;
+        }
+        for (column, [offsets, bounds]) in ranges.into_iter().enumerate() {
+            let Some(offsets) = offsets else { continue };
+            let (offsets, bounds) = (
+                ready!(fetched.get(offsets)),
+                ready!(bounds.map_or(Poll::Ready(None), |range| fetched.get(range).map(Some))),
+            );
+            if let Err(cause) = self.decode_page_index(column, &offsets, bounds) {
+                tracing::warn!(
+                    row_group = self.group,
+                    column = self.scan.columns[column].stored.path,
+                    cause,
+                    "reading in sequence"
+                );
+                self.scan.metrics().with(|metrics| metrics.indexes_rejected += 1);
+            }
+        }
+        Poll::Ready(())
+    }
+
+    fn decode_page_index(
+        &mut self,
+        column: usize,
+        offsets: &[u8],
+        bounds: Option<SharedBytes>,
+    ) -> Result<(), String> {
+        let locations = claims::page_locations(offsets, &self.chunks[column].layout, self.row_count())?;
+        let bounds = bounds.map(|bytes| {
+            claims::page_bounds(&bytes, &self.believer(column), self.metadata(column), &locations)
+        });
+        if bounds == Some(Err(ColumnIndexFault::PageCount)) {
+            return Err("the offset index and the column index list different pages".to_owned());
+        }
+        let chunk = &mut self.chunks[column];
+        (chunk.locations, chunk.page_bounds) = (Some(locations), bounds.and_then(Result::ok));
+        Ok(())
+    }
+
+    fn matches(&self, index: usize) -> Matches {
+        let (test, verdict) = (&self.scan.tests[index], self.verdicts[index]);
+        match &self.chunks[test.test.column.column] {
+            Chunk { locations: Some(locations), page_bounds: Some(bounds), .. }
+                if verdict == Verdict::Maybe =>
+            {
+                let pages = locations.pages().iter().zip(bounds);
+                Matches::from_pages(
+                    pages.map(|(page, bounds)| (page.rows.clone(), self.verdict(test, bounds))),
+                )
+            }
+            _ => Matches::from_pages([(self.selection.group(), verdict)]),
+        }
+    }
+
+    /// Applies the page indexes, and takes the rows that are certain to be returned off `limit`.
+    pub(super) fn into_plan(mut self, limit: &mut u64) -> GroupPlan {
+        let mut certain = Vec::new();
+        if !self.is_ruled_out() {
+            for stage in &self.scan.stages {
+                let matches =
+                    Matches::of_filter(&stage.filter, &self.selection.group(), &|&test| self.matches(test));
+                self.selection.narrow(&matches.possible, SkipReason::PageIndex);
+                certain.push(matches.certain);
+            }
+        }
+        if self.verdict_on_group() == Verdict::Always {
+            *limit = limit.saturating_sub(self.selection.live_rows_in(self.selection.group()));
+        }
+        let chunks = self.chunks.into_iter().map(|chunk| (chunk.layout, chunk.locations));
+        GroupPlan::new(self.scan, self.group, self.selection, certain, chunks)
+    }
+}

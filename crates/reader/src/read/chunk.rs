@@ -1,0 +1,258 @@
+//! One reader's pages of one column chunk.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+use std::task::{Poll, ready};
+
+use pagehop_decode::{DataPage, Dictionary, Scratch, WantedRows};
+use pagehop_page_reader::{Fault, Fetched, Page, PlannedPages, read_dictionary_prefix};
+use pagehop_row_ranges::GroupRow;
+
+use super::Sequence;
+use crate::plan::{ChunkPlan, GroupPlan};
+use crate::schema::LeafColumn;
+use crate::{Error, Result};
+
+/// Holds the pages of the rows in hand. It only moves forward, so each load must want no row
+/// before the end of the previous load that this did not want.
+pub(super) struct ChunkCursor {
+    chunk: Chunk,
+    source: Source,
+    pages: VecDeque<DataPage>,
+}
+
+enum Source {
+    Planned(PlannedPages),
+    Sequential(Sequence),
+}
+
+/// One column's part in a row group's plan.
+struct Chunk {
+    group: Arc<GroupPlan>,
+    column: usize,
+}
+
+/// The rows whose pages to load.
+#[derive(Clone, Copy)]
+pub(super) struct Load<'a> {
+    pub(super) rows: WantedRows<'a>,
+    /// All that is still wanted of the window that they are in.
+    pub(super) window: WantedRows<'a>,
+}
+
+impl ChunkCursor {
+    pub(super) fn new(group: Arc<GroupPlan>, column: usize) -> Self {
+        let ChunkPlan { layout, pages, .. } = &group.chunks[column];
+        let source = match pages {
+            Some(plan) => Source::Planned(PlannedPages::new(plan.clone(), layout.codec)),
+            None => Source::Sequential(Sequence::new(layout, group.selection.group().end)),
+        };
+        Self { chunk: Chunk { group, column }, source, pages: VecDeque::new() }
+    }
+
+    pub(super) fn place(&self, error: Error) -> Error {
+        error.in_column(&self.chunk.stored().path)
+    }
+
+    /// Gathers the pages that hold the wanted rows, and the dictionary if one of them uses it.
+    pub(super) fn load(
+        &mut self,
+        load: Load,
+        fetched: &mut Fetched,
+        scratch: &mut Scratch,
+    ) -> Poll<Result<()>> {
+        let Self { chunk, source, pages } = self;
+        let progress = match source {
+            Source::Planned(planned) => chunk.load_planned(planned, load, pages, fetched, scratch),
+            Source::Sequential(sequence) => {
+                let progress = chunk.load_in_sequence(sequence, load, pages, fetched, scratch);
+                progress.map_err(|fault| Error::in_page(fault, sequence.ordinal))
+            }
+        };
+        ready!(progress).map_err(|error| self.place(error))?;
+        if self.pages.iter().any(DataPage::is_coded) {
+            ready!(self.load_dictionary(fetched))?;
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// The chunk's dictionary, if it has one.
+    pub(super) fn load_dictionary(&mut self, fetched: &mut Fetched) -> Poll<Result<Option<&Dictionary>>> {
+        let Self { chunk, source, .. } = self;
+        if chunk.plan().dictionary.get().is_none() {
+            ready!(chunk.load_dictionary(source, fetched))
+                .map_err(|fault| Error::from(fault).in_column(&chunk.stored().path))?;
+        }
+        Poll::Ready(Ok(chunk.plan().dictionary.get()))
+    }
+
+    /// Shows `read` each loaded page that touches `rows`. With `is_last_reader`, the pages that
+    /// end within them are released one by one, so that the next is decompressed into warm memory.
+    pub(super) fn visit(
+        &mut self,
+        rows: WantedRows,
+        is_last_reader: bool,
+        mut read: impl FnMut(&mut DataPage, Option<&Dictionary>) -> Result<(), Fault>,
+    ) -> Result<()> {
+        let (span, dictionary) = (rows.span(), self.chunk.plan().dictionary.get());
+        let mut index = 0;
+        while let Some(page) = self.pages.get_mut(index).filter(|page| page.rows_touched().start < span.end) {
+            let (ordinal, is_finished) = (page.ordinal(), page.rows().end <= span.end);
+            read(page, dictionary).map_err(|fault| self.place(Error::in_page(fault, ordinal)))?;
+            if is_last_reader && is_finished {
+                self.pages.pop_front();
+            } else {
+                index += 1;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn release_before(&mut self, row: GroupRow) {
+        while self.pages.pop_front_if(|page| page.rows().end <= row).is_some() {}
+    }
+}
+
+impl Chunk {
+    fn plan(&self) -> &ChunkPlan {
+        &self.group.chunks[self.column]
+    }
+
+    fn stored(&self) -> &LeafColumn {
+        &self.group.scan.columns[self.column].stored
+    }
+
+    fn load_planned(
+        &self,
+        planned: &mut PlannedPages,
+        load: Load,
+        pages: &mut VecDeque<DataPage>,
+        fetched: &mut Fetched,
+        scratch: &mut Scratch,
+    ) -> Poll<Result<()>> {
+        let (span, is_wanted) =
+            (load.rows.span(), |rows: &Range<GroupRow>| load.rows.wants_any(rows.clone()));
+        planned.skip(planned.remaining().partition_point(|entry| entry.rows.end <= span.start));
+        let mut is_complete = true;
+        let coded_pages = self.plan().layout.coded_pages.map_or(0, |(coded, _)| coded);
+        for entry in planned.remaining().iter().take_while(|entry| entry.rows.start < span.end) {
+            if is_wanted(&entry.rows) {
+                is_complete &= fetched.require(planned.plan().file_range(entry));
+                // A forecast, which saves a second wait. The page's own header has the last word.
+                if entry.ordinal < coded_pages && self.plan().dictionary.get().is_none() {
+                    is_complete &= fetched.require(planned.plan().dictionary_prefix());
+                }
+            }
+        }
+        if !is_complete {
+            return Poll::Pending;
+        }
+        while let Some(entry) =
+            planned.remaining().first().filter(|entry| entry.rows.start < span.end).cloned()
+        {
+            if is_wanted(&entry.rows) {
+                let in_page = |fault| Error::in_page(fault, entry.ordinal);
+                let Some(page) = ready!(planned.read(fetched)).map_err(in_page)? else { break };
+                let page = DataPage::new(page, entry.ordinal, entry.rows.start, &self.stored().leaf, scratch)
+                    .map_err(in_page)?;
+                check_rows(&page, &entry.rows).map_err(in_page)?;
+                pages.push_back(self.admit(page, load.window));
+            } else if entry.rows.end <= span.end {
+                planned.skip(1);
+            } else {
+                break;
+            }
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    fn load_in_sequence(
+        &self,
+        sequence: &mut Sequence,
+        load: Load,
+        pages: &mut VecDeque<DataPage>,
+        fetched: &mut Fetched,
+        scratch: &mut Scratch,
+    ) -> Poll<Result<(), Fault>> {
+        let leaf = &self.stored().leaf;
+        let Some(end) = load.rows.trim(load.rows.span()).map(|rows| rows.end) else {
+            return Poll::Ready(Ok(()));
+        };
+        // A row of lists is known to be whole only when the next has started or the chunk has ended.
+        while sequence.next_row < end + u64::from(leaf.max_repetition > 0) {
+            ready!(self.pass_dictionary(sequence, fetched))?;
+            let Some(header) = ready!(sequence.peek(fetched))? else { break };
+            if sequence.rows_of(&header, leaf).is_some_and(|rows| !load.rows.wants_any(rows)) {
+                self.plan().visit(sequence.ordinal, false);
+                sequence.skip(&header);
+                continue;
+            }
+            let page = self.admit(ready!(sequence.read_data(leaf, fetched, scratch))?, load.window);
+            if page.rows().end > end || load.rows.wants_any(page.rows_touched()) {
+                pages.push_back(page);
+            }
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Counts a page as read, and tells it where its last wanted row is.
+    fn admit(&self, mut page: DataPage, window: WantedRows) -> DataPage {
+        if self.plan().visit(page.ordinal(), true) {
+            self.group.scan.metrics().with(|metrics| metrics.pages_read += 1);
+        }
+        let after_window =
+            self.group.selection.ranges().within(window.span().end..page.rows().end).next_back();
+        if let Some(last) = after_window.or_else(|| window.trim(page.rows())) {
+            page.expect_no_rows_from(last.end);
+        }
+        page
+    }
+
+    fn load_dictionary(&self, source: &mut Source, fetched: &mut Fetched) -> Poll<Result<(), Fault>> {
+        let prefix = match source {
+            Source::Sequential(sequence) => return self.pass_dictionary(sequence, fetched),
+            Source::Planned(planned) => planned.plan().dictionary_prefix(),
+        };
+        if !prefix.is_empty() {
+            self.share_dictionary(read_dictionary_prefix(
+                ready!(fetched.get(prefix)),
+                self.plan().layout.codec,
+            )?)?;
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Moves past the dictionary if it comes next, reading it unless another reader has.
+    fn pass_dictionary(&self, sequence: &mut Sequence, fetched: &mut Fetched) -> Poll<Result<(), Fault>> {
+        match ready!(sequence.peek(fetched))?.filter(|header| !header.is_data()) {
+            Some(header) if self.plan().dictionary.get().is_some() => sequence.skip(&header),
+            Some(_) => self.share_dictionary(ready!(sequence.read_dictionary(fetched))?)?,
+            None => {}
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    fn share_dictionary(&self, page: Page) -> Result<(), Fault> {
+        let dictionary = Dictionary::new(page, self.stored().leaf.physical, self.group.is_lookup())?;
+        if self.plan().dictionary.set(dictionary).is_ok() {
+            self.group.scan.metrics().with(|metrics| metrics.dictionaries_read += 1);
+        }
+        Ok(())
+    }
+}
+
+fn check_rows(page: &DataPage, claimed: &Range<GroupRow>) -> Result<(), Fault> {
+    if page.rows_touched().start != claimed.start {
+        return Err(Fault::corrupt(
+            "the page begins in the middle of a row, which its offset index rules out",
+        ));
+    }
+    let (actual, claimed) = (page.rows().end - claimed.start, claimed.end - claimed.start);
+    if actual != claimed {
+        return Err(Fault::corrupt(format!(
+            "the offset index gives the page {claimed} rows, but it holds {actual}"
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,114 @@
+//! Walking a column chunk that has no usable index, and counting its rows on the way.
+
+use std::ops::Range;
+use std::task::{Poll, ready};
+
+use pagehop_decode::{DataPage, Leaf, Scratch};
+use pagehop_page_reader::{Fault, Fetched, Page, PageHeader, PageKind, Result, SequentialPages};
+use pagehop_row_ranges::GroupRow;
+
+use crate::file::ChunkLayout;
+
+pub(crate) struct Sequence {
+    pages: SequentialPages,
+    group_end: GroupRow,
+    entries_left: u64,
+    /// The next row to start.
+    pub(crate) next_row: GroupRow,
+    /// That of the next data page.
+    pub(crate) ordinal: usize,
+    has_passed_dictionary: bool,
+}
+
+impl Sequence {
+    pub(crate) fn new(layout: &ChunkLayout, group_end: GroupRow) -> Self {
+        let pages = SequentialPages::new(layout.bytes.clone(), layout.codec);
+        Self {
+            pages,
+            group_end,
+            entries_left: layout.entries,
+            next_row: GroupRow(0),
+            ordinal: 0,
+            has_passed_dictionary: false,
+        }
+    }
+
+    /// Where the page last peeked at starts in the file.
+    pub(crate) fn position(&self) -> u64 {
+        self.pages.position()
+    }
+
+    /// The header of the next dictionary or data page, or `None` once the chunk's entries have all come.
+    pub(crate) fn peek(&mut self, fetched: &mut Fetched) -> Poll<Result<Option<PageHeader>>> {
+        let corrupt = |cause: String| Poll::Ready(Err(Fault::corrupt(cause)));
+        while self.entries_left > 0 {
+            match ready!(self.pages.peek(fetched))? {
+                None => break,
+                Some(header) if header.kind == PageKind::Index => self.pages.skip(),
+                Some(header)
+                    if !header.is_data() && (self.has_passed_dictionary || self.next_row > GroupRow(0)) =>
+                {
+                    return corrupt("a dictionary page follows other pages".to_owned());
+                }
+                Some(header) if header.is_data() && header.entries as u64 > self.entries_left => {
+                    return corrupt("the pages hold more values than the column chunk claims".to_owned());
+                }
+                header => return Poll::Ready(Ok(header)),
+            }
+        }
+        if self.next_row != self.group_end || self.entries_left > 0 {
+            let (rows, claimed) = (self.next_row.0, self.group_end.0);
+            return corrupt(format!(
+                "the column chunk ends after {rows} of {claimed} rows, with {} values missing",
+                self.entries_left
+            ));
+        }
+        Poll::Ready(Ok(None))
+    }
+
+    /// The rows of the data page with this header, unless only its levels can tell.
+    pub(crate) fn rows_of(&self, header: &PageHeader, leaf: &Leaf) -> Option<Range<GroupRow>> {
+        (leaf.max_repetition == 0).then(|| self.next_row..self.next_row + header.entries as u64)
+    }
+
+    /// Passes over the page last peeked at: the dictionary, or a data page whose rows are known.
+    pub(crate) fn skip(&mut self, header: &PageHeader) {
+        self.pages.skip();
+        self.count(header, self.next_row + header.entries as u64);
+    }
+
+    /// Reads the dictionary page last peeked at.
+    pub(crate) fn read_dictionary(&mut self, fetched: &mut Fetched) -> Poll<Result<Page>> {
+        let page = ready!(self.read(fetched))?;
+        self.count(page.header(), self.next_row);
+        Poll::Ready(Ok(page))
+    }
+
+    /// Reads the data page last peeked at.
+    pub(crate) fn read_data(
+        &mut self,
+        leaf: &Leaf,
+        fetched: &mut Fetched,
+        scratch: &mut Scratch,
+    ) -> Poll<Result<DataPage>> {
+        let page = DataPage::new(ready!(self.read(fetched))?, self.ordinal, self.next_row, leaf, scratch)?;
+        if page.rows().end > self.group_end {
+            return Poll::Ready(Err(Fault::corrupt("the pages hold more rows than the row group claims")));
+        }
+        self.count(page.header(), page.rows().end);
+        Poll::Ready(Ok(page))
+    }
+
+    fn read(&mut self, fetched: &mut Fetched) -> Poll<Result<Page>> {
+        self.pages.read(fetched).map_ok(|page| page.expect("a page was peeked at"))
+    }
+
+    fn count(&mut self, header: &PageHeader, next_row: GroupRow) {
+        if header.is_data() {
+            (self.next_row, self.ordinal) = (next_row, self.ordinal + 1);
+            self.entries_left -= header.entries as u64;
+        } else {
+            self.has_passed_dictionary = true;
+        }
+    }
+}

@@ -1,0 +1,119 @@
+use std::ops::Range;
+use std::sync::Arc;
+use std::task::Poll;
+
+use pagehop_page_reader::Fetched;
+use pagehop_row_ranges::{GroupRow, SkipReason};
+
+use crate::plan::GroupPlan;
+use crate::{Planner, Result, Scan};
+
+/// What a scan plans to read of one row group. Its filter can only make that less.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RowGroupExplanation {
+    /// The row group's rows in the file.
+    pub rows: Range<u64>,
+    /// How many of them are left to be tested or returned.
+    pub candidate_rows: u64,
+    /// Why none is, if so.
+    pub skipped: Option<SkipReason>,
+    /// One for each leaf column in use.
+    pub chunks: Vec<ChunkExplanation>,
+}
+
+/// What a scan plans to read of one column chunk.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ChunkExplanation {
+    /// The leaf's path.
+    pub column: String,
+    /// Whether the filter tests it.
+    pub is_tested: bool,
+    /// The size of the whole chunk.
+    pub bytes: u64,
+    /// How much of that is planned.
+    pub planned_bytes: u64,
+    /// How much of what is planned is the dictionary.
+    pub planned_dictionary_bytes: u64,
+    /// Its data pages. Empty if the row group is skipped or the chunk has no usable offset index.
+    pub pages: Vec<PageExplanation>,
+}
+
+/// Whether a scan plans to read one data page.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PageExplanation {
+    /// The page's rows in the file.
+    pub rows: Range<u64>,
+    /// The page's bytes in the file.
+    pub bytes: Range<u64>,
+    /// Why it is not read, if so.
+    pub skipped: Option<SkipReason>,
+}
+
+/// Plans a scan without reading any page.
+pub struct Explainer(Planner);
+
+impl Explainer {
+    /// Starts at the file's first row group.
+    pub fn new(scan: Arc<Scan>) -> Self {
+        Self(Planner::new(scan).with_every_index())
+    }
+
+    /// The next row group, or `None` after the last.
+    pub fn next_row_group(&mut self, fetched: &mut Fetched) -> Poll<Result<Option<RowGroupExplanation>>> {
+        self.0.next_group(fetched).map_ok(|plan| plan.as_ref().map(explain_group))
+    }
+}
+
+fn explain_group(plan: &GroupPlan) -> RowGroupExplanation {
+    let (selection, group) = (&plan.selection, plan.selection.group());
+    let skipped = selection.skip_reason(group.clone());
+    RowGroupExplanation {
+        rows: in_file(plan, &group),
+        candidate_rows: selection.live_rows_in(group),
+        skipped,
+        chunks: (0..plan.scan.columns.len())
+            .map(|column| explain_chunk(plan, column, skipped.is_some()))
+            .collect(),
+    }
+}
+
+fn in_file(plan: &GroupPlan, rows: &Range<GroupRow>) -> Range<u64> {
+    plan.selection.file_row(rows.start).0..plan.selection.file_row(rows.end).0
+}
+
+fn explain_chunk(plan: &GroupPlan, column: usize, is_skipped: bool) -> ChunkExplanation {
+    let (scan, stored) = (&plan.scan, &plan.scan.columns[column].stored);
+    let bytes = scan.file.chunk(plan.index, stored.index).compressed_size().max(0) as u64;
+    let mut explanation = ChunkExplanation {
+        column: stored.path.clone(),
+        is_tested: scan.columns[column].readers > usize::from(column < scan.output_columns),
+        bytes,
+        planned_bytes: if is_skipped { 0 } else { bytes },
+        planned_dictionary_bytes: 0,
+        pages: Vec::new(),
+    };
+    let chunk = plan.chunks.get(column).filter(|_| !is_skipped);
+    if let Some((chunk, (locations, pages))) =
+        chunk.and_then(|chunk| Some((chunk, chunk.locations.as_ref().zip(chunk.pages.as_ref())?)))
+    {
+        let skipped = |rows: &Range<GroupRow>| plan.skip_reason(column, rows.clone());
+        let prefetch =
+            pages.prefetch_ranges(plan.selection.group(), chunk.layout.likely_coded_pages(), |page| {
+                skipped(&page.rows).is_none()
+            });
+        explanation.planned_bytes = prefetch.iter().map(|range| range.end - range.start).sum();
+        if prefetch.first().is_some_and(|first| first.start == locations.chunk_start()) {
+            explanation.planned_dictionary_bytes = pages.first_data_page();
+        }
+        let explain = |page| PageExplanation {
+            bytes: pages.file_range(page),
+            rows: in_file(plan, &page.rows),
+            skipped: skipped(&page.rows),
+        };
+        explanation.pages = locations.pages().iter().map(explain).collect();
+    }
+    explanation
+}

@@ -1,0 +1,186 @@
+use std::ops::Range;
+
+use crate::{Deletes, FileRow, GroupRow, Mask, RowRanges};
+
+/// Why some rows need not be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum SkipReason {
+    /// They are outside the ranges that the caller asked for.
+    Ranges,
+    /// The row group's statistics show that none matches.
+    Statistics,
+    /// A bloom filter shows that none matches.
+    BloomFilter,
+    /// The page index shows that none matches.
+    PageIndex,
+    /// All are deleted.
+    Deletes,
+    /// The filter, once evaluated, kept none, or had no need of the column there.
+    Filter,
+    /// The limit is reached before them.
+    Limit,
+}
+
+impl SkipReason {
+    /// Every reason.
+    pub const ALL: &[Self] = &[
+        Self::Ranges,
+        Self::Statistics,
+        Self::BloomFilter,
+        Self::PageIndex,
+        Self::Deletes,
+        Self::Filter,
+        Self::Limit,
+    ];
+
+    /// A name for reports, in snake case.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ranges => "ranges",
+            Self::Statistics => "statistics",
+            Self::BloomFilter => "bloom_filter",
+            Self::PageIndex => "page_index",
+            Self::Deletes => "deletes",
+            Self::Filter => "filter",
+            Self::Limit => "limit",
+        }
+    }
+}
+
+/// The rows of one row group that may be wanted, and why the others are not.
+#[derive(Clone, Debug)]
+pub struct Selection {
+    first_row: FileRow,
+    group_rows: u64,
+    /// What is left after each narrowing, in the order applied.
+    narrowings: Vec<(SkipReason, RowRanges)>,
+    ranges: RowRanges,
+    deletes: Option<Deletes>,
+}
+
+impl Selection {
+    /// All rows of the row group `group` that are not deleted.
+    pub fn new(group: Range<FileRow>, deletes: Option<&Deletes>) -> Self {
+        let group_rows = group.end - group.start;
+        Self {
+            first_row: group.start,
+            group_rows,
+            narrowings: Vec::new(),
+            ranges: (GroupRow(0)..GroupRow(group_rows)).into(),
+            deletes: deletes.filter(|deletes| deletes.count_in(group) > 0).cloned(),
+        }
+    }
+
+    /// Every row of the row group.
+    pub fn group(&self) -> Range<GroupRow> {
+        GroupRow(0)..GroupRow(self.group_rows)
+    }
+
+    /// The same row, counted from the start of the file.
+    pub fn file_row(&self, row: GroupRow) -> FileRow {
+        self.first_row + row.0
+    }
+
+    /// The ranges that are left. They still include deleted rows.
+    pub fn ranges(&self) -> &RowRanges {
+        &self.ranges
+    }
+
+    /// Drops the rows outside `keep`.
+    pub fn narrow(&mut self, keep: &RowRanges, reason: SkipReason) {
+        self.ranges = self.ranges.intersection(keep);
+        self.narrowings.push((reason, self.ranges.clone()));
+    }
+
+    /// Drops all but the first `limit` live rows.
+    pub fn truncate(&mut self, limit: u64) {
+        let (mut low, mut high) = (0, self.group_rows);
+        while low < high {
+            let middle = low + (high - low) / 2;
+            if self.live_rows_in(GroupRow(0)..GroupRow(middle)) < limit {
+                low = middle + 1;
+            } else {
+                high = middle;
+            }
+        }
+        self.narrow(&(GroupRow(0)..GroupRow(low)).into(), SkipReason::Limit);
+    }
+
+    /// How many of `rows` are selected and not deleted.
+    pub fn live_rows_in(&self, rows: Range<GroupRow>) -> u64 {
+        let deleted =
+            |range| self.deletes.as_ref().map_or(0, |deletes| deletes.count_in(self.in_file(range)));
+        self.ranges.within(rows).map(|range| range.end - range.start - deleted(range)).sum()
+    }
+
+    /// Whether any of `rows` is selected and not deleted.
+    pub fn wants_any(&self, rows: Range<GroupRow>) -> bool {
+        let all_deleted =
+            |range| self.deletes.as_ref().is_some_and(|deletes| deletes.covers(self.in_file(range)));
+        !self.ranges.within(rows).all(all_deleted)
+    }
+
+    /// What ruled out the last of `rows`, or `None` if one is still wanted.
+    pub fn skip_reason(&self, rows: Range<GroupRow>) -> Option<SkipReason> {
+        let emptied = self.narrowings.iter().find(|(_, left)| !left.overlaps(rows.clone()));
+        emptied.map(|(reason, _)| *reason).or_else(|| (!self.wants_any(rows)).then_some(SkipReason::Deletes))
+    }
+
+    /// How many rows of the row group each reason rules out.
+    pub fn skipped_rows(&self) -> impl Iterator<Item = (SkipReason, u64)> {
+        let narrowed = self.narrowings.iter().scan(self.group_rows, |before, (reason, left)| {
+            Some((*reason, std::mem::replace(before, left.row_count()) - left.row_count()))
+        });
+        narrowed.chain([(SkipReason::Deletes, self.ranges.row_count() - self.live_rows_in(self.group()))])
+    }
+
+    /// Writes one bit for each of `rows` to `mask`: set if it is selected and not deleted.
+    pub fn write_mask(&self, rows: Range<GroupRow>, mask: &mut Mask) {
+        mask.overwrite((rows.end - rows.start) as usize, |_| ());
+        for range in self.ranges.within(rows.clone()) {
+            mask.fill((range.start - rows.start) as usize..(range.end - rows.start) as usize, true);
+        }
+        if let Some(deletes) = &self.deletes {
+            deletes.clear_in(self.file_row(rows.start), mask);
+        }
+    }
+
+    fn in_file(&self, rows: Range<GroupRow>) -> Range<FileRow> {
+        self.file_row(rows.start)..self.file_row(rows.end)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use roaring::RoaringBitmap;
+
+    use super::*;
+
+    fn rows(start: u64, end: u64) -> Range<GroupRow> {
+        GroupRow(start)..GroupRow(end)
+    }
+
+    #[test]
+    fn scattered_deletes_add_no_ranges() {
+        let deletes = RoaringBitmap::from_sorted_iter((0..2_000_000).step_by(2)).unwrap().into();
+        let selection = Selection::new(FileRow(1)..FileRow(2_000_000), Some(&deletes));
+        assert_eq!(selection.ranges().ranges().len(), 1);
+        assert_eq!(selection.live_rows_in(selection.group()), 1_000_000);
+        assert!(selection.wants_any(rows(0, 1)) && !selection.wants_any(rows(1, 2)));
+    }
+
+    #[test]
+    fn each_skip_names_its_reason() {
+        let deletes = RoaringBitmap::from_iter(120..135).into();
+        let mut selection = Selection::new(FileRow(100)..FileRow(200), Some(&deletes));
+        selection.narrow(&rows(10, 100).into(), SkipReason::Ranges);
+        selection.narrow(&rows(20, 100).into(), SkipReason::PageIndex);
+        selection.truncate(5);
+        let reasons = [0, 10, 20, 30, 40].map(|start| selection.skip_reason(rows(start, start + 10)));
+        use SkipReason::*;
+        assert_eq!(reasons, [Some(Ranges), Some(PageIndex), Some(Deletes), None, Some(Limit)]);
+        let skipped: Vec<_> = selection.skipped_rows().collect();
+        assert_eq!(skipped, [(Ranges, 10), (PageIndex, 10), (Limit, 60), (Deletes, 15)]);
+    }
+}

@@ -1,0 +1,85 @@
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use pagehop_page_reader::{BufferMut, SharedBytes};
+
+/// A file's bytes, read at given positions by blocking calls, from any thread.
+pub trait Source: Send + Sync + 'static {
+    /// How many bytes the file has.
+    fn size(&self) -> io::Result<u64>;
+
+    /// Fills all of `buffer` with the bytes from `offset` on, or fails.
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()>;
+}
+
+/// Positioned reads rather than a mapping, so that a file cut short is an error and not a signal.
+impl Source for File {
+    fn size(&self) -> io::Result<u64> {
+        let metadata = self.metadata()?;
+        match metadata.file_type() {
+            kind if kind.is_file() => Ok(metadata.len()),
+            kind if kind.is_dir() => {
+                Err(io::Error::new(ErrorKind::IsADirectory, "it is a folder, not a file"))
+            }
+            _ => Err(io::Error::new(
+                ErrorKind::NotSeekable,
+                "it is a pipe or device, and Parquet is read from its end",
+            )),
+        }
+    }
+
+    #[cfg(unix)]
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        std::os::unix::fs::FileExt::read_exact_at(self, buffer, offset)
+    }
+
+    #[cfg(windows)]
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        let mut done = 0;
+        while done < buffer.len() {
+            match std::os::windows::fs::FileExt::seek_read(self, &mut buffer[done..], offset + done as u64)? {
+                0 => return Err(ErrorKind::UnexpectedEof.into()),
+                read => done += read,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Source for Bytes {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.len() as u64)
+    }
+
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        let mut rest = usize::try_from(offset).ok().and_then(|offset| self.get(offset..)).unwrap_or_default();
+        io::Read::read_exact(&mut rest, buffer)
+    }
+}
+
+impl<S: Source + ?Sized> Source for Arc<S> {
+    fn size(&self) -> io::Result<u64> {
+        (**self).size()
+    }
+
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        (**self).read_exact_at(buffer, offset)
+    }
+}
+
+/// Reads `range` into pooled memory. An error names the range.
+pub fn read_range(source: &dyn Source, range: Range<u64>) -> io::Result<SharedBytes> {
+    let mut bytes = BufferMut::default();
+    let len = usize::try_from(range.end - range.start).map_err(io::Error::other)?;
+    source.read_exact_at(bytes.append(len), range.start).map_err(|error| {
+        let cause = match error.kind() {
+            ErrorKind::UnexpectedEof => "the file has become shorter since it was opened".to_owned(),
+            _ => error.to_string(),
+        };
+        io::Error::new(error.kind(), format!("cannot read bytes {range:?}: {cause}"))
+    })?;
+    Ok(bytes.freeze())
+}

@@ -1,0 +1,1 @@
+//! Holds no code. The tests are in `tests/`, and the fuzz targets in `fuzz/`.
