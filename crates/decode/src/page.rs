@@ -28,6 +28,9 @@ struct Body {
     is_whole: bool,
 }
 
+/// A few bytes of levels could describe one row of any length, which no batch size would bound.
+const MAX_LIST_ENTRIES: usize = 1 << 27;
+
 /// Decompressed beyond a wanted row's share of the page, for the levels and for uneven values.
 const MARGIN_SHARE: f64 = 0.03;
 const MARGIN_BYTES: usize = 512;
@@ -48,6 +51,11 @@ impl DataPage {
         let (rows, horizon) = (first_row..first_row + header.entries as u64, GroupRow(u64::MAX));
         let mut page = Self { page, ordinal, rows, continues_row: false, horizon, body: None };
         if leaf.max_repetition > 0 && header.entries > 0 {
+            if header.entries > MAX_LIST_ENTRIES {
+                return Err(Fault::limit(format!(
+                    "the page exceeds the limit of {MAX_LIST_ENTRIES} list elements"
+                )));
+            }
             let (mut repetition, _) = page.levels(leaf)?;
             let mut count = |len| scratch.count_levels(&mut repetition, len, 1);
             let (first, rest) = (count(1)?, count(header.entries - 1)?);

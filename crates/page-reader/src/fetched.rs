@@ -51,6 +51,23 @@ impl Fetched {
         Poll::Ready(joined.freeze())
     }
 
+    /// The bytes in each range that is given. Pending, with all that is missing noted, unless all are here.
+    pub fn get_all(
+        &mut self,
+        ranges: impl IntoIterator<Item = Option<Range<u64>>>,
+    ) -> Poll<Vec<Option<SharedBytes>>> {
+        let mut is_complete = true;
+        let mut get = |range| match self.get(range) {
+            Poll::Ready(bytes) => Some(bytes),
+            Poll::Pending => {
+                is_complete = false;
+                None
+            }
+        };
+        let all = ranges.into_iter().map(|range| range.and_then(&mut get)).collect();
+        if is_complete { Poll::Ready(all) } else { Poll::Pending }
+    }
+
     /// Whether all of `range` is here. What is not is noted as missing.
     pub fn require(&mut self, range: Range<u64>) -> bool {
         let (mut at, noted) = (range.start, self.missing.len());

@@ -185,7 +185,7 @@ impl Claims {
             }),
             _ => claims.outer.read(reader, field, 4),
         })?;
-        Ok((claims, bytes.len() - reader.remaining()))
+        Ok((claims, reader.position()))
     }
 
     fn check(&self, header_len: usize) -> Result<PageHeader> {

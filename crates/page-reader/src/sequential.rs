@@ -50,7 +50,9 @@ impl SequentialPages {
                 Some(header) if header.total_len() <= left => self.header = Some(header),
                 None if self.ahead.len() < left => ready!(self.fill(self.ahead.len() * 4, fetched)),
                 _ => {
-                    return Poll::Ready(Err(Fault::corrupt("the page runs past the end of its column chunk")));
+                    return Poll::Ready(Err(Fault::corrupt(
+                        "the page runs past the end of its column chunk",
+                    )));
                 }
             }
         }

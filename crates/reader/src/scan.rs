@@ -4,6 +4,7 @@ use std::sync::Arc;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use pagehop_decode::{Cpu, Matcher};
 use pagehop_predicate::{Domain, Filter, Test};
+use pagehop_row_ranges::SkipReason;
 
 use crate::schema::{LeafColumn, Node, Output, Shape};
 use crate::{Error, FileMetadata, Result, ScanOptions, SharedMetrics};
@@ -97,6 +98,15 @@ impl Scan {
     /// What has been done so far. The driver adds the rows returned and the reads made.
     pub fn metrics(&self) -> &SharedMetrics {
         &self.metrics
+    }
+
+    /// Closes the account once all planners and readers are gone: any other row was beyond the limit.
+    pub fn finish(&self) {
+        self.metrics.with(|metrics| {
+            metrics.rows_passed = self.file.row_count();
+            let unreached = metrics.rows_passed.saturating_sub(metrics.rows + metrics.rows_skipped.total());
+            metrics.rows_skipped.add(SkipReason::Limit, unreached);
+        });
     }
 
     /// How many threads are to decode: those asked for, unless the file cannot occupy them.

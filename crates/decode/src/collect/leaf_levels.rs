@@ -50,6 +50,11 @@ impl LeafLevels {
         entries
     }
 
+    /// Whether both leaves have the same repetition levels.
+    pub fn repeats_like(&self, other: &Self) -> bool {
+        self.repetition == other.repetition
+    }
+
     /// The entries that are slots of a node within `depth` lists.
     pub fn slots(&self, depth: u8, element: u8) -> Mask {
         let mut slots = self.defined_to(element);

@@ -30,6 +30,21 @@ pub enum Codec {
 type Outcome<T> = std::result::Result<T, String>;
 
 impl Codec {
+    /// The codec that a footer means by `number`.
+    pub fn from_number(number: i64) -> Result<Self> {
+        Ok(match number {
+            0 => Self::Uncompressed,
+            1 => Self::Snappy,
+            2 => Self::Gzip,
+            3 => return Err(Fault::unsupported("the LZO codec")),
+            4 => Self::Brotli,
+            5 => Self::Lz4Legacy,
+            6 => Self::Zstd,
+            7 => Self::Lz4Raw,
+            _ => return Err(Fault::unsupported(format!("codec number {number}"))),
+        })
+    }
+
     /// The start of the `len` bytes that `stored` expands to: `at_least` of them, or more, or all.
     pub fn decompress(self, stored: &SharedBytes, len: usize, at_least: usize) -> Result<SharedBytes> {
         let in_place = match self {

@@ -14,7 +14,6 @@ use crate::{Metrics, Result, Source};
 /// As an iterator it has Arrow's error type; [`next_batch`](Self::next_batch) has pagehop's own.
 pub struct Batches {
     file: Arc<str>,
-    file_rows: u64,
     scan: Arc<Scan>,
     rows_left: u64,
     /// `None` once the scan has ended.
@@ -53,12 +52,7 @@ impl Drop for Planning {
 }
 
 impl Batches {
-    pub(super) fn new(
-        file: Arc<str>,
-        source: Arc<dyn Source>,
-        scan: Arc<Scan>,
-        file_rows: u64,
-    ) -> Result<Self> {
+    pub(super) fn new(file: Arc<str>, source: Arc<dyn Source>, scan: Arc<Scan>) -> Result<Self> {
         let span = tracing::debug_span!("scan", file = &*file);
         let driver = || Driver::new(source.clone(), scan.metrics().clone());
         let planning = Planning { planner: Planner::new(scan.clone()), driver: driver() };
@@ -70,7 +64,7 @@ impl Batches {
             })),
             _ => Work::Parallel(Workers::spawn(&scan, planning, driver, &span)?),
         };
-        Ok(Self { file, file_rows, rows_left: scan.limit(), scan, work: Some(work), span })
+        Ok(Self { file, rows_left: scan.limit(), scan, work: Some(work), span })
     }
 
     /// The next batch, or `None` at the end.
@@ -83,7 +77,7 @@ impl Batches {
         };
         let Ok(Some(mut batch)) = next else {
             self.work = None;
-            self.scan.metrics().with(|metrics| metrics.rows_passed = self.file_rows);
+            self.scan.finish();
             return next.map_err(|error| error.in_file(&self.file));
         };
         if batch.num_rows() as u64 > self.rows_left {

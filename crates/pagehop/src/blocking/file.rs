@@ -69,8 +69,7 @@ impl ParquetFile {
     pub fn scan(&self, options: &ScanOptions) -> Result<Batches> {
         let scan = self.bind(options)?;
         scan.metrics().with(|metrics| *metrics = self.opening.with(std::mem::take));
-        Batches::new(self.name.clone(), self.source.clone(), scan, self.row_count())
-            .map_err(|error| self.name_in(error))
+        Batches::new(self.name.clone(), self.source.clone(), scan).map_err(|error| self.name_in(error))
     }
 
     /// Plans a scan, reading indexes but no page, and tells what it would read and why not the rest.

@@ -6,10 +6,10 @@ use std::task::{Poll, ready};
 use pagehop_page_reader::Fetched;
 use pagehop_page_reader::thrift::{Reader, ThriftError};
 use parquet::bloom_filter::Sbbf;
-use parquet::file::metadata::ColumnChunkMetaData;
 use twox_hash::XxHash64;
 
 use crate::FileMetadata;
+use crate::file::{ChunkClaims, Place};
 
 const BLOCK_LEN: u64 = 32;
 /// Headers take 15 to 18 bytes, and are followed by at least one block.
@@ -26,18 +26,22 @@ impl BloomFilter {
     /// `None` if the chunk has none, or one that is damaged or of an unknown kind.
     pub(crate) fn find(
         file: &FileMetadata,
-        chunk: &ColumnChunkMetaData,
+        chunk: &ChunkClaims,
         fetched: &mut Fetched,
     ) -> Poll<Option<Self>> {
-        let Some(peek) = file.checked_range(chunk.bloom_filter_offset(), Some(HEADER_PEEK)) else {
+        let Some(peek) = file.checked_range(Place { len: Some(HEADER_PEEK), ..chunk.bloom_filter }) else {
             return Poll::Ready(None);
         };
         let header = ready!(fetched.get(peek.clone()));
         let blocks = read_header(&header).ok().and_then(|(header_len, len)| {
             let total = i64::from(len) + header_len as i64;
-            let is_sound = len % BLOCK_LEN as i32 == 0
-                && chunk.bloom_filter_length().is_none_or(|claimed| i64::from(claimed) == total);
-            file.checked_range(Some(peek.start as i64 + header_len as i64), Some(len)).filter(|_| is_sound)
+            let is_sound =
+                len % BLOCK_LEN as i32 == 0 && chunk.bloom_filter.len.is_none_or(|claimed| claimed == total);
+            file.checked_range(Place {
+                offset: Some(peek.start as i64 + header_len as i64),
+                len: Some(len.into()),
+            })
+            .filter(|_| is_sound)
         });
         Poll::Ready(blocks.map(|blocks| Self { blocks }))
     }
@@ -76,5 +80,5 @@ fn read_header(bytes: &[u8]) -> Result<(usize, i32), ThriftError> {
             if choice.id == 1 { reader.skip(choice) } else { Err(ThriftError::Malformed) }
         }),
     })?;
-    Ok((bytes.len() - reader.remaining(), len))
+    Ok((reader.position(), len))
 }

@@ -7,7 +7,5 @@ mod statistics;
 
 pub(crate) use bloom::BloomFilter;
 pub(crate) use keys::{key_of, stored_forms};
-pub(crate) use page_index::{
-    ColumnIndexFault, column_index_range, offset_index_range, page_bounds, page_locations,
-};
+pub(crate) use page_index::{ColumnIndexFault, page_bounds, page_locations};
 pub(crate) use statistics::{Believer, bounds_of_ancestor};

@@ -1,25 +1,13 @@
 //! The offset index and the column index.
 
-use std::ops::Range;
-
 use pagehop_predicate::{Bounds, Domain};
 use pagehop_read_plan::{PageLocation, PageLocations};
 use parquet::data_type::AsBytes;
-use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
 use parquet::file::page_index::index_reader::{decode_column_index, decode_offset_index};
 
 use super::statistics::{Believer, Claim};
-use crate::FileMetadata;
-use crate::file::ChunkLayout;
-
-pub(crate) fn offset_index_range(file: &FileMetadata, chunk: &ColumnChunkMetaData) -> Option<Range<u64>> {
-    file.checked_range(chunk.offset_index_offset(), chunk.offset_index_length())
-}
-
-pub(crate) fn column_index_range(file: &FileMetadata, chunk: &ColumnChunkMetaData) -> Option<Range<u64>> {
-    file.checked_range(chunk.column_index_offset(), chunk.column_index_length())
-}
+use crate::file::{ChunkClaims, ChunkLayout};
 
 /// Decodes an offset index, or says why it cannot be believed.
 pub(crate) fn page_locations(bytes: &[u8], layout: &ChunkLayout, rows: u64) -> Result<PageLocations, String> {
@@ -48,10 +36,11 @@ pub(crate) enum ColumnIndexFault {
 pub(crate) fn page_bounds(
     bytes: &[u8],
     believer: &Believer,
-    chunk: &ColumnChunkMetaData,
+    chunk: &ChunkClaims,
     locations: &PageLocations,
 ) -> Result<Vec<Bounds>, ColumnIndexFault> {
-    let index = decode_column_index(bytes, chunk.column_type()).map_err(|_| ColumnIndexFault::Undecodable)?;
+    let index =
+        decode_column_index(bytes, believer.stored_type).map_err(|_| ColumnIndexFault::Undecodable)?;
     let pages = locations.pages();
     let has_every_page = |counts: Option<&Vec<i64>>| counts.is_none_or(|counts| counts.len() == pages.len());
     if index.num_pages() != pages.len() as u64
@@ -61,8 +50,8 @@ pub(crate) fn page_bounds(
         return Err(ColumnIndexFault::PageCount);
     }
     let column = believer.column;
-    let mut nulls_left =
-        chunk.statistics().and_then(|statistics| statistics.null_count_opt()).unwrap_or(u64::MAX);
+    let of_chunk = believer.chunk_bounds(chunk, pages[pages.len() - 1].rows.end.0).unwrap_or(Bounds::UNKNOWN);
+    let mut nulls_left = chunk.statistics.nulls.unwrap_or(u64::MAX);
     let mut bounds = |page: usize, rows: u64| {
         let count = |count: Option<i64>| count.and_then(|count| u64::try_from(count).ok());
         let mut nulls = count(index.null_count(page)).filter(|_| column.leaf.max_repetition == 0);
@@ -75,7 +64,10 @@ pub(crate) fn page_bounds(
         }
         nulls_left = nulls_left.checked_sub(nulls.unwrap_or(0))?;
         let (min, max) = min_max(&index, page);
-        believer.bounds(&Claim { rows, min, max, nulls, nans: count(index.nan_count(page)) })
+        let bounds = believer.bounds(&Claim { rows, min, max, nulls, nans: count(index.nan_count(page)) })?;
+        // Either may be truncated, so a page's bounds may reach past its chunk's, but cannot miss them.
+        let is_above = |a: &Bounds, b: &Bounds| a.min.is_some() && b.max.is_some() && a.min > b.max;
+        (!is_above(&bounds, &of_chunk) && !is_above(&of_chunk, &bounds)).then_some(bounds)
     };
     let checked = pages.iter().map(|page| {
         bounds(page.ordinal, page.rows.end - page.rows.start)

@@ -2,11 +2,11 @@
 
 use pagehop_decode::Physical;
 use pagehop_predicate::{Bounds, Domain, Key};
-use parquet::basic::{ColumnOrder, SortOrder};
-use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::basic::{ColumnOrder, SortOrder, Type};
 
 use super::key_of;
 use crate::FileMetadata;
+use crate::file::ChunkClaims;
 use crate::schema::LeafColumn;
 
 /// What a footer or a column index says about some rows of one column.
@@ -21,6 +21,7 @@ pub(super) struct Claim<'a> {
 /// Turns one column's claims into [`Bounds`], leaving out whatever may mislead.
 pub(crate) struct Believer<'a> {
     pub(super) column: &'a LeafColumn,
+    pub(super) stored_type: Type,
     /// Why the column's minima and maxima are ignored, if they are.
     pub(crate) doubt: Option<&'static str>,
     /// Whether comparing as old writers did gives the column's true order.
@@ -33,9 +34,7 @@ impl<'a> Believer<'a> {
         let is_bytes = matches!(leaf.physical, Physical::ByteArray | Physical::Fixed(_));
         let has_legacy_order = !is_bytes && !leaf.data_type.is_unsigned_integer();
         let is_decimal_bytes = is_bytes && matches!(column.domain, Domain::Exact { .. });
-        let footer = file.parquet.file_metadata();
-        let order = footer.column_orders().and_then(|orders| orders.get(column.index));
-        let doubt = match order {
+        let doubt = match file.column_order(column.index) {
             _ if leaf.physical == Physical::Int96 => Some("writers disagree on the order of INT96"),
             _ if matches!(column.domain, Domain::Null | Domain::Unordered) => Some("the type has no order"),
             Some(ColumnOrder::UNKNOWN | ColumnOrder::TYPE_DEFINED_ORDER(SortOrder::UNDEFINED)) => {
@@ -52,20 +51,22 @@ impl<'a> Believer<'a> {
             }
             _ => None,
         };
-        Self { column, doubt, has_legacy_order }
+        Self { column, stored_type: file.leaves()[column.index].physical_type(), doubt, has_legacy_order }
     }
 
     /// What the footer says of a chunk of `rows` rows. `None` if it contradicts itself.
-    pub(crate) fn chunk_bounds(&self, chunk: &ColumnChunkMetaData, rows: u64) -> Option<Bounds> {
-        let statistics = chunk.statistics();
-        let ordered =
-            statistics.filter(|statistics| self.has_legacy_order || !statistics.is_min_max_deprecated());
+    pub(crate) fn chunk_bounds(&self, chunk: &ChunkClaims, rows: u64) -> Option<Bounds> {
+        let statistics = &chunk.statistics;
+        let [min, max] = match &statistics.bounds {
+            [None, None] if self.has_legacy_order => &statistics.signed_bounds,
+            bounds => bounds,
+        };
         self.bounds(&Claim {
             rows,
-            min: ordered.and_then(|statistics| statistics.min_bytes_opt()),
-            max: ordered.and_then(|statistics| statistics.max_bytes_opt()),
-            nulls: statistics.and_then(|statistics| statistics.null_count_opt()),
-            nans: statistics.and_then(|statistics| statistics.nan_count_opt()),
+            min: min.as_deref(),
+            max: max.as_deref(),
+            nulls: statistics.nulls,
+            nans: statistics.nans,
         })
     }
 

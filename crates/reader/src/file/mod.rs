@@ -1,57 +1,57 @@
 //! What a file's footer says, checked and put in the reader's own terms.
 
 mod chunk;
+mod chunk_claims;
 mod footer;
 mod writer;
 
 use std::ops::Range;
 use std::task::{Poll, ready};
 
-use pagehop_page_reader::{Fetched, SharedBytes};
+use pagehop_page_reader::Fetched;
 use pagehop_row_ranges::FileRow;
-use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
+use parquet::basic::ColumnOrder;
+use parquet::schema::types::ColumnDescPtr;
 
-pub(crate) use self::chunk::{ChunkLayout, data_page_count};
-pub(crate) use self::writer::Writer;
+pub(crate) use self::chunk::ChunkLayout;
+pub(crate) use self::chunk_claims::{ChunkClaims, PageCounts, Place};
+use self::footer::Footer;
+use self::writer::Writer;
 use crate::schema::FileSchema;
 use crate::{Error, Result};
 
-/// A file's decoded footer. Any number of scans may share it.
+/// A file's footer. Any number of scans may share it.
 #[derive(Debug)]
 pub struct FileMetadata {
-    pub(crate) parquet: ParquetMetaData,
+    footer: Footer,
     pub(crate) schema: FileSchema,
     pub(crate) writer: Writer,
     /// The first row of each row group, then the file's row count.
     group_starts: Vec<FileRow>,
-    /// Where the footer starts. Pages and indexes all lie before it.
-    data_end: u64,
-    /// The bytes just before the footer that came with it, which often hold the page indexes.
-    spare_tail: SharedBytes,
 }
 
 impl FileMetadata {
     /// Decodes the footer of a file of `file_len` bytes, asking first for its last `tail_len`.
     pub fn read(file_len: u64, tail_len: u64, fetched: &mut Fetched) -> Poll<Result<Self>> {
-        let footer = ready!(footer::read(file_len, tail_len, fetched))?;
-        let mut group_starts = vec![FileRow(0)];
-        let mut total: i64 = 0;
-        for (index, group) in footer.parquet.row_groups().iter().enumerate() {
-            let rows = group.num_rows();
-            let bad_count = || Error::corrupt(format!("the footer claims {rows} rows")).in_row_group(index);
-            total = total.checked_add(rows).filter(|_| rows >= 0).ok_or_else(bad_count)?;
+        let footer = ready!(Footer::read(file_len, tail_len, fetched))?;
+        let general = footer.general.file_metadata();
+        let (mut group_starts, mut total) = (vec![FileRow(0)], 0_i64);
+        for (index, group) in footer.groups.iter().enumerate() {
+            let corrupt = |cause: &str| Error::corrupt(cause).in_row_group(index);
+            if group.chunks.len() != general.schema_descr().num_columns() {
+                return Poll::Ready(Err(corrupt("the column chunks do not match the schema")));
+            }
+            let with_group = group.rows.filter(|&rows| rows >= 0).and_then(|rows| total.checked_add(rows));
+            total = with_group.ok_or_else(|| corrupt("the row count is missing or out of range"))?;
             group_starts.push(FileRow(total as u64));
         }
-        let file = footer.parquet.file_metadata();
-        let writer = Writer::new(file.created_by());
-        let schema = FileSchema::new(file)?;
-        let footer::Footer { parquet, start: data_end, spare_tail } = footer;
-        Poll::Ready(Ok(Self { parquet, schema, writer, group_starts, data_end, spare_tail }))
+        let (schema, writer) = (FileSchema::new(general)?, Writer::new(general.created_by()));
+        Poll::Ready(Ok(Self { footer, schema, writer, group_starts }))
     }
 
     /// How many rows the file has.
     pub fn row_count(&self) -> u64 {
-        self.group_starts[self.group_starts.len() - 1].0
+        self.group_starts[self.group_count()].0
     }
 
     /// The positions of each row group's rows in the file.
@@ -61,34 +61,43 @@ impl FileMetadata {
 
     /// The writer's name for itself.
     pub fn created_by(&self) -> Option<&str> {
-        self.parquet.file_metadata().created_by()
+        self.footer.general.file_metadata().created_by()
     }
 
     pub(crate) fn group_count(&self) -> usize {
-        self.parquet.num_row_groups()
+        self.footer.groups.len()
     }
 
     pub(crate) fn group_rows(&self, group: usize) -> Range<FileRow> {
         self.group_starts[group]..self.group_starts[group + 1]
     }
 
-    pub(crate) fn chunk(&self, group: usize, leaf: usize) -> &ColumnChunkMetaData {
-        self.parquet.row_group(group).column(leaf)
+    pub(crate) fn group_row_count(&self, group: usize) -> u64 {
+        self.group_starts[group + 1] - self.group_starts[group]
+    }
+
+    pub(crate) fn leaves(&self) -> &[ColumnDescPtr] {
+        self.footer.general.file_metadata().schema_descr().columns()
+    }
+
+    pub(crate) fn column_order(&self, leaf: usize) -> Option<ColumnOrder> {
+        self.footer.general.file_metadata().column_orders()?.get(leaf).copied()
+    }
+
+    pub(crate) fn chunk(&self, group: usize, leaf: usize) -> ChunkClaims {
+        ChunkClaims::read(&self.footer.bytes.slice_from(self.footer.groups[group].chunks[leaf] as usize))
     }
 
     /// The claimed range, if it has bytes and lies before the footer.
-    pub(crate) fn checked_range(
-        &self,
-        offset: Option<i64>,
-        len: Option<impl Into<i64>>,
-    ) -> Option<Range<u64>> {
-        let (start, len) = (u64::try_from(offset?).ok()?, u64::try_from(len?.into()).ok()?);
-        Some(start..start + len).filter(|range| len > 0 && range.end <= self.data_end)
+    pub(crate) fn checked_range(&self, place: Place) -> Option<Range<u64>> {
+        let (start, len) = (u64::try_from(place.offset?).ok()?, u64::try_from(place.len?).ok()?);
+        Some(start..start + len).filter(|range| len > 0 && range.end <= self.footer.start)
     }
 
     /// Lets go of all in `fetched` but the bytes that came with the footer.
     pub(crate) fn reset_to_tail(&self, fetched: &mut Fetched) {
+        let Footer { start, spare_tail, .. } = &self.footer;
         fetched.release_all();
-        fetched.supply(self.data_end - self.spare_tail.len() as u64, self.spare_tail.clone());
+        fetched.supply(start - spare_tail.len() as u64, spare_tail.clone());
     }
 }

@@ -8,7 +8,7 @@ use pagehop_decode::Dictionary;
 use pagehop_read_plan::{PageLocations, PagePlan};
 use pagehop_row_ranges::{GroupRow, Mask, RowRanges, Selection, SkipReason};
 
-use crate::file::{ChunkLayout, data_page_count};
+use crate::file::ChunkLayout;
 use crate::scan::{ScanColumn, Stage};
 use crate::{FileMetadata, Metrics, Scan};
 
@@ -35,8 +35,6 @@ pub(crate) struct GroupPlan {
     pacemaker: Option<usize>,
     /// No row from this one on has been looked at.
     reached: AtomicU64,
-    /// The rows that the filter has dropped or that have been put in batches.
-    rows_settled: AtomicU64,
 }
 
 pub(crate) struct ChunkPlan {
@@ -84,19 +82,8 @@ impl GroupPlan {
         let window_rows = rows_in(WINDOW_BYTES).min(WINDOW_ROWS).max(batch_rows as u64);
         let indexed = (0..chunks.len()).filter(|&column| chunks[column].locations.is_some());
         let pacemaker = indexed.max_by_key(|&column| chunks[column].layout.uncompressed_len);
-        let (reached, rows_settled) = Default::default();
-        Self {
-            scan,
-            index,
-            selection,
-            certain,
-            chunks,
-            batch_rows,
-            window_rows,
-            pacemaker,
-            reached,
-            rows_settled,
-        }
+        let reached = AtomicU64::new(0);
+        Self { scan, index, selection, certain, chunks, batch_rows, window_rows, pacemaker, reached }
     }
 
     /// The next rows from `from` on that make a window.
@@ -136,9 +123,8 @@ impl GroupPlan {
         self.selection.skip_reason(rows.clone()).or_else(|| is_needless().then_some(SkipReason::PageIndex))
     }
 
-    /// Records that `count` more rows before `end` have been dropped by the filter or put in a batch.
-    pub(crate) fn settle(&self, count: usize, end: GroupRow) {
-        self.rows_settled.fetch_add(count as u64, Ordering::Relaxed);
+    /// Records that a reader has come as far as `end`.
+    pub(crate) fn reach(&self, end: GroupRow) {
         self.reached.fetch_max(end.0, Ordering::Relaxed);
     }
 
@@ -147,7 +133,7 @@ impl GroupPlan {
         let fetched = chunk.fetched.lock().unwrap_or_else(PoisonError::into_inner);
         let reached = GroupRow(self.reached.load(Ordering::Relaxed));
         let Some(locations) = &chunk.locations else {
-            let pages = fetched.len().max(chunk.layout.coded_pages.map_or(0, |(_, all)| all));
+            let pages = fetched.len().max(chunk.layout.page_counts.map_or(0, |counts| counts.all));
             let reason =
                 self.selection.skipped_rows().max_by_key(|(_, rows)| *rows).filter(|(_, rows)| *rows > 0);
             let fallback = if self.scan.stages.is_empty() { SkipReason::Limit } else { SkipReason::Filter };
@@ -172,9 +158,7 @@ impl Drop for GroupPlan {
         let (scan, group) = (&self.scan, self.selection.group());
         scan.metrics().with(|metrics| {
             self.selection.skipped_rows().for_each(|(reason, rows)| metrics.rows_skipped.add(reason, rows));
-            let unsettled =
-                self.selection.live_rows_in(group.clone()) - self.rows_settled.load(Ordering::Relaxed);
-            metrics.rows_skipped.add(SkipReason::Limit, unsettled);
+
             (0..self.chunks.len()).for_each(|column| self.count_pages(column, metrics));
             let Some(reason) = self.selection.skip_reason(group) else { return metrics.row_groups_read += 1 };
             metrics.row_groups_skipped.add(reason, 1);
@@ -201,6 +185,6 @@ impl ChunkPlan {
 
 /// How many data pages the footer says that these columns have in a row group.
 pub(super) fn claimed_pages(file: &FileMetadata, group: usize, columns: &[ScanColumn]) -> u64 {
-    columns.iter().filter_map(|column| data_page_count(file.chunk(group, column.stored.index))).sum::<usize>()
-        as u64
+    let counts = columns.iter().filter_map(|column| file.chunk(group, column.stored.index).page_counts);
+    counts.fold(0, |pages, counts| pages.saturating_add(counts.all as u64))
 }

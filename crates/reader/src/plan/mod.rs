@@ -95,9 +95,8 @@ impl Planner {
         let (file, columns) = (&self.scan.file, &self.scan.columns);
         self.scan.metrics().with(|metrics| {
             for group in self.next_group..file.group_count() {
-                let rows = file.group_rows(group);
                 metrics.row_groups_skipped.add(SkipReason::Limit, 1);
-                metrics.rows_skipped.add(SkipReason::Limit, rows.end - rows.start);
+
                 metrics.pages_skipped.add(SkipReason::Limit, group::claimed_pages(file, group, columns));
             }
         });

@@ -1,18 +1,16 @@
 //! Narrowing one row group's rows: by the footer, then by bloom filters and page indexes.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::task::{Poll, ready};
 
-use pagehop_page_reader::{Fetched, SharedBytes};
+use pagehop_page_reader::Fetched;
 use pagehop_predicate::{Bounds, Verdict};
 use pagehop_read_plan::PageLocations;
 use pagehop_row_ranges::{Matches, RowRanges, Selection, SkipReason};
-use parquet::file::metadata::ColumnChunkMetaData;
 
 use super::GroupPlan;
 use crate::claims::{self, Believer, BloomFilter, ColumnIndexFault};
-use crate::file::ChunkLayout;
+use crate::file::{ChunkClaims, ChunkLayout};
 use crate::scan::ScanTest;
 use crate::{Result, Scan};
 
@@ -20,6 +18,8 @@ pub(super) struct Pruning {
     scan: Arc<Scan>,
     group: usize,
     selection: Selection,
+    /// For each of the scan's columns.
+    claims: Vec<ChunkClaims>,
     /// For each test, what is known of the whole row group.
     verdicts: Vec<Verdict>,
     /// For each of the scan's columns. Empty if the footer alone ruled the row group out.
@@ -45,8 +45,16 @@ impl Pruning {
         if limit == 0 {
             selection.truncate(0);
         }
-        let mut this =
-            Self { scan, group, selection, verdicts: Vec::new(), chunks: Vec::new(), has_probed: false };
+        let claims = scan.columns.iter().map(|column| scan.file.chunk(group, column.stored.index)).collect();
+        let mut this = Self {
+            scan,
+            group,
+            selection,
+            claims,
+            verdicts: Vec::new(),
+            chunks: Vec::new(),
+            has_probed: false,
+        };
         if !this.is_ruled_out() {
             let verdict = |test: &ScanTest| {
                 this.chunk_bounds(test.test.column.column)
@@ -59,8 +67,8 @@ impl Pruning {
             this.selection.truncate(limit);
         }
         if !this.is_ruled_out() {
-            let chunks = this.scan.columns.iter().map(|column| {
-                let layout = ChunkLayout::new(&this.scan.file, group, column.stored.index);
+            let chunks = this.scan.columns.iter().zip(&this.claims).map(|(column, claims)| {
+                let layout = ChunkLayout::new(&this.scan.file, &column.stored, claims, this.row_count());
                 let layout = layout.map_err(|error| error.in_column(&column.stored.path))?;
                 Ok(Chunk { layout, locations: None, page_bounds: None })
             });
@@ -77,10 +85,6 @@ impl Pruning {
         !self.selection.wants_any(self.selection.group())
     }
 
-    fn metadata(&self, column: usize) -> &ColumnChunkMetaData {
-        self.scan.file.chunk(self.group, self.scan.columns[column].stored.index)
-    }
-
     fn believer(&self, column: usize) -> Believer<'_> {
         Believer::new(&self.scan.file, &self.scan.columns[column].stored)
     }
@@ -90,7 +94,7 @@ impl Pruning {
         self.scan
             .options
             .use_indexes
-            .then(|| self.believer(column).chunk_bounds(self.metadata(column), self.row_count()))?
+            .then(|| self.believer(column).chunk_bounds(&self.claims[column], self.row_count()))?
     }
 
     fn verdict(&self, ScanTest { test, .. }: &ScanTest, bounds: &Bounds) -> Verdict {
@@ -152,7 +156,7 @@ impl Pruning {
         fetched: &mut Fetched,
     ) -> Poll<bool> {
         let (stored, chunk) =
-            (&self.scan.columns[test.column.column].stored, self.metadata(test.column.column));
+            (&self.scan.columns[test.column.column].stored, &self.claims[test.column.column]);
         let is_list = so_far == Verdict::Maybe && !test.null && !test.values.starts_inside();
         let forms = || {
             test.values
@@ -161,7 +165,7 @@ impl Pruning {
                 .map(|key| claims::stored_forms(stored, key))
                 .collect::<Option<Vec<_>>>()
         };
-        let Some(forms) = (is_list && chunk.bloom_filter_offset().is_some()).then(forms).flatten() else {
+        let Some(forms) = (is_list && chunk.bloom_filter.offset.is_some()).then(forms).flatten() else {
             return Poll::Ready(true);
         };
         match ready!(BloomFilter::find(&self.scan.file, chunk, fetched)) {
@@ -176,24 +180,17 @@ impl Pruning {
             is_undecided[test.column.column] |= *verdict == Verdict::Maybe;
         }
         let ranges = |column: usize| {
-            let (file, chunk) = (&self.scan.file, self.metadata(column));
-            let offsets = claims::offset_index_range(file, chunk);
+            let (file, chunk) = (&self.scan.file, &self.claims[column]);
+            let offsets = file.checked_range(chunk.offset_index);
             // A footer that contradicts itself discredits the same writer's column index.
             let wants_bounds =
                 offsets.is_some() && is_undecided[column] && self.chunk_bounds(column).is_some();
-            [offsets, claims::column_index_range(file, chunk).filter(|_| wants_bounds)]
+            [offsets, file.checked_range(chunk.column_index).filter(|_| wants_bounds)]
         };
-        let ranges: Vec<[Option<Range<u64>>; 2]> = (0..self.chunks.len()).map(ranges).collect();
-        if ranges.iter().flatten().flatten().filter(|range| !fetched.require((*range).clone())).count() > 0 {
-            return Poll::Pending;
-        }
-        for (column, [offsets, bounds]) in ranges.into_iter().enumerate() {
+        let indexes = ready!(fetched.get_all((0..self.chunks.len()).flat_map(ranges)));
+        for (column, [offsets, bounds]) in indexes.as_chunks().0.iter().enumerate() {
             let Some(offsets) = offsets else { continue };
-            let (offsets, bounds) = (
-                ready!(fetched.get(offsets)),
-                ready!(bounds.map_or(Poll::Ready(None), |range| fetched.get(range).map(Some))),
-            );
-            if let Err(cause) = self.decode_page_index(column, &offsets, bounds) {
+            if let Err(cause) = self.decode_page_index(column, offsets, bounds.as_deref()) {
                 tracing::warn!(
                     row_group = self.group,
                     column = self.scan.columns[column].stored.path,
@@ -210,11 +207,11 @@ impl Pruning {
         &mut self,
         column: usize,
         offsets: &[u8],
-        bounds: Option<SharedBytes>,
+        bounds: Option<&[u8]>,
     ) -> Result<(), String> {
         let locations = claims::page_locations(offsets, &self.chunks[column].layout, self.row_count())?;
         let bounds = bounds.map(|bytes| {
-            claims::page_bounds(&bytes, &self.believer(column), self.metadata(column), &locations)
+            claims::page_bounds(bytes, &self.believer(column), &self.claims[column], &locations)
         });
         if bounds == Some(Err(ColumnIndexFault::PageCount)) {
             return Err("the offset index and the column index list different pages".to_owned());

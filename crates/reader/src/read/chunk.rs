@@ -135,7 +135,7 @@ impl Chunk {
             (load.rows.span(), |rows: &Range<GroupRow>| load.rows.wants_any(rows.clone()));
         planned.skip(planned.remaining().partition_point(|entry| entry.rows.end <= span.start));
         let mut is_complete = true;
-        let coded_pages = self.plan().layout.coded_pages.map_or(0, |(coded, _)| coded);
+        let coded_pages = self.plan().layout.page_counts.map_or(0, |counts| counts.coded);
         for entry in planned.remaining().iter().take_while(|entry| entry.rows.start < span.end) {
             if is_wanted(&entry.rows) {
                 is_complete &= fetched.require(planned.plan().file_range(entry));

@@ -98,12 +98,11 @@ impl WindowReader {
         };
         while let Some(dropped) = ready!(filter.run_next_stage(group, *first_row, wanted, fetched, scratch))?
         {
-            group.plan.settle(dropped, GroupRow(0));
             scan.metrics().with(|metrics| metrics.rows_skipped.add(SkipReason::Filter, dropped as u64));
         }
         let window = WantedRows { first: *first_row, mask: wanted };
         let Some(start) = wanted.first_in(*next_bit..wanted.len()).filter(|_| limit > 0) else {
-            group.plan.settle(0, window.span().end);
+            group.plan.reach(window.span().end);
             group.cursors.iter_mut().for_each(|cursor| cursor.release_before(window.span().end));
             return Poll::Ready(Ok(None));
         };
@@ -149,7 +148,7 @@ impl GroupReader {
             Ok(Arc::new(Int64Array::from(numbers)) as ArrayRef)
         });
         let columns = columns.chain(row_numbers).collect::<Result<_>>()?;
-        self.plan.settle(row_count, rows.span().end);
+        self.plan.reach(rows.span().end);
         let options = RecordBatchOptions::new().with_row_count(Some(row_count));
         RecordBatch::try_new_with_options(scan.schema().clone(), columns, &options).map_err(Error::corrupt)
     }

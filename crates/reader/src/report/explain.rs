@@ -86,7 +86,7 @@ fn in_file(plan: &GroupPlan, rows: &Range<GroupRow>) -> Range<u64> {
 
 fn explain_chunk(plan: &GroupPlan, column: usize, is_skipped: bool) -> ChunkExplanation {
     let (scan, stored) = (&plan.scan, &plan.scan.columns[column].stored);
-    let bytes = scan.file.chunk(plan.index, stored.index).compressed_size().max(0) as u64;
+    let bytes = scan.file.chunk(plan.index, stored.index).stored_len;
     let mut explanation = ChunkExplanation {
         column: stored.path.clone(),
         is_tested: scan.columns[column].readers > usize::from(column < scan.output_columns),

@@ -3,11 +3,11 @@ use std::sync::Arc;
 use std::task::{Poll, ready};
 
 use arrow_schema::DataType;
-use pagehop_page_reader::Fetched;
+use pagehop_page_reader::{Codec, Fetched, SharedBytes};
 use pagehop_predicate::{Bounds, Key};
 
 use crate::claims::{self, Believer};
-use crate::file::{ChunkLayout, data_page_count};
+use crate::file::{ChunkClaims, ChunkLayout};
 use crate::schema::LeafColumn;
 use crate::{FileMetadata, Result, ScanOptions};
 
@@ -21,7 +21,7 @@ pub struct ColumnLayout {
     pub physical_type: String,
     /// The type that it is read as by default.
     pub data_type: DataType,
-    /// Parquet's names for the codecs in use.
+    /// The codecs in use.
     pub codecs: BTreeSet<String>,
     /// Parquet's names for the encodings in use.
     pub encodings: BTreeSet<String>,
@@ -62,89 +62,77 @@ impl Inspector {
     /// The next leaf column, or `None` after the last.
     pub fn next_column(&mut self, fetched: &mut Fetched) -> Poll<Result<Option<ColumnLayout>>> {
         let (file, leaf) = (&*self.file, self.next_leaf);
-        let Some(descriptor) = file.parquet.file_metadata().schema_descr().columns().get(leaf) else {
-            return Poll::Ready(Ok(None));
-        };
-        let chunks = || (0..file.group_count()).map(|group| file.chunk(group, leaf));
-        let indexes = chunks().flat_map(|chunk| {
-            [claims::offset_index_range(file, chunk), claims::column_index_range(file, chunk)]
-        });
-        if indexes.flatten().filter(|range| !fetched.require(range.clone())).count() > 0 {
-            return Poll::Pending;
-        }
+        let Some(descriptor) = file.leaves().get(leaf) else { return Poll::Ready(Ok(None)) };
+        let chunks: Vec<_> = (0..file.group_count()).map(|group| file.chunk(group, leaf)).collect();
+        let places = chunks.iter().flat_map(|chunk| [chunk.offset_index, chunk.column_index]);
+        let indexes = ready!(fetched.get_all(places.map(|place| file.checked_range(place))));
+
         let column = LeafColumn::new(file, leaf, &ScanOptions::new())?;
         let believer = Believer::new(file, &column);
-        let total = |size: fn(&_) -> i64| {
-            chunks().fold(0, |total: u64, chunk| total.saturating_add(size(chunk).max(0) as u64))
+        let total = |size: fn(&ChunkClaims) -> u64| chunks.iter().map(size).fold(0, u64::saturating_add);
+        let codec_name = |number| {
+            Codec::from_number(number).map_or_else(|fault| fault.to_string(), |codec| format!("{codec:?}"))
         };
         let mut layout = ColumnLayout {
             column: column.path.clone(),
             physical_type: descriptor.physical_type().to_string(),
             data_type: column.returned.clone(),
-            codecs: chunks().map(|chunk| format!("{:?}", chunk.compression_codec())).collect(),
-            encodings: chunks()
-                .flat_map(|chunk| chunk.encodings())
-                .map(|encoding| encoding.to_string())
-                .collect(),
-            bytes: total(|chunk| chunk.compressed_size()),
-            uncompressed_bytes: total(|chunk| chunk.uncompressed_size()),
-            dictionary_bytes: total(|chunk| {
-                chunk
-                    .dictionary_page_offset()
-                    .filter(|&at| at > 0)
-                    .map_or(0, |at| chunk.data_page_offset().saturating_sub(at))
+            codecs: chunks.iter().filter_map(|chunk| chunk.codec).map(codec_name).collect(),
+            encodings: chunks.iter().flat_map(|chunk| &chunk.encodings).map(ToString::to_string).collect(),
+            bytes: total(|chunk| chunk.stored_len),
+            uncompressed_bytes: total(|chunk| chunk.uncompressed_len),
+            dictionary_bytes: total(|chunk| match (chunk.dictionary_offset, chunk.data_offset) {
+                (Some(start @ 1..), Some(end)) if start < end => (end - start) as u64,
+                _ => 0,
             }),
             pages: 0,
             offset_indexes: 0,
             column_indexes: 0,
-            bloom_filters: chunks().filter(|chunk| chunk.bloom_filter_offset().is_some()).count(),
+            bloom_filters: chunks.iter().filter(|chunk| chunk.bloom_filter.offset.is_some()).count(),
             damaged_indexes: 0,
             bounds_ignored: believer.doubt,
             lookup_share: 1.0,
         };
         let mut zones = Vec::new();
-        for group in 0..file.group_count() {
-            zones.extend(ready!(self.zones(group, &believer, &mut layout, fetched)));
+        for (group, (chunk, indexes)) in chunks.iter().zip(indexes.as_chunks().0).enumerate() {
+            let rows = file.group_row_count(group);
+            let pages = ChunkLayout::new(file, &column, chunk, rows)
+                .ok()
+                .and_then(|checked| layout.add_pages(chunk, &checked, rows, &believer, indexes));
+            zones.extend(pages.unwrap_or_else(|| {
+                vec![(rows, believer.chunk_bounds(chunk, rows).unwrap_or(Bounds::UNKNOWN))]
+            }));
         }
         layout.lookup_share = lookup_share(&zones);
         fetched.release_all();
         self.next_leaf += 1;
         Poll::Ready(Ok(Some(layout)))
     }
+}
 
-    /// The finest bounds that a chunk has, each with its row count.
-    fn zones(
-        &self,
-        group: usize,
+impl ColumnLayout {
+    /// Counts a chunk's pages and indexes, and returns each page's row count and bounds if it has any.
+    fn add_pages(
+        &mut self,
+        chunk: &ChunkClaims,
+        layout: &ChunkLayout,
+        rows: u64,
         believer: &Believer,
-        layout: &mut ColumnLayout,
-        fetched: &mut Fetched,
-    ) -> Poll<Vec<(u64, Bounds)>> {
-        let (file, chunk) = (&*self.file, self.file.chunk(group, self.next_leaf));
-        let rows = file.group_rows(group).end - file.group_rows(group).start;
-        let whole = vec![(rows, believer.chunk_bounds(chunk, rows).unwrap_or(Bounds::UNKNOWN))];
-        let indexed =
-            claims::offset_index_range(file, chunk).zip(ChunkLayout::new(file, group, self.next_leaf).ok());
-        let locations = match indexed {
-            Some((range, chunk)) => Some(claims::page_locations(&ready!(fetched.get(range)), &chunk, rows)),
-            None => None,
+        [offsets, bounds]: &[Option<SharedBytes>; 2],
+    ) -> Option<Vec<(u64, Bounds)>> {
+        let Some(locations) =
+            offsets.as_ref().and_then(|bytes| claims::page_locations(bytes, layout, rows).ok())
+        else {
+            self.damaged_indexes += usize::from(offsets.is_some());
+            self.pages = self.pages.saturating_add(chunk.page_counts.map_or(0, |counts| counts.all as u64));
+            return None;
         };
-        let Some(Ok(locations)) = locations else {
-            layout.damaged_indexes += usize::from(locations.is_some());
-            layout.pages += data_page_count(chunk).unwrap_or(0) as u64;
-            return Poll::Ready(whole);
-        };
-        layout.offset_indexes += 1;
-        layout.pages += locations.pages().len() as u64;
-        let Some(range) = claims::column_index_range(file, chunk) else { return Poll::Ready(whole) };
-        let Ok(bounds) = claims::page_bounds(&ready!(fetched.get(range)), believer, chunk, &locations) else {
-            layout.damaged_indexes += 1;
-            return Poll::Ready(whole);
-        };
-        layout.column_indexes += 1;
-        Poll::Ready(
-            locations.pages().iter().map(|page| page.rows.end - page.rows.start).zip(bounds).collect(),
-        )
+        self.offset_indexes += 1;
+        self.pages = self.pages.saturating_add(locations.pages().len() as u64);
+        let bounds = claims::page_bounds(bounds.as_ref()?, believer, chunk, &locations);
+        let bounds = bounds.inspect_err(|_| self.damaged_indexes += 1).ok()?;
+        self.column_indexes += 1;
+        Some(locations.pages().iter().map(|page| page.rows.end - page.rows.start).zip(bounds).collect())
     }
 }
 

@@ -7,7 +7,7 @@ use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use arrow_schema::DataType;
 use pagehop_decode::{Collector, Cpu, DataPage, Dictionary, Leaf, Physical, Scratch, WantedRows};
-use pagehop_page_reader::{Fault, Fetched, SharedBytes};
+use pagehop_page_reader::{Fault, Fetched};
 use pagehop_predicate::{Bounds, Domain, Key};
 use pagehop_read_plan::PageLocations;
 use pagehop_row_ranges::{GroupRow, Mask};
@@ -41,7 +41,7 @@ impl Verifier {
 
     /// The faults of the next column chunk, one of each kind at most, or `None` after the last.
     pub fn next_chunk(&mut self, fetched: &mut Fetched) -> Poll<Option<Vec<Error>>> {
-        let leaves = self.file.parquet.file_metadata().schema_descr().columns();
+        let leaves = self.file.leaves();
         if self.next_chunk == self.file.group_count() * leaves.len() {
             return Poll::Ready(None);
         }
@@ -98,33 +98,31 @@ impl ChunkCheck {
         cpu: Cpu,
         fetched: &mut Fetched,
     ) -> Poll<Result<Self>> {
-        let (chunk, layout) = (file.chunk(group, leaf), ChunkLayout::new(file, group, leaf)?);
+        let (chunk, column) = (&file.chunk(group, leaf), LeafColumn::new(file, leaf, &ScanOptions::new())?);
+        let (believer, rows) = (Believer::new(file, &column), file.group_row_count(group));
+        let layout = ChunkLayout::new(file, &column, chunk, rows)?;
         let bloom_blocks = ready!(BloomFilter::find(file, chunk, fetched)).map(|filter| filter.blocks());
-        let mut bytes: [Option<SharedBytes>; 3] = Default::default();
-        let ranges =
-            [claims::offset_index_range(file, chunk), claims::column_index_range(file, chunk), bloom_blocks];
-        for (bytes, range) in bytes.iter_mut().zip(ranges) {
-            *bytes = ready!(range.map_or(Poll::Ready(None), |range| fetched.get(range).map(Some)));
-        }
-        let [offsets, bounds, bloom_blocks] = bytes;
+        let indexes = fetched.get_all([
+            file.checked_range(chunk.offset_index),
+            file.checked_range(chunk.column_index),
+            bloom_blocks,
+        ]);
+        let [offsets, bounds, bloom_blocks] = ready!(indexes).try_into().unwrap_or_default();
 
-        let column = LeafColumn::new(file, leaf, &ScanOptions::new())?;
-        let (believer, rows) =
-            (Believer::new(file, &column), file.group_rows(group).end - file.group_rows(group).start);
         let mut faults = Vec::new();
         let chunk_bounds = believer.chunk_bounds(chunk, rows);
         let unusable = [
             (chunk_bounds.is_none(), "the statistics contradict themselves"),
             (
-                offsets.is_none() && chunk.offset_index_offset().is_some(),
+                offsets.is_none() && chunk.offset_index.offset.is_some(),
                 "the offset index lies outside the file",
             ),
             (
-                bounds.is_none() && chunk.column_index_offset().is_some(),
+                bounds.is_none() && chunk.column_index.offset.is_some(),
                 "the column index lies outside the file",
             ),
             (
-                bloom_blocks.is_none() && chunk.bloom_filter_offset().is_some(),
+                bloom_blocks.is_none() && chunk.bloom_filter.offset.is_some(),
                 "the bloom filter cannot be read",
             ),
         ];

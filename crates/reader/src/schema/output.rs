@@ -1,5 +1,6 @@
 //! The projected part of a column, and how its arrays are put together from leaves.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -16,8 +17,8 @@ use crate::Result;
 pub(crate) struct Output {
     pub(crate) field: FieldRef,
     defined: u8,
-    /// The scan's column for this leaf, or for the first below this node.
-    column: usize,
+    /// The scan's columns for the leaves at or below this node.
+    columns: Range<usize>,
     shape: Shape<Output>,
 }
 
@@ -33,27 +34,29 @@ impl Output {
         let children =
             node.shape.children().iter().filter_map(|child| Self::project(child, column_of).transpose());
         let mut children = children.collect::<Result<Vec<_>>>()?;
-        let (column, data_type, shape) = match (&node.shape, children.first().map(|first| first.column)) {
+        let below =
+            children.first().zip(children.last()).map(|(first, last)| first.columns.start..last.columns.end);
+        let (columns, data_type, shape) = match (&node.shape, below) {
             (Shape::Leaf, _) => match column_of(node.leaves.start)? {
-                Some((column, data_type)) => (column, data_type, Shape::Leaf),
+                Some((column, data_type)) => (column..column + 1, data_type, Shape::Leaf),
                 None => return Ok(None),
             },
             (_, None) => return Ok(None),
-            (Shape::Struct(_), Some(column)) => (
-                column,
+            (Shape::Struct(_), Some(columns)) => (
+                columns,
                 DataType::Struct(children.iter().map(|child| child.field.clone()).collect()),
                 Shape::Struct(children),
             ),
-            (Shape::List(_), Some(column)) => {
+            (Shape::List(_), Some(columns)) => {
                 let element = children.remove(0);
-                (column, list_type(node.field.data_type(), &element), Shape::List(Box::new(element)))
+                (columns, list_type(node.field.data_type(), &element), Shape::List(Box::new(element)))
             }
         };
         let field = match data_type == *node.field.data_type() {
             true => node.field.clone(),
             false => Arc::new(node.field.as_ref().clone().with_data_type(data_type)),
         };
-        Ok(Some(Self { field, defined: node.defined, column, shape }))
+        Ok(Some(Self { field, defined: node.defined, columns, shape }))
     }
 
     /// Builds the top-level column from the batches of the scan's leaves.
@@ -64,7 +67,7 @@ impl Output {
     /// For `depth` and `element`, see [`LeafLevels`].
     fn assemble_within(&self, depth: u8, element: u8, leaves: &[LeafBatch]) -> Result<ArrayRef, ArrowError> {
         let data_type = self.field.data_type();
-        let levels = match (&self.shape, &leaves[self.column]) {
+        let levels = match (&self.shape, &leaves[self.columns.start]) {
             (Shape::Leaf, (array, _)) | (_, (array, None)) => return convert(array.clone(), data_type),
             (_, (_, Some(levels))) => levels,
         };
@@ -77,8 +80,18 @@ impl Output {
             let fields = children.iter().map(|child| child.field.clone()).collect();
             return Ok(Arc::new(StructArray::try_new(fields, arrays.collect::<Result<_, _>>()?, nulls)?));
         };
+        let offsets_in = |levels: &LeafLevels, slots: &_| {
+            levels.offsets(slots, &levels.slots(depth + 1, self.defined + 1))
+        };
+        let offsets = offsets_in(levels, &slots);
+        let others = leaves[self.columns.clone()].iter().skip(1).filter_map(|(_, levels)| levels.as_ref());
+        if others
+            .filter(|other| !other.repeats_like(levels))
+            .any(|other| offsets_in(other, &other.slots(depth, element)) != offsets)
+        {
+            return Err(ArrowError::ParquetError("the leaves of a list disagree on its lengths".to_owned()));
+        }
         let (depth, element) = (depth + 1, self.defined + 1);
-        let offsets = levels.offsets(&slots, &levels.slots(depth, element));
         let (field, values) = (child.field.clone(), child.assemble_within(depth, element, leaves)?);
         match data_type {
             DataType::Map(_, is_sorted) => Ok(Arc::new(MapArray::try_new(

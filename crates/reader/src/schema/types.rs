@@ -10,6 +10,9 @@ use parquet::schema::types::ColumnDescriptor;
 
 use crate::{Error, FileMetadata, Result, ScanOptions, Strings};
 
+/// Even a null takes a column's fixed length in memory.
+const MAX_FIXED_LEN: i32 = 1 << 26;
+
 /// One of the file's leaves, as a scan reads it.
 #[derive(Clone, Debug)]
 pub(crate) struct LeafColumn {
@@ -24,7 +27,7 @@ pub(crate) struct LeafColumn {
 
 impl LeafColumn {
     pub(crate) fn new(file: &FileMetadata, index: usize, options: &ScanOptions) -> Result<Self> {
-        let descriptor = &file.parquet.file_metadata().schema_descr().columns()[index];
+        let descriptor = &file.leaves()[index];
         let path = descriptor.path().string();
         let physical = physical(descriptor).map_err(|fault| Error::from(fault).in_column(&path))?;
         let (keys, values) = match file.schema.leaf_fields[index].data_type() {
@@ -68,7 +71,12 @@ fn physical(descriptor: &ColumnDescriptor) -> Result<Physical, Fault> {
         Type::DOUBLE => Physical::Double,
         Type::BYTE_ARRAY => Physical::ByteArray,
         Type::FIXED_LEN_BYTE_ARRAY => match descriptor.type_length() {
-            width @ 1.. => Physical::Fixed(width as usize),
+            width @ 1..=MAX_FIXED_LEN => Physical::Fixed(width as usize),
+            width @ 1.. => {
+                return Err(Fault::limit(format!(
+                    "a fixed length of {width} bytes exceeds the limit of {MAX_FIXED_LEN}"
+                )));
+            }
             width => return Err(Fault::unsupported(format!("a fixed length of {width} bytes"))),
         },
     })

@@ -1,0 +1,149 @@
+//! What the footer says of one column chunk, decoded when a scan first asks.
+
+use pagehop_page_reader::thrift::{Field, Kind, Reader, ThriftError};
+use pagehop_page_reader::{Encoding, SharedBytes};
+
+type Result<T = ()> = std::result::Result<T, ThriftError>;
+
+/// The fields of Thrift's `ColumnChunk` that matter here, unchecked.
+///
+/// A field of the wrong type counts as absent, as Thrift prescribes: Dremio, for one, has used
+/// numbers for its own fields that the format later gave to others.
+#[derive(Debug, Default)]
+pub(crate) struct ChunkClaims {
+    pub(crate) is_in_other_file: bool,
+    pub(crate) codec: Option<i64>,
+    pub(crate) encodings: Vec<Encoding>,
+    /// Values and nulls.
+    pub(crate) entries: Option<i64>,
+    pub(crate) uncompressed_len: u64,
+    pub(crate) stored_len: u64,
+    pub(crate) data_offset: Option<i64>,
+    pub(crate) dictionary_offset: Option<i64>,
+    pub(crate) statistics: Statistics,
+    pub(crate) page_counts: Option<PageCounts>,
+    pub(crate) bloom_filter: Place,
+    pub(crate) offset_index: Place,
+    pub(crate) column_index: Place,
+}
+
+/// Where something is said to lie in the file.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Place {
+    pub(crate) offset: Option<i64>,
+    pub(crate) len: Option<i64>,
+}
+
+/// A chunk's data pages, from its encoding statistics.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct PageCounts {
+    pub(crate) all: usize,
+    /// Those that use the dictionary.
+    pub(crate) coded: usize,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Statistics {
+    /// The minimum and the maximum.
+    pub(crate) bounds: [Option<SharedBytes>; 2],
+    /// The same in the deprecated fields, which are in signed order whatever the type.
+    pub(crate) signed_bounds: [Option<SharedBytes>; 2],
+    pub(crate) nulls: Option<u64>,
+    pub(crate) nans: Option<u64>,
+}
+
+impl ChunkClaims {
+    /// Reads the struct that opens `bytes`, which is known to be well-formed Thrift.
+    pub(super) fn read(bytes: &SharedBytes) -> Self {
+        let mut claims = Self::default();
+        let read =
+            Reader::new(bytes).read_struct(Reader::ROOT, |reader, field| match (field.id, field.kind) {
+                (1, Kind::BINARY) => {
+                    reader.read_binary(field).map(|path| claims.is_in_other_file = !path.is_empty())
+                }
+                (3, Kind::STRUCT) => {
+                    reader.read_struct(field, |reader, field| claims.read_metadata(reader, field, bytes))
+                }
+                (4, _) => number(reader, field, &mut claims.offset_index.offset),
+                (5, _) => number(reader, field, &mut claims.offset_index.len),
+                (6, _) => number(reader, field, &mut claims.column_index.offset),
+                (7, _) => number(reader, field, &mut claims.column_index.len),
+                _ => reader.skip(field),
+            });
+        read.map_or_else(|_| Self::default(), |()| claims)
+    }
+
+    fn read_metadata(&mut self, reader: &mut Reader, field: Field, bytes: &SharedBytes) -> Result {
+        let size = |reader: &mut Reader| reader.read_integer(field).map(|size| size.max(0) as u64);
+        match (field.id, field.kind) {
+            (2, Kind::LIST) => reader.read_list(field, |reader, element| {
+                let mut encoding = None::<i32>;
+                number(reader, element, &mut encoding)
+                    .map(|()| self.encodings.extend(encoding.map(Encoding::from)))
+            }),
+            (4, _) => number(reader, field, &mut self.codec),
+            (5, _) => number(reader, field, &mut self.entries),
+            (6, Kind::I64) => size(reader).map(|size| self.uncompressed_len = size),
+            (7, Kind::I64) => size(reader).map(|size| self.stored_len = size),
+            (9, _) => number(reader, field, &mut self.data_offset),
+            (11, _) => number(reader, field, &mut self.dictionary_offset),
+            (12, Kind::STRUCT) => {
+                reader.read_struct(field, |reader, field| self.statistics.read_field(reader, field, bytes))
+            }
+            (13, Kind::LIST) => {
+                let counts = self.page_counts.insert(PageCounts::default());
+                reader.read_list(field, |reader, element| counts.add(reader, element))
+            }
+            (14, _) => number(reader, field, &mut self.bloom_filter.offset),
+            (15, _) => number(reader, field, &mut self.bloom_filter.len),
+            _ => reader.skip(field),
+        }
+    }
+}
+
+impl Statistics {
+    fn read_field(&mut self, reader: &mut Reader, field: Field, bytes: &SharedBytes) -> Result {
+        let bound = match (field.id, field.kind) {
+            (1, Kind::BINARY) => &mut self.signed_bounds[1],
+            (2, Kind::BINARY) => &mut self.signed_bounds[0],
+            (5, Kind::BINARY) => &mut self.bounds[1],
+            (6, Kind::BINARY) => &mut self.bounds[0],
+            (3, _) => return number(reader, field, &mut self.nulls),
+            (9, _) => return number(reader, field, &mut self.nans),
+            _ => return reader.skip(field),
+        };
+        let len = reader.read_binary(field)?.len();
+        *bound = Some(bytes.slice(reader.position() - len..reader.position()));
+        Ok(())
+    }
+}
+
+impl PageCounts {
+    fn add(&mut self, reader: &mut Reader, element: Field) -> Result {
+        if element.kind != Kind::STRUCT {
+            return reader.skip(element);
+        }
+        let (mut page_type, mut encoding, mut count) = (None::<i32>, None::<i32>, None::<u32>);
+        reader.read_struct(element, |reader, field| match field.id {
+            1 => number(reader, field, &mut page_type),
+            2 => number(reader, field, &mut encoding),
+            3 => number(reader, field, &mut count),
+            _ => reader.skip(field),
+        })?;
+        const DATA_PAGE_TYPES: [Option<i32>; 2] = [Some(0), Some(3)];
+        let count = count.filter(|_| DATA_PAGE_TYPES.contains(&page_type)).unwrap_or(0) as usize;
+        self.all = self.all.saturating_add(count);
+        if encoding.map(Encoding::from) == Some(Encoding::Dictionary) {
+            self.coded = self.coded.saturating_add(count);
+        }
+        Ok(())
+    }
+}
+
+/// Stores the field if it is an integer that fits.
+fn number<T: TryFrom<i64>>(reader: &mut Reader, field: Field, slot: &mut Option<T>) -> Result {
+    match field.kind {
+        Kind::I32 | Kind::I64 => reader.read_integer(field).map(|number| *slot = number.try_into().ok()),
+        _ => reader.skip(field),
+    }
+}

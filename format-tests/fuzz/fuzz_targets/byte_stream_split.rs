@@ -1,0 +1,7 @@
+#![no_main]
+
+use pagehop_page_reader::Encoding;
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    pagehop_fuzz::decode_page(&[Encoding::ByteStreamSplit], input);
+});

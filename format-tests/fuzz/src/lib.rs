@@ -1,0 +1,107 @@
+//! What the targets for the value decoders share.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, BooleanArray};
+use arrow_schema::{DataType, IntervalUnit, TimeUnit};
+use pagehop_decode::{
+    Collector, Cpu, DataPage, Dictionary, Leaf, Matcher, Physical, Scratch, SimdLevel, Tester, WantedRows,
+};
+use pagehop_page_reader::{Codec, Encoding, Page, PageHeader, PageKind, Result};
+use pagehop_predicate::{Key, ValueSet};
+use pagehop_row_ranges::{GroupRow, Mask};
+
+const TYPES: [(Physical, DataType); 14] = [
+    (Physical::Boolean, DataType::Boolean),
+    (Physical::Int32, DataType::Int32),
+    (Physical::Int32, DataType::Int16),
+    (Physical::Int64, DataType::Int64),
+    (Physical::Int64, DataType::Decimal128(18, 0)),
+    (Physical::Int96, DataType::Timestamp(TimeUnit::Second, None)),
+    (Physical::Float, DataType::Float32),
+    (Physical::Double, DataType::Float64),
+    (Physical::ByteArray, DataType::Utf8View),
+    (Physical::ByteArray, DataType::Binary),
+    (Physical::ByteArray, DataType::Decimal256(76, 0)),
+    (Physical::Fixed(3), DataType::FixedSizeBinary(3)),
+    (Physical::Fixed(7), DataType::Decimal128(16, 0)),
+    (Physical::Fixed(12), DataType::Interval(IntervalUnit::MonthDayNano)),
+];
+
+/// Takes `input` for a few settings, a dictionary and a V1 page. If the page decodes whole with the
+/// portable kernels, a selection from it with the vector kernels must give the same values.
+pub fn decode_page(encodings: &[Encoding], input: &[u8]) -> Option<()> {
+    let (&[kind, levels, low, high, choice, density, entries, dictionary_len], rest) =
+        input.split_first_chunk()?;
+    let (dictionary, body) = rest.split_at_checked(dictionary_len.into())?;
+    let (physical, data_type) = TYPES[usize::from(kind) % TYPES.len()].clone();
+    let (max_definition, max_repetition) = (levels % 4, (levels / 4 % 3).min(levels % 4));
+    let leaf = Leaf {
+        physical,
+        data_type,
+        max_definition,
+        max_repetition,
+        slot_definition: 0,
+        signed_intervals: false,
+    };
+    let level_encoding = if levels < 224 { Encoding::Rle } else { Encoding::BitPacked };
+    let kind = PageKind::DataV1 { repetition: level_encoding, definition: level_encoding };
+    let encoding = encodings[usize::from(choice) % encodings.len()];
+    let data = page(kind, encoding, usize::from(u16::from_le_bytes([low, high % 16])), body);
+    let dictionary = Dictionary::new(
+        page(PageKind::Dictionary, Encoding::Plain, entries.into(), dictionary),
+        physical,
+        choice >= 128,
+    )
+    .ok();
+
+    let read = |level, keep: &mut dyn FnMut() -> bool| -> Result<(ArrayRef, Mask)> {
+        let (cpu, dictionary) = (Cpu::at_most(level), dictionary.as_ref());
+        let scratch = &mut Scratch::new(cpu);
+        let page = &mut DataPage::new(data.clone(), 0, GroupRow(0), &leaf, scratch)?;
+        let mask: Mask = (0..page.rows().end.0).map(|_| keep()).collect();
+        let rows = WantedRows { first: GroupRow(0), mask: &mask };
+        let mut collector = Collector::new(cpu, leaf.clone())?.with_levels();
+        collector.collect(page, dictionary, rows, scratch)?;
+        if max_repetition == 0 {
+            let matcher = Matcher::new(
+                leaf.clone(),
+                max_definition,
+                &ValueSet::at_least(Key::int(1)),
+                choice % 2 == 0,
+            )?;
+            drop(Tester::new(cpu, Arc::new(matcher)).test(
+                page,
+                dictionary,
+                rows,
+                &mut mask.clone(),
+                scratch,
+            ));
+        }
+        Ok((collector.finish()?.0, mask))
+    };
+    let mut random = fastrand::Rng::with_seed(choice.into());
+    let part = read(SimdLevel::ALL[usize::from(choice / 4) % 3], &mut || random.u8(..) <= density);
+    let (whole, _) = read(SimdLevel::Portable, &mut || true).ok()?;
+    // The dictionary may hold a bad entry, which only the first reader to prepare it all comes upon.
+    let (part, mask) = if encoding == Encoding::Dictionary { part.ok()? } else { part.unwrap() };
+    if max_repetition == 0 {
+        let keep: BooleanArray = (0..mask.len()).map(|row| Some(mask.get(row))).collect();
+        assert_eq!(&part, &arrow_select::filter::filter(&whole, &keep).unwrap());
+    }
+    Some(())
+}
+
+fn page(kind: PageKind, encoding: Encoding, entries: usize, body: &[u8]) -> Page {
+    let len = body.len();
+    let header = PageHeader {
+        kind,
+        encoding,
+        entries,
+        header_len: 0,
+        stored_len: len,
+        uncompressed_len: len,
+        checksum: None,
+    };
+    Page::new(header, &body.to_vec().into(), Codec::Uncompressed).unwrap()
+}

@@ -1,0 +1,191 @@
+//! Structs, lists and maps.
+
+use std::sync::Arc;
+
+use arrow_array::builder::{Int32Builder, MapBuilder, StringBuilder};
+use arrow_array::types::Int32Type;
+use arrow_array::{ArrayRef, Int32Array, ListArray, RecordBatch, StructArray};
+use arrow_cast::display::array_value_to_string;
+use arrow_schema::Field;
+use bytes::Bytes;
+use pagehop::{ErrorKind, ScanOptions};
+use parquet::basic::Encoding::{PLAIN, RLE};
+use parquet::column::page::Page;
+
+use crate::support::craft::{assemble, levels, v1_page};
+use crate::support::oracle::{assert_same, keep, read_all};
+use crate::support::recording::record;
+use crate::support::{faults, ids, matching, open, pages_of, scan, try_scan, with_ids, write};
+
+fn structure<const N: usize>(fields: [(&str, ArrayRef); N], is_valid: impl Fn(i32) -> bool) -> ArrayRef {
+    let schema =
+        fields.iter().map(|(name, array)| Field::new(*name, array.data_type().clone(), true)).collect();
+    Arc::new(StructArray::new(
+        schema,
+        fields.map(|(_, array)| array).to_vec(),
+        Some((0..1000).map(is_valid).collect()),
+    ))
+}
+
+/// The leaves are `id`, the list's items, the map's keys and values, `point.x` and `point.inner.y`.
+fn table() -> Bytes {
+    let list = (0..1000)
+        .map(|row| (row % 10 > 0).then(|| (0..row % 4).map(move |item| (item != 1).then_some(row + item))));
+    let mut map = MapBuilder::new(None, StringBuilder::new(), Int32Builder::new());
+    for row in 0..1000 {
+        for entry in 0..row % 3 {
+            map.keys().append_value(format!("k{entry}"));
+            map.values().append_value(row);
+        }
+        map.append(row % 7 > 0).unwrap();
+    }
+    let numbers =
+        |factor| Arc::new(Int32Array::from_iter_values((0..1000).map(|row| row * factor))) as ArrayRef;
+    let point = structure(
+        [("x", numbers(2)), ("inner", structure([("y", numbers(3))], |row| row % 2 == 0))],
+        |row| row != 555,
+    );
+    let list = Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>(list));
+    let batch = with_ids(1000, [("list", list), ("map", Arc::new(map.finish())), ("point", point)]);
+    write(&batch, pages_of(1).set_data_page_row_count_limit(100).set_dictionary_enabled(false))
+}
+
+fn shown(batch: &RecordBatch) -> Vec<String> {
+    (0..batch.num_rows()).map(|row| array_value_to_string(batch.column(0), row).unwrap()).collect()
+}
+
+#[test]
+fn list_map_and_struct_leaves_skip_their_pages() {
+    let file = table();
+    let scan = record(&file, &matching("id IN (150, 151, 899)"));
+    assert_same(&scan.rows, &keep(&read_all(&file), |row| matches!(row, 150 | 151 | 899)), "");
+    assert_eq!([1, 2, 3, 4, 5].map(|leaf| scan.pages(leaf)), [[1, 8]; 5]);
+    assert_eq!((scan.metrics.pages_read, scan.metrics.pages_skipped.total()), (12, 48));
+}
+
+#[test]
+fn a_projected_leaf_is_read_alone() {
+    let cases = [
+        ("point.inner.y", 5, "{inner: {y: 6}}"),
+        ("map.value", 3, "[{value: 2}, {value: 2}]"),
+        ("map.entries.key", 2, "[{key: k0}, {key: k1}]"),
+        ("list.list.item", 1, "[2, ]"),
+    ];
+    for (path, leaf, value) in cases {
+        let scan = record(&table(), &ScanOptions::new().columns([path]).rows(Some(2..3)));
+        assert_eq!(
+            (shown(&scan.rows), scan.pages(leaf), scan.metrics.pages_read),
+            (vec![value.to_owned()], vec![0], 1),
+            "{path}"
+        );
+    }
+    let (rows, _) = scan(&table(), &ScanOptions::new().columns(["point.inner", "id", "point.x"]).limit(1));
+    assert_eq!((shown(&rows), rows.num_columns()), (vec!["{x: 0, inner: {y: 0}}".to_owned()], 2));
+}
+
+#[test]
+fn predicates_on_struct_fields_prune() {
+    let field = record(&table(), &matching("point.inner.y BETWEEN 1200 AND 1206").columns(["id"]));
+    assert_eq!((ids(&field.rows), field.pages(5), field.metrics.pages_read), (vec![400, 402], vec![4], 2));
+    let whole = record(&table(), &matching("point IS NULL").columns(["id"]));
+    assert_eq!((ids(&whole.rows), whole.pages(4)), (vec![555], vec![5]));
+    let error = open(&table()).scan(&matching("list.item = 1")).unwrap_err();
+    assert!(
+        error.kind() == ErrorKind::InvalidArgument && error.to_string().contains("inside a list"),
+        "{error}"
+    );
+}
+
+fn page(repetition: &[u8], definition: &[u8], values: &[i32]) -> Page {
+    let values: Vec<u8> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
+    v1_page(definition.len() as u32, PLAIN, RLE, &[&levels(repetition), &levels(definition), &values])
+}
+
+/// The rows `[1, 2, 3, 4]`, `[]`, `[5, 6]` and `[7]`. The second page starts no row at all.
+fn crossing_pages(page_rows: Option<&[i64]>) -> Bytes {
+    let pages = vec![
+        page(&[0, 1], &[1, 1], &[1, 2]),
+        page(&[1], &[1], &[3]),
+        page(&[1, 0, 0], &[1, 0, 1], &[4, 5]),
+        page(&[1, 0], &[1, 1], &[6, 7]),
+    ];
+    assemble("repeated int32 v;", 4, vec![pages], page_rows)
+}
+
+#[test]
+fn a_row_may_cross_v1_pages() {
+    let rows = ["[1, 2, 3, 4]", "[]", "[5, 6]", "[7]"];
+    for (chosen, batch_size) in (0..16).flat_map(|chosen| [(chosen, 1), (chosen, 4)]) {
+        let wanted = || (0..4).filter(|row| chosen >> row & 1 == 1);
+        let options = ScanOptions::new().rows(wanted().map(|row| row..row + 1)).batch_size(batch_size);
+        assert_eq!(
+            shown(&scan(&crossing_pages(None), &options).0),
+            wanted().map(|row| rows[row as usize]).collect::<Vec<_>>()
+        );
+    }
+}
+
+#[test]
+fn an_offset_index_over_pages_that_begin_within_a_row_is_an_error() {
+    let file = crossing_pages(Some(&[1, 1, 1, 1]));
+    let error = try_scan(&open(&file), &ScanOptions::new().rows(Some(3..4))).unwrap_err();
+    assert!(error.page() == Some(3) && error.to_string().contains("middle of a row"), "{error}");
+    assert!(faults(&file).contains("the offset index is wrong"));
+}
+
+#[test]
+fn legacy_spellings_of_lists_and_maps_are_read() {
+    let two_values = |defined| page(&[0, 1, 0], &[defined, defined, 0], &[1, 2]);
+    let spellings = [
+        ("optional group v (LIST) { repeated int32 element; }", vec![two_values(2)], "[1, 2]"),
+        (
+            "optional group v (LIST) { repeated group array { required int32 n; } }",
+            vec![two_values(2)],
+            "[{n: 1}, {n: 2}]",
+        ),
+        (
+            "optional group v (LIST) { repeated group v_tuple { required int32 n; } }",
+            vec![two_values(2)],
+            "[{n: 1}, {n: 2}]",
+        ),
+        (
+            "optional group v (LIST) { repeated group bag { optional int32 array_element; } }",
+            vec![two_values(3)],
+            "[1, 2]",
+        ),
+        (
+            "optional group v { repeated group g { optional int32 n; } }",
+            vec![two_values(3)],
+            "{g: [{n: 1}, {n: 2}]}",
+        ),
+        (
+            "optional group v (MAP) { repeated group key_value { required int32 key; } }",
+            vec![two_values(2)],
+            "[1, 2]",
+        ),
+        (
+            "optional group v (MAP_KEY_VALUE) { repeated group map { required int32 k; optional int32 v; } }",
+            vec![two_values(2), two_values(3)],
+            "{1: 1, 2: 2}",
+        ),
+        (
+            "optional group v (MAP) { repeated group key_value { optional int32 key; required int32 value; } }",
+            vec![two_values(3), two_values(2)],
+            "{1: 1, 2: 2}",
+        ),
+    ];
+    for (schema, leaves, first) in spellings {
+        let file = assemble(schema, 2, leaves.into_iter().map(|page| vec![page]).collect(), None);
+        assert_eq!(shown(&scan(&file, &ScanOptions::new()).0), [first, ""], "{schema}");
+        assert_eq!(shown(&scan(&file, &matching("v IS NOT NULL")).0), [first], "{schema}");
+    }
+}
+
+#[test]
+fn leaves_that_disagree_on_their_list_are_an_error() {
+    let schema = "repeated group v { required int32 a; required int32 b; }";
+    let leaves =
+        vec![vec![page(&[0, 1, 0], &[1; 3], &[1, 2, 3])], vec![page(&[0, 0, 1], &[1; 3], &[1, 2, 3])]];
+    let error = try_scan(&open(&assemble(schema, 2, leaves, None)), &ScanOptions::new()).unwrap_err();
+    assert!(error.kind() == ErrorKind::Corrupt && error.to_string().contains("disagree"), "{error}");
+}

@@ -1,0 +1,159 @@
+//! Types and layouts that `parquet`'s writer does not produce.
+
+use arrow_array::Array;
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Int32Type, IntervalMonthDayNanoType, TimestampMicrosecondType};
+use arrow_buffer::IntervalMonthDayNano;
+use arrow_cast::display::array_value_to_string;
+use arrow_schema::{DataType, TimeUnit};
+use bytes::Bytes;
+use pagehop::{ErrorKind, ScanOptions};
+use parquet::basic::Encoding;
+
+use crate::support::craft::{assemble, edited_as, levels, replace, v1_page, with_footer_bytes};
+use crate::support::{matching, open, scan, try_scan};
+
+/// One required column `v` whose plain values are `values`.
+fn plain(declaration: &str, values: &[&[u8]]) -> Bytes {
+    let page = v1_page(values.len() as u32, Encoding::PLAIN, Encoding::RLE, values);
+    assemble(&format!("required {declaration};"), values.len() as u64, vec![vec![page]], None)
+}
+
+fn shown(file: &Bytes, options: &ScanOptions) -> (DataType, Vec<String>) {
+    let column = scan(file, options).0["v"].clone();
+    (
+        column.data_type().clone(),
+        (0..column.len()).map(|row| array_value_to_string(&column, row).unwrap()).collect(),
+    )
+}
+
+#[test]
+fn logical_types_are_read_and_compared() {
+    use DataType::*;
+    let uuid = "v = '01010101-0101-0101-0101-010101010101'";
+    let cases: [(_, [&[u8]; 2], _, _, _); 9] = [
+        (
+            "binary v (DECIMAL(5,2))",
+            [b"\x01\0\0\0\x7F", b"\x02\0\0\0\xFF\x01"],
+            "v < 0",
+            Decimal128(5, 2),
+            "-2.55",
+        ),
+        (
+            "binary v (DECIMAL(50,0))",
+            [b"\x01\0\0\0\x7F", b"\x01\0\0\0\x80"],
+            "v = -128",
+            Decimal256(50, 0),
+            "-128",
+        ),
+        ("binary v (JSON)", [b"\x01\0\0\x001", b"\x02\0\0\0{}"], "v LIKE '{%'", Utf8View, "{}"),
+        ("binary v (ENUM)", [b"\x01\0\0\0A", b"\x01\0\0\0B"], "v = 'B'", BinaryView, "42"),
+        ("binary v (GEOMETRY)", [b"\x01\0\0\0A", b"\x01\0\0\0B"], "v = X'41'", BinaryView, "41"),
+        (
+            "fixed_len_byte_array(16) v (UUID)",
+            [&[2; 16], &[1; 16]],
+            uuid,
+            FixedSizeBinary(16),
+            "01010101010101010101010101010101",
+        ),
+        (
+            "int32 v (TIME(MILLIS,false))",
+            [&[1, 0, 0, 0], &[2, 0, 0, 0]],
+            "v > TIME '00:00:00.0015'",
+            Time32(TimeUnit::Millisecond),
+            "00:00:00.002",
+        ),
+        (
+            "int64 v (TIME(NANOS,false))",
+            [&[0; 8], &[9, 0, 0, 0, 0, 0, 0, 0]],
+            "v != '00:00'",
+            Time64(TimeUnit::Nanosecond),
+            "00:00:00.000000009",
+        ),
+        ("int32 v (UINT_8)", [&[0xFF; 4], &[1, 0, 0, 0]], "v > 200", UInt8, "255"),
+    ];
+    for (declaration, values, filter, data_type, expected) in cases {
+        assert_eq!(
+            shown(&plain(declaration, &values), &matching(filter)),
+            (data_type, vec![expected.to_owned()]),
+            "{declaration}"
+        );
+    }
+}
+
+#[test]
+fn int96_takes_the_unit_chosen_and_never_overflows_silently() {
+    // 9999-12-31 03:00:00, as nanoseconds within the day and a Julian day.
+    let file = plain(
+        "int96 v",
+        &[&[&10_800_000_000_000_i64.to_le_bytes()[..], &5_373_484_i32.to_le_bytes()].concat()],
+    );
+    let (rows, _) = scan(&file, &matching("v > DATE '9999-01-01'").int96_unit(TimeUnit::Microsecond));
+    assert_eq!(rows["v"].as_primitive::<TimestampMicrosecondType>().values(), &[253_402_225_200_000_000]);
+    let error = try_scan(&open(&file), &ScanOptions::new()).unwrap_err();
+    assert!(
+        error.kind() == ErrorKind::Limit && error.to_string().contains("choose a coarser INT96 unit"),
+        "{error}"
+    );
+}
+
+#[test]
+fn an_interval_keeps_its_months() {
+    let file = plain(
+        "fixed_len_byte_array(12) v (INTERVAL)",
+        &[&[14_u32, 3, u32::MAX].map(u32::to_le_bytes).concat()],
+    );
+    for (writer, millis) in
+        [("DuckDB version v1.1.0", i64::from(u32::MAX)), ("parquet-rs version 60.0.0", -1)]
+    {
+        let (rows, _) = scan(&edited_as(&file, writer, 0, |_| ()), &ScanOptions::new());
+        assert_eq!(
+            rows["v"].as_primitive::<IntervalMonthDayNanoType>().value(0),
+            IntervalMonthDayNano::new(14, 3, millis * 1_000_000)
+        );
+    }
+}
+
+#[test]
+fn a_column_of_the_null_type_is_all_nulls() {
+    let page = v1_page(3, Encoding::PLAIN, Encoding::RLE, &[&levels(&[0; 3])]);
+    let file = assemble("optional int32 v (UNKNOWN);", 3, vec![vec![page]], None);
+    assert_eq!(shown(&file, &matching("v IS NULL")), (DataType::Null, vec![String::new(); 3]));
+    assert_eq!(scan(&file, &matching("v != 1")).0.num_rows(), 0);
+}
+
+#[test]
+fn an_unknown_logical_type_is_read_as_its_physical_type() {
+    // The member of the LogicalType union goes from 11, the null type, to 99.
+    let file = with_footer_bytes(&plain("int32 v (UNKNOWN)", &[&[7, 0, 0, 0]]), |footer| {
+        replace(footer, b"\xBC\0\0", b"\x0C\xC6\x01\0\0")
+    });
+    assert_eq!(shown(&file, &matching("v = 7")), (DataType::Int32, vec!["7".to_owned()]));
+}
+
+#[test]
+fn a_variant_is_read_as_its_storage() {
+    let leaf = |value: &[u8]| vec![v1_page(1, Encoding::PLAIN, Encoding::RLE, &[b"\x01\0\0\0", value])];
+    let schema = "required group v (VARIANT) { required binary metadata; required binary value; }";
+    let file = assemble(schema, 1, vec![leaf(b"\x01"), leaf(b"\x04")], None);
+    assert_eq!(shown(&file, &ScanOptions::new()).1, ["{metadata: 01, value: 04}"]);
+}
+
+#[test]
+#[expect(deprecated, reason = "old files have this encoding")]
+fn bit_packed_levels_start_at_the_most_significant_bit() {
+    let page = v1_page(
+        9,
+        Encoding::PLAIN,
+        Encoding::BIT_PACKED,
+        &[&[0b1100_0000, 0b1000_0000], &[1, 2, 3].map(i32::to_le_bytes).concat()],
+    );
+    let (rows, _) = scan(
+        &assemble("optional int32 v;", 9, vec![vec![page]], None),
+        &ScanOptions::new().rows([1..3, 7..9]),
+    );
+    assert_eq!(
+        rows["v"].as_primitive::<Int32Type>().iter().collect::<Vec<_>>(),
+        [Some(2), None, None, Some(3)]
+    );
+}
