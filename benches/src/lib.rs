@@ -1,1 +1,8 @@
-//! Benchmarks against other readers
+//! Workloads, data and contenders that the suite and the criterion benchmarks share.
+
+mod checksum;
+pub mod data;
+pub mod peers;
+pub mod race;
+pub mod report;
+pub mod workloads;

@@ -32,3 +32,8 @@ pub use {arrow_array, arrow_schema, roaring};
 pub mod report {
     pub use pagehop_reader::{ChunkExplanation, ColumnLayout, PageExplanation, RowGroupExplanation};
 }
+
+/// Compiles the examples in the manual.
+#[cfg(all(doctest, feature = "sql"))]
+#[doc = concat!(include_str!("../../../README.md"), include_str!("../../../docs/library.md"))]
+struct Manual;

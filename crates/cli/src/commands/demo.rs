@@ -41,7 +41,7 @@ pub(crate) fn demo(keep: Option<&Path>, out: &mut (impl Write + Send)) -> Result
     let all = ScanOptions::new;
     let deleted: RoaringBitmap = (100_000..400_000).chain((0..100_000).step_by(7)).collect();
     let scans = [
-        ("One order: l_orderkey = 450001", all().filter(col("l_orderkey").eq(450_001))),
+        ("One order: l_orderkey = 450017", all().filter(col("l_orderkey").eq(450_017))),
         (
             "Rows by position: 5..7 and 300000..300002",
             all().columns(["l_orderkey", "l_comment"]).rows([5..7, 300_000..300_002]),

@@ -1,0 +1,137 @@
+"""Runs DuckDB, Polars and pyarrow for the suite: a JSON request on each line in, an answer out.
+
+Each uses one thread and gives Arrow batches. What needs no data is prepared before the clock starts.
+"""
+
+import functools
+import json
+import operator
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
+
+Request = dict[str, Any]
+Scan = Callable[[], Iterable[Any]]
+
+BATCH_ROWS = 65536  # They are quicker with this than with 8,192.
+NULL_DIGEST = 0x9E3779B9
+OPERATORS = {
+    "=": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+def conditions(request: Request, column: Callable[[str], Any], is_in: str, literal: Any) -> Any:
+    """The filter as an expression of Polars or pyarrow, or None."""
+    schema = pq.read_schema(request["path"])
+    parts = []
+    for condition in request["workload"]["filter"]:
+        name = condition["column"]
+        values = pa.array(condition["values"]).cast(schema.field(name).type)
+        if len(values) > 1:
+            parts.append(getattr(column(name), is_in)(values.to_pylist()))
+        else:
+            parts.append(OPERATORS[condition["operator"]](column(name), literal(values[0])))
+    return functools.reduce(operator.and_, parts) if parts else None
+
+
+def with_pyarrow(request: Request) -> Scan:
+    keep = conditions(request, pc.field, "isin", lambda value: value)
+    columns = request["workload"]["columns"] or None
+    return lambda: ds.dataset(request["path"]).to_batches(
+        columns=columns, filter=keep, batch_size=BATCH_ROWS, use_threads=False
+    )
+
+
+def with_polars(request: Request) -> Scan:
+    import polars as pl
+
+    keep = conditions(request, pl.col, "is_in", lambda value: pl.lit(value.as_py()))
+
+    def scan() -> Iterable[Any]:
+        frame = pl.scan_parquet(request["path"])
+        frame = frame if keep is None else frame.filter(keep)
+        return [frame.select(request["workload"]["columns"] or pl.all()).collect()]
+
+    return scan
+
+
+def with_duckdb(request: Request) -> Scan:
+    import duckdb
+
+    connection = duckdb.connect(config={"threads": 1})
+    columns = ", ".join(request["workload"]["columns"]) or "*"
+    return lambda: (
+        connection.read_parquet(request["path"])
+        .filter(request["sql"] or "true")
+        .select(columns)
+        .to_arrow_reader(BATCH_ROWS)
+    )
+
+
+def sums_between(parts: Any, offsets: Any) -> Any:
+    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(parts, dtype=np.uint64)])
+    return np.diff(running[offsets]) * np.uint64(257) + np.diff(offsets).astype(np.uint64)
+
+
+def digests(array: Any) -> Any:
+    """The same digests as src/checksum.rs."""
+    kind, window = array.type, slice(array.offset, array.offset + len(array))
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        values = sums_between(digests(array.values), array.offsets.to_numpy())
+    elif pa.types.is_decimal(kind):
+        values = np.frombuffer(array.buffers()[1], np.uint64)[::2][window]
+    elif pa.types.is_primitive(kind):
+        values = np.frombuffer(array.buffers()[1], f"<i{kind.bit_width // 8}")[window].astype(np.uint64)
+    else:
+        text = array.cast(pa.large_string())
+        offsets = np.frombuffer(text.buffers()[1], np.int64)[text.offset :][: len(text) + 1]
+        data = np.frombuffer(text.buffers()[2] or b"", np.uint8)
+        values = sums_between(data[offsets[0] : offsets[-1]], offsets - offsets[0])
+    return np.where(array.is_null().to_numpy(zero_copy_only=False), np.uint64(NULL_DIGEST), values)
+
+
+def checksum(results: Iterable[Any]) -> dict[str, Any]:
+    rows, sums = 0, np.uint64(0)
+    for result in results:
+        table = result.to_arrow() if hasattr(result, "to_arrow") else pa.table(result)
+        for batch in filter(len, table.to_batches()):
+            positions = np.arange(rows + 1, rows + 1 + len(batch), dtype=np.uint64)
+            sums = sums + np.array([(digests(column) * positions).sum() for column in batch.columns])
+            rows += len(batch)
+    return {"rows": rows, "columns": np.atleast_1d(sums).tolist()}
+
+
+def seconds(scan: Scan) -> float:
+    started = time.perf_counter()
+    for _ in scan():
+        pass
+    return time.perf_counter() - started
+
+
+def main() -> None:
+    os.environ["POLARS_MAX_THREADS"] = "1"
+    pa.set_cpu_count(1)
+    pa.set_io_thread_count(1)
+    peers = {"pyarrow": with_pyarrow, "polars": with_polars, "duckdb": with_duckdb}
+    for line in sys.stdin:
+        request = json.loads(line)
+        scan = peers[request["peer"]](request)
+        answer = seconds(scan) if request["question"] == "seconds" else checksum(scan())
+        print(json.dumps(answer), flush=True)
+
+
+if __name__ == "__main__":
+    main()
