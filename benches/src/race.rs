@@ -14,7 +14,7 @@ use crate::workloads::Workload;
 const ROUNDS: usize = 7;
 /// Within a round, a quick contender is run again and again for this long.
 const TURN: Duration = Duration::from_millis(25);
-/// A Python peer this much slower than `parquet` in a trial keeps that time and sits out the rounds.
+/// A Python peer this much slower than `parquet` in its better trial keeps that time and sits out the rounds.
 const HOPELESS: f64 = 1.5;
 
 /// The times of one workload on one file, in milliseconds.
@@ -58,7 +58,7 @@ pub fn race(file: &str, workload: &Workload, python: Option<&Python>, with_floor
     runners.extend(floor.as_ref().map(|floor| ("floor", Box::new(|| floor.time()) as _)));
     let (mut times, bar) = (BTreeMap::new(), parquet.time()?.mul_f64(HOPELESS));
     for (name, peer) in &others {
-        match peer.time()? {
+        match best_time(&**peer)? {
             time if time > bar => drop(times.insert(name.to_string(), millis(time))),
             _ => runners.push((name, Box::new(|| peer.time()))),
         }

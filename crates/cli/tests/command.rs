@@ -89,7 +89,7 @@ impl Folder {
         );
     }
 
-    /// Breaks the header of a page far into `ids.parquet`.
+    /// Breaks the last values of page 89 of `ids.parquet`, and the header that follows them.
     fn damage(&self) {
         let mut bytes = self.get("ids.parquet");
         let first_value = bytes
@@ -229,5 +229,8 @@ fn verify_passes_a_sound_file_and_places_a_fault() {
     let folder = Folder::new();
     assert!(folder.ok("verify ids.parquet").starts_with("ok: 100,000 rows"));
     folder.damage();
-    folder.fails("verify ids.parquet", 1, r#"column "id", page 89: "#);
+    let output = folder.run("verify ids.parquet");
+    let report = String::from_utf8(output.stderr).unwrap();
+    let faults = ["page 89: the column index is wrong", "page 90: the page header is malformed"];
+    assert!(output.status.code() == Some(1) && faults.iter().all(|fault| report.contains(fault)), "{report}");
 }

@@ -7,10 +7,14 @@ use crate::Cpu;
 /// At least 57 bits from bit `position` on, with zeros past the end.
 #[inline(always)]
 pub(crate) fn bits_at(bytes: &[u8], position: usize) -> u64 {
-    let rest = bytes.get(position / 8..).unwrap_or_default();
-    let word = match rest.first_chunk() {
+    #[cold]
+    fn near_end(bytes: &[u8], start: usize) -> u64 {
+        bytes.iter().skip(start).rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
+    }
+    let start = position / 8;
+    let word = match bytes.get(start..start + 8).and_then(<[u8]>::first_chunk) {
         Some(word) => u64::from_le_bytes(*word),
-        None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+        None => near_end(bytes, start),
     };
     word >> (position % 8)
 }
@@ -157,6 +161,28 @@ pub(crate) fn for_each_one(mask: &Mask, mut visit: impl FnMut(usize)) {
     }
 }
 
+/// Lists the positions of the set bits of a sparse mask in `out`, which has four to spare.
+#[inline(always)]
+pub(crate) fn list_ones<'a>(mask: &Mask, out: &'a mut [u32]) -> &'a mut [u32] {
+    let mut count = 0;
+    for (index, &word) in mask.words().iter().enumerate() {
+        // Writing four, needed or not, costs less than a loop whose end cannot be predicted.
+        let (mut rest, mut at) = (word, count);
+        loop {
+            for slot in &mut out[at..][..4] {
+                *slot = index as u32 * 64 + rest.trailing_zeros();
+                rest &= rest.wrapping_sub(1);
+            }
+            at += 4;
+            if rest == 0 {
+                break;
+            }
+        }
+        count += word.count_ones() as usize;
+    }
+    &mut out[..count]
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -177,6 +203,8 @@ mod tests {
             assert_eq!(packed, places.ones().map(|at| bits.get(at)).collect());
             expand(cpu, &packed, &places, &mut restored);
             assert_eq!(restored, (0..len).map(|at| bits.get(at) && places.get(at)).collect());
+
+            assert!(list_ones(&places, &mut [0; 1204]).iter().map(|&at| at as usize).eq(places.ones()));
 
             let mut current = random.bool();
             smear(&mut restored, &places, current);

@@ -68,7 +68,7 @@ impl Conversion {
         let stored = match values {
             Values::Fixed(stored) => stored,
             Values::Strings(strings) => return self.big_endian(strings.iter(), out),
-            Values::Bits(_) | Values::Codes(_) => unreachable!("only stored bytes are converted"),
+            _ => unreachable!("only stored bytes are converted"),
         };
         if self.kind == Kind::BigEndian {
             return self.big_endian(stored.chunks_exact(self.stored_width), out);

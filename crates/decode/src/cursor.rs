@@ -14,6 +14,7 @@ use pagehop_row_ranges::{GroupRow, Mask};
 use crate::bits::{compress, expand, mark, smear};
 use crate::dictionary::Picked;
 use crate::encodings::{Buffers, Decoded, Decoder, Wanted};
+use crate::kernels::CodeSet;
 use crate::levels::Levels;
 use crate::piece::{Numbers, OVERRUN, PIECE, Piece};
 use crate::{Cpu, DataPage, Leaf};
@@ -72,7 +73,7 @@ pub(crate) struct Stretch {
     /// The first row that starts here.
     pub(crate) first_row: GroupRow,
     pub(crate) wanted: Mask,
-    /// The entries that have a value.
+    /// The entries that have a value. Only if some have none.
     pub(crate) present: Mask,
     pub(crate) all_present: bool,
     /// The entries that start a row. Only for repeated columns.
@@ -84,6 +85,7 @@ pub(crate) struct Stretch {
     first_value: usize,
     /// `wanted` without the bits of null entries. Only if there are such.
     wanted_values: Mask,
+    pub(crate) wanted_value_count: usize,
 }
 
 impl Scratch {
@@ -91,7 +93,7 @@ impl Scratch {
     pub fn new(cpu: Cpu) -> Self {
         let (first_row, wanted, present, starts, wanted_values) = Default::default();
         let (repetition, definition) = ([0; PIECE + 2 * OVERRUN], [0; PIECE + 2 * OVERRUN]);
-        let (all_present, first_value) = (true, 0);
+        let (all_present, first_value, wanted_value_count) = (true, 0, 0);
         let (bytes, picked, masks) = Default::default();
         Self {
             stretch: Box::new(Stretch {
@@ -105,6 +107,7 @@ impl Scratch {
                 definition,
                 first_value,
                 wanted_values,
+                wanted_value_count,
             }),
             decoded: Box::default(),
             spare: Box::new(Spare { numbers: [0; _], bytes, picked, masks }),
@@ -145,24 +148,23 @@ impl PageCursor {
         leaf: &Leaf,
         keeps_levels: bool,
     ) -> Result<&'a mut Self> {
-        let cursor = match slot.take().filter(|cursor| cursor.ordinal == page.ordinal()) {
-            Some(cursor) => cursor,
-            None => {
-                let (repetition, definition) = page.levels(leaf)?;
-                let (ordinal, row, entries_left) = (page.ordinal(), page.rows().start, page.header().entries);
-                Self {
-                    ordinal,
-                    repetition,
-                    definition,
-                    keeps_levels,
-                    row,
-                    entries_left,
-                    values_passed: 0,
-                    decoder: None,
-                }
-            }
-        };
-        Ok(slot.insert(cursor))
+        if slot.as_ref().is_none_or(|cursor| cursor.ordinal != page.ordinal()) {
+            // Letting go of the last page first leaves its memory, still warm, for this one.
+            *slot = None;
+            let (repetition, definition) = page.levels(leaf)?;
+            let (ordinal, row, entries_left) = (page.ordinal(), page.rows().start, page.header().entries);
+            *slot = Some(Self {
+                ordinal,
+                repetition,
+                definition,
+                keeps_levels,
+                row,
+                entries_left,
+                values_passed: 0,
+                decoder: None,
+            });
+        }
+        Ok(slot.as_mut().expect("it was just filled"))
     }
 
     /// Reads the levels of the next stretch towards `end`. False if no wanted row is left before it.
@@ -239,19 +241,20 @@ impl PageCursor {
     fn read_definitions(&mut self, leaf: &Leaf, stretch: &mut Stretch) -> Result<()> {
         let Stretch { cpu, wanted, present, definition, wanted_values, .. } = stretch;
         let (cpu, len, max) = (*cpu, wanted.len(), leaf.max_definition);
-        if self.keeps_levels {
+        let values = if self.keeps_levels {
             self.definition.read(cpu, len, definition)?;
             mark(cpu, &definition[..len], present, |&level| level == max.into());
+            cpu.count(present)
         } else {
-            self.definition.mark(cpu, len, max, definition, present)?;
-        }
-        let values = cpu.count(present);
-        (stretch.first_value, stretch.all_present) = (self.values_passed, values == len);
-        self.values_passed += values;
+            self.definition.mark(cpu, len, max, definition, present)?
+        };
         if values < len {
             wanted_values.clear();
             compress(cpu, wanted, present, wanted_values);
         }
+        (stretch.first_value, stretch.all_present) = (self.values_passed, values == len);
+        stretch.wanted_value_count = cpu.count(stretch.wanted_values());
+        self.values_passed += values;
         Ok(())
     }
 
@@ -261,22 +264,23 @@ impl PageCursor {
         page: &'a mut DataPage,
         leaf: &Leaf,
         stretch: &'a Stretch,
+        passing: Option<&CodeSet>,
         buffers: &'a mut Buffers,
     ) -> Result<Option<Piece<'a>>> {
         let mask = stretch.wanted_values();
-        let wanted = Wanted { mask, count: stretch.cpu.count(mask) };
+        let wanted = Wanted { mask, count: stretch.wanted_value_count, passing };
         if wanted.count == 0 {
             return Ok(None);
         }
         let decoded = self.decode(page, leaf, stretch, wanted, buffers).or_else(|_| {
             // The guess at how much to decompress may have fallen short. A true fault recurs.
+            self.decoder = None;
             page.decompress_rest(leaf)?;
             self.decode(page, leaf, stretch, wanted, buffers)
         })?;
-        Ok(Some(decoded.piece(page.values(leaf)?, buffers, wanted)))
+        Ok(Some(decoded.piece(page.values(leaf)?, buffers, mask, wanted.count)))
     }
 
-    /// A failure drops the decoder, so that another attempt starts from the page's first value.
     fn decode(
         &mut self,
         page: &mut DataPage,
@@ -288,13 +292,11 @@ impl PageCursor {
         let encoding = page.header().encoding;
         let data = page.values(leaf)?;
         // Another reader may have decompressed more since, which moves the end of the last run.
-        let mut decoder = match self.decoder.take().filter(|decoder| decoder.was_made_for(data)) {
-            Some(decoder) => decoder,
-            None => Decoder::new(stretch.cpu, encoding, leaf.physical, data)?,
+        let decoder = match &mut self.decoder {
+            Some(decoder) if decoder.was_made_for(data) => decoder,
+            stale => stale.insert(Decoder::new(stretch.cpu, encoding, leaf.physical, data)?),
         };
         decoder.skip_to(data, stretch.first_value, buffers)?;
-        let decoded = decoder.read(data, wanted, buffers)?;
-        self.decoder = Some(decoder);
-        Ok(decoded)
+        decoder.read(data, wanted, buffers)
     }
 }

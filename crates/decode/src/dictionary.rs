@@ -126,7 +126,7 @@ impl Entries {
         };
         crate::collect::check_array_bytes(codes.len() * width)?;
         picked.bytes.clear();
-        cpu.gather(width, &self.bytes, codes, picked.bytes.append(codes.len() * width));
+        assert!(cpu.gather(width, &self.bytes, codes, picked.bytes.append(codes.len() * width)));
         Ok(Values::Fixed(&picked.bytes))
     }
 }

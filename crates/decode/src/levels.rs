@@ -65,7 +65,9 @@ impl Levels {
         check(cpu.max(&out[..len]), self.max)
     }
 
-    /// Passes over `len` levels, at most a piece, and marks those that reach `floor`.
+    /// Passes over `len` levels, at most a piece, and counts those that reach `floor`. Unless all do,
+    /// they are marked in `out`.
+    #[inline]
     pub(crate) fn mark(
         &mut self,
         cpu: Cpu,
@@ -73,20 +75,23 @@ impl Levels {
         floor: u8,
         scratch: &mut Numbers,
         out: &mut Mask,
-    ) -> Result<()> {
-        if let Position::Hybrid(runs) = &mut self.position {
-            if let Some((level, _)) = runs.take_repeated(&self.data, len, len)? {
-                out.clear();
-                out.push_repeated(level >= floor.into(), len);
-                return check(level, self.max);
+    ) -> Result<usize> {
+        if let Position::Hybrid(runs) = &mut self.position
+            && let Some((level, _)) = runs.take_repeated(&self.data, len, len)?
+        {
+            check(level, self.max)?;
+            return Ok(if level >= floor.into() { len } else { out.overwrite(len, |_| 0) });
+        }
+        match &mut self.position {
+            Position::Hybrid(runs) if (self.max, floor) == (1, 1) => {
+                runs.read_bits(cpu, &self.data, len, out)?
             }
-            if (self.max, floor) == (1, 1) {
-                return runs.read_bits(&self.data, len, out);
+            _ => {
+                self.read(cpu, len, scratch)?;
+                mark(cpu, &scratch[..len], out, |&level| level >= floor.into());
             }
         }
-        self.read(cpu, len, scratch)?;
-        mark(cpu, &scratch[..len], out, |&level| level >= floor.into());
-        Ok(())
+        Ok(cpu.count(out))
     }
 
     /// Passes over `len` levels and counts those that reach `floor`.
@@ -107,14 +112,14 @@ impl Levels {
                 check(level, self.max)?;
                 (count, len) = (count + if level >= floor.into() { run } else { 0 }, len - run);
             } else {
-                self.mark(cpu, now, floor, scratch, marks)?;
-                (count, len) = (count + marks.count(), len - now);
+                (count, len) = (count + self.mark(cpu, now, floor, scratch, marks)?, len - now);
             }
         }
         Ok(count)
     }
 }
 
+#[inline]
 fn check(level: u32, max: u8) -> Result<()> {
     if level <= max.into() {
         Ok(())

@@ -3,10 +3,10 @@ use std::ops::Range;
 use pagehop_page_reader::SharedBytes;
 use pagehop_row_ranges::Mask;
 
-/// The most entries handled at once: 8 KiB of codes, which leaves the L1 cache room for the rest.
-pub(crate) const PIECE: usize = 2048;
+/// The most entries handled at once: 16 KiB of codes, which leaves the L1 cache room for the rest.
+pub(crate) const PIECE: usize = 4096;
 /// How far past the last value a decoder may write, so that short runs need no tail loop.
-pub(crate) const OVERRUN: usize = 16;
+pub(crate) const OVERRUN: usize = 32;
 
 /// Room for a piece of codes, levels or lengths.
 pub(crate) type Numbers = [u32; PIECE + 2 * OVERRUN];
@@ -48,6 +48,8 @@ pub(crate) enum Values<'a> {
     Strings(Strings<'a>),
     Bits(&'a Mask),
     Codes(&'a [u32]),
+    /// Not values, but whether each passed the test that the decoder was given.
+    Verdicts(&'a Mask),
 }
 
 /// Consecutive values of a page, or only the wanted ones among them, whichever was cheaper.

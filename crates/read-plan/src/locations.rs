@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use pagehop_row_ranges::GroupRow;
+use pagehop_row_ranges::{GroupRow, RowRanges};
 
 /// One page as an offset index claims it to be.
 #[derive(Clone, Copy, Debug)]
@@ -88,6 +88,22 @@ impl PageLocations {
     /// Every data page, in order. There is at least one.
     pub fn pages(&self) -> &[PageEntry] {
         &self.pages
+    }
+
+    /// The pages that hold any of `rows`, found without visiting the others.
+    pub fn overlapping(&self, rows: &RowRanges) -> impl Iterator<Item = &PageEntry> {
+        let (mut pages, mut ranges) = (&self.pages[..], rows.ranges());
+        std::iter::from_fn(move || {
+            let from = pages.first()?.rows.start;
+            if ranges.first()?.end <= from {
+                ranges = &ranges[ranges.partition_point(|range| range.end <= from)..];
+            }
+            let wanted = ranges.first()?.start;
+            if pages[0].rows.end <= wanted {
+                pages = &pages[pages.partition_point(|page| page.rows.end <= wanted)..];
+            }
+            pages.split_off_first()
+        })
     }
 
     /// The page that holds `row`, or the last if none does.

@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use pagehop_row_ranges::GroupRow;
+use pagehop_row_ranges::{GroupRow, Selection};
 
 use crate::{PageEntry, PageLocations};
 
@@ -13,11 +13,11 @@ pub struct PagePlan {
 }
 
 impl PagePlan {
-    /// Plans the pages whose rows `wants_any` accepts. With none there is no plan and nothing to read.
-    pub fn new(locations: &PageLocations, wants_any: impl Fn(Range<GroupRow>) -> bool) -> Option<Self> {
-        let pages = locations.pages();
-        let entries: Vec<_> = pages.iter().filter(|page| wants_any(page.rows.clone())).cloned().collect();
-        let (chunk_start, first_data_page) = (locations.chunk_start(), pages[0].offset);
+    /// Plans the pages that hold a live row of `selection`. With none there is no plan, and nothing to read.
+    pub fn new(locations: &PageLocations, selection: &Selection) -> Option<Self> {
+        let pages = locations.overlapping(selection.ranges());
+        let entries: Vec<_> = pages.filter(|page| selection.wants_any(page.rows.clone())).cloned().collect();
+        let (chunk_start, first_data_page) = (locations.chunk_start(), locations.pages()[0].offset);
         (!entries.is_empty()).then_some(Self { chunk_start, first_data_page, entries })
     }
 
@@ -77,6 +77,8 @@ impl PagePlan {
 
 #[cfg(test)]
 mod tests {
+    use pagehop_row_ranges::{FileRow, SkipReason};
+
     use super::*;
     use crate::PageLocation;
 
@@ -88,7 +90,12 @@ mod tests {
             .map(|page| PageLocation { offset: 1200 + 50 * page, size: 50, first_row: 10 * page })
             .collect();
         let locations = PageLocations::check(&claims, 1000..1700, 100).unwrap();
-        PagePlan::new(&locations, |rows| wanted.iter().any(|&row| rows.contains(&GroupRow(row))))
+        let mut selection = Selection::new(FileRow(0)..FileRow(100), None);
+        selection.narrow(
+            &wanted.iter().map(|&row| GroupRow(row)..GroupRow(row + 1)).collect(),
+            SkipReason::Ranges,
+        );
+        PagePlan::new(&locations, &selection)
     }
 
     #[test]

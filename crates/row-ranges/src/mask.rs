@@ -80,20 +80,30 @@ impl Mask {
         result
     }
 
+    /// Replaces the contents with the first `len` bits of `words`, which must have so many.
+    #[inline(always)]
+    pub fn set_words(&mut self, words: impl Iterator<Item = u64>, len: usize) {
+        self.words.clear();
+        self.words.extend(words.take(len.div_ceil(64)));
+        assert_eq!(self.words.len(), len.div_ceil(64));
+        self.len = len;
+        self.edit(|_| ());
+    }
+
     /// Replaces the contents with the bits of `source` in `range`.
+    #[inline]
     pub fn copy_from(&mut self, source: &Self, range: Range<usize>) {
         debug_assert!(range.end <= source.len);
         let (from, shift) = (&source.words[range.start / 64..], range.start % 64);
-        self.overwrite(range.len(), |words| {
-            for (word, low) in words.iter_mut().zip(from) {
-                *word = low >> shift;
-            }
-            if shift != 0 {
-                for (word, high) in words.iter_mut().zip(&from[1..]) {
-                    *word |= high << (64 - shift);
-                }
-            }
-        });
+        let pairs = from.iter().zip(from.get(1..).unwrap_or_default());
+        let last = from.last().map(|last| last >> shift);
+        self.words.clear();
+        self.words.extend(
+            pairs.take(range.len().div_ceil(64)).map(|(low, high)| low >> shift | high << 1 << (63 - shift)),
+        );
+        self.words.extend(last.filter(|_| self.words.len() * 64 < range.len()));
+        self.len = range.len();
+        self.edit(|_| ());
     }
 
     /// Appends the `count` lowest bits of `word`, at most 64.
@@ -148,16 +158,25 @@ impl Mask {
     /// Sets the bits in `range` to `bit`.
     pub fn fill(&mut self, range: Range<usize>, bit: bool) {
         assert!(range.end <= self.len);
-        for (index, bits) in word_spans(range) {
+        let whole = range.start.div_ceil(64)..(range.end / 64).max(range.start.div_ceil(64));
+        self.words[whole.clone()].fill(if bit { u64::MAX } else { 0 });
+        let edges = [range.start..range.end.min(whole.start * 64), whole.end * 64..range.end];
+        for (index, bits) in edges.into_iter().flat_map(word_spans) {
             self.words[index] = if bit { self.words[index] | bits } else { self.words[index] & !bits };
         }
     }
 
     /// Clears each bit from `start` on whose counterpart in `keep` is clear.
     pub fn retain_at(&mut self, start: usize, keep: &Self) {
-        for (index, &word) in keep.words.iter().enumerate() {
-            self.clear_word_at(start + index * 64, !word & low_bits(keep.len - index * 64));
+        let Some((&last, whole)) = keep.words.split_last() else { return };
+        let (words, shift) = (&mut self.words[start / 64..], start % 64);
+        for (word, keep) in words.iter_mut().zip(whole) {
+            *word &= !(!keep << shift);
         }
+        for (word, keep) in words[1..].iter_mut().zip(whole) {
+            *word &= !(!keep >> 1 >> (63 - shift));
+        }
+        self.clear_word_at(start + whole.len() * 64, !last & low_bits(keep.len - whole.len() * 64));
     }
 
     /// Clears the bits from `start` on that are set in `word`.
@@ -186,18 +205,23 @@ impl Mask {
     /// The first set bit in `range`.
     #[inline]
     pub fn first_in(&self, range: Range<usize>) -> Option<usize> {
-        word_spans(range).find_map(|(index, bits)| {
-            let word = self.words[index] & bits;
-            (word != 0).then(|| index * 64 + word.trailing_zeros() as usize)
-        })
+        let (&head, rest) = self.words.get(range.start / 64..range.end.div_ceil(64))?.split_first()?;
+        let (index, word) = match head & !low_bits(range.start % 64) {
+            0 => rest.iter().position(|&word| word != 0).map(|at| (at + 1, rest[at]))?,
+            head => (0, head),
+        };
+        Some((range.start / 64 + index) * 64 + word.trailing_zeros() as usize).filter(|&bit| bit < range.end)
     }
 
     /// The last set bit in `range`.
     #[inline]
     pub fn last_in(&self, range: Range<usize>) -> Option<usize> {
-        word_spans(range).rev().find_map(|(index, bits)| {
-            (self.words[index] & bits).checked_ilog2().map(|top| index * 64 + top as usize)
-        })
+        let (&tail, rest) = self.words.get(range.start / 64..range.end.div_ceil(64))?.split_last()?;
+        let (index, word) = match tail & low_bits((range.end - 1) % 64 + 1) {
+            0 => rest.iter().rposition(|&word| word != 0).map(|at| (at, rest[at]))?,
+            tail => (rest.len(), tail),
+        };
+        Some((range.start / 64 + index) * 64 + word.ilog2() as usize).filter(|&bit| bit >= range.start)
     }
 
     /// Whether any bit is set.
@@ -248,7 +272,7 @@ impl FromIterator<bool> for Mask {
 
 /// Each word that `range` touches, with the bits of it that are in the range.
 #[inline(always)]
-fn word_spans(range: Range<usize>) -> impl DoubleEndedIterator<Item = (usize, u64)> {
+fn word_spans(range: Range<usize>) -> impl Iterator<Item = (usize, u64)> {
     let indexes = if range.is_empty() { 0..0 } else { range.start / 64..range.end.div_ceil(64) };
     indexes.map(move |index| {
         (index, low_bits(range.end - index * 64) & !low_bits(range.start.saturating_sub(index * 64)))

@@ -127,12 +127,20 @@ impl Selection {
         emptied.map(|(reason, _)| *reason).or_else(|| (!self.wants_any(rows)).then_some(SkipReason::Deletes))
     }
 
+    /// How much each narrowing took away, by a `measure` of ranges such as the pages that they touch.
+    pub fn narrowed_by(
+        &self,
+        measure: impl Fn(&RowRanges) -> u64,
+    ) -> impl Iterator<Item = (SkipReason, u64)> {
+        self.narrowings.iter().scan(measure(&self.group().into()), move |before, (reason, left)| {
+            Some((*reason, std::mem::replace(before, measure(left)) - *before))
+        })
+    }
+
     /// How many rows of the row group each reason rules out.
     pub fn skipped_rows(&self) -> impl Iterator<Item = (SkipReason, u64)> {
-        let narrowed = self.narrowings.iter().scan(self.group_rows, |before, (reason, left)| {
-            Some((*reason, std::mem::replace(before, left.row_count()) - left.row_count()))
-        });
-        narrowed.chain([(SkipReason::Deletes, self.ranges.row_count() - self.live_rows_in(self.group()))])
+        let deleted = self.ranges.row_count() - self.live_rows_in(self.group());
+        self.narrowed_by(RowRanges::row_count).chain([(SkipReason::Deletes, deleted)])
     }
 
     /// Writes one bit for each of `rows` to `mask`: set if it is selected and not deleted.

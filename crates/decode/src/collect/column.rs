@@ -10,7 +10,7 @@ use pagehop_page_reader::{BufferMut, Fault, Result};
 use pagehop_row_ranges::Mask;
 
 use super::strings::{StringColumn, VIEW_LEN};
-use super::{Slots, boolean_buffer, check_array_bytes};
+use super::{Slots, append_entries, boolean_buffer, check_array_bytes};
 use crate::bits::{compress, expand};
 use crate::convert::Conversion;
 use crate::piece::{Piece, Values};
@@ -56,7 +56,7 @@ impl Column {
     /// A table's entries as an array.
     pub(super) fn copy_out(cpu: Cpu, leaf: &Leaf, table: &Self) -> Result<ArrayRef> {
         let mut copy = Self::new(leaf)?;
-        copy.push_codes(cpu, table, &(0..table.len() as u32).collect::<Vec<_>>());
+        assert!(copy.push_codes(cpu, table, &(0..table.len() as u32).collect::<Vec<_>>()));
         copy.finish(&leaf.data_type, Slots { cpu, present: &Mask::filled(true, table.len()), nulls: None })
     }
 
@@ -110,11 +110,12 @@ impl Column {
         Ok(())
     }
 
-    /// Appends the entries of `table` for `codes`, which must all be below its length.
-    pub(super) fn push_codes(&mut self, cpu: Cpu, table: &Self, codes: &[u32]) {
+    /// Appends the entries of `table` for `codes`. False, with none appended, if one is beyond it.
+    #[must_use]
+    pub(super) fn push_codes(&mut self, cpu: Cpu, table: &Self, codes: &[u32]) -> bool {
         match (self, table) {
             (Self::Fixed { bytes, conversion }, Self::Fixed { bytes: entries, .. }) => {
-                cpu.gather(conversion.width, entries, codes, bytes.append(codes.len() * conversion.width));
+                append_entries(cpu, conversion.width, entries, codes, bytes)
             }
             (Self::Strings(column), Self::Strings(table)) => column.push_codes(cpu, table, codes),
             _ => unreachable!("a table has its column's type, and booleans have none"),

@@ -90,7 +90,7 @@ impl Collector {
         while cursor.advance(&self.leaf, rows, span.end, scratch)? {
             let Scratch { stretch, decoded, spare } = scratch;
             if stretch.all_present {
-                self.present.push_repeated(true, self.cpu.count(&stretch.wanted));
+                self.present.push_repeated(true, stretch.wanted_value_count);
             } else {
                 compress(self.cpu, &stretch.present, &stretch.wanted, &mut self.present);
             }
@@ -99,7 +99,7 @@ impl Collector {
                 levels.push(&self.leaf, stretch, spare);
             }
             if self.leaf.data_type != DataType::Null
-                && let Some(piece) = cursor.values(page, &self.leaf, stretch, decoded)?
+                && let Some(piece) = cursor.values(page, &self.leaf, stretch, None, decoded)?
             {
                 self.push(piece, dictionary, spare)?;
             }
@@ -115,27 +115,36 @@ impl Collector {
             return self.values.push(cpu, piece, bytes);
         };
         let codes = piece.wanted.map_or(codes, |wanted| compact_numbers(cpu, codes, wanted, numbers));
-        let greatest = cpu.max(codes);
-        if self.table.as_ref().is_none_or(|table| table.len() <= greatest as usize) {
-            let mut entries = entries_for(greatest, dictionary)?;
-            self.codes_seen += codes.len();
-            if let (Some(_), Some(whole)) = (&self.keys, dictionary) {
-                entries = whole.first(whole.entry_count())?;
-            } else if !entries.deserves_table(self.codes_seen) {
-                return self.values.push(
-                    cpu,
-                    Piece { values: entries.pick(cpu, codes, picked)?, wanted: None },
-                    bytes,
-                );
-            }
-            self.table = Some(Column::table(cpu, &self.leaf, entries.all())?);
+        if self.push_from_table(codes) {
+            return Ok(());
         }
-        match (&mut self.keys, &self.table) {
-            (Some(keys), _) if self.values.len() == 0 => keys.codes.extend(bytemuck::cast_slice(codes)),
-            (_, Some(table)) => self.values.push_codes(cpu, table, codes),
-            (_, None) => unreachable!("the table was just made"),
+        let mut entries = entries_for(cpu.max(codes), dictionary)?;
+        self.codes_seen += codes.len();
+        if let (Some(_), Some(whole)) = (&self.keys, dictionary) {
+            entries = whole.first(whole.entry_count())?;
+        } else if !entries.deserves_table(self.codes_seen) {
+            return self.values.push(
+                cpu,
+                Piece { values: entries.pick(cpu, codes, picked)?, wanted: None },
+                bytes,
+            );
         }
+        self.table = Some(Column::table(cpu, &self.leaf, entries.all())?);
+        assert!(self.push_from_table(codes), "the table reaches to the greatest code");
         Ok(())
+    }
+
+    /// False, with nothing pushed, unless the table has all of `codes`.
+    fn push_from_table(&mut self, codes: &[u32]) -> bool {
+        match (&mut self.keys, &self.table) {
+            (_, None) => false,
+            (Some(keys), Some(table)) if self.values.len() == 0 => {
+                let has_all = (self.cpu.max(codes) as usize) < table.len();
+                keys.codes.extend(bytemuck::cast_slice(if has_all { codes } else { &[] }));
+                has_all
+            }
+            (_, Some(table)) => self.values.push_codes(self.cpu, table, codes),
+        }
     }
 
     /// Turns the codes so far into values, because the batch goes on with a page that has none.
@@ -143,7 +152,7 @@ impl Collector {
         if let (Some(keys), Some(table)) = (&mut self.keys, &self.table)
             && !keys.codes.is_empty()
         {
-            self.values.push_codes(self.cpu, table, bytemuck::cast_slice(&keys.codes));
+            assert!(self.values.push_codes(self.cpu, table, bytemuck::cast_slice(&keys.codes)));
             keys.codes.clear();
         }
     }
@@ -192,6 +201,13 @@ impl Slots<'_> {
         }
         arrow_buffer(values.freeze())
     }
+}
+
+/// Appends the `width`-byte entries of `table` for `codes`, unless one is beyond it.
+fn append_entries(cpu: Cpu, width: usize, table: &[u8], codes: &[u32], out: &mut BufferMut) -> bool {
+    let has_all = cpu.gather(width, table, codes, out.spare(codes.len() * width));
+    out.advance(if has_all { codes.len() * width } else { 0 });
+    has_all
 }
 
 fn arrow_buffer(bytes: SharedBytes) -> Buffer {

@@ -13,7 +13,7 @@ use arrow_buffer::{ArrowNativeType, Buffer, NullBuffer, OffsetBuffer, ScalarBuff
 use arrow_schema::DataType;
 use pagehop_page_reader::{BufferMut, Fault, Result, SharedBytes};
 
-use super::{Slots, arrow_buffer, check_array_bytes};
+use super::{Slots, append_entries, arrow_buffer, check_array_bytes};
 use crate::Cpu;
 use crate::encodings::strings::copy_at_least;
 use crate::piece::{Span, Strings};
@@ -89,10 +89,10 @@ impl StringColumn {
     }
 
     /// Appends views from `table`. Any earlier table must be a prefix of the same dictionary.
-    pub(super) fn push_codes(&mut self, cpu: Cpu, table: &Self, codes: &[u32]) {
-        assert!(table.len() > 0 && table.is_text == self.is_text);
+    pub(super) fn push_codes(&mut self, cpu: Cpu, table: &Self, codes: &[u32]) -> bool {
+        assert!(table.is_text == self.is_text);
         self.dictionary.clone_from(&table.dictionary);
-        cpu.gather(VIEW_LEN, &table.views, codes, self.views.append(codes.len() * VIEW_LEN));
+        append_entries(cpu, VIEW_LEN, &table.views, codes, &mut self.views)
     }
 
     fn check(&self, cpu: Cpu, strings: Strings) -> Result<Extent> {

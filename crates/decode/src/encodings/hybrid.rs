@@ -3,10 +3,14 @@
 use pagehop_page_reader::{Fault, Result};
 use pagehop_row_ranges::{Mask, low_bits};
 
-use super::input::{cut_short, number, unpack, varint};
+use super::input::{number, unpack, varint};
 use crate::Cpu;
-use crate::bits::{bits_at, for_each_one, push_bits};
-use crate::piece::{Numbers, OVERRUN};
+use crate::bits::{bits_at, list_ones};
+use crate::kernels::{BLOCK, BlockTester, BlockUnpacker, CodeSet};
+use crate::piece::{Numbers, PIECE};
+
+/// Announces a run longer than any page. Larger headers keep only their last bit.
+const MAX_HEADER: u64 = u32::MAX as u64;
 
 /// A position in a hybrid stream. Each call is given the same bytes.
 #[derive(Clone, Copy, Debug)]
@@ -54,18 +58,25 @@ impl Hybrid {
 
     #[inline(always)]
     fn open_run(&mut self, data: &[u8]) -> Result<()> {
-        let header = varint(data, &mut self.next_header)?;
-        let count = (header >> 1).min(u32::MAX.into()) as usize;
+        let header = match data.get(self.next_header) {
+            Some(&short @ ..0x80) => {
+                self.next_header += 1;
+                short.into()
+            }
+            _ => varint(data, &mut self.next_header).map(|header| header.min(MAX_HEADER - 1) | header & 1)?,
+        };
+        let (count, start) = ((header >> 1) as usize, self.next_header);
         if header & 1 == 0 {
             let value = number(data, &mut self.next_header, self.width.div_ceil(8))?;
             (self.run, self.left) = (Run::Repeated(value as u32), count);
             return Ok(());
         }
-        let (start, len) = (self.next_header, count.saturating_mul(self.width));
+        (self.run, self.left) = (Run::Packed { start, index: 0 }, count * 8);
+        self.next_header += count * self.width;
         // Some writers leave out the padding of the last run.
-        let available = data.len() - start;
-        self.left = if len <= available { count * 8 } else { available * 8 / self.width };
-        (self.run, self.next_header) = (Run::Packed { start, index: 0 }, start.saturating_add(len));
+        if self.next_header > data.len() {
+            self.left = (data.len() - start) * 8 / self.width;
+        }
         Ok(())
     }
 
@@ -87,29 +98,42 @@ impl Hybrid {
     }
 
     pub(crate) fn skip(&mut self, data: &[u8], mut count: usize) -> Result<()> {
+        let mut stream = *self;
         while count > 0 {
-            count -= self.take(data, count)?.1;
+            count -= stream.take(data, count)?.1;
         }
+        *self = stream;
         Ok(())
     }
 
     /// Reads `len` numbers, at most a piece, to the front of `out`.
     pub(crate) fn read(&mut self, cpu: Cpu, data: &[u8], len: usize, out: &mut Numbers) -> Result<()> {
-        let mut stream = *self;
+        let (mut stream, width) = (*self, self.width);
         *self = cpu.vectorise(
             #[inline(always)]
             move || {
-                let mut done = 0;
+                let (blocks, mut done) = (BlockUnpacker::new(cpu, width), 0);
                 while done < len {
                     let (run, count) = stream.take(data, len - done)?;
-                    match run {
-                        Run::Repeated(value) => {
-                            let (first, rest) = out[done..].split_at_mut(OVERRUN);
-                            first.fill(value);
-                            rest[..count.saturating_sub(OVERRUN)].fill(value);
+                    let out = &mut out[done..];
+                    match (run, &blocks) {
+                        (Run::Repeated(value), _) => in_blocks(
+                            out,
+                            count,
+                            #[inline(always)]
+                            |_, block| *block = [value; BLOCK],
+                        ),
+                        (Run::Packed { start, index }, Some(blocks)) if index % 8 == 0 => {
+                            let packed = &data[start + index / 8 * width..];
+                            in_blocks(
+                                out,
+                                count,
+                                #[inline(always)]
+                                |done, block| blocks.unpack(&packed[done / 8 * width..], block),
+                            );
                         }
-                        Run::Packed { start, index } => {
-                            unpack(cpu, &data[start..], stream.width, index..index + count, &mut out[done..]);
+                        (Run::Packed { start, index }, _) => {
+                            unpack(cpu, &data[start..], width, index..index + count, out)
                         }
                     }
                     done += count;
@@ -120,31 +144,66 @@ impl Hybrid {
         Ok(())
     }
 
+    /// Replaces `out` with whether each of the next `len` codes, at most a piece, is in `set`.
+    /// False, with nothing read, if no kernel can do that or a code is beyond the set.
+    pub(crate) fn test(&mut self, cpu: Cpu, data: &[u8], len: usize, set: &CodeSet, out: &mut Mask) -> bool {
+        let (mut stream, width) = (*self, self.width);
+        let tested = cpu.vectorise(
+            #[inline(always)]
+            move || {
+                let (blocks, mut verdicts, mut beyond_set) =
+                    (BlockTester::new(cpu, width, set)?, PieceBits::new(), 0);
+                while verdicts.len < len {
+                    let (run, mut left) = stream.take(data, len - verdicts.len).ok()?;
+                    match run {
+                        Run::Repeated(code) => {
+                            let passing = u32::from(set.get(code)?).wrapping_neg();
+                            (0..left)
+                                .step_by(BLOCK)
+                                .for_each(|done| verdicts.push(passing, BLOCK.min(left - done)));
+                        }
+                        Run::Packed { start, index } => {
+                            let (mut at, mut skipped) = (start + index / 8 * width, index % 8);
+                            while left > 0 {
+                                let (block, count) = (blocks.test(&data[at..]), left.min(BLOCK - skipped));
+                                verdicts.push(block.passing >> skipped, count);
+                                beyond_set |= block.beyond_set >> skipped << (BLOCK - count);
+                                (at, skipped, left) = (at + BLOCK / 8 * width, 0, left - count);
+                            }
+                        }
+                    }
+                }
+                verdicts.move_to(out);
+                (beyond_set == 0).then_some(stream)
+            },
+        );
+        tested.map(|stream| *self = stream).is_some()
+    }
+
     /// Passes over `wanted.len()` numbers, reading only those wanted to the front of `out`.
     pub(crate) fn pick(&mut self, cpu: Cpu, data: &[u8], wanted: &Mask, out: &mut Numbers) -> Result<()> {
         let (mut stream, width, mask) = (*self, self.width, low_bits(self.width));
         *self = cpu.vectorise(
             #[inline(always)]
             move || {
-                // Positions are listed first, so that the loop over each run has one exit to mispredict.
-                let mut count = 0;
-                for_each_one(wanted, |position| {
-                    out[count] = position as u32;
-                    count += 1;
-                });
-                let (mut passed, mut slots) = (0, out[..count].iter_mut().peekable());
+                let (mut passed, mut slots) = (0, list_ones(wanted, out));
                 while passed < wanted.len() {
                     let (run, len) = stream.take(data, wanted.len() - passed)?;
-                    while let Some(slot) = slots.next_if(|position| (**position as usize) < passed + len) {
-                        *slot = match run {
-                            Run::Repeated(value) => value,
-                            Run::Packed { start, index } => {
-                                (bits_at(data, start * 8 + (index + *slot as usize - passed) * width) & mask)
-                                    as u32
-                            }
-                        };
-                    }
-                    passed += len;
+                    let (first, end) = (passed, passed + len);
+                    let in_run = slots.iter_mut().take_while(|position| (**position as usize) < end);
+                    let count = match run {
+                        Run::Repeated(value) => in_run.map(|slot| *slot = value).count(),
+                        Run::Packed { start, index } => {
+                            let (packed, offset) = (&data[start..], index.wrapping_sub(first));
+                            in_run
+                                .map(|slot| {
+                                    *slot = (bits_at(packed, offset.wrapping_add(*slot as usize) * width)
+                                        & mask) as u32
+                                })
+                                .count()
+                        }
+                    };
+                    (passed, slots) = (end, &mut slots[count..]);
                 }
                 Ok(stream)
             },
@@ -152,21 +211,76 @@ impl Hybrid {
         Ok(())
     }
 
-    /// Replaces `out` with the next `len` numbers of a stream that is one bit wide.
-    pub(crate) fn read_bits(&mut self, data: &[u8], len: usize, out: &mut Mask) -> Result<()> {
-        debug_assert_eq!(self.width, 1);
-        out.clear();
-        while out.len() < len {
-            match self.take(data, len - out.len())? {
-                (Run::Repeated(bit @ (0 | 1)), count) => out.push_repeated(bit == 1, count),
-                (Run::Repeated(_), _) => {
-                    return Err(Fault::corrupt("a run of single bits repeats a larger number"));
+    /// Replaces `out` with the next `len` numbers, at most a piece, of a stream that is one bit wide.
+    pub(crate) fn read_bits(&mut self, cpu: Cpu, data: &[u8], len: usize, out: &mut Mask) -> Result<()> {
+        let mut stream = Self { width: 1, ..*self };
+        *self = cpu.vectorise(
+            #[inline(always)]
+            move || {
+                let mut bits = PieceBits::new();
+                while bits.len < len {
+                    let (run, count) = stream.take(data, len - bits.len)?;
+                    for done in (0..count).step_by(BLOCK) {
+                        let block = match run {
+                            Run::Repeated(bit @ (0 | 1)) => bit.wrapping_neg(),
+                            Run::Repeated(_) => {
+                                return Err(Fault::corrupt("a run of single bits repeats a larger number"));
+                            }
+                            Run::Packed { start, index } => bits_at(data, start * 8 + index + done) as u32,
+                        };
+                        bits.push(block, BLOCK.min(count - done));
+                    }
                 }
-                (Run::Packed { start, index }, count) => {
-                    push_bits(data.get(start..).ok_or_else(cut_short)?, index, count, out);
-                }
-            }
-        }
+                bits.move_to(out);
+                Ok(stream)
+            },
+        )?;
         Ok(())
+    }
+}
+
+/// Has `write` fill whole blocks of `out` until `count` numbers are covered. It is told how many are.
+#[inline(always)]
+fn in_blocks(out: &mut [u32], count: usize, write: impl Fn(usize, &mut [u32; BLOCK])) {
+    let mut done = 0;
+    while let Some(block) = out[done..].first_chunk_mut() {
+        write(done, block);
+        done += BLOCK;
+        if done >= count {
+            break;
+        }
+    }
+}
+
+/// Up to a piece of bits, appended without a branch.
+struct PieceBits {
+    blocks: [u32; PIECE / BLOCK + 2],
+    /// The bits of the block that is being filled.
+    open: u64,
+    len: usize,
+}
+
+impl PieceBits {
+    #[inline(always)]
+    fn new() -> Self {
+        Self { blocks: [0; _], open: 0, len: 0 }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, bits: u32, count: usize) {
+        let used = self.len % BLOCK;
+        self.open |= (u64::from(bits) & ((1 << count) - 1)) << used;
+        self.blocks[self.len / BLOCK] = self.open as u32;
+        self.open >>= (used + count) & BLOCK;
+        self.len += count;
+    }
+
+    #[inline(always)]
+    fn move_to(&mut self, out: &mut Mask) {
+        self.blocks[self.len / BLOCK] = self.open as u32;
+        out.set_words(
+            self.blocks.as_chunks().0.iter().map(|&pair: &[u32; 2]| bytemuck::cast(pair)),
+            self.len,
+        );
     }
 }

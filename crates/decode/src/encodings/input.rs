@@ -63,7 +63,11 @@ pub(crate) fn unpack(cpu: Cpu, packed: &[u8], width: usize, indexes: Range<usize
         *out = (bits_at(packed, index * width) & low_bits(width)) as u32;
     }
     let packed = packed.get((indexes.start + head) / 8 * width..).unwrap_or_default();
-    cpu.unpack(packed, width as u32, &mut out[head..][..(indexes.len() - head).next_multiple_of(OVERRUN)]);
+    cpu.unpack(
+        packed,
+        width as u32,
+        &mut out[head..][..(indexes.len() - head).next_multiple_of(OVERRUN / 2)],
+    );
 }
 
 /// Fills `out` from the packed numbers of up to 64 bits that start at index `first`.

@@ -16,9 +16,13 @@ use self::delta::Delta;
 use self::hybrid::Hybrid;
 use self::input::{cut_short, take};
 use self::strings::{Concatenated, Prefixed};
-use crate::bits::push_bits;
+use crate::bits::{list_ones, push_bits};
+use crate::kernels::CodeSet;
 use crate::piece::{Numbers, OVERRUN, PIECE, Piece, Span, Strings, Values};
 use crate::{Cpu, Physical};
+
+/// With fewer wanted codes than one in this many, picking them beats testing all while packed.
+const MAX_ROWS_PER_TESTED_CODE: usize = 64;
 
 /// Where decoders put a piece. Each piece is written afresh; nothing here outlasts it.
 pub(crate) struct Buffers {
@@ -45,6 +49,7 @@ pub(crate) enum Decoded {
     StringsInPage,
     Strings,
     Bits,
+    Verdicts,
     Codes { len: usize },
 }
 
@@ -53,7 +58,8 @@ impl Decoded {
         self,
         page: &'a SharedBytes,
         buffers: &'a Buffers,
-        wanted: Wanted<'a>,
+        mask: &'a Mask,
+        count: usize,
     ) -> Piece<'a> {
         let strings = |bytes, owner| Values::Strings(Strings { bytes, spans: &buffers.spans, owner });
         let (values, only_wanted) = match self {
@@ -61,10 +67,11 @@ impl Decoded {
             Self::Fixed { only_wanted } => (Values::Fixed(&buffers.bytes), only_wanted),
             Self::StringsInPage => (strings(page, Some(page)), true),
             Self::Strings => (strings(&buffers.bytes, None), true),
+            Self::Verdicts => (Values::Verdicts(&buffers.bits), false),
             Self::Bits => (Values::Bits(&buffers.bits), false),
-            Self::Codes { len } => (Values::Codes(&buffers.numbers[..len]), len == wanted.count),
+            Self::Codes { len } => (Values::Codes(&buffers.numbers[..len]), len == count),
         };
-        Piece { values, wanted: Some(wanted.mask).filter(|mask| !only_wanted && wanted.count < mask.len()) }
+        Piece { values, wanted: Some(mask).filter(|_| !only_wanted && count < mask.len()) }
     }
 }
 
@@ -73,6 +80,8 @@ impl Decoded {
 pub(crate) struct Wanted<'a> {
     pub(crate) mask: &'a Mask,
     pub(crate) count: usize,
+    /// If codes are only to be tested: against what. A decoder may then give verdicts instead.
+    pub(crate) passing: Option<&'a CodeSet>,
 }
 
 /// A position among a page's values.
@@ -130,6 +139,9 @@ impl Decoder {
     /// Passes over the values before the one at `index`.
     pub(crate) fn skip_to(&mut self, data: &[u8], index: usize, buffers: &mut Buffers) -> Result<()> {
         let (cpu, count) = (self.cpu, index - std::mem::replace(&mut self.index, index));
+        if count == 0 {
+            return Ok(());
+        }
         let mut pieces = (0..count).step_by(PIECE).map(|done| PIECE.min(count - done));
         match &mut self.layout {
             Layout::Plain { .. } | Layout::PlainBits | Layout::Split { .. } | Layout::Alp { .. } => Ok(()),
@@ -152,11 +164,30 @@ impl Decoder {
         self.index += len;
         buffers.bytes.clear();
         let all_fixed = |()| Decoded::Fixed { only_wanted: false };
+        if let (Layout::Codes(runs), Some(passing)) = (&mut self.layout, wanted.passing)
+            && wanted.count * MAX_ROWS_PER_TESTED_CODE >= len
+            && runs.test(cpu, data, len, passing, &mut buffers.bits)
+        {
+            return Ok(Decoded::Verdicts);
+        }
         match &mut self.layout {
             &mut Layout::Plain { width } => {
                 let end =
                     self.index.checked_mul(width).filter(|&end| end <= data.len()).ok_or_else(cut_short)?;
-                Ok(Decoded::FixedInPage(first * width..end))
+                if !is_sparse {
+                    return Ok(Decoded::FixedInPage(first * width..end));
+                }
+                let positions = cpu.vectorise(
+                    #[inline(always)]
+                    || list_ones(mask, &mut buffers.numbers).len(),
+                );
+                assert!(cpu.gather(
+                    width,
+                    &data[first * width..end],
+                    &buffers.numbers[..positions],
+                    buffers.bytes.append(positions * width)
+                ));
+                Ok(Decoded::Fixed { only_wanted: true })
             }
             Layout::PlainStrings { at } => {
                 strings::read_plain(data, at, mask, &mut buffers.spans).map(|()| Decoded::StringsInPage)
@@ -167,7 +198,9 @@ impl Decoder {
                 push_bits(data, first, len, &mut buffers.bits);
                 Ok(Decoded::Bits)
             }
-            Layout::RleBits(runs) => runs.read_bits(data, len, &mut buffers.bits).map(|()| Decoded::Bits),
+            Layout::RleBits(runs) => {
+                runs.read_bits(cpu, data, len, &mut buffers.bits).map(|()| Decoded::Bits)
+            }
             Layout::Codes(runs) if is_sparse => runs
                 .pick(cpu, data, mask, &mut buffers.numbers)
                 .map(|()| Decoded::Codes { len: wanted.count }),

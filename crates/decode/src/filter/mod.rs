@@ -70,8 +70,11 @@ impl Tester {
                 self.test_ancestor(stretch, rows, passed);
                 continue;
             }
-            let piece =
-                if matcher.reads_values() { cursor.values(page, leaf, stretch, decoded)? } else { None };
+            let piece = if matcher.reads_values() {
+                cursor.values(page, leaf, stretch, Some(&self.passing), decoded)?
+            } else {
+                None
+            };
             let of_values = stretch.wanted_values();
             match piece {
                 Some(piece) => self.test_values(piece.values, dictionary, spare)?,
@@ -106,7 +109,14 @@ impl Tester {
         spare: &mut Spare,
     ) -> Result<()> {
         let (cpu, Spare { bytes, picked, masks: [results, _], .. }) = (self.cpu, spare);
-        let Values::Codes(codes) = values else { return self.matcher.test(cpu, values, bytes, results) };
+        let codes = match values {
+            Values::Codes(codes) => codes,
+            Values::Verdicts(verdicts) => {
+                results.clone_from(verdicts);
+                return Ok(());
+            }
+            _ => return self.matcher.test(cpu, values, bytes, results),
+        };
         let greatest = cpu.max(codes);
         if self.passing.len() <= greatest as usize {
             let entries = entries_for(greatest, dictionary)?;

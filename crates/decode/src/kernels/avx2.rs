@@ -1,4 +1,4 @@
-//! AVX2 kernels. Loads and stores go through safe casts of fixed-size arrays.
+//! AVX2 kernels. Most loads and stores go through safe casts of fixed-size arrays.
 
 use std::arch::x86_64::*;
 
@@ -66,24 +66,40 @@ fn test_with(blocks: &[[u32; 64]], out: &mut [u64], word_at: impl Fn(__m256i) ->
     blocks.len().min(out.len())
 }
 
+/// Stops before the first eight codes of which one is beyond the table.
+///
+/// The gather instructions are slower than single loads on many processors, so only tables that
+/// fit a register, and entries that fill half of one, are done here.
 #[target_feature(enable = "avx2")]
 pub(super) fn gather(width: usize, table: &[u8], codes: &[u32], out: &mut [u8]) -> usize {
     let Some(last) = (table.len() / width).checked_sub(1).and_then(|last| i32::try_from(last).ok()) else {
         return 0;
     };
-    let (out, _) = out.as_chunks_mut::<32>();
+    let is_in_table = |codes: &&[u32; 8]| {
+        _mm256_movemask_epi8(_mm256_cmpeq_epi32(
+            _mm256_min_epu32(vector(**codes), _mm256_set1_epi32(last)),
+            vector(**codes),
+        )) == -1
+    };
+    let eights = codes.as_chunks::<8>().0.iter().take_while(is_in_table);
     match width {
-        4 => out.iter_mut().zip(codes.as_chunks::<8>().0).fold(0, |done, (out, codes)| {
-            let index = _mm256_min_epu32(vector(*codes), _mm256_set1_epi32(last));
-            // SAFETY: each index is between 0 and that of the table's last whole entry.
-            *out = cast(unsafe { _mm256_i32gather_epi32::<4>(table.as_ptr().cast(), index) });
+        4 if table.len() <= 32 => {
+            let mut entries = [0; 32];
+            entries[..table.len()].copy_from_slice(table);
+            eights.zip(out.as_chunks_mut::<32>().0).fold(0, |done, (codes, out)| {
+                *out = cast(_mm256_permutevar8x32_epi32(vector(entries), vector(*codes)));
+                done + 8
+            })
+        }
+        16 => eights.zip(out.as_chunks_mut::<128>().0).fold(0, |done, (codes, out)| {
+            for (out, &[low, high]) in out.as_chunks_mut::<32>().0.iter_mut().zip(codes.as_chunks().0) {
+                let entries = table.as_ptr().cast::<__m128i>();
+                // SAFETY: both codes were seen to be at most that of the table's last whole entry.
+                *out = cast(unsafe {
+                    _mm256_loadu2_m128i(entries.add(high as usize), entries.add(low as usize))
+                });
+            }
             done + 8
-        }),
-        8 => out.iter_mut().zip(codes.as_chunks::<4>().0).fold(0, |done, (out, codes)| {
-            let index = _mm_min_epu32(cast(*codes), _mm_set1_epi32(last));
-            // SAFETY: as above.
-            *out = cast(unsafe { _mm256_i32gather_epi64::<8>(table.as_ptr().cast(), index) });
-            done + 4
         }),
         _ => 0,
     }
@@ -130,12 +146,15 @@ fn compact_with<const WIDTH: usize, const CHOICES: usize>(
     out: &mut [[u8; WIDTH]; 64],
     orders: &[[u8; 8]; CHOICES],
 ) {
-    let (lanes, out, mut kept) = (32 / WIDTH, out.as_flattened_mut(), 0);
+    let (lanes, mut to) = (32 / WIDTH, out.as_mut_ptr());
     for (index, values) in block.as_flattened().as_chunks::<32>().0.iter().enumerate() {
         let choice = (word >> (index * lanes)) as usize % CHOICES;
         let order = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(i64::from_le_bytes(orders[choice])));
-        let moved: [u8; 32] = cast(_mm256_permutevar8x32_epi32(vector(*values), order));
-        out[kept * WIDTH..][..32].copy_from_slice(&moved);
-        kept += choice.count_ones() as usize;
+        // SAFETY: `to` has moved on by at most a vector for each before this one, so there is room
+        // for this one in `out`, which is as long as `block`.
+        unsafe {
+            to.cast::<__m256i>().write_unaligned(_mm256_permutevar8x32_epi32(vector(*values), order));
+            to = to.add(lanes.min(choice.count_ones() as usize));
+        }
     }
 }

@@ -77,27 +77,33 @@ fn test_with(blocks: &[[u32; 64]], out: &mut [u64], word_of: impl Fn(__m512i) ->
     blocks.len().min(out.len())
 }
 
+/// Stops before the first sixteen codes of which one is beyond the table. Tables that fit two
+/// registers are done here, and others as with AVX2.
 #[target_feature(enable = "avx512f")]
 pub(super) fn gather(width: usize, table: &[u8], codes: &[u32], out: &mut [u8]) -> usize {
-    let Some(last) = (table.len() / width).checked_sub(1).and_then(|last| i32::try_from(last).ok()) else {
-        return 0;
+    let mut entries = [0; 128];
+    let Some(room) = entries.get_mut(..table.len()).filter(|_| matches!(width, 4 | 8)) else {
+        return super::avx2::gather(width, table, codes, out);
     };
-    let (out, _) = out.as_chunks_mut::<64>();
-    match width {
-        4 => out.iter_mut().zip(codes.as_chunks::<16>().0).fold(0, |done, (out, codes)| {
-            let index = _mm512_min_epu32(vector(*codes), _mm512_set1_epi32(last));
-            // SAFETY: each index is between 0 and that of the table's last whole entry.
-            *out = cast(unsafe { _mm512_i32gather_epi32::<4>(index, table.as_ptr().cast()) });
-            done + 16
-        }),
-        8 => out.iter_mut().zip(codes.as_chunks::<8>().0).fold(0, |done, (out, codes)| {
-            let index = _mm256_min_epu32(cast(*codes), _mm256_set1_epi32(last));
-            // SAFETY: as above.
-            *out = cast(unsafe { _mm512_i32gather_epi64::<8>(index, table.as_ptr().cast()) });
-            done + 8
-        }),
-        _ => 0,
-    }
+    room.copy_from_slice(table);
+    let ([first, second], len): ([__m512i; 2], _) =
+        (cast(entries), _mm512_set1_epi32((table.len() / width) as i32));
+    let sixteens = codes
+        .as_chunks::<16>()
+        .0
+        .iter()
+        .take_while(|codes| _mm512_cmpge_epu32_mask(vector(**codes), len) == 0);
+    sixteens.zip(out.chunks_exact_mut(16 * width)).fold(0, |done, (codes, out)| {
+        let (out, _) = out.as_chunks_mut::<64>();
+        if width == 4 {
+            out[0] = cast(_mm512_permutex2var_epi32(first, vector(*codes), second));
+        } else {
+            for (out, codes) in out.iter_mut().zip(codes.as_chunks::<8>().0) {
+                *out = cast(_mm512_permutex2var_epi64(first, _mm512_cvtepu32_epi64(cast(*codes)), second));
+            }
+        }
+        done + 16
+    })
 }
 
 #[target_feature(enable = "avx512f,avx512dq,bmi1,popcnt")]

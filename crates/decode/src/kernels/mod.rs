@@ -7,12 +7,18 @@
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(target_arch = "x86_64")]
+mod avx2_blocks;
+#[cfg(target_arch = "x86_64")]
 mod avx512;
+mod blocks;
+mod code_set;
 mod level;
 mod portable;
 #[cfg(all(test, unix))]
 mod tests;
 
+pub(crate) use blocks::{BLOCK, BlockTester, BlockUnpacker};
+pub(crate) use code_set::CodeSet;
 pub use level::{Cpu, SimdLevel};
 use pagehop_row_ranges::Mask;
 
@@ -29,28 +35,6 @@ macro_rules! vector_kernel {
             _ => $otherwise,
         }
     };
-}
-
-/// One bit for each dictionary entry.
-#[derive(Debug, Default)]
-pub(crate) struct CodeSet {
-    /// Padded, so that small sets can be loaded into registers whole.
-    words: Vec<u32>,
-    len: usize,
-}
-
-impl CodeSet {
-    const MIN_WORDS: usize = 128;
-
-    pub(crate) fn new(bits: &Mask) -> Self {
-        let mut words = bytemuck::cast_slice(bits.words()).to_vec();
-        words.resize(words.len().max(Self::MIN_WORDS), 0);
-        Self { words, len: bits.len() }
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.len
-    }
 }
 
 impl Cpu {
@@ -76,14 +60,11 @@ impl Cpu {
         portable::test_codes(&codes[done * 64..], set, &mut out[done..]);
     }
 
-    /// Writes each code's `width` bytes from `table`. Codes beyond the table give its last entry.
-    pub(crate) fn gather(self, width: usize, table: &[u8], codes: &[u32], out: &mut [u8]) {
+    /// Writes each code's `width` bytes from `table`. False if a code is beyond the table.
+    #[must_use]
+    pub(crate) fn gather(self, width: usize, table: &[u8], codes: &[u32], out: &mut [u8]) -> bool {
         let done = vector_kernel!(self, gather(width, table, codes, out), 0);
-        let (codes, out) = (&codes[done..], &mut out[done * width..]);
-        self.vectorise(
-            #[inline(always)]
-            || portable::gather(width, table, codes, out),
-        );
+        portable::gather(width, table, &codes[done..], &mut out[done * width..])
     }
 
     /// Moves the `width`-byte values whose bit is set in `keep` to the front of `out`, and counts
@@ -133,10 +114,6 @@ impl Cpu {
     }
 }
 
-/// With no more set bits than this in a word, moving values singly beats vector compaction.
-#[cfg(target_arch = "x86_64")]
-const SPARSE_WORD_MAX: u32 = 2;
-
 /// The loop around a vector kernel that compacts 64 values: returns the words and values done.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
@@ -150,15 +127,8 @@ fn compact_blocks<const WIDTH: usize>(
     let (mut words, mut kept) = (0, 0);
     for (block, &word) in blocks.iter().zip(keep) {
         let Some(room) = out[kept..].first_chunk_mut() else { break };
-        if word.count_ones() > SPARSE_WORD_MAX {
+        if word != 0 {
             dense(block, word, room);
-        } else {
-            // Moving more than is needed costs less than a branch that cannot be predicted.
-            let mut rest = word;
-            for slot in &mut room[..SPARSE_WORD_MAX as usize] {
-                *slot = block[rest.trailing_zeros() as usize % 64];
-                rest &= rest.wrapping_sub(1);
-            }
         }
         (words, kept) = (words + 1, kept + word.count_ones() as usize);
     }

@@ -57,23 +57,25 @@ pub(super) fn test_codes(codes: &[u32], set: &CodeSet, out: &mut [u64]) {
     }
 }
 
-#[inline(always)]
-pub(super) fn gather(width: usize, table: &[u8], codes: &[u32], out: &mut [u8]) {
+pub(super) fn gather(width: usize, table: &[u8], codes: &[u32], out: &mut [u8]) -> bool {
     by_width!(width, gather_lanes(table, codes, out), {
-        let Some(last) = (table.len() / width).checked_sub(1) else { return };
-        for (out, &code) in out.chunks_exact_mut(width).zip(codes) {
-            out.copy_from_slice(&table[last.min(code as usize) * width..][..width]);
-        }
-    });
+        let mut pairs = out.chunks_exact_mut(width).zip(codes);
+        pairs.all(|(out, &code)| {
+            table.chunks_exact(width).nth(code as usize).map(|entry| out.copy_from_slice(entry)).is_some()
+        })
+    })
 }
 
-#[inline(always)]
-fn gather_lanes<const WIDTH: usize>(table: &[u8], codes: &[u32], out: &mut [u8]) {
-    let (table, _) = table.as_chunks::<WIDTH>();
-    let Some(last) = table.len().checked_sub(1) else { return };
-    for (out, &code) in out.as_chunks_mut().0.iter_mut().zip(codes) {
-        *out = table[last.min(code as usize)];
-    }
+fn gather_lanes<const WIDTH: usize>(table: &[u8], codes: &[u32], out: &mut [u8]) -> bool {
+    let (table, out) = (table.as_chunks::<WIDTH>().0, &mut out.as_chunks_mut().0[..codes.len()]);
+    let copy = |out: &mut [[u8; WIDTH]], codes: &[u32]| {
+        out.iter_mut()
+            .zip(codes)
+            .all(|(out, &code)| table.get(code as usize).map(|entry| *out = *entry).is_some())
+    };
+    // In eights, so that the loop is unrolled despite its early exit.
+    let ((eights, tail), (code_eights, code_tail)) = (out.as_chunks_mut::<8>(), codes.as_chunks::<8>());
+    eights.iter_mut().zip(code_eights).all(|(out, codes)| copy(out, codes)) && copy(tail, code_tail)
 }
 
 #[inline(always)]

@@ -109,16 +109,41 @@ fn codes_are_tested_against_sets_of_every_size() {
 }
 
 #[test]
-fn gather_stays_within_its_table() {
-    at_every_level(400, |cpu, random| {
-        let (width, entries) = (width(random), random.usize(1..100));
-        let table = bytes(random, width * entries);
-        let code = |random: &mut Rng| if random.u8(..20) == 0 { random.u32(..) } else { random.u32(..100) };
-        let codes: Vec<_> = (0..random.usize(..200)).map(|_| code(random)).collect();
+fn gather_copies_entries_and_reports_a_code_beyond_its_table() {
+    at_every_level(600, |cpu, random| {
+        let (width, entries) = (width(random), random.choice([1, 5, 8, 9, 16, 17, 32, 33, 100]).unwrap());
+        let table = bytes(random, width * entries as usize);
+        let mut codes =
+            Guarded::new(&(0..random.usize(1..200)).map(|_| random.u32(..entries)).collect::<Vec<_>>());
         let mut out = bytes(random, width * codes.len());
-        cpu.gather(width, &table, &Guarded::new(&codes), &mut out);
-        let entry = |&code: &u32| &table[(entries - 1).min(code as usize) * width..][..width];
+        assert!(cpu.gather(width, &table, &codes, &mut out));
+        let entry = |&code: &u32| &table[code as usize * width..][..width];
         assert_eq!(*out, codes.iter().map(entry).collect::<Vec<_>>().concat(), "{cpu:?}, width {width}");
+
+        let at = random.usize(..codes.len());
+        codes[at] = random.choice([entries, 1 << 31, u32::MAX]).unwrap();
+        assert!(!cpu.gather(width, &table, &codes, &mut out), "{cpu:?}, width {width}");
+    });
+}
+
+#[test]
+fn blocks_are_unpacked_and_tested_as_the_portable_kernels_do() {
+    at_every_level(1500, |cpu, random| {
+        let (width, len) = (random.usize(..=17), random.usize(..80));
+        let packed = bytes(random, len);
+        let mut expected = [0; BLOCK];
+        portable::unpack(&packed, width as u32, &mut expected);
+        if let Some(unpacker) = BlockUnpacker::new(cpu, width) {
+            let mut codes = [u32::MAX; BLOCK];
+            unpacker.unpack(&packed, &mut codes);
+            assert_eq!(codes, expected, "width {width}");
+        }
+        let set = CodeSet::new(&(0..random.usize(..=2 << width.min(12))).map(|_| random.bool()).collect());
+        if let Some(verdicts) = BlockTester::new(cpu, width, &set).map(|tester| tester.test(&packed)) {
+            let verdict =
+                |at: usize| (verdicts.beyond_set >> at & 1 == 0).then_some(verdicts.passing >> at & 1 == 1);
+            assert_eq!(std::array::from_fn(verdict), expected.map(|code| set.get(code)), "width {width}");
+        }
     });
 }
 

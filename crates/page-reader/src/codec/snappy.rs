@@ -113,7 +113,8 @@ struct Tag {
     back_mask: u16,
     /// The tag's own share of the distance.
     back_high: u16,
-    /// The least distance at which the shortcut applies: out of reach for tags it must leave alone.
+    /// The least distance at which a copy does not overlap itself. Tags that the shortcut must leave
+    /// alone have a distance of 0, and 1 here.
     min_back: u16,
 }
 
@@ -137,37 +138,52 @@ static TAGS: [Tag; 256] = {
     tags
 };
 
-/// Decodes short literals and copies that do not overlap themselves, while both slices have room
-/// for fixed-size moves. Stops at the first other element.
+/// How many input bytes are looked over at once. With a long literal's 65 more, offsets fit a byte.
+const STRETCH: usize = 128;
+
+/// Decodes short literals, and copies that do not repeat fewer than eight bytes, while both slices
+/// have room for fixed-size moves. Stops at the first other element.
 #[inline(always)]
 fn short_elements(input: &[u8], out: &mut [u8], at: Position) -> Position {
     let Position { mut read, mut written } = at;
-    let (read_end, write_end) =
-        (input.len().saturating_sub(MAX_SHORT + 1), out.len().saturating_sub(MAX_SHORT));
-    let (source, target) = (input.as_ptr(), out.as_mut_ptr());
-    while read < read_end && written < write_end {
-        // SAFETY: the loop's condition leaves more than 64 bytes after both `read + 1` and `written`.
-        // A copy starts `back <= written` bytes before `written`, so its 64 bytes are in `out` too.
-        // Bytes moved beyond `len` are initialised and are overwritten by later elements, and
-        // `back >= len` means that the `len` which count were all final before the move.
-        unsafe {
-            let byte = usize::from(*source.add(read));
-            let (tag, kind) = (TAGS[byte], byte & 3);
-            let after_tag = source.add(read + 1);
-            let back = u16::from_le(after_tag.cast::<u16>().read_unaligned()) & tag.back_mask | tag.back_high;
-            if back < tag.min_back || usize::from(back) > written {
-                break;
+    let write_end = out.len().saturating_sub(MAX_SHORT);
+    while let Some(window) = input[read..].first_chunk::<{ STRETCH + MAX_SHORT + 1 }>() {
+        // What limits speed is the chain from one tag to the next. Working out, in vectors, where the
+        // next would be if any byte were a tag leaves a single load in that chain.
+        let next_tags: [u8; STRETCH] = std::array::from_fn(|at| {
+            at as u8 + if window[at] & 3 == 0 { (window[at] >> 2) + 2 } else { (window[at] & 3) + 1 }
+        });
+        let mut at = 0;
+        while at < STRETCH {
+            let (tag, after_tag) = (TAGS[usize::from(window[at])], &window[at + 1..][..MAX_SHORT]);
+            let back = u16::from_le_bytes([after_tag[0], after_tag[1]]) & tag.back_mask | tag.back_high;
+            if written >= write_end || usize::from(back) > written || back < tag.min_back && back < 8 {
+                return Position { read: read + at, written };
             }
-            let to = target.add(written);
-            let from = select_unpredictable(kind == 0, after_tag, to.sub(back.into()).cast_const());
-            if tag.len <= 16 {
-                std::ptr::copy(from, to, 16);
-            } else {
-                std::ptr::copy(from, to, MAX_SHORT);
+            // SAFETY: `after_tag` has 64 bytes, and `out` more than that from `written` on. A copy starts
+            // `back <= written` bytes before, so its 64 are in `out` too. Bytes moved beyond `len` are
+            // initialised, and are overwritten by later elements. Those that count are final before
+            // they are moved: all at once if `back >= len`, and otherwise eight at a time.
+            unsafe {
+                let to = out.as_mut_ptr().add(written);
+                let from = select_unpredictable(
+                    window[at] & 3 == 0,
+                    after_tag.as_ptr(),
+                    to.sub(back.into()).cast_const(),
+                );
+                if back < tag.min_back {
+                    (0..usize::from(tag.len))
+                        .step_by(8)
+                        .for_each(|done| std::ptr::copy(from.add(done), to.add(done), 8));
+                } else if tag.len <= 16 {
+                    std::ptr::copy(from, to, 16);
+                } else {
+                    std::ptr::copy(from, to, MAX_SHORT);
+                }
             }
-            read += select_unpredictable(kind == 0, (byte >> 2) + 2, kind + 1);
-            written += usize::from(tag.len);
+            (at, written) = (next_tags[at].into(), written + usize::from(tag.len));
         }
+        read += at;
     }
     Position { read, written }
 }

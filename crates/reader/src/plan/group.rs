@@ -57,9 +57,7 @@ impl GroupPlan {
     ) -> Self {
         let chunks: Vec<_> = chunks
             .map(|(layout, locations)| {
-                let pages = locations
-                    .as_ref()
-                    .and_then(|locations| PagePlan::new(locations, |rows| selection.wants_any(rows)));
+                let pages = locations.as_ref().and_then(|locations| PagePlan::new(locations, &selection));
                 ChunkPlan {
                     layout,
                     locations,
@@ -141,11 +139,10 @@ impl GroupPlan {
                 .pages_skipped
                 .add(reason.map_or(fallback, |(reason, _)| reason), (pages - fetched.count()) as u64);
         };
-        for page in locations
-            .pages()
-            .iter()
-            .filter(|page| page.ordinal >= fetched.len() || !fetched.get(page.ordinal))
-        {
+        let narrowings = self.selection.narrowed_by(|rows| locations.overlapping(rows).count() as u64);
+        narrowings.for_each(|(reason, pages)| metrics.pages_skipped.add(reason, pages));
+        let left = locations.overlapping(self.selection.ranges());
+        for page in left.filter(|page| page.ordinal >= fetched.len() || !fetched.get(page.ordinal)) {
             let at_run_time = if page.rows.start < reached { SkipReason::Filter } else { SkipReason::Limit };
             metrics.pages_skipped.add(self.skip_reason(column, page.rows.clone()).unwrap_or(at_run_time), 1);
         }

@@ -5,9 +5,9 @@ use std::task::{Poll, ready};
 use pagehop_decode::{Scratch, Tester, WantedRows};
 use pagehop_page_reader::Fetched;
 use pagehop_predicate::Filter;
-use pagehop_row_ranges::{GroupRow, Mask};
+use pagehop_row_ranges::{GroupRow, Mask, RowRanges};
 
-use super::chunk::Load;
+use super::chunk::{ChunkCursor, Load};
 use super::{GroupReader, all_ready};
 use crate::plan::GroupPlan;
 use crate::{Result, Scan};
@@ -74,96 +74,102 @@ impl FilterRun {
             return Poll::Ready(Ok(None));
         };
         let (stage, window, cpu) = (record.stage, WantedRows { first, mask: wanted }, group.plan.scan.cpu);
-        self.uncertain.clone_from(wanted);
-        for rows in group.plan.certain[stage].within(window.span()) {
-            self.uncertain.fill((rows.start - first) as usize..(rows.end - first) as usize, false);
+        let rows =
+            WantedRows { first, mask: without(&group.plan.certain[stage], window, &mut self.uncertain) };
+        let before = cpu.count(wanted);
+        if rows.mask.any() {
+            let mut evaluation = Evaluation {
+                plan: &group.plan,
+                cursors: &mut group.cursors,
+                testers: &mut self.testers,
+                scratch,
+            };
+            ready!(evaluation.run_stage(stage, Load { rows, window }, &mut self.passed, fetched))?;
+            if std::ptr::eq(rows.mask, wanted) {
+                std::mem::swap(wanted, &mut self.passed);
+            } else {
+                self.passed.combine(&self.uncertain, |passed, uncertain| passed | !uncertain);
+                wanted.combine(&self.passed, |wanted, passed| wanted & passed);
+            }
         }
-        if self.uncertain.any() {
-            ready!(self.evaluate(group, stage, window, fetched, scratch))?;
-            self.uncertain.combine(&self.passed, |uncertain, passed| uncertain & !passed);
-        }
-        let (before, dropped) = (cpu.count(wanted), cpu.count(&self.uncertain));
-        wanted.combine(&self.uncertain, |wanted, failed| wanted & !failed);
+        let dropped = before - cpu.count(wanted);
         let share = &mut self.stages[self.stages_done].dropped_share;
         *share += RECENCY * (dropped as f64 / before as f64 - *share);
         self.stages_done += 1;
         Poll::Ready(Ok(Some(dropped)))
     }
-
-    /// Leaves in `passed` those of the uncertain rows that pass the stage.
-    fn evaluate(
-        &mut self,
-        group: &mut GroupReader,
-        stage: usize,
-        window: WantedRows,
-        fetched: &mut Fetched,
-        scratch: &mut Scratch,
-    ) -> Poll<Result<()>> {
-        let scan = group.plan.scan.clone();
-        let stage = &scan.stages[stage];
-        if let Filter::Leaf(test) = stage.filter
-            && ready!(self.misses_dictionary(group, test, fetched))?
-        {
-            self.passed.overwrite(window.mask.len(), |_| ());
-            return Poll::Ready(Ok(()));
-        }
-        let rows = WantedRows { mask: &self.uncertain, ..window };
-        ready!(all_ready(stage.columns.iter().map(|&column| {
-            // A later reader of the column may want the rows that are certain here.
-            let rows = if scan.columns[column].readers > 1 { window } else { rows };
-            group.cursors[column].load(Load { rows, window }, fetched, scratch)
-        })))?;
-        fetched.release_all();
-        Poll::Ready(Evaluation { scan: &scan, group, testers: &mut self.testers, scratch }.run(
-            &stage.filter,
-            rows,
-            &mut self.passed,
-        ))
-    }
-
-    /// Whether the dictionary alone shows that no row of the chunk passes `test`.
-    fn misses_dictionary(
-        &mut self,
-        group: &mut GroupReader,
-        test: usize,
-        fetched: &mut Fetched,
-    ) -> Poll<Result<bool>> {
-        let GroupReader { plan, cursors, .. } = group;
-        let (column, matcher) = (plan.scan.tests[test].test.column.column, &plan.scan.tests[test].matcher);
-        if !plan.scan.options.use_indexes
-            || !plan.chunks[column].layout.is_all_coded()
-            || !matcher.reads_values()
-        {
-            return Poll::Ready(Ok(false));
-        }
-        let is_worth_testing = |entries| entries as u64 <= 4 * plan.selection.ranges().row_count();
-        let dictionary = ready!(cursors[column].load_dictionary(fetched))?;
-        let misses = dictionary.filter(|dictionary| is_worth_testing(dictionary.entry_count()));
-        let misses =
-            misses.map_or(Ok(false), |dictionary| self.testers[test].rejects_coded_pages(dictionary));
-        Poll::Ready(misses.map_err(|fault| cursors[column].place(fault.into())))
-    }
 }
 
-/// A stage's tree being evaluated on pages that are all loaded.
+/// The window's wanted rows that are not `certain`, copied to `spare` only if that leaves any out.
+fn without<'a>(certain: &RowRanges, window: WantedRows<'a>, spare: &'a mut Mask) -> &'a Mask {
+    if !certain.overlaps(window.span()) {
+        return window.mask;
+    }
+    spare.clone_from(window.mask);
+    for rows in certain.within(window.span()) {
+        spare.fill((rows.start - window.first) as usize..(rows.end - window.first) as usize, false);
+    }
+    spare
+}
+
+/// What evaluating a stage works with.
 struct Evaluation<'a> {
-    scan: &'a Scan,
-    group: &'a mut GroupReader,
+    plan: &'a GroupPlan,
+    cursors: &'a mut [ChunkCursor],
     testers: &'a mut [Tester],
     scratch: &'a mut Scratch,
 }
 
 impl Evaluation<'_> {
+    /// Loads the stage's pages, and leaves in `passed` those of `load.rows` that pass it.
+    fn run_stage(
+        &mut self,
+        stage: usize,
+        load: Load,
+        passed: &mut Mask,
+        fetched: &mut Fetched,
+    ) -> Poll<Result<()>> {
+        let (scan, stage) = (&self.plan.scan, &self.plan.scan.stages[stage]);
+        if let Filter::Leaf(test) = stage.filter
+            && ready!(self.misses_dictionary(test, fetched))?
+        {
+            passed.overwrite(load.rows.mask.len(), |_| ());
+            return Poll::Ready(Ok(()));
+        }
+        ready!(all_ready(stage.columns.iter().map(|&column| {
+            // A later reader of the column may want the rows that are certain here.
+            let rows = if scan.columns[column].readers > 1 { load.window } else { load.rows };
+            self.cursors[column].load(Load { rows, ..load }, fetched, self.scratch)
+        })))?;
+        fetched.release_all();
+        Poll::Ready(self.run(&stage.filter, load.rows, passed))
+    }
+
+    /// Whether the dictionary alone shows that no row of the chunk passes `test`.
+    fn misses_dictionary(&mut self, test: usize, fetched: &mut Fetched) -> Poll<Result<bool>> {
+        let GroupPlan { scan, chunks, selection, .. } = self.plan;
+        let (column, matcher) = (scan.tests[test].test.column.column, &scan.tests[test].matcher);
+        if !scan.options.use_indexes || !chunks[column].layout.is_all_coded() || !matcher.reads_values() {
+            return Poll::Ready(Ok(false));
+        }
+        let is_worth_testing = |entries| entries as u64 / 4 <= selection.ranges().row_count();
+        let dictionary = ready!(self.cursors[column].load_dictionary(fetched))?;
+        let dictionary = dictionary.filter(|dictionary| is_worth_testing(dictionary.entry_count()));
+        let misses =
+            dictionary.map_or(Ok(false), |dictionary| self.testers[test].rejects_coded_pages(dictionary));
+        Poll::Ready(misses.map_err(|fault| self.cursors[column].place(fault.into())))
+    }
+
     /// Leaves in `passed` the wanted rows that pass. Each part sees only rows that are still undecided.
     fn run(&mut self, filter: &Filter<usize>, rows: WantedRows, passed: &mut Mask) -> Result<()> {
         passed.clone_from(rows.mask);
         let parts = match *filter {
             Filter::All(ref parts) | Filter::Any(ref parts) => parts,
             Filter::Leaf(test) => {
-                let column = self.scan.tests[test].test.column.column;
+                let column = self.plan.scan.tests[test].test.column.column;
                 let (tester, is_only_reader) =
-                    (&mut self.testers[test], self.scan.columns[column].readers == 1);
-                return self.group.cursors[column].visit(rows, is_only_reader, |page, dictionary| {
+                    (&mut self.testers[test], self.plan.scan.columns[column].readers == 1);
+                return self.cursors[column].visit(rows, is_only_reader, |page, dictionary| {
                     tester.test(page, dictionary, rows, passed, self.scratch)
                 });
             }

@@ -117,9 +117,11 @@ impl WindowReader {
         batch.copy_from(wanted, start..end);
         let rows = WantedRows { first: *first_row + start as u64, mask: batch };
 
+        // Few large reads beat many small ones, so unless a limit is near, the first batch loads for all.
+        let ahead = if limit < wanted.len() as u64 { rows } else { window };
         let loads = group.cursors[..scan.output_columns]
             .iter_mut()
-            .map(|cursor| cursor.load(Load { rows, window }, fetched, scratch));
+            .map(|cursor| cursor.load(Load { rows: ahead, window }, fetched, scratch));
         ready!(all_ready(loads))?;
         fetched.release_all();
         *next_bit = end;
