@@ -103,15 +103,17 @@ def digests(array: Any) -> Any:
     return np.where(array.is_null().to_numpy(zero_copy_only=False), np.uint64(NULL_DIGEST), values)
 
 
-def checksum(results: Iterable[Any]) -> dict[str, Any]:
-    rows, sums = 0, np.uint64(0)
+def checksum(results: Iterable[Any]) -> dict[str, int]:
+    count, total = 0, 0
     for result in results:
         table = result.to_arrow() if hasattr(result, "to_arrow") else pa.table(result)
         for batch in filter(len, table.to_batches()):
-            positions = np.arange(rows + 1, rows + 1 + len(batch), dtype=np.uint64)
-            sums = sums + np.array([(digests(column) * positions).sum() for column in batch.columns])
-            rows += len(batch)
-    return {"rows": rows, "columns": np.atleast_1d(sums).tolist()}
+            rows = np.zeros(len(batch), np.uint64)
+            for column in batch.columns:
+                rows = (rows + digests(column)) * np.uint64(0x9E3779B97F4A7C15)
+                rows ^= rows >> np.uint64(29)
+            count, total = count + len(batch), total + int(rows.sum())
+    return {"rows": count, "in_any_order": total % 2**64}
 
 
 def seconds(scan: Scan) -> float:

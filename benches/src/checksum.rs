@@ -8,28 +8,33 @@ use arrow_cast::cast;
 use arrow_schema::DataType;
 use serde::Deserialize;
 
-/// The row count, and for each column the sum of its values' digests, each times its position.
+/// The row count, and sums of a digest of each row.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 pub struct Checksum {
     pub(crate) rows: u64,
-    columns: Vec<u64>,
+    in_any_order: u64,
+    /// Absent for the Python peers, since DuckDB reorders rows under some filters.
+    in_order: Option<u64>,
 }
 
 impl Checksum {
     pub(crate) fn add(&mut self, batch: &RecordBatch) {
-        self.columns.resize(batch.num_columns(), 0);
-        for (sum, column) in self.columns.iter_mut().zip(batch.columns()) {
-            let weighted = digests(column)
-                .into_iter()
-                .zip(self.rows + 1..)
-                .map(|(digest, position)| digest.wrapping_mul(position));
-            *sum = weighted.fold(*sum, u64::wrapping_add);
+        let mut rows = vec![0_u64; batch.num_rows()];
+        for column in batch.columns() {
+            for (row, digest) in rows.iter_mut().zip(digests(column)) {
+                let mixed = row.wrapping_add(digest).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+                *row = mixed ^ mixed >> 29;
+            }
         }
-        self.rows += batch.num_rows() as u64;
+        for row in rows {
+            self.rows += 1;
+            self.in_any_order = self.in_any_order.wrapping_add(row);
+            self.in_order = Some(self.in_order.unwrap_or(0).wrapping_add(row.wrapping_mul(self.rows)));
+        }
     }
 
-    pub(crate) fn agrees_with(&self, other: &Self) -> bool {
-        self.rows == other.rows && (self.rows == 0 || self.columns == other.columns)
+    pub(crate) fn agrees_with(&self, ours: &Self) -> bool {
+        *self == Self { in_order: self.in_order.and(ours.in_order), ..*ours }
     }
 }
 

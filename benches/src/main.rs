@@ -157,9 +157,9 @@ fn lineitem_workloads(file: &str, names: &[&str]) -> Result<Vec<Workload>> {
 }
 
 /// Times two scans in turns, and gives both times and the first divided by the second.
-fn pair(a: &Pagehop, b: &Pagehop) -> Result<[String; 3]> {
+fn pair(a: &Pagehop, b: &Pagehop, rounds: usize) -> Result<[String; 3]> {
     let runners: [Runner; 2] = [("a", Box::new(|| a.time())), ("b", Box::new(|| b.time()))];
-    let times = in_turns(&runners)?;
+    let times = in_turns(&runners, rounds)?;
     Ok([
         report::millis(times["a"]),
         report::millis(times["b"]),
@@ -174,7 +174,7 @@ fn threads() -> Result<String> {
             let path = data::file(file)?;
             let (one, two) = (Pagehop::new(&path, &workload, 1)?, Pagehop::new(&path, &workload, 2)?);
             ensure!(one.checksum()? == two.checksum()?, "two threads give other rows than one");
-            rows.push([&[file.to_owned(), workload.name.clone()], &pair(&one, &two)?[..]].concat());
+            rows.push([&[file.to_owned(), workload.name.clone()], &pair(&one, &two, 21)?[..]].concat());
         }
     }
     Ok(report::table(&["file", "workload", "1 thread", "2 threads", "gain"], 2, rows))
@@ -184,7 +184,7 @@ fn scale() -> Result<String> {
     let files = ["lineitem10-rust", "lineitem-rust"];
     let (large, small) = (data::file(files[0])?, data::file(files[1])?);
     let times = lineitem_workloads(files[1], &["q6", "full"])?.into_iter().map(|workload| {
-        let times = pair(&Pagehop::new(&large, &workload, 1)?, &Pagehop::new(&small, &workload, 1)?)?;
+        let times = pair(&Pagehop::new(&large, &workload, 1)?, &Pagehop::new(&small, &workload, 1)?, 5)?;
         Ok([&[format!("{}, ms", workload.name)], &times[..]].concat())
     });
     let peak = |file: &str| output(this_program()?.args(["--child-memory", file]));

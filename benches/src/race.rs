@@ -11,7 +11,7 @@ use crate::peers::python::Python;
 use crate::peers::{Contender, Floor, Pagehop, ParquetRs};
 use crate::workloads::Workload;
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 9;
 /// Within a round, a quick contender is run again and again for this long.
 const TURN: Duration = Duration::from_millis(25);
 /// A Python peer this much slower than `parquet` in its better trial keeps that time and sits out the rounds.
@@ -63,17 +63,17 @@ pub fn race(file: &str, workload: &Workload, python: Option<&Python>, with_floor
             _ => runners.push((name, Box::new(|| peer.time()))),
         }
     }
-    times.extend(in_turns(&runners)?);
+    times.extend(in_turns(&runners, ROUNDS)?);
     Ok(Outcome { file: file.to_owned(), workload: workload.name.clone(), rows: expected.rows, times })
 }
 
 /// A name, and a way to time one run.
 pub type Runner<'a> = (&'a str, Box<dyn Fn() -> Result<Duration> + 'a>);
 
-/// The median of each runner's turns, in milliseconds.
-pub fn in_turns(runners: &[Runner]) -> Result<BTreeMap<String, f64>> {
+/// The median of each runner's best turn, in milliseconds. Other tenants of a machine only ever add time.
+pub fn in_turns(runners: &[Runner], rounds: usize) -> Result<BTreeMap<String, f64>> {
     let mut turns = vec![Vec::new(); runners.len()];
-    for _ in 0..ROUNDS {
+    for _ in 0..rounds {
         for ((_, run), turns) in runners.iter().zip(&mut turns) {
             turns.push(median(repeat(run, 1)?));
         }
@@ -81,7 +81,7 @@ pub fn in_turns(runners: &[Runner]) -> Result<BTreeMap<String, f64>> {
     Ok(runners
         .iter()
         .zip(turns)
-        .map(|((name, _), turns)| (name.to_string(), millis(median(turns))))
+        .map(|((name, _), turns)| (name.to_string(), millis(turns.into_iter().min().unwrap_or_default())))
         .collect())
 }
 

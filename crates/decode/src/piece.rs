@@ -30,7 +30,7 @@ impl Span {
 pub(crate) struct Strings<'a> {
     pub(crate) bytes: &'a [u8],
     pub(crate) spans: &'a [Span],
-    /// The owner of `bytes`, if an array may keep them. The spans then rise.
+    /// The owner of `bytes`, if an array may keep them. The spans then rise and do not overlap.
     pub(crate) owner: Option<&'a SharedBytes>,
 }
 

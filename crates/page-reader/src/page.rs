@@ -1,3 +1,5 @@
+use std::sync::{Arc, OnceLock};
+
 use crate::{Codec, Fault, PageHeader, PageKind, Result, SharedBytes};
 
 /// A page as stored. Its checksum is verified; nothing is decompressed until asked for.
@@ -7,6 +9,8 @@ pub struct Page {
     codec: Codec,
     /// Everything after the header.
     stored: SharedBytes,
+    /// The whole body, if clones of the page are to decompress it once between them.
+    shared_body: Option<Arc<OnceLock<Result<SharedBytes>>>>,
 }
 
 impl Page {
@@ -22,7 +26,17 @@ impl Page {
             return Err(Fault::corrupt(cause));
         }
         let is_plain = matches!(header.kind, PageKind::DataV2 { is_compressed: false, .. });
-        Ok(Self { header, stored, codec: if is_plain { Codec::Uncompressed } else { codec } })
+        Ok(Self {
+            header,
+            stored,
+            shared_body: None,
+            codec: if is_plain { Codec::Uncompressed } else { codec },
+        })
+    }
+
+    /// Makes this page and its clones share one decompressed body.
+    pub fn shared(self) -> Self {
+        Self { shared_body: Some(Arc::default()), ..self }
     }
 
     /// The page's header.
@@ -44,7 +58,13 @@ impl Page {
 
     /// The start of the decompressed body: `at_least` bytes or more, or all if there are fewer.
     pub fn body(&self, at_least: usize) -> Result<SharedBytes> {
-        self.codec.decompress(&self.stored.slice_from(self.plain_levels_len()), self.body_len(), at_least)
+        let decompress = |len| {
+            self.codec.decompress(&self.stored.slice_from(self.plain_levels_len()), self.body_len(), len)
+        };
+        match &self.shared_body {
+            Some(body) if at_least >= self.body_len() => body.get_or_init(|| decompress(at_least)).clone(),
+            _ => decompress(at_least),
+        }
     }
 
     fn plain_levels_len(&self) -> usize {

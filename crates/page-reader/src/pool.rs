@@ -10,7 +10,7 @@ const ALIGNMENT: usize = 64;
 const MIN_BLOCK: usize = 256;
 /// Larger blocks are rare and go back to the allocator.
 const MAX_POOLED_BLOCK: usize = 8 << 20;
-const MAX_IDLE_BYTES: usize = 48 << 20;
+const MAX_IDLE_BYTES: usize = 64 << 20;
 /// Four sizes per doubling, so that rounding up wastes less than a quarter.
 const CLASSES: usize = class_of(MAX_POOLED_BLOCK) + 1;
 

@@ -1,5 +1,5 @@
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use pagehop_decode::{Cpu, Matcher};
@@ -49,6 +49,8 @@ pub(crate) struct Tested {
 pub(crate) struct ScanTest {
     pub(crate) test: Test<Tested>,
     pub(crate) matcher: Arc<Matcher>,
+    /// What to look for in bloom filters, worked out when the first is met. `None` if they cannot help.
+    pub(crate) probes: OnceLock<Option<Vec<Vec<u8>>>>,
 }
 
 impl Scan {
@@ -217,6 +219,6 @@ impl Binder<'_> {
         column.readers += 1;
         let matcher = Matcher::new(column.stored.leaf.clone(), test.column.defined, &test.values, test.null);
         let matcher = matcher.map_err(|fault| Error::from(fault).in_column(&column.stored.path))?;
-        Ok(ScanTest { test, matcher: Arc::new(matcher) })
+        Ok(ScanTest { test, matcher: Arc::new(matcher), probes: OnceLock::new() })
     }
 }

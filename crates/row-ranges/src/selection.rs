@@ -123,6 +123,9 @@ impl Selection {
 
     /// What ruled out the last of `rows`, or `None` if one is still wanted.
     pub fn skip_reason(&self, rows: Range<GroupRow>) -> Option<SkipReason> {
+        if rows.is_empty() {
+            return Some(SkipReason::Ranges);
+        }
         let emptied = self.narrowings.iter().find(|(_, left)| !left.overlaps(rows.clone()));
         emptied.map(|(reason, _)| *reason).or_else(|| (!self.wants_any(rows)).then_some(SkipReason::Deletes))
     }

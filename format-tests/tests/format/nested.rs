@@ -11,8 +11,9 @@ use bytes::Bytes;
 use pagehop::{ErrorKind, ScanOptions};
 use parquet::basic::Encoding::{PLAIN, RLE};
 use parquet::column::page::Page;
+use parquet::file::statistics::Statistics;
 
-use crate::support::craft::{assemble, levels, v1_page};
+use crate::support::craft::{assemble, edit_footer, edited_as, levels, v1_page};
 use crate::support::oracle::{assert_same, keep, read_all};
 use crate::support::recording::record;
 use crate::support::{faults, ids, matching, open, pages_of, scan, try_scan, with_ids, write};
@@ -188,4 +189,15 @@ fn leaves_that_disagree_on_their_list_are_an_error() {
         vec![vec![page(&[0, 1, 0], &[1; 3], &[1, 2, 3])], vec![page(&[0, 0, 1], &[1; 3], &[1, 2, 3])]];
     let error = try_scan(&open(&assemble(schema, 2, leaves, None)), &ScanOptions::new()).unwrap_err();
     assert!(error.kind() == ErrorKind::Corrupt && error.to_string().contains("disagree"), "{error}");
+}
+
+#[test]
+fn a_struct_fields_null_count_is_believed_only_from_writers_known_to_count_the_struct() {
+    let file = edited_as(&table(), "another writer", 4, |chunk| {
+        chunk.column_index = None;
+        edit_footer(chunk, |footer| {
+            footer.set_statistics(Statistics::int32(Some(0), Some(1998), None, Some(0), false))
+        });
+    });
+    assert_eq!(ids(&scan(&file, &matching("point.x IS NULL")).0), [555]);
 }

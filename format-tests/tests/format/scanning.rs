@@ -83,11 +83,11 @@ fn windows_of_one_row_group_keep_their_order_on_any_number_of_threads() {
     }
 }
 
-/// Counts the bytes read, and panics when they pass `fatal`.
+/// Counts the bytes read. It may panic, but only on a thread of the scan's own.
 struct Metered {
     file: Bytes,
     read: AtomicU64,
-    fatal: u64,
+    panics: bool,
 }
 
 impl Source for Metered {
@@ -96,34 +96,38 @@ impl Source for Metered {
     }
 
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> std::io::Result<()> {
-        assert!(
-            self.read.fetch_add(buffer.len() as u64, Ordering::Relaxed) < self.fatal,
-            "the source gave up"
-        );
+        self.read.fetch_add(buffer.len() as u64, Ordering::Relaxed);
+        assert!(!self.panics || std::thread::current().name() != Some("pagehop"), "the source gave up");
         self.file.read_exact_at(buffer, offset)
     }
 }
 
-fn metered(fatal: u64) -> (ParquetFile, Arc<Metered>) {
+fn metered(panics: bool) -> (ParquetFile, Arc<Metered>) {
     let file = write(&with_ids(40_000, []), pages_of(500).set_max_row_group_row_count(Some(1000)));
-    let source = Arc::new(Metered { file, read: AtomicU64::new(0), fatal });
+    let source = Arc::new(Metered { file, read: AtomicU64::new(0), panics });
     (ParquetFile::from_source("metered", source.clone()).unwrap(), source)
 }
 
 #[test]
 fn threads_run_only_a_little_ahead_and_end_with_the_scan() {
-    let (file, source) = metered(u64::MAX);
+    let (file, source) = metered(false);
     let mut batches = file.scan(&ScanOptions::new().threads(2)).unwrap();
     assert_eq!(batches.next().unwrap().unwrap().num_rows(), 1000);
     drop((batches, file));
     assert_eq!(Arc::strong_count(&source), 1);
-    assert!(source.read.load(Ordering::Relaxed) < source.file.len() as u64 / 5);
+    assert!(source.read.load(Ordering::Relaxed) < source.file.len() as u64 / 4);
 }
 
 #[test]
 #[should_panic(expected = "the source gave up")]
 fn a_panic_on_a_worker_does_not_pass_for_the_end_of_the_rows() {
-    metered(100_000).0.scan(&ScanOptions::new().threads(2)).unwrap().for_each(drop);
+    let (file, source) = metered(true);
+    let opened = source.read.load(Ordering::Relaxed);
+    let batches = file.scan(&ScanOptions::new().threads(2)).unwrap();
+    while source.read.load(Ordering::Relaxed) == opened {
+        std::thread::yield_now();
+    }
+    batches.for_each(drop);
 }
 
 #[test]

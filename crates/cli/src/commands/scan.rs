@@ -24,7 +24,7 @@ pub(crate) fn scan(arguments: &ScanArguments) -> Result<()> {
     let stats = arguments
         .stats
         .as_deref()
-        .map(|path| Destination::open(Some(path), arguments.inputs()))
+        .map(|path| Destination::open(Some(path), arguments.inputs().chain(arguments.output.clone())))
         .transpose()?;
     let format = arguments.format.unwrap_or_else(|| Format::for_path(arguments.output.as_deref()));
 

@@ -15,21 +15,24 @@ pub(crate) struct Destination {
 }
 
 impl Destination {
-    pub(crate) fn open(path: Option<&Path>, mut inputs: impl Iterator<Item = PathBuf>) -> Result<Self> {
+    pub(crate) fn open(path: Option<&Path>, mut in_use: impl Iterator<Item = PathBuf>) -> Result<Self> {
         let Some(path) = path.filter(|path| *path != Path::new("-")) else {
             return Ok(Self::new(io::stdout().is_terminal(), io::stdout(), None));
         };
         let at_path = |error| Failure::at(path, error);
         let existing = fs::metadata(path).ok();
-        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+        let is_open_stream =
+            ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|stream| path.starts_with(stream));
+        if is_open_stream || existing.as_ref().is_some_and(|existing| !existing.is_file()) {
             // A device or pipe cannot be replaced, and has no contents to lose.
-            let device = File::options().write(true).open(path).map_err(at_path)?;
+            let device = File::options().append(true).open(path).map_err(at_path)?;
             return Ok(Self::new(device.is_terminal(), device, None));
         }
-        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(at_path)?;
-        if inputs.any(|input| fs::canonicalize(input).is_ok_and(|input| input == target)) {
+        let resolve = |path: &Path| fs::canonicalize(path).or_else(|_| std::path::absolute(path));
+        let target = resolve(path).map_err(at_path)?;
+        if in_use.any(|other| resolve(&other).is_ok_and(|other| other == target)) {
             return Err(Failure::WrongCall(format!(
-                "{}: an input of the scan cannot be its output",
+                "{}: the scan uses this file already, so it cannot be its output",
                 path.display()
             )));
         }

@@ -1,6 +1,7 @@
 //! Strings as Arrow views, into the page or dictionary that they came from where that pays.
 #![allow(unsafe_code)]
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -39,7 +40,7 @@ pub(super) struct StringColumn {
 
 /// What decides how some strings are best validated and kept.
 struct Extent {
-    /// From the first string's start to the last one's end.
+    /// Bytes that hold all the strings.
     region: Range<usize>,
     /// The bytes of the strings that are too long for a view.
     long_bytes: usize,
@@ -64,7 +65,7 @@ impl StringColumn {
     pub(super) fn push(&mut self, cpu: Cpu, strings: Strings) -> Result<()> {
         let Extent { region, long_bytes, is_dense } = self.check(cpu, strings)?;
         match strings.owner {
-            _ if long_bytes == 0 => self.push_views(cpu, strings, COPIES, 0),
+            _ if long_bytes == 0 => self.push_views(strings, COPIES, 0),
             // A few survivors would keep a whole page alive, and its buffer from being reused.
             Some(page) if is_dense => {
                 let is_open = |(open, part): &(SharedBytes, Range<usize>)| {
@@ -72,7 +73,7 @@ impl StringColumn {
                 };
                 let open = self.pages.pop_if(|last| is_open(last));
                 let start = open.map_or(region.start, |(_, part)| part.start);
-                self.push_views(cpu, strings, FIRST_PAGE + self.pages.len() as u32, start as u32);
+                self.push_views(strings, FIRST_PAGE + self.pages.len() as u32, start as u32);
                 self.pages.push((page.clone(), start..region.end));
             }
             _ => self.push_copies(strings, long_bytes)?,
@@ -84,7 +85,7 @@ impl StringColumn {
         if self.check(cpu, strings)?.long_bytes > 0 {
             self.dictionary = Some(strings.owner.expect("a dictionary owns its bytes").clone());
         }
-        self.push_views(cpu, strings, DICTIONARY, 0);
+        self.push_views(strings, DICTIONARY, 0);
         Ok(())
     }
 
@@ -96,19 +97,30 @@ impl StringColumn {
     }
 
     fn check(&self, cpu: Cpu, strings: Strings) -> Result<Extent> {
-        let (mut start, mut end, mut all_bytes, mut long_bytes) = (u32::MAX, 0, 0, 0);
-        cpu.vectorise(
-            #[inline(always)]
-            || {
-                for span in strings.spans {
-                    (start, end) = (start.min(span.start), end.max(span.start + span.len));
-                    all_bytes += span.len as usize;
-                    long_bytes += if span.len > MAX_INLINE { span.len as usize } else { 0 };
+        let lengths = || strings.spans.iter().map(|span| span.len);
+        let (region, long_bytes, is_dense) =
+            match (strings.owner, strings.spans.first().zip(strings.spans.last())) {
+                // Strings that rise without overlap in one page have fewer than 2^31 bytes together.
+                (Some(_), Some((first, last))) => {
+                    let sums = |(all, long): (u32, u32), len| {
+                        (all + len, long + if len > MAX_INLINE { len } else { 0 })
+                    };
+                    let (all, long) = cpu.vectorise(
+                        #[inline(always)]
+                        || lengths().fold((0, 0), sums),
+                    );
+                    let region = first.range().start..last.range().end;
+                    (
+                        region.clone(),
+                        long as usize,
+                        region.len() <= 4 * (all as usize + 4 * strings.spans.len()),
+                    )
                 }
-            },
-        );
-        let region = start.min(end) as usize..end as usize;
-        let is_dense = region.len() <= 4 * (all_bytes + 4 * strings.spans.len());
+                _ => {
+                    let long = lengths().filter(|&len| len > MAX_INLINE).map(|len| len as usize).sum();
+                    (0..strings.bytes.len(), long, strings.bytes.len() <= 4 * long + 48 * strings.spans.len())
+                }
+            };
         let is_valid =
             || is_dense && is_text_throughout(cpu, strings, &region) || strings.iter().all(is_utf8);
         if self.is_text && !is_valid() {
@@ -117,16 +129,11 @@ impl StringColumn {
         Ok(Extent { region, long_bytes, is_dense })
     }
 
-    fn push_views(&mut self, cpu: Cpu, strings: Strings, buffer: u32, buffer_start: u32) {
+    fn push_views(&mut self, strings: Strings, buffer: u32, buffer_start: u32) {
         let (views, _) = self.views.append(strings.spans.len() * VIEW_LEN).as_chunks_mut();
-        cpu.vectorise(
-            #[inline(always)]
-            || {
-                for (out, &span) in views.iter_mut().zip(strings.spans) {
-                    *out = view(strings.bytes, span, buffer, span.start - buffer_start);
-                }
-            },
-        );
+        for (out, &span) in views.iter_mut().zip(strings.spans) {
+            *out = view(strings.bytes, span, buffer, span.start - buffer_start);
+        }
     }
 
     fn push_copies(&mut self, strings: Strings, long_bytes: usize) -> Result<()> {
@@ -189,28 +196,20 @@ fn is_text_throughout(cpu: Cpu, strings: Strings, region: &Range<usize>) -> bool
 /// The length, then either the string padded with zeros, or its first bytes and where it lies.
 #[inline(always)]
 fn view(bytes: &[u8], span: Span, buffer: u32, offset: u32) -> [u8; VIEW_LEN] {
-    /// For each length that fits in a view, the bytes of the view that the string takes.
-    static TAKEN: [u128; MAX_INLINE as usize + 2] = {
-        let mut taken = [(u32::MAX as u128) << 32; _];
-        let mut len = 0;
-        while len <= MAX_INLINE as usize {
-            taken[len] = ((1 << (8 * len)) - 1) << 32;
-            len += 1;
-        }
-        taken
-    };
-    let rest = &bytes[span.start as usize..];
-    let head = rest
-        .first_chunk()
-        .copied()
-        .unwrap_or_else(|| std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0)));
-    let text = u128::from_le_bytes(head) << 32 & TAKEN[span.len.min(MAX_INLINE + 1) as usize];
-    let place = std::hint::select_unpredictable(
-        span.len > MAX_INLINE,
-        u64::from(offset) << 32 | u64::from(buffer),
-        0,
-    );
-    (u128::from(place) << 64 | text | u128::from(span.len)).to_le_bytes()
+    /// Twelve of these, from `len` before the zeros, keep the first `len` bytes.
+    static KEEP: [[u8; 12]; 2] = [[u8::MAX; 12], [0; 12]];
+    let (start, len) = (span.start as usize, span.len.min(MAX_INLINE) as usize);
+    let words = |bytes: &[u8]| bytes.first_chunk::<12>().map(|bytes| bytemuck::cast::<_, [u32; 3]>(*bytes));
+    let text = bytes.get(start..start + 12).and_then(words).unwrap_or_else(|| padded(&bytes[start..]));
+    let keep = words(&KEEP.as_flattened()[12 - len..]).unwrap_or_default();
+    let [low, high] =
+        select_unpredictable(span.len > MAX_INLINE, [buffer, offset], [text[1] & keep[1], text[2] & keep[2]]);
+    bytemuck::cast([span.len, text[0] & keep[0], low, high])
+}
+
+#[cold]
+fn padded(last_bytes: &[u8]) -> [u32; 3] {
+    bytemuck::cast::<[u8; 12], _>(std::array::from_fn(|at| last_bytes.get(at).copied().unwrap_or(0)))
 }
 
 /// # Safety

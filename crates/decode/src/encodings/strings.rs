@@ -27,6 +27,12 @@ fn list_wanted(
     mut next: impl FnMut(usize) -> Option<Span>,
 ) -> Result<()> {
     spans.resize(wanted.len(), Span::default());
+    if wanted.count() == wanted.len() {
+        return (0..)
+            .zip(spans)
+            .try_for_each(|(index, span)| next(index).map(|next| *span = next))
+            .ok_or_else(cut_short);
+    }
     let mut kept = 0;
     for (block, &word) in wanted.words().iter().enumerate() {
         for bit in 0..(wanted.len() - block * 64).min(64) {

@@ -23,7 +23,7 @@ pub struct Batches {
 
 enum Work {
     Inline(Box<Inline>),
-    Parallel(Workers),
+    Parallel(Box<Workers>),
 }
 
 /// All work done on the calling thread.
@@ -62,7 +62,7 @@ impl Batches {
                 reader: WindowReader::new(scan.clone()),
                 driver: driver(),
             })),
-            _ => Work::Parallel(Workers::spawn(&scan, planning, driver, &span)?),
+            _ => Work::Parallel(Box::new(Workers::spawn(&scan, planning, driver, &span)?)),
         };
         Ok(Self { file, rows_left: scan.limit(), scan, work: Some(work), span })
     }

@@ -54,8 +54,8 @@ pub(crate) fn page_bounds(
     let mut nulls_left = chunk.statistics.nulls.unwrap_or(u64::MAX);
     let mut bounds = |page: usize, rows: u64| {
         let count = |count: Option<i64>| count.and_then(|count| u64::try_from(count).ok());
-        let mut nulls = count(index.null_count(page)).filter(|_| column.leaf.max_repetition == 0);
-        if index.is_null_page(page) && column.leaf.max_repetition == 0 {
+        let mut nulls = count(index.null_count(page)).filter(|_| believer.trusts_null_counts);
+        if index.is_null_page(page) && believer.trusts_null_counts {
             if nulls.is_some_and(|nulls| nulls != rows) {
                 return None;
             }

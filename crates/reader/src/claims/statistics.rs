@@ -26,6 +26,7 @@ pub(crate) struct Believer<'a> {
     pub(crate) doubt: Option<&'static str>,
     /// Whether comparing as old writers did gives the column's true order.
     has_legacy_order: bool,
+    pub(super) trusts_null_counts: bool,
 }
 
 impl<'a> Believer<'a> {
@@ -51,7 +52,11 @@ impl<'a> Believer<'a> {
             }
             _ => None,
         };
-        Self { column, stored_type: file.leaves()[column.index].physical_type(), doubt, has_legacy_order }
+        let descriptor = &file.leaves()[column.index];
+        // Within lists, writers count nulls in different ways.
+        let trusts_null_counts = leaf.max_repetition == 0
+            && (descriptor.path().parts().len() == 1 || file.writer.counts_nulls_of_ancestors());
+        Self { column, stored_type: descriptor.physical_type(), doubt, has_legacy_order, trusts_null_counts }
     }
 
     /// What the footer says of a chunk of `rows` rows. `None` if it contradicts itself.
@@ -83,8 +88,7 @@ impl<'a> Believer<'a> {
             (min, max) if nan.is_some() && [&min, &max].contains(&&Some(nan.clone())) => (None, None),
             (min, max) => (min.flatten(), max.flatten()),
         };
-        // Within lists, writers count nulls in different ways.
-        let nulls = claim.nulls.filter(|_| leaf.max_repetition == 0);
+        let nulls = claim.nulls.filter(|_| self.trusts_null_counts);
         let is_all_null = nulls == Some(claim.rows);
         let is_contradictory = min.is_some() && max.is_some() && min > max
             || nulls.is_some_and(|nulls| nulls > claim.rows || nulls > 0 && leaf.max_definition == 0)

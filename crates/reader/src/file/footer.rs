@@ -33,9 +33,9 @@ pub(super) struct Footer {
     pub(super) groups: Vec<RowGroup>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct RowGroup {
-    pub(super) rows: Option<i64>,
+    pub(super) rows: i64,
     /// Where each leaf's column chunk is described in the footer's bytes.
     pub(super) chunks: Vec<u32>,
 }
@@ -143,16 +143,16 @@ impl Outline {
 }
 
 fn row_group(reader: &mut Reader, field: Field) -> Result<RowGroup, ThriftError> {
-    let mut group = RowGroup::default();
+    let (mut rows, mut chunks) = (None, Vec::new());
     reader.read_struct(field, |reader, field| match field.id {
         1 => reader.read_list(field, |reader, chunk| {
-            group.chunks.push(reader.position() as u32);
+            chunks.push(reader.position() as u32);
             reader.read_struct(chunk, Reader::skip)
         }),
-        3 => reader.read_integer(field).map(|rows| group.rows = Some(rows)),
+        3 => reader.read_integer(field).map(|count| rows = Some(count)),
         _ => reader.skip(field),
     })?;
-    Ok(group)
+    Ok(RowGroup { rows: rows.ok_or(ThriftError::Malformed)?, chunks })
 }
 
 /// The schema is its tree in depth-first order, each element with the number of its children.

@@ -41,8 +41,8 @@ impl FileMetadata {
             if group.chunks.len() != general.schema_descr().num_columns() {
                 return Poll::Ready(Err(corrupt("the column chunks do not match the schema")));
             }
-            let with_group = group.rows.filter(|&rows| rows >= 0).and_then(|rows| total.checked_add(rows));
-            total = with_group.ok_or_else(|| corrupt("the row count is missing or out of range"))?;
+            let with_group = total.checked_add(group.rows).filter(|_| group.rows >= 0);
+            total = with_group.ok_or_else(|| corrupt("the row count is out of range"))?;
             group_starts.push(FileRow(total as u64));
         }
         let (schema, writer) = (FileSchema::new(general)?, Writer::new(general.created_by()));

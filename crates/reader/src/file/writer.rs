@@ -55,6 +55,13 @@ impl Writer {
         self.is_before(Family::Java, [1, 2, 9])
     }
 
+    /// Others may take a field's null count from its own array, without the nulls of structs above it.
+    pub(crate) fn counts_nulls_of_ancestors(self) -> bool {
+        self.family != Family::Other
+            && !self.is_before(Family::Cpp, [4, 0, 0])
+            && !self.is_before(Family::Rust, [5, 0, 0])
+    }
+
     pub(crate) fn signs_intervals(self) -> bool {
         self.family == Family::Rust
     }

@@ -1,18 +1,18 @@
 //! The plan of one row group, which all its windows share.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use pagehop_decode::Dictionary;
-use pagehop_read_plan::{PageLocations, PagePlan};
-use pagehop_row_ranges::{GroupRow, Mask, RowRanges, Selection, SkipReason};
+use pagehop_read_plan::PageLocations;
+use pagehop_row_ranges::{GroupRow, RowRanges, Selection, SkipReason};
 
+use super::ChunkPlan;
 use crate::file::ChunkLayout;
 use crate::scan::{ScanColumn, Stage};
 use crate::{FileMetadata, Metrics, Scan};
 
-/// A window's filter pages should stay in the L2 cache until its output is decoded.
+/// Long enough for few reads and little upkeep, and short enough to spread over threads.
 const WINDOW_ROWS: u64 = 96 << 10;
 /// Wide rows make windows shorter, which bounds what waits in the queue between threads.
 const WINDOW_BYTES: u64 = 12 << 20;
@@ -37,16 +37,6 @@ pub(crate) struct GroupPlan {
     reached: AtomicU64,
 }
 
-pub(crate) struct ChunkPlan {
-    pub(crate) layout: ChunkLayout,
-    pub(crate) locations: Option<PageLocations>,
-    /// `None` if the chunk is read in sequence, or not at all.
-    pub(crate) pages: Option<Arc<PagePlan>>,
-    pub(crate) dictionary: OnceLock<Dictionary>,
-    /// For each data page that any reader has come to, whether it was fetched.
-    fetched: Mutex<Mask>,
-}
-
 impl GroupPlan {
     pub(super) fn new(
         scan: Arc<Scan>,
@@ -55,18 +45,8 @@ impl GroupPlan {
         certain: Vec<RowRanges>,
         chunks: impl Iterator<Item = (ChunkLayout, Option<PageLocations>)>,
     ) -> Self {
-        let chunks: Vec<_> = chunks
-            .map(|(layout, locations)| {
-                let pages = locations.as_ref().and_then(|locations| PagePlan::new(locations, &selection));
-                ChunkPlan {
-                    layout,
-                    locations,
-                    pages: pages.map(Arc::new),
-                    dictionary: OnceLock::new(),
-                    fetched: Mutex::default(),
-                }
-            })
-            .collect();
+        let chunks: Vec<_> =
+            chunks.map(|(layout, locations)| ChunkPlan::new(layout, locations, &selection)).collect();
         let decoded_len = |(chunk, column): (&ChunkPlan, &ScanColumn)| {
             let leaf = &column.stored.leaf;
             let width = leaf.data_type.primitive_width().or(leaf.physical.width()).unwrap_or(16);
@@ -128,7 +108,7 @@ impl GroupPlan {
 
     fn count_pages(&self, column: usize, metrics: &mut Metrics) {
         let chunk = &self.chunks[column];
-        let fetched = chunk.fetched.lock().unwrap_or_else(PoisonError::into_inner);
+        let fetched = chunk.fetched_pages();
         let reached = GroupRow(self.reached.load(Ordering::Relaxed));
         let Some(locations) = &chunk.locations else {
             let pages = fetched.len().max(chunk.layout.page_counts.map_or(0, |counts| counts.all));
@@ -163,20 +143,6 @@ impl Drop for GroupPlan {
                 metrics.pages_skipped.add(reason, claimed_pages(&scan.file, self.index, &scan.columns));
             }
         });
-    }
-}
-
-impl ChunkPlan {
-    /// Records that a reader has come to a data page. True if it is the first to fetch it.
-    pub(crate) fn visit(&self, ordinal: usize, is_fetched: bool) -> bool {
-        let mut fetched = self.fetched.lock().unwrap_or_else(PoisonError::into_inner);
-        let unseen = (ordinal + 1).saturating_sub(fetched.len());
-        fetched.push_repeated(false, unseen);
-        let is_first = is_fetched && !fetched.get(ordinal);
-        if is_first {
-            fetched.fill(ordinal..ordinal + 1, true);
-        }
-        is_first
     }
 }
 

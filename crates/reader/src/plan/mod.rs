@@ -1,5 +1,6 @@
 //! From a scan to windows of rows, with a page plan for each column.
 
+mod chunk;
 mod group;
 mod pruning;
 
@@ -10,7 +11,8 @@ use std::task::{Poll, ready};
 use pagehop_page_reader::Fetched;
 use pagehop_row_ranges::{GroupRow, SkipReason};
 
-pub(crate) use self::group::{ChunkPlan, GroupPlan};
+pub(crate) use self::chunk::ChunkPlan;
+pub(crate) use self::group::GroupPlan;
 use self::pruning::Pruning;
 use crate::{Result, Scan};
 

@@ -151,27 +151,27 @@ impl Pruning {
 
     fn may_match(
         &self,
-        ScanTest { test, .. }: &ScanTest,
+        ScanTest { test, probes, .. }: &ScanTest,
         so_far: Verdict,
         fetched: &mut Fetched,
     ) -> Poll<bool> {
         let (stored, chunk) =
             (&self.scan.columns[test.column.column].stored, &self.claims[test.column.column]);
-        let is_list = so_far == Verdict::Maybe && !test.null && !test.values.starts_inside();
-        let forms = || {
-            test.values
-                .exceptions()?
-                .iter()
+        let stored_forms = || {
+            let keys = test.values.exceptions().filter(|_| !test.null && !test.values.starts_inside())?;
+            keys.iter()
                 .map(|key| claims::stored_forms(stored, key))
                 .collect::<Option<Vec<_>>>()
+                .map(|forms| forms.concat())
         };
-        let Some(forms) = (is_list && chunk.bloom_filter.offset.is_some()).then(forms).flatten() else {
-            return Poll::Ready(true);
-        };
-        match ready!(BloomFilter::find(&self.scan.file, chunk, fetched)) {
-            Some(filter) => filter.may_hold_any(&forms.concat(), fetched),
-            None => Poll::Ready(true),
+        if so_far == Verdict::Maybe
+            && chunk.bloom_filter.offset.is_some()
+            && let Some(probes) = probes.get_or_init(stored_forms)
+            && let Some(filter) = ready!(BloomFilter::find(&self.scan.file, chunk, fetched))
+        {
+            return filter.may_hold_any(probes, fetched);
         }
+        Poll::Ready(true)
     }
 
     fn load_page_indexes(&mut self, fetched: &mut Fetched) -> Poll<()> {

@@ -7,6 +7,7 @@ use std::task::{Poll, ready};
 
 use pagehop_decode::{DataPage, Dictionary, Scratch, WantedRows};
 use pagehop_page_reader::{Fault, Fetched, Page, PlannedPages, read_dictionary_prefix};
+use pagehop_read_plan::PageEntry;
 use pagehop_row_ranges::GroupRow;
 
 use super::Sequence;
@@ -134,11 +135,17 @@ impl Chunk {
         let (span, is_wanted) =
             (load.rows.span(), |rows: &Range<GroupRow>| load.rows.wants_any(rows.clone()));
         planned.skip(planned.remaining().partition_point(|entry| entry.rows.end <= span.start));
+        let (threads, window) = (self.group.scan.threads(), load.window.span());
+        let straddles = |entry: &PageEntry| {
+            threads > 1 && (entry.rows.start < window.start || entry.rows.end > window.end)
+        };
+        let shared =
+            |entry: &PageEntry| straddles(entry).then(|| self.plan().shared(entry.ordinal)).flatten();
         let mut is_complete = true;
         let coded_pages = self.plan().layout.page_counts.map_or(0, |counts| counts.coded);
         for entry in planned.remaining().iter().take_while(|entry| entry.rows.start < span.end) {
             if is_wanted(&entry.rows) {
-                is_complete &= fetched.require(planned.plan().file_range(entry));
+                is_complete &= shared(entry).is_some() || fetched.require(planned.plan().file_range(entry));
                 // A forecast, which saves a second wait. The page's own header has the last word.
                 if entry.ordinal < coded_pages && self.plan().dictionary.get().is_none() {
                     is_complete &= fetched.require(planned.plan().dictionary_prefix());
@@ -153,7 +160,19 @@ impl Chunk {
         {
             if is_wanted(&entry.rows) {
                 let in_page = |fault| Error::in_page(fault, entry.ordinal);
-                let Some(page) = ready!(planned.read(fetched)).map_err(in_page)? else { break };
+                let page = match shared(&entry) {
+                    Some(page) => {
+                        planned.skip(1);
+                        page
+                    }
+                    None => match ready!(planned.read(fetched)).map_err(in_page)? {
+                        Some(page) if straddles(&entry) => {
+                            self.plan().share(entry.ordinal, page, threads + 1)
+                        }
+                        Some(page) => page,
+                        None => break,
+                    },
+                };
                 let page = DataPage::new(page, entry.ordinal, entry.rows.start, &self.stored().leaf, scratch)
                     .map_err(in_page)?;
                 check_rows(&page, &entry.rows).map_err(in_page)?;

@@ -1,0 +1,67 @@
+//! The plan of one column chunk, and what its readers share.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use pagehop_decode::Dictionary;
+use pagehop_page_reader::Page;
+use pagehop_read_plan::{PageLocations, PagePlan};
+use pagehop_row_ranges::{Mask, Selection};
+
+use crate::file::ChunkLayout;
+
+pub(crate) struct ChunkPlan {
+    pub(crate) layout: ChunkLayout,
+    pub(crate) locations: Option<PageLocations>,
+    /// `None` if the chunk is read in sequence, or not at all.
+    pub(crate) pages: Option<Arc<PagePlan>>,
+    pub(crate) dictionary: OnceLock<Dictionary>,
+    /// For each data page that any reader has come to, whether it was fetched.
+    fetched: Mutex<Mask>,
+    /// By ordinal, the latest pages that reach into a window that another thread may have.
+    straddling: Mutex<BTreeMap<usize, Page>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl ChunkPlan {
+    pub(super) fn new(layout: ChunkLayout, locations: Option<PageLocations>, selection: &Selection) -> Self {
+        let pages =
+            locations.as_ref().and_then(|locations| PagePlan::new(locations, selection)).map(Arc::new);
+        let (dictionary, fetched, straddling) = Default::default();
+        Self { layout, locations, pages, dictionary, fetched, straddling }
+    }
+
+    /// Records that a reader has come to a data page. True if it is the first to fetch it.
+    pub(crate) fn visit(&self, ordinal: usize, is_fetched: bool) -> bool {
+        let mut fetched = self.fetched_pages();
+        let unseen = (ordinal + 1).saturating_sub(fetched.len());
+        fetched.push_repeated(false, unseen);
+        let is_first = is_fetched && !fetched.get(ordinal);
+        if is_first {
+            fetched.fill(ordinal..ordinal + 1, true);
+        }
+        is_first
+    }
+
+    pub(super) fn fetched_pages(&self) -> MutexGuard<'_, Mask> {
+        lock(&self.fetched)
+    }
+
+    /// The page, if another reader has [shared](Self::share) it.
+    pub(crate) fn shared(&self, ordinal: usize) -> Option<Page> {
+        lock(&self.straddling).get(&ordinal).cloned()
+    }
+
+    /// Lets other readers use a page without fetching and decompressing it again, until `keep` later ones are shared.
+    pub(crate) fn share(&self, ordinal: usize, page: Page, keep: usize) -> Page {
+        let mut pages = lock(&self.straddling);
+        let page = pages.entry(ordinal).or_insert_with(|| page.shared()).clone();
+        if pages.len() > keep {
+            pages.pop_first();
+        }
+        page
+    }
+}
