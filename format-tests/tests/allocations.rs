@@ -41,7 +41,7 @@ const ROWS: usize = 80_000;
 
 /// What the later batches of a scan allocate, once its plan is made and the pool is warm.
 fn steady_allocations(page_rows: usize, codec: Compression) -> (usize, usize) {
-    let present = |row: usize| (row % 7 > 0).then_some(row);
+    let present = |row: usize| (row % 7 != 3).then_some(row);
     let fixed = (0..ROWS).map(|row| present(row).map(|row| [row as u8; 7]));
     let batch = with_ids(
         ROWS,

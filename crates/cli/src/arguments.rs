@@ -175,7 +175,8 @@ fn column_names(list: &str) -> Result<Vec<String>> {
     let unquote = |name: &str| {
         let parts: Vec<_> = name.split('"').collect();
         // Every other part is outside the quotes; an empty one between two others was a doubled quote.
-        let is_doubled = |at: usize| at % 2 == 0 && at > 0 && at + 1 < parts.len() && parts[at].is_empty();
+        let is_doubled =
+            |at: usize| at.is_multiple_of(2) && at > 0 && at + 1 < parts.len() && parts[at].is_empty();
         (0..parts.len()).map(|at| if is_doubled(at) { "\"" } else { parts[at] }).collect()
     };
     let names =

@@ -40,16 +40,13 @@ pub(crate) fn pack_flags(flags: &[u8; 64]) -> u64 {
 #[inline(always)]
 pub(crate) fn mark<T>(cpu: Cpu, items: &[T], out: &mut Mask, passes: impl Fn(&T) -> bool) {
     out.overwrite(items.len(), |words| {
-        cpu.vectorise(
-            #[inline(always)]
-            || {
-                for (word, block) in words.iter_mut().zip(items.chunks(64)) {
-                    let mut flags = [0; 64];
-                    flags.iter_mut().zip(block).for_each(|(flag, item)| *flag = passes(item).into());
-                    *word = pack_flags(&flags);
-                }
-            },
-        );
+        vectorised!(cpu, || {
+            for (word, block) in words.iter_mut().zip(items.chunks(64)) {
+                let mut flags = [0; 64];
+                flags.iter_mut().zip(block).for_each(|(flag, item)| *flag = passes(item).into());
+                *word = pack_flags(&flags);
+            }
+        },);
     });
 }
 
@@ -85,58 +82,49 @@ fn padded(words: &[u64]) -> Words {
 
 /// Appends to `out` the bits of `bits` at the places that `places` marks.
 pub(crate) fn compress(cpu: Cpu, bits: &Mask, places: &Mask, out: &mut Mask) {
-    cpu.vectorise(
-        #[inline(always)]
-        || {
-            for (bits, places) in bits.words().chunks(LANES).zip(places.words().chunks(LANES)) {
-                let (bits, places) = (padded(bits), padded(places));
-                let mut packed: Words = std::array::from_fn(|lane| bits[lane] & places[lane]);
-                if packed == places {
-                    packed = [u64::MAX; LANES];
-                } else {
-                    for (round, moving) in moves(places).iter().enumerate() {
-                        for (word, moving) in packed.iter_mut().zip(moving) {
-                            *word = *word & !moving | (*word & moving) >> (1 << round);
-                        }
+    vectorised!(cpu, || {
+        for (bits, places) in bits.words().chunks(LANES).zip(places.words().chunks(LANES)) {
+            let (bits, places) = (padded(bits), padded(places));
+            let mut packed: Words = std::array::from_fn(|lane| bits[lane] & places[lane]);
+            if packed == places {
+                packed = [u64::MAX; LANES];
+            } else {
+                for (round, moving) in moves(places).iter().enumerate() {
+                    for (word, moving) in packed.iter_mut().zip(moving) {
+                        *word = *word & !moving | (*word & moving) >> (1 << round);
                     }
                 }
-                for (word, places) in packed.into_iter().zip(places) {
-                    out.push_word(word, places.count_ones() as usize);
-                }
             }
-        },
-    );
+            for (word, places) in packed.into_iter().zip(places) {
+                out.push_word(word, places.count_ones() as usize);
+            }
+        }
+    },);
 }
 
 /// Replaces `out` with `places`, each of whose set bits takes the next of `bits`.
 pub(crate) fn expand(cpu: Cpu, bits: &Mask, places: &Mask, out: &mut Mask) {
     out.overwrite(places.len(), |out| {
-        cpu.vectorise(
-            #[inline(always)]
-            || {
-                let mut taken = 0;
-                for (out, places) in out.chunks_mut(LANES).zip(places.words().chunks(LANES)) {
-                    let places = padded(places);
-                    let mut spread = places.map(|places| {
-                        let count = places.count_ones() as usize;
-                        taken += count;
-                        bits.word_at(taken - count) & low_bits(count)
-                    });
-                    if spread == [0; LANES] {
-                        continue;
-                    }
-                    for (round, moving) in moves(places).iter().enumerate().rev() {
-                        for (word, moving) in spread.iter_mut().zip(moving) {
-                            *word = *word & !moving | *word << (1 << round) & moving;
-                        }
-                    }
-                    out.iter_mut()
-                        .zip(spread)
-                        .zip(places)
-                        .for_each(|((out, word), places)| *out = word & places);
+        vectorised!(cpu, || {
+            let mut taken = 0;
+            for (out, places) in out.chunks_mut(LANES).zip(places.words().chunks(LANES)) {
+                let places = padded(places);
+                let mut spread = places.map(|places| {
+                    let count = places.count_ones() as usize;
+                    taken += count;
+                    bits.word_at(taken - count) & low_bits(count)
+                });
+                if spread == [0; LANES] {
+                    continue;
                 }
-            },
-        );
+                for (round, moving) in moves(places).iter().enumerate().rev() {
+                    for (word, moving) in spread.iter_mut().zip(moving) {
+                        *word = *word & !moving | *word << (1 << round) & moving;
+                    }
+                }
+                out.iter_mut().zip(spread).zip(places).for_each(|((out, word), places)| *out = word & places);
+            }
+        },);
     });
 }
 

@@ -75,27 +75,24 @@ impl Conversion {
         }
         check_array_bytes(out.len() + stored.len() / self.stored_width * self.width)?;
         let out = out.append(stored.len() / self.stored_width * self.width);
-        cpu.vectorise(
-            #[inline(always)]
-            || match (self.kind, self.stored_width) {
-                (Kind::Widen, 4) => {
-                    map(stored, out, |value| Ok(i128::from(i32::from_le_bytes(value)).to_le_bytes()))
-                }
-                (Kind::Widen, _) => {
-                    map(stored, out, |value| Ok(i128::from(i64::from_le_bytes(value)).to_le_bytes()))
-                }
-                (Kind::Narrow, _) if self.width == 1 => narrow::<1>(stored, out),
-                (Kind::Narrow, _) => narrow::<2>(stored, out),
-                (Kind::Int96(unit), _) => {
-                    map(stored, out, |value| int96_ticks(value, unit).map(i64::to_le_bytes))
-                }
-                (Kind::Interval { signed }, _) => map(stored, out, |value| Ok(month_day_nano(value, signed))),
-                (Kind::Same | Kind::BigEndian, _) => {
-                    out.copy_from_slice(stored);
-                    Ok(())
-                }
-            },
-        )
+        vectorised!(cpu, || match (self.kind, self.stored_width) {
+            (Kind::Widen, 4) => {
+                map(stored, out, |value| Ok(i128::from(i32::from_le_bytes(value)).to_le_bytes()))
+            }
+            (Kind::Widen, _) => {
+                map(stored, out, |value| Ok(i128::from(i64::from_le_bytes(value)).to_le_bytes()))
+            }
+            (Kind::Narrow, _) if self.width == 1 => narrow::<1>(stored, out),
+            (Kind::Narrow, _) => narrow::<2>(stored, out),
+            (Kind::Int96(unit), _) => {
+                map(stored, out, |value| int96_ticks(value, unit).map(i64::to_le_bytes))
+            }
+            (Kind::Interval { signed }, _) => map(stored, out, |value| Ok(month_day_nano(value, signed))),
+            (Kind::Same | Kind::BigEndian, _) => {
+                out.copy_from_slice(stored);
+                Ok(())
+            }
+        },)
     }
 
     fn big_endian<'a>(

@@ -210,7 +210,7 @@ impl PageCursor {
         let before = self.repetition.position();
         if len > 0 {
             self.read_starts(len, stretch)?;
-            if let Some(stop) = stretch.starts.nth_from(0, (end - self.row) as usize) {
+            if let Some(stop) = stretch.cpu.nth_from(&stretch.starts, 0, (end - self.row) as usize) {
                 len = stop;
                 self.repetition.rewind(before);
                 self.read_starts(len, stretch)?;

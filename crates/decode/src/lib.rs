@@ -14,6 +14,13 @@
 #[cfg(target_endian = "big")]
 compile_error!("values are moved as little-endian bytes");
 
+/// Runs a closure compiled for `$cpu`. Only what is inlined into it benefits.
+macro_rules! vectorised {
+    ($cpu:expr, $($move:ident)? || $body:expr $(,)?) => {
+        $cpu.vectorise(#[inline(always)] $($move)? || $body)
+    };
+}
+
 mod bits;
 mod collect;
 mod convert;

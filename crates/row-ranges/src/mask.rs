@@ -313,8 +313,8 @@ mod tests {
             whole.retain_at(start, &mask(&keep));
             bits[range.clone()].iter_mut().zip(&keep).for_each(|(bit, keep)| *bit &= keep);
             assert_eq!(whole, mask(&bits));
-            whole.fill(range.clone(), density % 2 == 0);
-            bits[range].fill(density % 2 == 0);
+            whole.fill(range.clone(), density > 128);
+            bits[range].fill(density > 128);
             assert_eq!(whole, mask(&bits));
         }
     }

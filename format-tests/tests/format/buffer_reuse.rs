@@ -19,7 +19,7 @@ const PAGE_ROWS: usize = 90;
 fn rows(width: usize, encoding: Encoding, salt: usize) -> RecordBatch {
     let salt = if encoding == RLE_DICTIONARY { 0 } else { salt + 1 };
     let value = |row: usize| {
-        (row % 7 > 1 && (row + salt) % 5 > 0)
+        (row % 7 > 1 && (row + salt) % 5 != 1)
             .then(|| (0..width).map(|byte| (row / 3 * 16 + byte + 50 * salt) as u8).collect::<Vec<_>>())
     };
     let values =

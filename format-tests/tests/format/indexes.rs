@@ -11,12 +11,14 @@ use crate::support::craft::{edit_footer, edited, footer, offset_index, replace, 
 use crate::support::oracle::{assert_same, keep, read_all};
 use crate::support::{faults, matching, open, pages_of, scan, try_scan, with_ids, write};
 
+type Damage = fn(&mut Vec<PageLocation>);
+
 fn table() -> Bytes {
     let numbers = Arc::new(Int32Array::from_iter_values((0..500).map(|row| row / 3)));
     write(&with_ids(500, [("v", numbers)]), pages_of(100))
 }
 
-fn damaged(damage: fn(&mut Vec<PageLocation>)) -> Bytes {
+fn damaged(damage: Damage) -> Bytes {
     edited(&table(), 1, |chunk| damage(&mut chunk.offset_index.as_mut().unwrap().page_locations))
 }
 
@@ -28,14 +30,14 @@ fn expect_right_rows(file: &Bytes, options: ScanOptions) -> pagehop::Metrics {
 
 #[test]
 fn an_index_that_contradicts_itself_is_ignored() {
-    let damages: [fn(&mut Vec<PageLocation>); 7] = [
+    let damages: [Damage; 7] = [
         |pages| pages[0].first_row_index = 1,
         |pages| pages[2].first_row_index = 100,
         |pages| pages[4].first_row_index = 500,
         |pages| pages[4].offset += 1 << 20,
         |pages| pages[2].offset = pages[1].offset,
         |pages| pages[2].compressed_page_size += 1,
-        |pages| drop(pages.remove(1)),
+        |pages| pages.retain(|page| page.first_row_index != 100),
     ];
     for file in damages.map(damaged) {
         assert_eq!(expect_right_rows(&file, ScanOptions::new()).indexes_rejected, 1);
@@ -45,7 +47,7 @@ fn an_index_that_contradicts_itself_is_ignored() {
 
 #[test]
 fn a_page_that_contradicts_the_index_is_an_error_with_its_place() {
-    let damages: [(fn(&mut Vec<PageLocation>), _); 3] = [
+    let damages: [(Damage, _); 3] = [
         (|pages| pages[2].first_row_index += 5, "gives the page 95 rows, but it holds 100"),
         (|pages| pages[2].compressed_page_size -= 1, "bytes, its header"),
         (|pages| (pages[2].offset, pages[2].compressed_page_size) = (pages[2].offset + 40, 20), ""),

@@ -3,6 +3,7 @@
 mod bad_input;
 mod buffer_reuse;
 mod differential;
+mod driving;
 mod indexes;
 mod nested;
 mod scanning;

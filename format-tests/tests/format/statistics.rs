@@ -191,6 +191,15 @@ fn an_absent_null_count_is_not_zero() {
 }
 
 #[test]
+fn a_null_page_with_a_negative_count_is_a_page_without_statistics() {
+    let file = edited(&with_pages(&column(Int32Array::from(vec![1, 2])), &[(None, -1)]), 1, |chunk| {
+        edit_footer(chunk, |footer| footer.clear_statistics());
+    });
+    expect(&file, "v = 2", &[1]);
+    assert_eq!(faults(&file), "");
+}
+
+#[test]
 fn claims_that_contradict_themselves_are_dropped_whole() {
     let file = column(Int32Array::from(vec![1, 2, 3, 4]));
     let contradictory = [

@@ -89,7 +89,7 @@ fn hindrances(columns: &[ColumnLayout], groups: usize, rows: u64) -> Vec<String>
         found.extend(match names.len() {
             0 => None,
             all if all == columns.len() && all > 1 => Some(format!("{text} (all columns)")),
-            ..=NAMES_SHOWN => Some(format!("{text} ({})", names.join(", "))),
+            1..=NAMES_SHOWN => Some(format!("{text} ({})", names.join(", "))),
             many => {
                 Some(format!("{text} ({} and {} more)", names[..NAMES_SHOWN].join(", "), many - NAMES_SHOWN))
             }

@@ -32,10 +32,10 @@ impl LeafLevels {
                 if is_all_wanted { levels } else { compact_numbers(cpu, levels, wanted, &mut spare.numbers) };
             let start = out.len();
             out.resize(start + kept.len(), 0);
-            cpu.vectorise(
-                #[inline(always)]
-                || out[start..].iter_mut().zip(kept).for_each(|(out, &level)| *out = level as u8),
-            );
+            vectorised!(cpu, || out[start..]
+                .iter_mut()
+                .zip(kept)
+                .for_each(|(out, &level)| *out = level as u8),);
         };
         push(&stretch.definition, &mut self.definition);
         if leaf.max_repetition > 0 {
@@ -76,20 +76,17 @@ impl LeafLevels {
     /// The offsets of lists that start at `slots` and whose elements are at `elements`.
     pub fn offsets(&self, slots: &Mask, elements: &Mask) -> OffsetBuffer<i32> {
         let mut offsets = Vec::with_capacity(self.cpu.count(slots) + 1);
-        self.cpu.vectorise(
-            #[inline(always)]
-            || {
-                // A batch has fewer than 2^31 entries, by the limit on an array's bytes.
-                let mut before = 0;
-                for (&slots, &elements) in slots.words().iter().zip(elements.words()) {
-                    for slot in ones(slots) {
-                        offsets.push(before + (elements & low_bits(slot)).count_ones() as i32);
-                    }
-                    before += elements.count_ones() as i32;
+        vectorised!(self.cpu, || {
+            // A batch has fewer than 2^31 entries, by the limit on an array's bytes.
+            let mut before = 0;
+            for (&slots, &elements) in slots.words().iter().zip(elements.words()) {
+                for slot in ones(slots) {
+                    offsets.push(before + (elements & low_bits(slot)).count_ones() as i32);
                 }
-                offsets.push(before);
-            },
-        );
+                before += elements.count_ones() as i32;
+            }
+            offsets.push(before);
+        },);
         OffsetBuffer::new(offsets.into())
     }
 }

@@ -105,10 +105,7 @@ impl StringColumn {
                     let sums = |(all, long): (u32, u32), len| {
                         (all + len, long + if len > MAX_INLINE { len } else { 0 })
                     };
-                    let (all, long) = cpu.vectorise(
-                        #[inline(always)]
-                        || lengths().fold((0, 0), sums),
-                    );
+                    let (all, long) = vectorised!(cpu, || lengths().fold((0, 0), sums),);
                     let region = first.range().start..last.range().end;
                     (
                         region.clone(),
@@ -186,11 +183,12 @@ fn is_utf8(bytes: &[u8]) -> bool {
 fn is_text_throughout(cpu: Cpu, strings: Strings, region: &Range<usize>) -> bool {
     let text = &strings.bytes[region.clone()];
     let is_boundary = |at: usize| text.get(at - region.start).is_none_or(|byte| byte & 0xC0 != 0x80);
-    cpu.vectorise(
-        #[inline(always)]
-        || text.iter().fold(0, |bits, byte| bits | byte).is_ascii(),
-    ) || simdutf8::basic::from_utf8(text).is_ok()
-        && strings.spans.iter().all(|span| is_boundary(span.range().start) && is_boundary(span.range().end))
+    vectorised!(cpu, || text.iter().fold(0, |bits, byte| bits | byte).is_ascii(),)
+        || simdutf8::basic::from_utf8(text).is_ok()
+            && strings
+                .spans
+                .iter()
+                .all(|span| is_boundary(span.range().start) && is_boundary(span.range().end))
 }
 
 /// The length, then either the string padded with zeros, or its first bytes and where it lies.

@@ -91,10 +91,9 @@ fn read_vector<F: Float<WIDTH>, const WIDTH: usize>(
         return Err(Fault::corrupt("an ALP vector's exponent, factor or bit width is out of range"));
     }
     let (packed, scale) = ((&vector[at..], width), F::scaler(exponent, factor));
-    cpu.vectorise(
-        #[inline(always)]
-        || map_packed(cpu, packed, skipped, scratch, out, |offset| scale(base.wrapping_add(offset))),
-    )?;
+    vectorised!(cpu, || map_packed(cpu, packed, skipped, scratch, out, |offset| scale(
+        base.wrapping_add(offset)
+    )),)?;
 
     take(vector, &mut at, (len * width).div_ceil(8))?;
     let (positions, _) = take(vector, &mut at, 2 * exceptions)?.as_chunks();

@@ -109,38 +109,35 @@ impl Hybrid {
     /// Reads `len` numbers, at most a piece, to the front of `out`.
     pub(crate) fn read(&mut self, cpu: Cpu, data: &[u8], len: usize, out: &mut Numbers) -> Result<()> {
         let (mut stream, width) = (*self, self.width);
-        *self = cpu.vectorise(
-            #[inline(always)]
-            move || {
-                let (blocks, mut done) = (BlockUnpacker::new(cpu, width), 0);
-                while done < len {
-                    let (run, count) = stream.take(data, len - done)?;
-                    let out = &mut out[done..];
-                    match (run, &blocks) {
-                        (Run::Repeated(value), _) => in_blocks(
+        *self = vectorised!(cpu, move || {
+            let (blocks, mut done) = (BlockUnpacker::new(cpu, width), 0);
+            while done < len {
+                let (run, count) = stream.take(data, len - done)?;
+                let out = &mut out[done..];
+                match (run, &blocks) {
+                    (Run::Repeated(value), _) => in_blocks(
+                        out,
+                        count,
+                        #[inline(always)]
+                        |_, block| *block = [value; BLOCK],
+                    ),
+                    (Run::Packed { start, index }, Some(blocks)) if index % 8 == 0 => {
+                        let packed = &data[start + index / 8 * width..];
+                        in_blocks(
                             out,
                             count,
                             #[inline(always)]
-                            |_, block| *block = [value; BLOCK],
-                        ),
-                        (Run::Packed { start, index }, Some(blocks)) if index % 8 == 0 => {
-                            let packed = &data[start + index / 8 * width..];
-                            in_blocks(
-                                out,
-                                count,
-                                #[inline(always)]
-                                |done, block| blocks.unpack(&packed[done / 8 * width..], block),
-                            );
-                        }
-                        (Run::Packed { start, index }, _) => {
-                            unpack(cpu, &data[start..], width, index..index + count, out)
-                        }
+                            |done, block| blocks.unpack(&packed[done / 8 * width..], block),
+                        );
                     }
-                    done += count;
+                    (Run::Packed { start, index }, _) => {
+                        unpack(cpu, &data[start..], width, index..index + count, out)
+                    }
                 }
-                Ok(stream)
-            },
-        )?;
+                done += count;
+            }
+            Ok(stream)
+        },)?;
         Ok(())
     }
 
@@ -148,93 +145,84 @@ impl Hybrid {
     /// False, with nothing read, if no kernel can do that or a code is beyond the set.
     pub(crate) fn test(&mut self, cpu: Cpu, data: &[u8], len: usize, set: &CodeSet, out: &mut Mask) -> bool {
         let (mut stream, width) = (*self, self.width);
-        let tested = cpu.vectorise(
-            #[inline(always)]
-            move || {
-                let (blocks, mut verdicts, mut beyond_set) =
-                    (BlockTester::new(cpu, width, set)?, PieceBits::new(), 0);
-                while verdicts.len < len {
-                    let (run, mut left) = stream.take(data, len - verdicts.len).ok()?;
-                    match run {
-                        Run::Repeated(code) => {
-                            let passing = u32::from(set.get(code)?).wrapping_neg();
-                            (0..left)
-                                .step_by(BLOCK)
-                                .for_each(|done| verdicts.push(passing, BLOCK.min(left - done)));
-                        }
-                        Run::Packed { start, index } => {
-                            let (mut at, mut skipped) = (start + index / 8 * width, index % 8);
-                            while left > 0 {
-                                let (block, count) = (blocks.test(&data[at..]), left.min(BLOCK - skipped));
-                                verdicts.push(block.passing >> skipped, count);
-                                beyond_set |= block.beyond_set >> skipped << (BLOCK - count);
-                                (at, skipped, left) = (at + BLOCK / 8 * width, 0, left - count);
-                            }
+        let tested = vectorised!(cpu, move || {
+            let (blocks, mut verdicts, mut beyond_set) =
+                (BlockTester::new(cpu, width, set)?, PieceBits::new(), 0);
+            while verdicts.len < len {
+                let (run, mut left) = stream.take(data, len - verdicts.len).ok()?;
+                match run {
+                    Run::Repeated(code) => {
+                        let passing = u32::from(set.get(code)?).wrapping_neg();
+                        (0..left)
+                            .step_by(BLOCK)
+                            .for_each(|done| verdicts.push(passing, BLOCK.min(left - done)));
+                    }
+                    Run::Packed { start, index } => {
+                        let (mut at, mut skipped) = (start + index / 8 * width, index % 8);
+                        while left > 0 {
+                            let (block, count) = (blocks.test(&data[at..]), left.min(BLOCK - skipped));
+                            verdicts.push(block.passing >> skipped, count);
+                            beyond_set |= block.beyond_set >> skipped << (BLOCK - count);
+                            (at, skipped, left) = (at + BLOCK / 8 * width, 0, left - count);
                         }
                     }
                 }
-                verdicts.move_to(out);
-                (beyond_set == 0).then_some(stream)
-            },
-        );
+            }
+            verdicts.move_to(out);
+            (beyond_set == 0).then_some(stream)
+        },);
         tested.map(|stream| *self = stream).is_some()
     }
 
     /// Passes over `wanted.len()` numbers, reading only those wanted to the front of `out`.
     pub(crate) fn pick(&mut self, cpu: Cpu, data: &[u8], wanted: &Mask, out: &mut Numbers) -> Result<()> {
         let (mut stream, width, mask) = (*self, self.width, low_bits(self.width));
-        *self = cpu.vectorise(
-            #[inline(always)]
-            move || {
-                let (mut passed, mut slots) = (0, list_ones(wanted, out));
-                while passed < wanted.len() {
-                    let (run, len) = stream.take(data, wanted.len() - passed)?;
-                    let (first, end) = (passed, passed + len);
-                    let in_run = slots.iter_mut().take_while(|position| (**position as usize) < end);
-                    let count = match run {
-                        Run::Repeated(value) => in_run.map(|slot| *slot = value).count(),
-                        Run::Packed { start, index } => {
-                            let (packed, offset) = (&data[start..], index.wrapping_sub(first));
-                            in_run
-                                .map(|slot| {
-                                    *slot = (bits_at(packed, offset.wrapping_add(*slot as usize) * width)
-                                        & mask) as u32
-                                })
-                                .count()
-                        }
-                    };
-                    (passed, slots) = (end, &mut slots[count..]);
-                }
-                Ok(stream)
-            },
-        )?;
+        *self = vectorised!(cpu, move || {
+            let (mut passed, mut slots) = (0, list_ones(wanted, out));
+            while passed < wanted.len() {
+                let (run, len) = stream.take(data, wanted.len() - passed)?;
+                let (first, end) = (passed, passed + len);
+                let in_run = slots.iter_mut().take_while(|position| (**position as usize) < end);
+                let count = match run {
+                    Run::Repeated(value) => in_run.map(|slot| *slot = value).count(),
+                    Run::Packed { start, index } => {
+                        let (packed, offset) = (&data[start..], index.wrapping_sub(first));
+                        in_run
+                            .map(|slot| {
+                                *slot = (bits_at(packed, offset.wrapping_add(*slot as usize) * width) & mask)
+                                    as u32
+                            })
+                            .count()
+                    }
+                };
+                (passed, slots) = (end, &mut slots[count..]);
+            }
+            Ok(stream)
+        },)?;
         Ok(())
     }
 
     /// Replaces `out` with the next `len` numbers, at most a piece, of a stream that is one bit wide.
     pub(crate) fn read_bits(&mut self, cpu: Cpu, data: &[u8], len: usize, out: &mut Mask) -> Result<()> {
         let mut stream = Self { width: 1, ..*self };
-        *self = cpu.vectorise(
-            #[inline(always)]
-            move || {
-                let mut bits = PieceBits::new();
-                while bits.len < len {
-                    let (run, count) = stream.take(data, len - bits.len)?;
-                    for done in (0..count).step_by(BLOCK) {
-                        let block = match run {
-                            Run::Repeated(bit @ (0 | 1)) => bit.wrapping_neg(),
-                            Run::Repeated(_) => {
-                                return Err(Fault::corrupt("a run of single bits repeats a larger number"));
-                            }
-                            Run::Packed { start, index } => bits_at(data, start * 8 + index + done) as u32,
-                        };
-                        bits.push(block, BLOCK.min(count - done));
-                    }
+        *self = vectorised!(cpu, move || {
+            let mut bits = PieceBits::new();
+            while bits.len < len {
+                let (run, count) = stream.take(data, len - bits.len)?;
+                for done in (0..count).step_by(BLOCK) {
+                    let block = match run {
+                        Run::Repeated(bit @ (0 | 1)) => bit.wrapping_neg(),
+                        Run::Repeated(_) => {
+                            return Err(Fault::corrupt("a run of single bits repeats a larger number"));
+                        }
+                        Run::Packed { start, index } => bits_at(data, start * 8 + index + done) as u32,
+                    };
+                    bits.push(block, BLOCK.min(count - done));
                 }
-                bits.move_to(out);
-                Ok(stream)
-            },
-        )?;
+            }
+            bits.move_to(out);
+            Ok(stream)
+        },)?;
         Ok(())
     }
 }

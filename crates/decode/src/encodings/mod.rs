@@ -177,10 +177,7 @@ impl Decoder {
                 if !is_sparse {
                     return Ok(Decoded::FixedInPage(first * width..end));
                 }
-                let positions = cpu.vectorise(
-                    #[inline(always)]
-                    || list_ones(mask, &mut buffers.numbers).len(),
-                );
+                let positions = vectorised!(cpu, || list_ones(mask, &mut buffers.numbers).len(),);
                 assert!(cpu.gather(
                     width,
                     &data[first * width..end],

@@ -23,20 +23,17 @@ fn streams(data: &[u8], width: usize, indexes: Range<usize>) -> Result<impl Iter
 /// Fills `out` with the values from index `first` on.
 pub(super) fn read(cpu: Cpu, data: &[u8], width: usize, first: usize, out: &mut [u8]) -> Result<()> {
     let streams = streams(data, width, first..first + out.len() / width)?;
-    cpu.vectorise(
-        #[inline(always)]
-        || match width {
-            2 => interleave::<2>(streams, out),
-            4 => interleave::<4>(streams, out),
-            8 => interleave::<8>(streams, out),
-            16 => interleave::<16>(streams, out),
-            _ => {
-                for (byte, stream) in streams.enumerate() {
-                    out.chunks_exact_mut(width).zip(stream).for_each(|(value, &part)| value[byte] = part);
-                }
+    vectorised!(cpu, || match width {
+        2 => interleave::<2>(streams, out),
+        4 => interleave::<4>(streams, out),
+        8 => interleave::<8>(streams, out),
+        16 => interleave::<16>(streams, out),
+        _ => {
+            for (byte, stream) in streams.enumerate() {
+                out.chunks_exact_mut(width).zip(stream).for_each(|(value, &part)| value[byte] = part);
             }
-        },
-    );
+        }
+    },);
     Ok(())
 }
 

@@ -87,18 +87,15 @@ where
             });
         }
         out.overwrite(values.len(), |words| {
-            cpu.vectorise(
-                #[inline(always)]
-                || {
-                    let (blocks, tail) = values.as_chunks::<64>();
-                    words.iter_mut().zip(blocks).for_each(|(word, block)| *word = self.test_block(block));
-                    if let Some(word) = words.get_mut(blocks.len()) {
-                        let mut padded = [[0; WIDTH]; 64];
-                        padded[..tail.len()].copy_from_slice(tail);
-                        *word = self.test_block(&padded);
-                    }
-                },
-            );
+            vectorised!(cpu, || {
+                let (blocks, tail) = values.as_chunks::<64>();
+                words.iter_mut().zip(blocks).for_each(|(word, block)| *word = self.test_block(block));
+                if let Some(word) = words.get_mut(blocks.len()) {
+                    let mut padded = [[0; WIDTH]; 64];
+                    padded[..tail.len()].copy_from_slice(tail);
+                    *word = self.test_block(&padded);
+                }
+            },);
         });
     }
 }

@@ -1,7 +1,7 @@
 //! Kernels for 32 packed codes at a time, whose set-up is shared by all the runs of a piece.
 //!
 //! They exist for AVX2, and serve AVX-512 too: runs are too short for wider vectors to pay. Their
-//! safe twins are the portable `unpack` and `test_codes`. Call them within [`Cpu::vectorise`].
+//! safe twins are the portable `unpack` and `test_codes`. Call them within `vectorised!`.
 
 use super::CodeSet;
 use crate::Cpu;

@@ -38,9 +38,9 @@ macro_rules! vector_kernel {
 }
 
 impl Cpu {
-    /// Runs safe code compiled for this CPU. Only what is inlined into `work` benefits.
+    /// What `vectorised!` calls.
     #[inline(always)]
-    pub fn vectorise<T>(self, work: impl FnOnce() -> T) -> T {
+    pub(crate) fn vectorise<T>(self, work: impl FnOnce() -> T) -> T {
         vector_kernel!(self, run(work), work())
     }
 
@@ -72,42 +72,34 @@ impl Cpu {
     pub(crate) fn compact(self, width: usize, values: &[u8], keep: &[u64], out: &mut [u8]) -> usize {
         let (words, kept) = vector_kernel!(self, compact(width, values, keep, out), (0, 0));
         let (values, keep, out) = (&values[words * 64 * width..], &keep[words..], &mut out[kept * width..]);
-        kept + self.vectorise(
-            #[inline(always)]
-            || portable::compact(width, values, keep, out),
-        )
+        kept + vectorised!(self, || portable::compact(width, values, keep, out),)
     }
 
     /// The inverse of [`compact`](Self::compact), with zeros where `slots` has no bit.
     pub(crate) fn spread(self, width: usize, values: &[u8], slots: &[u64], out: &mut [u8]) {
-        self.vectorise(
-            #[inline(always)]
-            || portable::spread(width, values, slots, out),
-        );
+        vectorised!(self, || portable::spread(width, values, slots, out),);
     }
 
     /// [`Mask::count`], with the processor's own instruction.
     pub fn count(self, mask: &Mask) -> usize {
-        self.vectorise(
-            #[inline(always)]
-            || mask.count(),
-        )
+        vectorised!(self, || mask.count(),)
+    }
+
+    /// [`Mask::nth_from`], with the processor's own instruction.
+    pub fn nth_from(self, mask: &Mask, start: usize, skipped: usize) -> Option<usize> {
+        vectorised!(self, || mask.nth_from(start, skipped))
     }
 
     /// The greatest of `numbers`, or 0.
     pub(crate) fn max(self, numbers: &[u32]) -> u32 {
-        self.vectorise(
-            #[inline(always)]
-            || numbers.iter().fold(0, |max, &number| max.max(number)),
-        )
+        vectorised!(self, || numbers.iter().fold(0, |max, &number| max.max(number)),)
     }
 
     /// Whether, of `len` packed numbers, fetching the `wanted` singly beats unpacking them all.
     /// The `sweep` benchmark shows a step at the wrong threshold.
     pub(crate) fn prefers_picking(self, wanted: usize, len: usize) -> bool {
         let one_in = match self.level() {
-            SimdLevel::Avx512 => 24,
-            SimdLevel::Avx2 => 12,
+            SimdLevel::Avx2 | SimdLevel::Avx512 => 12,
             SimdLevel::Portable => 4,
         };
         wanted * one_in < len

@@ -80,7 +80,7 @@ impl Workers {
 
     pub(super) fn next_batch(&mut self) -> Message {
         let mut queue = self.shared.queue();
-        while !queue.is_stopped && !(queue.has_every_window && queue.windows.is_empty()) {
+        while !(queue.is_stopped || queue.has_every_window && queue.windows.is_empty()) {
             match queue.windows.front_mut().and_then(VecDeque::pop_front) {
                 Some(Ok(None)) => {
                     queue.windows.pop_front();

@@ -55,7 +55,9 @@ pub(crate) fn page_bounds(
     let mut bounds = |page: usize, rows: u64| {
         let count = |count: Option<i64>| count.and_then(|count| u64::try_from(count).ok());
         let mut nulls = count(index.null_count(page)).filter(|_| believer.trusts_null_counts);
-        if index.is_null_page(page) && believer.trusts_null_counts {
+        // Without statistics for a page, parquet-mr flags it as all null and counts -1 nulls.
+        let is_unknown = index.null_count(page).is_some_and(i64::is_negative);
+        if index.is_null_page(page) && believer.trusts_null_counts && !is_unknown {
             if nulls.is_some_and(|nulls| nulls != rows) {
                 return None;
             }

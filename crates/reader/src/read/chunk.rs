@@ -132,51 +132,19 @@ impl Chunk {
         fetched: &mut Fetched,
         scratch: &mut Scratch,
     ) -> Poll<Result<()>> {
-        let (span, is_wanted) =
-            (load.rows.span(), |rows: &Range<GroupRow>| load.rows.wants_any(rows.clone()));
+        let span = load.rows.span();
         planned.skip(planned.remaining().partition_point(|entry| entry.rows.end <= span.start));
-        let (threads, window) = (self.group.scan.threads(), load.window.span());
-        let straddles = |entry: &PageEntry| {
-            threads > 1 && (entry.rows.start < window.start || entry.rows.end > window.end)
-        };
-        let shared =
-            |entry: &PageEntry| straddles(entry).then(|| self.plan().shared(entry.ordinal)).flatten();
-        let mut is_complete = true;
-        let coded_pages = self.plan().layout.page_counts.map_or(0, |counts| counts.coded);
-        for entry in planned.remaining().iter().take_while(|entry| entry.rows.start < span.end) {
-            if is_wanted(&entry.rows) {
-                is_complete &= shared(entry).is_some() || fetched.require(planned.plan().file_range(entry));
-                // A forecast, which saves a second wait. The page's own header has the last word.
-                if entry.ordinal < coded_pages && self.plan().dictionary.get().is_none() {
-                    is_complete &= fetched.require(planned.plan().dictionary_prefix());
-                }
-            }
-        }
-        if !is_complete {
+        if !self.require_planned(planned, load, fetched) {
             return Poll::Pending;
         }
         while let Some(entry) =
             planned.remaining().first().filter(|entry| entry.rows.start < span.end).cloned()
         {
-            if is_wanted(&entry.rows) {
-                let in_page = |fault| Error::in_page(fault, entry.ordinal);
-                let page = match shared(&entry) {
-                    Some(page) => {
-                        planned.skip(1);
-                        page
-                    }
-                    None => match ready!(planned.read(fetched)).map_err(in_page)? {
-                        Some(page) if straddles(&entry) => {
-                            self.plan().share(entry.ordinal, page, threads + 1)
-                        }
-                        Some(page) => page,
-                        None => break,
-                    },
-                };
-                let page = DataPage::new(page, entry.ordinal, entry.rows.start, &self.stored().leaf, scratch)
-                    .map_err(in_page)?;
-                check_rows(&page, &entry.rows).map_err(in_page)?;
-                pages.push_back(self.admit(page, load.window));
+            if load.rows.wants_any(entry.rows.clone()) {
+                let page = ready!(self.read_planned(planned, &entry, load, fetched, scratch));
+                pages.push_back(
+                    self.admit(page.map_err(|fault| Error::in_page(fault, entry.ordinal))?, load.window),
+                );
             } else if entry.rows.end <= span.end {
                 planned.skip(1);
             } else {
@@ -184,6 +152,51 @@ impl Chunk {
             }
         }
         Poll::Ready(Ok(()))
+    }
+
+    /// Whether all the bytes that the load is expected to need are here. It notes those that are not.
+    fn require_planned(&self, planned: &PlannedPages, load: Load, fetched: &mut Fetched) -> bool {
+        let entries = planned.remaining().iter().take_while(|entry| entry.rows.start < load.rows.span().end);
+        let mut wanted = entries.filter(|entry| load.rows.wants_any(entry.rows.clone())).peekable();
+        // A forecast, which saves a second wait. Each page's own header has the last word.
+        let coded_pages = self.plan().layout.page_counts.map_or(0, |counts| counts.coded);
+        let needs_dictionary = wanted.peek().is_some_and(|first| first.ordinal < coded_pages)
+            && self.plan().dictionary.get().is_none();
+        let dictionary = needs_dictionary.then(|| planned.plan().dictionary_prefix());
+        let ranges = wanted
+            .filter(|entry| self.shared(entry, load).is_none())
+            .map(|entry| planned.plan().file_range(entry));
+        ranges.chain(dictionary).filter(|range| !fetched.require(range.clone())).count() == 0
+    }
+
+    /// Takes `entry`, the next in the plan, and checks the page against it.
+    fn read_planned(
+        &self,
+        planned: &mut PlannedPages,
+        entry: &PageEntry,
+        load: Load,
+        fetched: &mut Fetched,
+        scratch: &mut Scratch,
+    ) -> Poll<Result<DataPage, Fault>> {
+        let mut page = match self.shared(entry, load).inspect(|_| planned.skip(1)) {
+            Some(page) => page,
+            None => ready!(planned.read(fetched))?.expect("the plan has this entry left"),
+        };
+        if self.straddles(entry, load) {
+            page = self.plan().share(entry.ordinal, page, self.group.scan.threads() + 1);
+        }
+        let page = DataPage::new(page, entry.ordinal, entry.rows.start, &self.stored().leaf, scratch)?;
+        Poll::Ready(check_rows(&page, &entry.rows).map(|()| page))
+    }
+
+    /// Whether a page reaches into a window that another thread may have.
+    fn straddles(&self, entry: &PageEntry, load: Load) -> bool {
+        let window = load.window.span();
+        self.group.scan.threads() > 1 && (entry.rows.start < window.start || entry.rows.end > window.end)
+    }
+
+    fn shared(&self, entry: &PageEntry, load: Load) -> Option<Page> {
+        self.straddles(entry, load).then(|| self.plan().shared(entry.ordinal)).flatten()
     }
 
     fn load_in_sequence(

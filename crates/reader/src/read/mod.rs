@@ -107,13 +107,7 @@ impl WindowReader {
             return Poll::Ready(Ok(None));
         };
         let most_rows = limit.min(group.plan.batch_rows as u64) as usize;
-        let end = scan
-            .cpu
-            .vectorise(
-                #[inline(always)]
-                || wanted.nth_from(start, most_rows - 1),
-            )
-            .map_or(wanted.len(), |last| last + 1);
+        let end = scan.cpu.nth_from(wanted, start, most_rows - 1).map_or(wanted.len(), |last| last + 1);
         batch.copy_from(wanted, start..end);
         let rows = WantedRows { first: *first_row + start as u64, mask: batch };
 
