@@ -50,7 +50,12 @@ def conditions(request: Request, column: Callable[[str], Any], is_in: str, liter
 def with_pyarrow(request: Request) -> Scan:
     keep = conditions(request, pc.field, "isin", lambda value: value)
     columns = request["workload"]["columns"] or None
-    return lambda: ds.dataset(request["path"]).to_batches(
+    # pyarrow cannot filter string views, which some files ask for.
+    fields = pq.read_schema(request["path"])
+    schema = pa.schema(
+        field.with_type(pa.string()) if field.type == pa.string_view() else field for field in fields
+    )
+    return lambda: ds.dataset(request["path"], schema).to_batches(
         columns=columns, filter=keep, batch_size=BATCH_ROWS, use_threads=False
     )
 

@@ -137,10 +137,13 @@ impl Suite<'_> {
     fn simd(&self) -> Result<String> {
         let at_level = |level| {
             let mut suite = this_program()?;
-            suite.env("PAGEHOP_SIMD", level).args(["--child-race=lineitem-none", "--only", self.only]);
-            anyhow::Ok(serde_json::from_str::<Vec<Outcome>>(&output(
-                suite.args(self.python.is_none().then_some("--no-python")),
-            )?)?)
+            suite.env("PAGEHOP_SIMD", level).args([
+                "--child-race=lineitem-none",
+                "--no-python",
+                "--only",
+                self.only,
+            ]);
+            anyhow::Ok(serde_json::from_str::<Vec<Outcome>>(&output(&mut suite)?)?)
         };
         Ok(report::summary(
             "level",

@@ -72,8 +72,9 @@ impl Dictionary {
         let (mut at, width) = (0, self.width);
         let mut spans = Vec::new();
         if width.is_none() {
+            let bytes: &[u8] = &bytes;
             spans.reserve(len);
-            spans.extend(std::iter::from_fn(|| next_plain(&bytes, &mut at)).take(len));
+            spans.extend(std::iter::from_fn(|| next_plain(bytes, &mut at)).take(len));
         }
         let len = width.map_or(spans.len(), |width| self.entry_count().min(bytes.len() / width));
         Ok(Entries { bytes, width, spans, len })

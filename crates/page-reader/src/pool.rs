@@ -72,9 +72,10 @@ pub(crate) fn take(len: usize) -> Arc<Block> {
 }
 
 /// Keeps `block` for reuse if this was the last reference to it.
-pub(crate) fn give_back(mut block: Arc<Block>) {
+pub(crate) fn give_back(block: Arc<Block>) {
     let len = block.len();
-    if len > MAX_POOLED_BLOCK || Arc::get_mut(&mut block).is_none() {
+    // No weak references are ever made, so with one owner there can be no other.
+    if Arc::strong_count(&block) > 1 || len > MAX_POOLED_BLOCK {
         return;
     }
     let mut pool = pool();

@@ -119,6 +119,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads a string or binary.
+    #[inline(always)]
     pub fn read_binary(&mut self, field: Field) -> Result<&'a [u8]> {
         expect(field.kind == Kind::BINARY)?;
         let len = self.varint()?;
@@ -131,6 +132,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Passes over a value of any type.
+    #[inline(always)]
     pub fn skip(&mut self, field: Field) -> Result<()> {
         self.skip_within(field, MAX_SKIP_DEPTH)
     }
@@ -188,17 +190,20 @@ impl<'a> Reader<'a> {
         Err(ThriftError::Malformed)
     }
 
+    #[inline(always)]
     fn zigzag(&mut self) -> Result<i64> {
         self.varint().map(|value| (value >> 1) as i64 ^ -((value & 1) as i64))
     }
 }
 
 /// A boolean takes a byte of its own in a collection, but none as a field.
+#[inline]
 fn element(kind: u8) -> Field {
     let kind = Kind(kind);
     Field { id: 0, kind: if matches!(kind, Kind::TRUE | Kind::FALSE) { Kind::BYTE } else { kind } }
 }
 
+#[inline]
 fn expect(holds: bool) -> Result<()> {
     if holds { Ok(()) } else { Err(ThriftError::Malformed) }
 }

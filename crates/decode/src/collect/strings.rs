@@ -1,7 +1,6 @@
 //! Strings as Arrow views, into the page or dictionary that they came from where that pays.
 #![allow(unsafe_code)]
 
-use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -196,13 +195,14 @@ fn is_text_throughout(cpu: Cpu, strings: Strings, region: &Range<usize>) -> bool
 fn view(bytes: &[u8], span: Span, buffer: u32, offset: u32) -> [u8; VIEW_LEN] {
     /// Twelve of these, from `len` before the zeros, keep the first `len` bytes.
     static KEEP: [[u8; 12]; 2] = [[u8::MAX; 12], [0; 12]];
-    let (start, len) = (span.start as usize, span.len.min(MAX_INLINE) as usize);
+    let start = span.start as usize;
     let words = |bytes: &[u8]| bytes.first_chunk::<12>().map(|bytes| bytemuck::cast::<_, [u32; 3]>(*bytes));
     let text = bytes.get(start..start + 12).and_then(words).unwrap_or_else(|| padded(&bytes[start..]));
-    let keep = words(&KEEP.as_flattened()[12 - len..]).unwrap_or_default();
-    let [low, high] =
-        select_unpredictable(span.len > MAX_INLINE, [buffer, offset], [text[1] & keep[1], text[2] & keep[2]]);
-    bytemuck::cast([span.len, text[0] & keep[0], low, high])
+    if span.len > MAX_INLINE {
+        return bytemuck::cast([span.len, text[0], buffer, offset]);
+    }
+    let keep = words(&KEEP.as_flattened()[12 - span.len as usize..]).unwrap_or_default();
+    bytemuck::cast([span.len, text[0] & keep[0], text[1] & keep[1], text[2] & keep[2]])
 }
 
 #[cold]

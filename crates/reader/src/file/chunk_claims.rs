@@ -119,6 +119,19 @@ impl Statistics {
 }
 
 impl PageCounts {
+    /// Passes over a `ColumnChunk`, decoding nothing else.
+    pub(super) fn of_chunk(reader: &mut Reader, chunk: Field) -> Result<Self> {
+        let mut counts = Self::default();
+        reader.read_struct(chunk, |reader, field| match (field.id, field.kind) {
+            (3, Kind::STRUCT) => reader.read_struct(field, |reader, field| match (field.id, field.kind) {
+                (13, Kind::LIST) => reader.read_list(field, |reader, element| counts.add(reader, element)),
+                _ => reader.skip(field),
+            }),
+            _ => reader.skip(field),
+        })?;
+        Ok(counts)
+    }
+
     fn add(&mut self, reader: &mut Reader, element: Field) -> Result {
         if element.kind != Kind::STRUCT {
             return reader.skip(element);
@@ -141,6 +154,7 @@ impl PageCounts {
 }
 
 /// Stores the field if it is an integer that fits.
+#[inline]
 fn number<T: TryFrom<i64>>(reader: &mut Reader, field: Field, slot: &mut Option<T>) -> Result {
     match field.kind {
         Kind::I32 | Kind::I64 => reader.read_integer(field).map(|number| *slot = number.try_into().ok()),

@@ -10,6 +10,7 @@ use pagehop_page_reader::thrift::{Field, Kind, Reader, ThriftError};
 use pagehop_page_reader::{Fault, Fetched, SharedBytes};
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 
+use super::PageCounts;
 use crate::{Error, ErrorKind, Result};
 
 const MAX_FOOTER_LEN: u64 = 1 << 30;
@@ -36,8 +37,15 @@ pub(super) struct Footer {
 #[derive(Debug)]
 pub(super) struct RowGroup {
     pub(super) rows: i64,
-    /// Where each leaf's column chunk is described in the footer's bytes.
-    pub(super) chunks: Vec<u32>,
+    pub(super) chunks: Vec<Chunk>,
+}
+
+#[derive(Debug)]
+pub(super) struct Chunk {
+    /// Where it is described in the footer's bytes.
+    pub(super) position: u32,
+    /// Noted in passing, because metrics count the pages even of chunks that are never looked at.
+    pub(super) data_pages: u32,
 }
 
 impl Footer {
@@ -146,8 +154,9 @@ fn row_group(reader: &mut Reader, field: Field) -> Result<RowGroup, ThriftError>
     let (mut rows, mut chunks) = (None, Vec::new());
     reader.read_struct(field, |reader, field| match field.id {
         1 => reader.read_list(field, |reader, chunk| {
-            chunks.push(reader.position() as u32);
-            reader.read_struct(chunk, Reader::skip)
+            let (position, pages) = (reader.position() as u32, PageCounts::of_chunk(reader, chunk)?);
+            chunks.push(Chunk { position, data_pages: pages.all.try_into().unwrap_or(u32::MAX) });
+            Ok(())
         }),
         3 => reader.read_integer(field).map(|count| rows = Some(count)),
         _ => reader.skip(field),

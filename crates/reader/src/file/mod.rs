@@ -85,7 +85,14 @@ impl FileMetadata {
     }
 
     pub(crate) fn chunk(&self, group: usize, leaf: usize) -> ChunkClaims {
-        ChunkClaims::read(&self.footer.bytes.slice_from(self.footer.groups[group].chunks[leaf] as usize))
+        ChunkClaims::read(
+            &self.footer.bytes.slice_from(self.footer.groups[group].chunks[leaf].position as usize),
+        )
+    }
+
+    /// How many data pages a chunk claims to have, or 0 if it does not say.
+    pub(crate) fn data_pages(&self, group: usize, leaf: usize) -> u64 {
+        self.footer.groups[group].chunks[leaf].data_pages.into()
     }
 
     /// The claimed range, if it has bytes and lies before the footer.

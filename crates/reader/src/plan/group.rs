@@ -148,6 +148,5 @@ impl Drop for GroupPlan {
 
 /// How many data pages the footer says that these columns have in a row group.
 pub(super) fn claimed_pages(file: &FileMetadata, group: usize, columns: &[ScanColumn]) -> u64 {
-    let counts = columns.iter().filter_map(|column| file.chunk(group, column.stored.index).page_counts);
-    counts.fold(0, |pages, counts| pages.saturating_add(counts.all as u64))
+    columns.iter().map(|column| file.data_pages(group, column.stored.index)).sum()
 }

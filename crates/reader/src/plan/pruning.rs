@@ -1,5 +1,6 @@
 //! Narrowing one row group's rows: by the footer, then by bloom filters and page indexes.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 use std::task::{Poll, ready};
 
@@ -18,8 +19,8 @@ pub(super) struct Pruning {
     scan: Arc<Scan>,
     group: usize,
     selection: Selection,
-    /// For each of the scan's columns.
-    claims: Vec<ChunkClaims>,
+    /// For each of the scan's columns, decoded when first needed.
+    claims: Vec<OnceCell<Box<ChunkClaims>>>,
     /// For each test, what is known of the whole row group.
     verdicts: Vec<Verdict>,
     /// For each of the scan's columns. Empty if the footer alone ruled the row group out.
@@ -45,7 +46,7 @@ impl Pruning {
         if limit == 0 {
             selection.truncate(0);
         }
-        let claims = scan.columns.iter().map(|column| scan.file.chunk(group, column.stored.index)).collect();
+        let claims = scan.columns.iter().map(|_| OnceCell::new()).collect();
         let mut this = Self {
             scan,
             group,
@@ -67,8 +68,9 @@ impl Pruning {
             this.selection.truncate(limit);
         }
         if !this.is_ruled_out() {
-            let chunks = this.scan.columns.iter().zip(&this.claims).map(|(column, claims)| {
-                let layout = ChunkLayout::new(&this.scan.file, &column.stored, claims, this.row_count());
+            let chunks = this.scan.columns.iter().enumerate().map(|(index, column)| {
+                let layout =
+                    ChunkLayout::new(&this.scan.file, &column.stored, this.claims(index), this.row_count());
                 let layout = layout.map_err(|error| error.in_column(&column.stored.path))?;
                 Ok(Chunk { layout, locations: None, page_bounds: None })
             });
@@ -85,6 +87,12 @@ impl Pruning {
         !self.selection.wants_any(self.selection.group())
     }
 
+    fn claims(&self, column: usize) -> &ChunkClaims {
+        self.claims[column].get_or_init(|| {
+            Box::new(self.scan.file.chunk(self.group, self.scan.columns[column].stored.index))
+        })
+    }
+
     fn believer(&self, column: usize) -> Believer<'_> {
         Believer::new(&self.scan.file, &self.scan.columns[column].stored)
     }
@@ -94,7 +102,7 @@ impl Pruning {
         self.scan
             .options
             .use_indexes
-            .then(|| self.believer(column).chunk_bounds(&self.claims[column], self.row_count()))?
+            .then(|| self.believer(column).chunk_bounds(self.claims(column), self.row_count()))?
     }
 
     fn verdict(&self, ScanTest { test, .. }: &ScanTest, bounds: &Bounds) -> Verdict {
@@ -156,7 +164,7 @@ impl Pruning {
         fetched: &mut Fetched,
     ) -> Poll<bool> {
         let (stored, chunk) =
-            (&self.scan.columns[test.column.column].stored, &self.claims[test.column.column]);
+            (&self.scan.columns[test.column.column].stored, self.claims(test.column.column));
         let stored_forms = || {
             let keys = test.values.exceptions().filter(|_| !test.null && !test.values.starts_inside())?;
             keys.iter()
@@ -180,7 +188,7 @@ impl Pruning {
             is_undecided[test.column.column] |= *verdict == Verdict::Maybe;
         }
         let ranges = |column: usize| {
-            let (file, chunk) = (&self.scan.file, &self.claims[column]);
+            let (file, chunk) = (&self.scan.file, self.claims(column));
             let offsets = file.checked_range(chunk.offset_index);
             // A footer that contradicts itself discredits the same writer's column index.
             let wants_bounds =
@@ -210,9 +218,8 @@ impl Pruning {
         bounds: Option<&[u8]>,
     ) -> Result<(), String> {
         let locations = claims::page_locations(offsets, &self.chunks[column].layout, self.row_count())?;
-        let bounds = bounds.map(|bytes| {
-            claims::page_bounds(bytes, &self.believer(column), &self.claims[column], &locations)
-        });
+        let bounds = bounds
+            .map(|bytes| claims::page_bounds(bytes, &self.believer(column), self.claims(column), &locations));
         if bounds == Some(Err(ColumnIndexFault::PageCount)) {
             return Err("the offset index and the column index list different pages".to_owned());
         }

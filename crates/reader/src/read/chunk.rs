@@ -49,7 +49,7 @@ impl ChunkCursor {
             Some(plan) => Source::Planned(PlannedPages::new(plan.clone(), layout.codec)),
             None => Source::Sequential(Sequence::new(layout, group.selection.group().end)),
         };
-        Self { chunk: Chunk { group, column }, source, pages: VecDeque::new() }
+        Self { chunk: Chunk { group, column }, source, pages: VecDeque::with_capacity(1) }
     }
 
     pub(super) fn place(&self, error: Error) -> Error {
