@@ -15,7 +15,9 @@ thread_local! {
 
 pub(super) fn expand(stored: &[u8], len: usize, wanted: usize, out: &mut BufferMut) -> Outcome<()> {
     let name = |code| zstd_safe::get_error_name(code).to_owned();
-    let out = out.append(wanted.next_multiple_of(BLOCK_LEN).min(len));
+    // Given room for all of a block, the stream decodes the next one too before it finds itself full.
+    let blocks_end = (wanted + 1).next_multiple_of(BLOCK_LEN);
+    let out = out.append(if blocks_end < len { blocks_end - 1 } else { len });
     CONTEXT.with_borrow_mut(|context| {
         context.reset(ResetDirective::SessionOnly).map_err(name)?;
         if out.len() == len {
