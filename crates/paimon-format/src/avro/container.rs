@@ -1,0 +1,99 @@
+//! The object container file.
+//!
+//! ```text
+//! | magic | metadata | sync marker | { record count | compressed records | sync marker } ... |
+//! ```
+
+use bytes::Bytes;
+
+use super::codec::Codec;
+use super::{Decoder, Shape};
+use crate::{Error, Result};
+
+const MAGIC: &[u8] = b"Obj\x01";
+const SYNC_LEN: usize = 16;
+
+/// What one file may decompress to. Paimon starts a new manifest at 8 MiB, compressed.
+const DECOMPRESSED_LEN_MAX: usize = 1 << 30;
+
+/// Calls `read` at the start of each record, which it must consume.
+///
+/// Avro has no trailer, so a file cut exactly between two blocks looks whole. Only a size that was
+/// recorded elsewhere can reveal that.
+pub(crate) fn for_each_record(
+    file: &Bytes,
+    mut read: impl FnMut(&mut Decoder, &Shape) -> Result<()>,
+) -> Result<()> {
+    if file.starts_with(b"ORC") {
+        return Err(Error::unsupported("a manifest in ORC format"));
+    } else if file.starts_with(b"PAR1") {
+        return Err(Error::unsupported("a manifest in Parquet format"));
+    }
+    let mut input = Decoder::new(file);
+    let mut container = Container::open(&mut input).map_err(|error| error.within("Avro header"))?;
+    while !input.rest().is_empty() {
+        let start = input.position();
+        let outcome = container.read_block(&mut input, &mut read);
+        outcome.map_err(|error| error.within(format_args!("Avro block at byte {start}")))?;
+    }
+    Ok(())
+}
+
+struct Container<'a> {
+    shape: Shape,
+    codec: Codec,
+    sync_marker: &'a [u8],
+    decompressed_len: usize,
+}
+
+impl<'a> Container<'a> {
+    fn open(input: &mut Decoder<'a>) -> Result<Self> {
+        if input.take(MAGIC.len())? != MAGIC {
+            return Err(Error::corrupt("the magic number is wrong"));
+        }
+        let (mut schema, mut codec) = (None, b"null".as_slice());
+        while let count @ 1.. = input.item_count()? {
+            for _ in 0..count {
+                match (input.slice()?, input.slice()?) {
+                    (b"avro.schema", value) => schema = Some(value),
+                    (b"avro.codec", value) => codec = value,
+                    _ => {}
+                }
+            }
+        }
+        let schema = schema.ok_or_else(|| Error::corrupt("there is no schema"))?;
+        Ok(Self {
+            shape: Shape::parse(schema).map_err(|error| error.within("schema"))?,
+            codec: Codec::named(codec)?,
+            sync_marker: input.take(SYNC_LEN)?,
+            decompressed_len: 0,
+        })
+    }
+
+    fn read_block(
+        &mut self,
+        input: &mut Decoder,
+        read: &mut impl FnMut(&mut Decoder, &Shape) -> Result<()>,
+    ) -> Result<()> {
+        let count: u64 = input.integer(&Shape::Integer)?;
+        let compressed = input.bytes(&Shape::Bytes)?;
+        if input.take(SYNC_LEN)? != self.sync_marker {
+            return Err(Error::corrupt("the sync marker is wrong"));
+        }
+        let block = self.codec.decompress(compressed, DECOMPRESSED_LEN_MAX - self.decompressed_len)?;
+        self.decompressed_len += block.len();
+
+        let mut records = Decoder::new(&block);
+        for index in 0..count {
+            let outcome = records.branch(&self.shape).and_then(|shape| match shape {
+                Some(shape) => read(&mut records, shape),
+                None => Err(Error::corrupt("it is null")),
+            });
+            outcome.map_err(|error| error.within(format_args!("record {index}")))?;
+        }
+        match records.rest().len() {
+            0 => Ok(()),
+            extra => Err(Error::corrupt(format!("{extra} bytes follow the last record"))),
+        }
+    }
+}

@@ -1,0 +1,190 @@
+use bytes::Bytes;
+
+use super::name::NameSet;
+use super::{Name, Shape};
+use crate::{Error, Result};
+
+/// Reads values from one block. Each method takes the [`Shape`] of the value that comes next.
+pub(crate) struct Decoder<'a> {
+    block: &'a Bytes,
+    rest: &'a [u8],
+}
+
+impl<'a> Decoder<'a> {
+    pub(super) fn new(block: &'a Bytes) -> Self {
+        Self { block, rest: block }
+    }
+
+    pub(crate) fn rest(&self) -> &'a [u8] {
+        self.rest
+    }
+
+    pub(super) fn position(&self) -> usize {
+        self.block.len() - self.rest.len()
+    }
+
+    #[inline]
+    pub(crate) fn take(&mut self, len: usize) -> Result<&'a [u8]> {
+        self.rest.split_off(..len).ok_or_else(truncated)
+    }
+
+    /// A zigzag varint.
+    #[inline]
+    pub(super) fn long(&mut self) -> Result<i64> {
+        let zigzag = match *self.rest {
+            [byte @ ..0x80, ref rest @ ..] => {
+                self.rest = rest;
+                u64::from(byte)
+            }
+            _ => self.long_varint()?,
+        };
+        Ok((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+    }
+
+    fn long_varint(&mut self) -> Result<u64> {
+        let mut value = 0;
+        for (index, &byte) in self.rest.iter().enumerate() {
+            if index == 9 && byte > 1 {
+                return Err(Error::corrupt("a number has more than 64 bits"));
+            }
+            value |= u64::from(byte & 0x7F) << (7 * index);
+            if byte < 0x80 {
+                self.rest = &self.rest[index + 1..];
+                return Ok(value);
+            }
+        }
+        Err(truncated())
+    }
+
+    /// Bytes that follow their length.
+    #[inline]
+    pub(super) fn slice(&mut self) -> Result<&'a [u8]> {
+        let len = self.long()?;
+        self.take(len.try_into().map_err(|_| out_of_range(len))?)
+    }
+
+    /// The shape of the value that is really there, or `None` for a null.
+    #[inline]
+    pub(super) fn branch<'s>(&mut self, shape: &'s Shape) -> Result<Option<&'s Shape>> {
+        let Shape::Union(branches) = shape else { return Ok(Some(shape)) };
+        let index = self.long()?;
+        match usize::try_from(index).ok().and_then(|index| branches.get(index)) {
+            Some(Shape::Null) => Ok(None),
+            Some(branch) => Ok(Some(branch)),
+            None => Err(Error::corrupt(format!("a union has no branch {index}"))),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn integer<T: TryFrom<i64>>(&mut self, shape: &Shape) -> Result<T> {
+        let Shape::Integer = shape else { return Err(expected("an integer")) };
+        let value = self.long()?;
+        value.try_into().map_err(|_| out_of_range(value))
+    }
+
+    /// Bytes that share the block's memory.
+    #[inline]
+    pub(crate) fn bytes(&mut self, shape: &Shape) -> Result<Bytes> {
+        let Shape::Bytes = shape else { return Err(expected("bytes")) };
+        Ok(self.block.slice_ref(self.slice()?))
+    }
+
+    #[inline]
+    pub(crate) fn text(&mut self, shape: &Shape) -> Result<&'a str> {
+        let Shape::Bytes = shape else { return Err(expected("text")) };
+        str::from_utf8(self.slice()?).map_err(|_| Error::corrupt("text is not UTF-8"))
+    }
+
+    pub(crate) fn texts(&mut self, shape: &Shape) -> Result<Vec<String>> {
+        self.array(shape, |decoder, item| Ok(decoder.text(item.ok_or_else(|| expected("text"))?)?.to_owned()))
+    }
+
+    /// Calls `read` for each item, with `None` for a null one.
+    #[inline]
+    pub(crate) fn array<T>(
+        &mut self,
+        shape: &Shape,
+        mut read: impl FnMut(&mut Self, Option<&Shape>) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        /// A count is only a claim until its items have been read.
+        const RESERVED_MAX: u64 = 1024;
+        let Shape::Array(item) = shape else { return Err(expected("an array")) };
+        let mut items = Vec::new();
+        while let count @ 1.. = self.item_count()? {
+            if items.is_empty() {
+                items.reserve_exact(count.min(RESERVED_MAX) as usize);
+            }
+            for _ in 0..count {
+                let item = self.branch(item)?;
+                items.push(read(self, item)?);
+            }
+        }
+        Ok(items)
+    }
+
+    /// The number of items in the next stretch of an array or map. Zero ends it.
+    #[inline]
+    pub(super) fn item_count(&mut self) -> Result<u64> {
+        let count = self.long()?;
+        if count < 0 {
+            let _byte_size = self.long()?;
+        }
+        Ok(count.unsigned_abs())
+    }
+
+    /// Calls `read` for each field that is not null. It must read or [`skip`](Self::skip) the value.
+    #[inline]
+    pub(crate) fn record(
+        &mut self,
+        shape: &Shape,
+        mut read: impl FnMut(&mut Self, Name, &Shape) -> Result<()>,
+    ) -> Result<NameSet> {
+        let Shape::Record(fields) = shape else { return Err(expected("a record")) };
+        let mut present = NameSet::default();
+        for (name, shape) in fields.iter() {
+            let place = |error: Error| error.within(name.spelling());
+            if let Some(shape) = self.branch(shape).map_err(place)? {
+                present.insert(*name);
+                read(self, *name, shape).map_err(place)?;
+            }
+        }
+        Ok(present)
+    }
+
+    pub(crate) fn skip(&mut self, shape: &Shape) -> Result<()> {
+        match shape {
+            Shape::Null => Ok(()),
+            Shape::Integer => self.long().map(drop),
+            Shape::Bytes => self.slice().map(drop),
+            Shape::Fixed(len) => self.take(*len).map(drop),
+            Shape::Union(_) => self.branch(shape)?.map_or(Ok(()), |branch| self.skip(branch)),
+            Shape::Record(fields) => fields.iter().try_for_each(|(_, shape)| self.skip(shape)),
+            Shape::Array(item) | Shape::Map(item) => {
+                while let count @ 1.. = self.item_count()? {
+                    for _ in 0..count {
+                        if let Shape::Map(_) = shape {
+                            let _key = self.slice()?;
+                        }
+                        self.skip(item)?;
+                    }
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+#[cold]
+fn truncated() -> Error {
+    Error::corrupt("the data is truncated")
+}
+
+#[cold]
+fn expected(what: &str) -> Error {
+    Error::corrupt(format!("expected {what}"))
+}
+
+#[cold]
+fn out_of_range(value: i64) -> Error {
+    Error::corrupt(format!("{value} is out of range"))
+}

@@ -1,0 +1,124 @@
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use serde_json::Value as Json;
+
+use super::Name;
+use crate::{Error, Result};
+
+/// Bounds the decoder's recursion. Manifests nest less than ten deep.
+const DEPTH_MAX: usize = 32;
+
+/// An Avro schema, reduced to how its values are laid out.
+///
+/// Every shape but `Null` takes at least one byte, and `Null` occurs only in unions. So the bytes
+/// in a block bound the work, whatever counts they claim.
+#[derive(Clone, Debug)]
+pub(crate) enum Shape {
+    Null,
+    Integer,
+    Bytes,
+    Fixed(usize),
+    Array(Rc<Shape>),
+    Map(Rc<Shape>),
+    Union(Rc<[Shape]>),
+    Record(Rc<[(Name, Shape)]>),
+}
+
+impl Shape {
+    pub(super) fn parse(schema: &[u8]) -> Result<Self> {
+        let json = serde_json::from_slice(schema).map_err(|error| Error::corrupt(error.to_string()))?;
+        Ok(Parser::default().non_null(&json, "")?.shape)
+    }
+}
+
+#[derive(Clone)]
+struct Parsed {
+    shape: Shape,
+    /// Counted apart from the JSON's own depth, which references to named types can exceed.
+    depth: usize,
+}
+
+#[derive(Default)]
+struct Parser {
+    /// A type enters once it is complete, so a recursive one is never found.
+    named: HashMap<String, Parsed>,
+}
+
+impl Parser {
+    fn non_null(&mut self, json: &Json, namespace: &str) -> Result<Parsed> {
+        match self.parse(json, namespace)? {
+            Parsed { shape: Shape::Null, .. } => Err(Error::unsupported("an Avro type of nothing but nulls")),
+            parsed => Ok(parsed),
+        }
+    }
+
+    fn parse(&mut self, json: &Json, namespace: &str) -> Result<Parsed> {
+        if let Json::Array(branches) = json {
+            let branches = branches.iter().map(|branch| self.parse(branch, namespace));
+            let branches = branches.collect::<Result<Vec<_>>>()?;
+            let depth = branches.iter().map(|branch| branch.depth).max().unwrap_or(0);
+            return nest(Shape::Union(branches.into_iter().map(|branch| branch.shape).collect()), depth);
+        }
+        let keyword = json.as_str().or_else(|| json["type"].as_str());
+        match keyword.ok_or_else(|| Error::corrupt("a type has no name"))? {
+            "null" => nest(Shape::Null, 0),
+            "int" | "long" => nest(Shape::Integer, 0),
+            "bytes" | "string" => nest(Shape::Bytes, 0),
+            "boolean" => nest(Shape::Fixed(1), 0),
+            "float" => nest(Shape::Fixed(4), 0),
+            "double" => nest(Shape::Fixed(8), 0),
+            "array" => {
+                let items = self.non_null(&json["items"], namespace)?;
+                nest(Shape::Array(items.shape.into()), items.depth)
+            }
+            "map" => {
+                let values = self.non_null(&json["values"], namespace)?;
+                nest(Shape::Map(values.shape.into()), values.depth)
+            }
+            keyword @ ("record" | "enum" | "fixed") => self.define(keyword, json, namespace),
+            name => {
+                let found = self.named.get(&full_name(name, namespace)).or_else(|| self.named.get(name));
+                found.cloned().ok_or_else(|| Error::corrupt(format!("type `{name}` is unknown or recursive")))
+            }
+        }
+    }
+
+    fn define(&mut self, keyword: &str, json: &Json, namespace: &str) -> Result<Parsed> {
+        let namespace = json["namespace"].as_str().unwrap_or(namespace);
+        let name = full_name(json["name"].as_str().unwrap_or_default(), namespace);
+        let parsed = match (keyword, json["size"].as_u64(), json["fields"].as_array()) {
+            ("enum", ..) => nest(Shape::Integer, 0)?,
+            ("fixed", Some(size @ 1..=0x7FFF_FFFF), _) => nest(Shape::Fixed(size as usize), 0)?,
+            ("record", _, Some(fields)) => {
+                self.record(fields, name.rsplit_once('.').unwrap_or_default().0)?
+            }
+            _ => return Err(Error::corrupt(format!("{keyword} `{name}` has no valid content"))),
+        };
+        self.named.insert(name, parsed.clone());
+        Ok(parsed)
+    }
+
+    fn record(&mut self, fields: &[Json], namespace: &str) -> Result<Parsed> {
+        let (mut stored, mut depth) = (Vec::new(), 0);
+        for field in fields {
+            let parsed = self.parse(&field["type"], namespace)?;
+            depth = depth.max(parsed.depth);
+            if !matches!(parsed.shape, Shape::Null) {
+                stored.push((Name::of(field["name"].as_str().unwrap_or_default()), parsed.shape));
+            }
+        }
+        nest(if stored.is_empty() { Shape::Null } else { Shape::Record(stored.into()) }, depth)
+    }
+}
+
+fn nest(shape: Shape, inner_depth: usize) -> Result<Parsed> {
+    if inner_depth == DEPTH_MAX {
+        return Err(Error::unsupported(format_args!("nesting more than {DEPTH_MAX} deep")));
+    }
+    Ok(Parsed { shape, depth: inner_depth + 1 })
+}
+
+fn full_name(name: &str, namespace: &str) -> String {
+    if name.contains('.') || namespace.is_empty() { name.to_owned() } else { format!("{namespace}.{name}") }
+}

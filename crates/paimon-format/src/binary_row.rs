@@ -1,0 +1,196 @@
+//! Paimon's row format, in which manifests hold partitions, keys and statistics.
+//!
+//! ```text
+//! | field count (big-endian) | kind byte, null bits | 8-byte slots | variable area |
+//!                            ^ offsets count from here, and the rest is little-endian
+//! ```
+
+use bytes::Bytes;
+
+use crate::types::{NANOS_PER_MILLI, tick_nanos};
+use crate::{Error, Result, Type, TypeKind, Value};
+
+const SLOT_LEN: usize = 8;
+/// Set in a slot's last byte when the slot itself holds the text or bytes.
+const INLINE_MARK: u8 = 0x80;
+
+/// A serialized row. Equality is of bytes; writers may differ in padding, so compare values instead.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct BinaryRow(pub Bytes);
+
+impl From<Bytes> for BinaryRow {
+    fn from(bytes: Bytes) -> Self {
+        Self(bytes)
+    }
+}
+
+impl BinaryRow {
+    /// Serializes values of these types, byte for byte as Java does. `None` if one does not fit.
+    pub fn from_values(values: &[Option<Value>], types: &[&Type]) -> Option<Self> {
+        if values.len() != types.len() {
+            return None;
+        }
+        let mut row = vec![0; slot_start(values.len(), values.len())];
+        for (index, (value, ty)) in values.iter().zip(types).enumerate() {
+            match value {
+                None => row[1 + index / 8] |= 1 << (index % 8),
+                Some(value) => {
+                    let slot = write_value(value, ty, &mut row)?;
+                    row[slot_start(values.len(), index)..][..SLOT_LEN].copy_from_slice(&slot.to_le_bytes());
+                }
+            }
+        }
+        let count = i32::try_from(values.len()).ok()?.to_be_bytes();
+        Some(Self([count.as_slice(), &row].concat().into()))
+    }
+
+    /// The number of fields that the row claims to have.
+    pub fn arity(&self) -> usize {
+        self.0.first_chunk().map_or(0, |count| u32::from_be_bytes(*count) as usize)
+    }
+
+    /// The serialized form.
+    pub fn bytes(&self) -> &Bytes {
+        &self.0
+    }
+
+    /// The row without its field count.
+    pub(crate) fn body(&self) -> &[u8] {
+        self.0.get(4..).unwrap_or_default()
+    }
+
+    /// The field at `index`, which has the atomic type `ty`. `None` is null.
+    pub fn value(&self, index: usize, ty: &Type) -> Result<Option<Value>> {
+        let (arity, row) = (self.arity(), self.body());
+        if index >= arity {
+            return Err(Error::corrupt(format!("a row of {arity} fields has no field {index}")));
+        }
+        if arity > row.len() / SLOT_LEN || slot_start(arity, arity) > row.len() {
+            return Err(Error::corrupt(format!("{} bytes cannot hold a row of {arity} fields", row.len())));
+        }
+        if row[1 + index / 8] >> (index % 8) & 1 == 1 {
+            return Ok(None);
+        }
+        let slot = row[slot_start(arity, index)..].first_chunk().expect("the slots lie within the row");
+        let value = Slot { bytes: slot, row, variable_start: slot_start(arity, arity) }.read(ty);
+        value.map(Some).map_err(|error| error.within(format_args!("field {index} of a row")))
+    }
+
+    /// All fields, which have these types.
+    pub fn values(&self, types: &[&Type]) -> Result<Vec<Option<Value>>> {
+        let (arity, expected) = (self.arity(), types.len());
+        if arity != expected {
+            return Err(Error::corrupt(format!("a row has {arity} fields instead of {expected}")));
+        }
+        types.iter().enumerate().map(|(index, ty)| self.value(index, ty)).collect()
+    }
+}
+
+fn slot_start(arity: usize, index: usize) -> usize {
+    ((8 + arity).div_ceil(64) + index) * SLOT_LEN
+}
+
+struct Slot<'a> {
+    bytes: &'a [u8; SLOT_LEN],
+    row: &'a [u8],
+    variable_start: usize,
+}
+
+impl Slot<'_> {
+    fn read(&self, ty: &Type) -> Result<Value> {
+        use TypeKind::*;
+        let word = u64::from_le_bytes(*self.bytes);
+        let low = word as u32;
+        Ok(match ty.kind {
+            Boolean => Value::Boolean(word as u8 != 0),
+            TinyInt => Value::Int((word as i8).into()),
+            SmallInt => Value::Int((word as i16).into()),
+            Int | Date | Time(_) => Value::Int((word as i32).into()),
+            BigInt | Decimal { precision: ..=18, .. } | Timestamp { precision: ..=3, .. } => {
+                Value::Int((word as i64).into())
+            }
+            Float => Value::Float(f32::from_bits(low).into()),
+            Double => Value::Float(f64::from_bits(word)),
+            Decimal { .. } => {
+                let unscaled = signed_big_endian(self.referenced(low as usize)?);
+                Value::Int(unscaled.ok_or_else(|| Error::corrupt(format!("a decimal has {low} bytes")))?)
+            }
+            Timestamp { precision, .. } => {
+                if i128::from(low) >= NANOS_PER_MILLI {
+                    return Err(Error::corrupt(format!("a millisecond has {low} nanoseconds")));
+                }
+                let millis = i64::from_le_bytes(self.referenced(8)?.try_into().expect("8 bytes"));
+                let nanos = i128::from(millis) * NANOS_PER_MILLI + i128::from(low);
+                Value::Int(nanos.div_euclid(tick_nanos(precision)))
+            }
+            Char(_) | VarChar(_) | Binary(_) | VarBinary(_) => {
+                let [inline @ .., last] = self.bytes;
+                let bytes = match last.checked_sub(INLINE_MARK) {
+                    None => self.referenced(low as usize)?,
+                    Some(len) => inline
+                        .get(..len.into())
+                        .ok_or_else(|| Error::corrupt(format!("a slot claims to hold {len} bytes")))?,
+                };
+                Value::Bytes(bytes.to_vec())
+            }
+            _ => return Err(Error::unsupported(format_args!("a key or partition of type {}", ty.kind))),
+        })
+    }
+
+    /// The bytes at the offset in the slot's high half.
+    fn referenced(&self, len: usize) -> Result<&[u8]> {
+        let offset = (u64::from_le_bytes(*self.bytes) >> 32) as usize;
+        let bytes = self.row.get(offset..).and_then(|rest| rest.get(..len));
+        bytes.filter(|_| offset >= self.variable_start).ok_or_else(|| {
+            Error::corrupt(format!("{len} bytes at offset {offset} lie outside the variable area"))
+        })
+    }
+}
+
+/// A two's complement number of 1 to 16 bytes.
+pub(crate) fn signed_big_endian(bytes: &[u8]) -> Option<i128> {
+    let (first, rest) = bytes.split_first().filter(|_| bytes.len() <= 16)?;
+    Some(rest.iter().fold(i128::from(*first as i8), |number, byte| number << 8 | i128::from(*byte)))
+}
+
+/// Returns the value's slot, after appending to `row` whatever the slot cannot hold.
+fn write_value(value: &Value, ty: &Type, row: &mut Vec<u8>) -> Option<u64> {
+    use TypeKind::*;
+    let mut append = |bytes: &[u8], reserved: usize, low: usize| {
+        let offset = row.len();
+        row.extend_from_slice(bytes);
+        row.resize(offset + reserved, 0);
+        (offset as u64) << 32 | low as u64
+    };
+    Value::from_key(&value.key(), ty)?;
+    Some(match (value, &ty.kind) {
+        (&Value::Boolean(value), Boolean) => value.into(),
+        (&Value::Float(value), Float) => (value as f32).to_bits().into(),
+        (&Value::Float(value), Double) => value.to_bits(),
+        (&Value::Int(value), TinyInt) => (value as u8).into(),
+        (&Value::Int(value), SmallInt) => (value as u16).into(),
+        (&Value::Int(value), Int | Date | Time(_)) => (value as u32).into(),
+        (
+            &Value::Int(value),
+            BigInt | Decimal { precision: ..=18, .. } | Timestamp { precision: ..=3, .. },
+        ) => value as u64,
+        (&Value::Int(value), Decimal { .. }) => {
+            let sign_bits = if value < 0 { value.leading_ones() } else { value.leading_zeros() };
+            let shortest = &value.to_be_bytes()[(sign_bits as usize - 1) / 8..];
+            append(shortest, 16, shortest.len())
+        }
+        (&Value::Int(ticks), &Timestamp { precision, .. }) => {
+            let nanos = ticks * tick_nanos(precision);
+            let millis = nanos.div_euclid(NANOS_PER_MILLI) as i64;
+            append(&millis.to_le_bytes(), 8, nanos.rem_euclid(NANOS_PER_MILLI) as usize)
+        }
+        (Value::Bytes(bytes), _) if bytes.len() < SLOT_LEN => {
+            let mut slot = [0; SLOT_LEN];
+            slot[..bytes.len()].copy_from_slice(bytes);
+            slot[SLOT_LEN - 1] = INLINE_MARK | bytes.len() as u8;
+            u64::from_le_bytes(slot)
+        }
+        (Value::Bytes(bytes), _) => append(bytes, bytes.len().next_multiple_of(SLOT_LEN), bytes.len()),
+        _ => return None,
+    })
+}

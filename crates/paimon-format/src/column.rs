@@ -1,0 +1,122 @@
+//! Between [`Value`]s and Arrow arrays of atomic types.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Decimal128Type, Float64Type, Int64Type};
+use arrow_array::{
+    Array, ArrayRef, ArrowPrimitiveType, BinaryViewArray, BooleanArray, DictionaryArray, Float32Array,
+    Float64Array, Int32Array, PrimitiveArray, downcast_integer, downcast_temporal, new_null_array,
+};
+use arrow_cast::{CastOptions, cast_with_options};
+use arrow_schema::DataType;
+use arrow_select::take::take;
+
+use crate::{Error, Result, Value};
+
+/// A column of type `to` that holds `value` `len` times. Views and dictionaries store it once.
+pub fn repeat(value: Option<&Value>, to: &DataType, len: usize) -> Result<ArrayRef> {
+    let Some(value) = value else { return Ok(new_null_array(to, len)) };
+    let single = |to| array_of(&[Some(value.clone())], to);
+    let zeros = Int32Array::from(vec![0; len]);
+    match to {
+        DataType::Dictionary(key, values) if **key == DataType::Int32 => {
+            Ok(Arc::new(DictionaryArray::try_new(zeros, single(values)?)?))
+        }
+        _ => Ok(take(&single(to)?, &zeros, None)?),
+    }
+}
+
+/// The values of an array whose type is the Arrow type of an atomic Paimon type.
+pub fn values_of(array: &dyn Array) -> Result<Vec<Option<Value>>> {
+    fn wrap<T>(items: impl IntoIterator<Item = Option<T>>, wrap: fn(T) -> Value) -> Vec<Option<Value>> {
+        items.into_iter().map(|item| item.map(wrap)).collect()
+    }
+    use DataType::*;
+    Ok(match array.data_type() {
+        Null => vec![None; array.len()],
+        Boolean => wrap(array.as_boolean(), Value::Boolean),
+        Int8 | Int16 | Int32 | Int64 | Date32 | Time32(_) | Timestamp(..) => {
+            wrap(cast(array, &Int64)?.as_primitive::<Int64Type>(), |number| Value::Int(number.into()))
+        }
+        Decimal128(..) => wrap(array.as_primitive::<Decimal128Type>(), Value::Int),
+        Float32 | Float64 => wrap(cast(array, &Float64)?.as_primitive::<Float64Type>(), Value::Float),
+        Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => {
+            wrap(byte_views(array)?.iter(), |bytes| Value::Bytes(bytes.to_vec()))
+        }
+        Dictionary(_, values) => values_of(&cast(array, values)?)?,
+        other => return Err(Error::unsupported(format_args!("a single value of Arrow type {other}"))),
+    })
+}
+
+/// An array of type `to` with these values.
+pub(crate) fn array_of(values: &[Option<Value>], to: &DataType) -> Result<ArrayRef> {
+    macro_rules! integers {
+        ($native:ty) => {
+            integer_array::<$native>(values, to)?
+        };
+    }
+    let boolean = |value: &Value| if let Value::Boolean(value) = value { Some(*value) } else { None };
+    let float = |value: &Value| if let Value::Float(value) = value { Some(*value) } else { None };
+    Ok(downcast_integer! {
+        to => (integers),
+        DataType::Decimal128(..) => integers!(Decimal128Type),
+        DataType::Boolean => Arc::new(unwrap_all::<_, BooleanArray>(values, to, boolean)?),
+        DataType::Float64 => Arc::new(unwrap_all::<_, Float64Array>(values, to, float)?),
+        DataType::Float32 => {
+            Arc::new(unwrap_all::<_, Float32Array>(values, to, |value| Some(float(value)? as f32))?)
+        }
+        _ => downcast_temporal! {
+            to => (integers),
+            _ => bytes_array(values, to)?,
+        },
+    })
+}
+
+fn integer_array<T: ArrowPrimitiveType>(values: &[Option<Value>], to: &DataType) -> Result<ArrayRef>
+where
+    T::Native: TryFrom<i128>,
+{
+    let array: PrimitiveArray<T> = unwrap_all(values, to, |value| match value {
+        Value::Int(number) => T::Native::try_from(*number).ok(),
+        _ => None,
+    })?;
+    Ok(Arc::new(array.with_data_type(to.clone())))
+}
+
+fn bytes_array(values: &[Option<Value>], to: &DataType) -> Result<ArrayRef> {
+    let views: BinaryViewArray = unwrap_all(values, to, |value| match value {
+        Value::Bytes(bytes) => Some(bytes.as_slice()),
+        _ => None,
+    })?;
+    match to {
+        DataType::Dictionary(_, values) => cast(&cast(&views, values)?, to),
+        _ => cast(&views, to),
+    }
+}
+
+fn unwrap_all<'a, T, A: FromIterator<Option<T>>>(
+    values: &'a [Option<Value>],
+    to: &DataType,
+    unwrap: impl Fn(&'a Value) -> Option<T>,
+) -> Result<A> {
+    let misfit = |value| Error::unsupported(format_args!("holding {value:?} in Arrow type {to}"));
+    let unwrap = |value| unwrap(value).ok_or_else(|| misfit(value));
+    let items = values.iter().map(|value| value.as_ref().map(unwrap).transpose());
+    Ok(items.collect::<Result<Vec<_>>>()?.into_iter().collect())
+}
+
+/// Any array of text or bytes as views, which share its data.
+fn byte_views(array: &dyn Array) -> Result<BinaryViewArray> {
+    Ok(match array.data_type() {
+        DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => {
+            cast(array, &DataType::Utf8View)?.as_string_view().clone().to_binary_view()
+        }
+        _ => cast(array, &DataType::BinaryView)?.as_binary_view().clone(),
+    })
+}
+
+/// Arrow's cast, made to fail where by default it would put a null.
+pub(crate) fn cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
+    Ok(cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })?)
+}

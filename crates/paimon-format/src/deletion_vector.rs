@@ -1,0 +1,66 @@
+//! The rows of a data file that were deleted after it was written.
+//!
+//! ```text
+//! | payload size | magic, bitmap | CRC-32 of the payload |
+//! ```
+
+use roaring::RoaringTreemap;
+
+use crate::cursor::Cursor;
+use crate::{Error, Result};
+
+/// The bytes around a payload: its size and its checksum.
+pub(crate) const FRAME_LEN: u64 = 8;
+
+const MAGIC_32: [u8; 4] = 1_581_511_376_u32.to_be_bytes();
+const MAGIC_64: [u8; 4] = 1_681_511_377_u32.to_le_bytes();
+
+/// The deleted positions, counted from the data file's first physical row.
+///
+/// `bytes` are those of [`DeletionEntry::byte_range`](crate::DeletionEntry::byte_range), and
+/// `length` is that entry's.
+pub fn read_deletion_vector(bytes: &[u8], length: u64) -> Result<RoaringTreemap> {
+    read(Cursor::new(bytes), length).map_err(|error| error.within("deletion vector"))
+}
+
+fn read(mut frame: Cursor, length: u64) -> Result<RoaringTreemap> {
+    let size = frame.size()?;
+    let payload = frame.take(size)?;
+    if frame.i32()? as u32 != crc32fast::hash(payload) {
+        return Err(Error::corrupt("the checksum does not match"));
+    }
+    let mut payload = Cursor::new(payload);
+    // The manifest counts the frame for one form and not for the other.
+    let (rows, found_length) = match payload.array()? {
+        MAGIC_32 => (read_bitmaps(&mut payload, 1, |_| Ok(0))?, size as u64),
+        MAGIC_64 => {
+            let count = u64::from_le_bytes(payload.array()?);
+            let high_word = |payload: &mut Cursor| payload.array().map(u32::from_le_bytes);
+            (read_bitmaps(&mut payload, count, high_word)?, size as u64 + FRAME_LEN)
+        }
+        magic => return Err(Error::unsupported(format_args!("the magic number {magic:02x?}"))),
+    };
+    if found_length != length {
+        return Err(Error::corrupt(format!("its length is {found_length}, but the manifest says {length}")));
+    }
+    match payload.rest().len() {
+        0 => Ok(rows),
+        extra => Err(Error::corrupt(format!("{extra} bytes follow the bitmap"))),
+    }
+}
+
+fn read_bitmaps(
+    payload: &mut Cursor,
+    count: u64,
+    high_word: impl Fn(&mut Cursor) -> Result<u32>,
+) -> Result<RoaringTreemap> {
+    let mut bitmaps = Vec::new();
+    for _ in 0..count {
+        bitmaps.push((high_word(payload)?, payload.bitmap()?));
+    }
+    if !bitmaps.is_sorted_by(|a, b| a.0 < b.0) {
+        return Err(Error::corrupt("its bitmaps are out of order"));
+    }
+    // A treemap with an empty bitmap inside would not know its own maximum.
+    Ok(RoaringTreemap::from_bitmaps(bitmaps.into_iter().filter(|(_, bitmap)| !bitmap.is_empty())))
+}

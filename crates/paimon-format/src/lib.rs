@@ -1,0 +1,40 @@
+//! Decodes the metadata, indexes and deletion vectors of Apache Paimon tables.
+//!
+//! Everything here goes from bytes to values: nothing is fetched, and Parquet is left to others.
+//! A [`Snapshot`] names manifest lists, whose [`ManifestMeta`]s name manifests, whose
+//! [`ManifestEntry`]s name data files. A [`TableSchema`] says what the bytes in those mean.
+//!
+//! Java Paimon defines the format. Where its result depends on the JVM's time zone, UTC is used.
+#![forbid(unsafe_code)]
+
+mod avro;
+mod binary_row;
+mod bucket;
+mod column;
+mod cursor;
+mod deletion_vector;
+mod error;
+mod manifest;
+mod partition;
+mod schema;
+mod snapshot;
+mod stats;
+mod support;
+mod text;
+mod types;
+mod value;
+
+pub use binary_row::BinaryRow;
+pub use bucket::{BucketFunction, BucketHash};
+pub use column::{repeat, values_of};
+pub use deletion_vector::read_deletion_vector;
+pub use error::{Error, ErrorKind, Result};
+pub use manifest::{
+    DeletionEntry, ManifestEntry, ManifestMeta, read_index_manifest, read_manifest, read_manifest_list,
+};
+pub use partition::partition_path;
+pub use schema::TableSchema;
+pub use snapshot::Snapshot;
+pub use stats::{NullCounts, Stats};
+pub use types::{Field, Type, TypeKind};
+pub use value::Value;

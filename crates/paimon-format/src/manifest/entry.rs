@@ -1,0 +1,143 @@
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::{check_version, read_is_add, read_stats};
+use crate::avro::{Decoder, Name, Shape, for_each_record};
+use crate::{BinaryRow, Result, Stats};
+
+/// The addition or deletion of one data file.
+///
+/// Its rows, statistics and index are slices of the manifest's decompressed block.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ManifestEntry {
+    /// False if the entry deletes the file. Its statistics may then have been dropped.
+    pub is_add: bool,
+    /// The values of the partition columns.
+    pub partition: BinaryRow,
+    /// The file's bucket, or -2 while that is postponed.
+    pub bucket: i32,
+    /// The number of buckets when the file was written. Not positive unless it was fixed.
+    pub total_buckets: i32,
+    /// The file's name in its bucket's folder. The extension gives the format.
+    pub name: String,
+    /// The bytes in the file.
+    pub size: u64,
+    /// Physical rows, including retractions and rows that a deletion vector masks.
+    pub row_count: u64,
+    /// The first key, exactly.
+    pub min_key: BinaryRow,
+    /// The last key, exactly.
+    pub max_key: BinaryRow,
+    /// Statistics of the key's columns.
+    pub key_stats: Stats,
+    /// Statistics of `value_stats_columns`.
+    pub value_stats: Stats,
+    /// Names in the file's schema. `None` stands for all of its columns, and an empty list for none.
+    pub value_stats_columns: Option<Arc<[String]>>,
+    /// The least sequence number.
+    pub min_sequence: i64,
+    /// The greatest sequence number.
+    pub max_sequence: i64,
+    /// The schema that describes the file's columns, statistics and index.
+    pub schema_id: i64,
+    /// The file's level in its bucket's merge tree.
+    pub level: i32,
+    /// The names of files that lie beside it, such as its index.
+    pub extra_files: Vec<String>,
+    /// How many rows are retractions, if known.
+    pub retract_count: Option<u64>,
+    /// A file index small enough to live in the manifest.
+    pub embedded_index: Option<Bytes>,
+    /// The file's full URI, if it lies outside the table's folder.
+    pub external_path: Option<String>,
+    /// Whether the file holds only some columns of its rows, as under data evolution.
+    pub has_write_columns: bool,
+}
+
+/// Decodes a manifest.
+pub fn read_manifest(file: Bytes) -> Result<Vec<ManifestEntry>> {
+    let mut entries = Vec::new();
+    let mut last_columns = LastColumns::default();
+    for_each_record(&file, |decoder, shape| {
+        // An entry is large, so it is filled in where it will stay.
+        read_entry(decoder, shape, entries.push_mut(ManifestEntry::default()), &mut last_columns)
+    })?;
+    Ok(entries)
+}
+
+fn read_entry(
+    decoder: &mut Decoder,
+    shape: &Shape,
+    entry: &mut ManifestEntry,
+    last_columns: &mut LastColumns,
+) -> Result<()> {
+    use Name::*;
+    let present = decoder.record(shape, |decoder, name, shape| {
+        match name {
+            Version => check_version(decoder, shape, 2)?,
+            Kind => entry.is_add = read_is_add(decoder, shape)?,
+            Partition => entry.partition = decoder.bytes(shape)?.into(),
+            Bucket => entry.bucket = decoder.integer(shape)?,
+            TotalBuckets => entry.total_buckets = decoder.integer(shape)?,
+            File => read_file(decoder, shape, entry, last_columns)?,
+            _ => decoder.skip(shape)?,
+        }
+        Ok(())
+    })?;
+    present.require(&[Version, Kind, Partition, Bucket, TotalBuckets, File])
+}
+
+fn read_file(
+    decoder: &mut Decoder,
+    shape: &Shape,
+    entry: &mut ManifestEntry,
+    last_columns: &mut LastColumns,
+) -> Result<()> {
+    use Name::*;
+    let present = decoder.record(shape, |decoder, name, shape| {
+        match name {
+            FileName => entry.name = decoder.text(shape)?.to_owned(),
+            FileSize => entry.size = decoder.integer(shape)?,
+            RowCount => entry.row_count = decoder.integer(shape)?,
+            MinKey => entry.min_key = decoder.bytes(shape)?.into(),
+            MaxKey => entry.max_key = decoder.bytes(shape)?.into(),
+            KeyStats => read_stats(decoder, shape, &mut entry.key_stats)?,
+            ValueStats => read_stats(decoder, shape, &mut entry.value_stats)?,
+            ValueStatsCols => entry.value_stats_columns = Some(last_columns.read(decoder, shape)?),
+            MinSequenceNumber => entry.min_sequence = decoder.integer(shape)?,
+            MaxSequenceNumber => entry.max_sequence = decoder.integer(shape)?,
+            SchemaId => entry.schema_id = decoder.integer(shape)?,
+            Level => entry.level = decoder.integer(shape)?,
+            ExtraFiles => entry.extra_files = decoder.texts(shape)?,
+            DeleteRowCount => entry.retract_count = Some(decoder.integer(shape)?),
+            EmbeddedFileIndex => entry.embedded_index = Some(decoder.bytes(shape)?),
+            ExternalPath => entry.external_path = Some(decoder.text(shape)?.to_owned()),
+            _ => decoder.skip(shape)?,
+        }
+        Ok(())
+    })?;
+    entry.has_write_columns = present.contains(WriteCols);
+    present.require(&[FileName, FileSize, RowCount, MinKey, MaxKey, SchemaId, Level])?;
+    present.require(&[MinSequenceNumber, MaxSequenceNumber])
+}
+
+/// Neighbouring entries nearly always list the same columns, and then share one list.
+#[derive(Default)]
+struct LastColumns {
+    encoded: Vec<u8>,
+    names: Arc<[String]>,
+}
+
+impl LastColumns {
+    fn read(&mut self, decoder: &mut Decoder, shape: &Shape) -> Result<Arc<[String]>> {
+        let start = decoder.rest();
+        if !self.encoded.is_empty() && start.starts_with(&self.encoded) {
+            decoder.take(self.encoded.len())?;
+        } else {
+            self.names = decoder.texts(shape)?.into();
+            self.encoded = start[..start.len() - decoder.rest().len()].to_vec();
+        }
+        Ok(Arc::clone(&self.names))
+    }
+}

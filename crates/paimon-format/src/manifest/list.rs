@@ -1,0 +1,62 @@
+use std::ops::RangeInclusive;
+
+use bytes::Bytes;
+
+use super::{check_version, read_stats};
+use crate::avro::{Decoder, Name, Shape, for_each_record};
+use crate::{Result, Stats};
+
+/// What a manifest list says about one manifest.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ManifestMeta {
+    /// The file's name under `manifest/`.
+    pub name: String,
+    /// The bytes in the file.
+    pub size: u64,
+    /// The number of entries that add a file.
+    pub added_files: u64,
+    /// The number of entries that delete a file.
+    pub deleted_files: u64,
+    /// Statistics of the entries' partitions, in the order of the partition keys.
+    pub partition_stats: Stats,
+    /// The entries' buckets, where recorded.
+    pub buckets: Option<RangeInclusive<i32>>,
+    /// The entries' levels, where recorded.
+    pub levels: Option<RangeInclusive<i32>>,
+}
+
+/// Decodes a snapshot's base or delta manifest list.
+pub fn read_manifest_list(file: Bytes) -> Result<Vec<ManifestMeta>> {
+    let mut manifests = Vec::new();
+    for_each_record(&file, |decoder, shape| read_meta(decoder, shape).map(|meta| manifests.push(meta)))?;
+    Ok(manifests)
+}
+
+fn read_meta(decoder: &mut Decoder, shape: &Shape) -> Result<ManifestMeta> {
+    use Name::*;
+    let mut meta = ManifestMeta::default();
+    let [mut min_bucket, mut max_bucket, mut min_level, mut max_level] = [None; 4];
+    let present = decoder.record(shape, |decoder, name, shape| {
+        match name {
+            Version => check_version(decoder, shape, 2)?,
+            FileName => meta.name = decoder.text(shape)?.to_owned(),
+            FileSize => meta.size = decoder.integer(shape)?,
+            NumAddedFiles => meta.added_files = decoder.integer(shape)?,
+            NumDeletedFiles => meta.deleted_files = decoder.integer(shape)?,
+            PartitionStats => read_stats(decoder, shape, &mut meta.partition_stats)?,
+            MinBucket => min_bucket = Some(decoder.integer(shape)?),
+            MaxBucket => max_bucket = Some(decoder.integer(shape)?),
+            MinLevel => min_level = Some(decoder.integer(shape)?),
+            MaxLevel => max_level = Some(decoder.integer(shape)?),
+            _ => decoder.skip(shape)?,
+        }
+        Ok(())
+    })?;
+    present.require(&[Version, FileName, FileSize, NumAddedFiles, NumDeletedFiles])?;
+    Ok(ManifestMeta { buckets: span(min_bucket, max_bucket), levels: span(min_level, max_level), ..meta })
+}
+
+/// An inverted range would rule out every entry, so it counts as unknown.
+fn span(min: Option<i32>, max: Option<i32>) -> Option<RangeInclusive<i32>> {
+    Some(min?..=max?).filter(|span| !span.is_empty())
+}

@@ -1,0 +1,46 @@
+use serde::Deserialize;
+
+use crate::{Error, Result};
+
+/// The state of a table after one commit. File names are relative to `manifest/`.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Snapshot {
+    /// The commit's number.
+    pub id: i64,
+    /// The schema that was current at the commit.
+    pub schema_id: i64,
+    /// The manifest list of the state before the commit.
+    pub base_manifest_list: String,
+    /// The manifest list of the commit's changes.
+    pub delta_manifest_list: String,
+    /// The bytes in the base list, where recorded.
+    pub base_manifest_list_size: Option<u64>,
+    /// The bytes in the delta list, where recorded.
+    pub delta_manifest_list_size: Option<u64>,
+    /// The list of all live index files, deletion vectors among them.
+    pub index_manifest: Option<String>,
+    /// `APPEND`, `COMPACT` and so on. All are read the same way.
+    pub commit_kind: String,
+    /// The time of the commit, since 1970.
+    pub time_millis: i64,
+    /// Physical rows, before merging and deletion vectors.
+    pub total_record_count: Option<i64>,
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    version: Option<i64>,
+}
+
+impl Snapshot {
+    /// Parses a `snapshot-<id>` or `tag-<name>` file.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let bad = |error| Error::corrupt(format!("bad snapshot: {error}"));
+        // The version comes first, as a newer one may lack keys that are required here.
+        match serde_json::from_slice::<Versioned>(bytes).map_err(bad)?.version {
+            Some(version @ 4..) => Err(Error::unsupported(format_args!("snapshot version {version}"))),
+            _ => serde_json::from_slice(bytes).map_err(bad),
+        }
+    }
+}

@@ -1,0 +1,93 @@
+use pagehop_predicate::{Bounds, Domain, Key};
+
+use crate::{BinaryRow, Type, TypeKind, Value};
+
+/// The least value, greatest value and number of nulls in each of some columns.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Stats {
+    /// A lower bound for each column, or null if unknown. Text may be cut short.
+    pub min: BinaryRow,
+    /// An upper bound for each column, or null if unknown.
+    pub max: BinaryRow,
+    /// The number of nulls in each column.
+    pub null_counts: NullCounts,
+}
+
+/// A count for each column, where a negative one is unknown.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct NullCounts(Box<[i64]>);
+
+impl NullCounts {
+    /// The count of the column at `index`, if it is known.
+    pub fn get(&self, index: usize) -> Option<u64> {
+        u64::try_from(*self.0.get(index)?).ok()
+    }
+}
+
+impl From<Vec<i64>> for NullCounts {
+    fn from(counts: Vec<i64>) -> Self {
+        Self(counts.into())
+    }
+}
+
+impl Stats {
+    /// The number of columns described.
+    pub fn arity(&self) -> usize {
+        self.min.arity()
+    }
+
+    /// What is certain about the column at `index`, which had the type `ty` when it was written.
+    ///
+    /// Whatever is missing, undecodable or contradictory is left unknown. Without `row_count`, a
+    /// column is never known to be all null.
+    pub fn bounds(&self, index: usize, ty: &Type, row_count: Option<u64>) -> Bounds {
+        let unknown = Bounds { may_hold_nan: ty.domain() == Domain::Float, ..Bounds::UNKNOWN };
+        self.checked_bounds(index, ty, row_count).unwrap_or(unknown)
+    }
+
+    fn checked_bounds(&self, index: usize, ty: &Type, row_count: Option<u64>) -> Option<Bounds> {
+        // A nested column's count may be that of one of its leaves.
+        if ty.domain() == Domain::Unordered || self.max.arity() != self.arity() {
+            return None;
+        }
+        let (min, max) = (self.min.value(index, ty).ok()?, self.max.value(index, ty).ok()?);
+        let nulls = self.null_counts.get(index).filter(|_| self.null_counts.0.len() == self.arity());
+        let values = match (row_count, nulls) {
+            (Some(rows), Some(nulls)) => Some(rows.checked_sub(nulls)?),
+            _ => None,
+        };
+        let may_hold_value = values != Some(0);
+        if !may_hold_value && (min.is_some() || max.is_some()) || max.is_some() && min > max {
+            return None;
+        }
+        let is_float = ty.domain() == Domain::Float;
+        // Parquet drops the bounds of a row group that holds a NaN, and Java merges the bounds of
+        // the other row groups as if they covered the file. Nothing tells when that has happened.
+        let (min, max) = if is_float { (None, None) } else { (min, max) };
+        Some(Bounds {
+            min: min.map(into_key),
+            max: max.map(|max| into_key(untruncated(max, ty))),
+            may_hold_null: nulls != Some(0),
+            may_hold_value,
+            may_hold_nan: is_float && may_hold_value,
+        })
+    }
+}
+
+/// Java's nanosecond bounds are exact or absent, but a writer whose language stops at microseconds,
+/// as Python does, rounds them down.
+fn untruncated(max: Value, ty: &Type) -> Value {
+    match (max, &ty.kind) {
+        (Value::Int(nanos), TypeKind::Timestamp { precision: 7.., .. }) if nanos % 1000 == 0 => {
+            Value::Int(nanos + 999)
+        }
+        (max, _) => max,
+    }
+}
+
+fn into_key(value: Value) -> Key {
+    match value {
+        Value::Bytes(bytes) => Key::Bytes(bytes),
+        other => other.key(),
+    }
+}

@@ -1,0 +1,92 @@
+//! The table options under which a plain read would give wrong rows.
+
+use crate::{Error, Result, TableSchema};
+
+const MERGE_ENGINES: &[&str] = &["deduplicate", "first-row", "partial-update", "aggregation"];
+
+const AGGREGATE_FUNCTIONS: &[&str] = &[
+    "bool_and",
+    "bool_or",
+    "collect",
+    "first_non_null_value",
+    "first_not_null_value",
+    "first_value",
+    "hll_sketch",
+    "last_non_null_value",
+    "last_value",
+    "listagg",
+    "max",
+    "merge_map",
+    "merge_map_with_keytime",
+    "min",
+    "nested_partial_update",
+    "nested_update",
+    "primary-key",
+    "product",
+    "rbm32",
+    "rbm64",
+    "sum",
+    "theta_sketch",
+];
+
+/// In a batch read, all of these mean the latest snapshot in full.
+const PLAIN_SCAN_MODES: &[&str] = &["default", "full", "latest", "latest-full"];
+
+impl TableSchema {
+    /// Refuses, by name, the first feature that the options turn on and that is not implemented.
+    ///
+    /// Left to the caller are `deletion-vectors.merge-on-read`, row tracking, `branch`, and what
+    /// only files reveal, such as their format.
+    pub fn check_supported(&self) -> Result<()> {
+        self.options.iter().try_for_each(|(name, value)| match unsupported_feature(name, value) {
+            Some(feature) => Err(Error::unsupported(format_args!("{feature} (`{name}` = `{value}`)"))),
+            None => Ok(()),
+        })
+    }
+}
+
+fn unsupported_feature(name: &str, value: &str) -> Option<&'static str> {
+    let is_one_of = |known: &[&str]| known.iter().any(|known| known.eq_ignore_ascii_case(value));
+    let is_on = !is_one_of(&["false"]);
+    let is_set = !value.trim().is_empty();
+    let is_per_field = |suffix| name.strip_prefix("fields.").is_some_and(|rest| rest.ends_with(suffix));
+    let (is_used, feature) = match name {
+        "data-evolution.enabled" => (is_on, "data evolution"),
+        "blob-field" | "blob-descriptor-field" | "blob-view-field" => (is_set, "blob storage"),
+        "vector-field" | "vector.file.format" => (is_set, "vector storage"),
+        "chain-table.enabled" => (is_on, "a chain table"),
+        "scan.fallback-snapshot-branch" | "scan.fallback-delta-branch" => (is_set, "a chain table"),
+        "scan.fallback-branch" => (is_set, "a fallback branch"),
+        "scan.primary-branch" => (is_set, "a primary branch"),
+        "pk-clustering-override" => (is_on, "clustering that overrides key order"),
+        "sequence.snapshot-ordering" => (is_on, "snapshot ordering"),
+        "postpone.merge-on-read" => (is_on, "merging postponed buckets on read"),
+        "variant.shreddingSchema" | "parquet.variant.shreddingSchema" => (is_set, "variant shredding"),
+        "variant.inferShreddingSchema" => (is_on, "variant shredding"),
+        "query-auth.enabled" => (is_on, "query authorization"),
+        "type" => (!is_one_of(&["table", "materialized-table"]), "this kind of table"),
+        "merge-engine" => (!is_one_of(MERGE_ENGINES), "this merge engine"),
+        "scan.mode" | "log.scan" => (!is_one_of(PLAIN_SCAN_MODES), "a stored scan mode"),
+        "batch-scan-mode" => (!is_one_of(&["none"]), "a stored scan mode"),
+        "scan.snapshot-id"
+        | "scan.tag-name"
+        | "scan.version"
+        | "scan.watermark"
+        | "scan.timestamp"
+        | "scan.timestamp-millis"
+        | "log.scan.timestamp-millis"
+        | "scan.creation-time-millis"
+        | "scan.file-creation-time-millis"
+        | "scan.bucket"
+        | "incremental-between"
+        | "incremental-between-timestamp"
+        | "incremental-to-auto-tag" => (is_set, "a stored scan selector"),
+        _ if is_per_field(".map.storage-layout") => (!is_one_of(&["default"]), "map shredding"),
+        _ if is_per_field(".default-value") => (true, "a default value applied on reading"),
+        _ if is_per_field(".aggregate-function") || name == "fields.default-aggregate-function" => {
+            (!is_one_of(AGGREGATE_FUNCTIONS), "this aggregate function")
+        }
+        _ => return None,
+    };
+    is_used.then_some(feature)
+}

@@ -1,0 +1,213 @@
+//! Paimon's data types.
+
+mod arrow;
+mod parse;
+
+use std::fmt;
+
+use arrow_schema::TimeUnit;
+use pagehop_predicate::Domain;
+
+pub(crate) use parse::parse_fields;
+
+pub(crate) const NANOS_PER_MILLI: i128 = 1_000_000;
+pub(crate) const NANOS_PER_SECOND: i128 = 1_000_000_000;
+pub(crate) const NANOS_PER_DAY: i128 = 86_400 * NANOS_PER_SECOND;
+
+/// The length of `STRING` and `BYTES`.
+pub(crate) const UNLIMITED: u32 = i32::MAX as u32;
+
+/// A column, or a field of a `ROW`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Field {
+    /// Stays the same through renames, and is never used again.
+    pub id: i32,
+    /// The name in this version of the schema, and so in the files written under it.
+    pub name: String,
+    /// The type in this version of the schema.
+    pub ty: Type,
+}
+
+/// A data type.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Type {
+    /// What the values are.
+    pub kind: TypeKind,
+    /// False for `NOT NULL`.
+    pub nullable: bool,
+}
+
+/// A data type, nullability aside.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TypeKind {
+    /// True or false.
+    Boolean,
+    /// An 8-bit integer.
+    TinyInt,
+    /// A 16-bit integer.
+    SmallInt,
+    /// A 32-bit integer.
+    Int,
+    /// A 64-bit integer.
+    BigInt,
+    /// A 32-bit float.
+    Float,
+    /// A 64-bit float.
+    Double,
+    /// A fixed-point number.
+    Decimal {
+        /// All digits, at most 38.
+        precision: u8,
+        /// Digits after the point.
+        scale: u8,
+    },
+    /// Text of this many code points.
+    Char(u32),
+    /// Text of at most this many code points.
+    VarChar(u32),
+    /// This many bytes.
+    Binary(u32),
+    /// At most this many bytes.
+    VarBinary(u32),
+    /// Days since 1970.
+    Date,
+    /// A time of day with this precision. Milliseconds are stored, whatever the precision.
+    Time(u8),
+    /// A date and time.
+    Timestamp {
+        /// Digits after the seconds, at most 9.
+        precision: u8,
+        /// Whether it is an instant: `WITH LOCAL TIME ZONE`.
+        is_zoned: bool,
+    },
+    /// A semi-structured value.
+    Variant,
+    /// `GEOMETRY` or `GEOGRAPHY`, as spelled. The values are well-known binary.
+    Geometry(String),
+    /// A list.
+    Array(Box<Type>),
+    /// Elements, each with a count.
+    Multiset(Box<Type>),
+    /// Keys and their values.
+    Map(Box<Type>, Box<Type>),
+    /// A struct.
+    Row(Vec<Field>),
+    /// `BLOB`, `VECTOR` or an unknown type, as spelled. Other columns can still be read.
+    Unsupported(String),
+}
+
+impl From<TypeKind> for Type {
+    /// The nullable type of this kind.
+    fn from(kind: TypeKind) -> Self {
+        Self { kind, nullable: true }
+    }
+}
+
+impl Type {
+    /// How predicates see this type. Ticks are those of its Arrow type.
+    pub fn domain(&self) -> Domain {
+        use TypeKind::*;
+        match self.kind {
+            Boolean => Domain::Boolean,
+            TinyInt | SmallInt | Int | BigInt => Domain::Exact { scale: 0 },
+            Decimal { scale, .. } => Domain::Exact { scale: scale as i8 },
+            Float | Double => Domain::Float,
+            Char(_) | VarChar(_) | Binary(_) | VarBinary(_) => Domain::Bytes,
+            Date => Domain::Instant { nanos_per_tick: NANOS_PER_DAY as i64 },
+            Time(_) => Domain::TimeOfDay { nanos_per_tick: NANOS_PER_MILLI as i64 },
+            Timestamp { precision, .. } => Domain::Instant { nanos_per_tick: tick_nanos(precision) as i64 },
+            Variant | Geometry(_) | Array(_) | Multiset(_) | Map(..) | Row(_) | Unsupported(_) => {
+                Domain::Unordered
+            }
+        }
+    }
+
+    /// Whether a predicate on this type gives the same answers on values stored as `older`, so that
+    /// it may be tested against an older file's statistics, indexes and pages.
+    pub fn compares_like(&self, older: &Self) -> bool {
+        use TypeKind::*;
+        match (&self.kind, &older.kind) {
+            (VarChar(new), VarChar(old)) | (VarBinary(new), VarBinary(old)) => new >= old,
+            (new, old) => match (new.integer_bits(), old.integer_bits()) {
+                (Some(new), Some(old)) => new >= old,
+                _ => new == old,
+            },
+        }
+    }
+}
+
+impl TypeKind {
+    pub(crate) fn integer_bits(&self) -> Option<u32> {
+        match self {
+            Self::TinyInt => Some(8),
+            Self::SmallInt => Some(16),
+            Self::Int => Some(32),
+            Self::BigInt => Some(64),
+            _ => None,
+        }
+    }
+}
+
+/// The Arrow unit of timestamps of this precision.
+pub(crate) fn time_unit(precision: u8) -> TimeUnit {
+    match precision {
+        0..=3 => TimeUnit::Millisecond,
+        4..=6 => TimeUnit::Microsecond,
+        _ => TimeUnit::Nanosecond,
+    }
+}
+
+pub(crate) fn unit_nanos(unit: TimeUnit) -> i128 {
+    match unit {
+        TimeUnit::Second => NANOS_PER_SECOND,
+        TimeUnit::Millisecond => NANOS_PER_MILLI,
+        TimeUnit::Microsecond => 1_000,
+        TimeUnit::Nanosecond => 1,
+    }
+}
+
+/// The nanoseconds in one tick of timestamps of this precision.
+pub(crate) fn tick_nanos(precision: u8) -> i128 {
+    unit_nanos(time_unit(precision))
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.kind, if self.nullable { "" } else { " NOT NULL" })
+    }
+}
+
+impl fmt::Display for TypeKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Boolean => f.write_str("BOOLEAN"),
+            Self::TinyInt => f.write_str("TINYINT"),
+            Self::SmallInt => f.write_str("SMALLINT"),
+            Self::Int => f.write_str("INT"),
+            Self::BigInt => f.write_str("BIGINT"),
+            Self::Float => f.write_str("FLOAT"),
+            Self::Double => f.write_str("DOUBLE"),
+            Self::Decimal { precision, scale } => write!(f, "DECIMAL({precision}, {scale})"),
+            Self::Char(length) => write!(f, "CHAR({length})"),
+            Self::VarChar(UNLIMITED) => f.write_str("STRING"),
+            Self::VarChar(length) => write!(f, "VARCHAR({length})"),
+            Self::Binary(length) => write!(f, "BINARY({length})"),
+            Self::VarBinary(UNLIMITED) => f.write_str("BYTES"),
+            Self::VarBinary(length) => write!(f, "VARBINARY({length})"),
+            Self::Date => f.write_str("DATE"),
+            Self::Time(precision) => write!(f, "TIME({precision})"),
+            Self::Timestamp { precision, is_zoned } => {
+                write!(f, "TIMESTAMP({precision}){}", if *is_zoned { " WITH LOCAL TIME ZONE" } else { "" })
+            }
+            Self::Variant => f.write_str("VARIANT"),
+            Self::Geometry(spelling) | Self::Unsupported(spelling) => f.write_str(spelling),
+            Self::Array(element) => write!(f, "ARRAY<{element}>"),
+            Self::Multiset(element) => write!(f, "MULTISET<{element}>"),
+            Self::Map(key, value) => write!(f, "MAP<{key}, {value}>"),
+            Self::Row(fields) => {
+                let spell = |field: &Field| format!("`{}` {}", field.name.replace('`', "``"), field.ty);
+                write!(f, "ROW<{}>", fields.iter().map(spell).collect::<Vec<_>>().join(", "))
+            }
+        }
+    }
+}

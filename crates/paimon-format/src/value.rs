@@ -1,0 +1,107 @@
+use std::cmp::Ordering;
+use std::hash::{Hash, Hasher};
+
+use pagehop_predicate::{Key, float_from_rank};
+use serde::{Deserialize, Serialize};
+
+use crate::types::{NANOS_PER_MILLI, tick_nanos};
+use crate::{Type, TypeKind};
+
+/// A non-null value of an atomic type.
+///
+/// Values compare as primary keys do: unlike in a [`Key`], -0.0 lies below 0.0.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Value {
+    /// A boolean.
+    Boolean(bool),
+    /// An integer, an unscaled decimal, or a date, time or timestamp in the unit of its Arrow type.
+    Int(i128),
+    /// A float of either width.
+    Float(f64),
+    /// Text or binary.
+    Bytes(Vec<u8>),
+}
+
+impl Value {
+    /// The value as predicates see it.
+    pub fn key(&self) -> Key {
+        match self {
+            Self::Boolean(value) => Key::int(*value),
+            Self::Int(value) => Key::int(*value),
+            Self::Float(value) => Key::float(*value),
+            Self::Bytes(bytes) => Key::Bytes(bytes.clone()),
+        }
+    }
+
+    /// A value of type `ty` with this key, or `None` if there is none.
+    ///
+    /// Declared lengths and precisions rule nothing out, because not every writer enforces them.
+    pub fn from_key(key: &Key, ty: &Type) -> Option<Self> {
+        use TypeKind::*;
+        let number = match (key, &ty.kind) {
+            (Key::Bytes(bytes), Char(_) | VarChar(_) | Binary(_) | VarBinary(_)) => {
+                return Some(Self::Bytes(bytes.clone()));
+            }
+            (Key::Bytes(_), _) => return None,
+            (Key::Int(number), _) => number.to_i128()?,
+        };
+        let fits = match ty.kind {
+            Boolean => return matches!(number, 0 | 1).then_some(Self::Boolean(number == 1)),
+            Float | Double => {
+                let float = float_from_rank(number.try_into().ok()?);
+                let float = if ty.kind == Float { f64::from(float as f32) } else { float };
+                return (Key::float(float) == *key).then_some(Self::Float(float));
+            }
+            TinyInt => i8::try_from(number).is_ok(),
+            SmallInt => i16::try_from(number).is_ok(),
+            Int | Date | Time(_) => i32::try_from(number).is_ok(),
+            BigInt | Decimal { precision: ..=18, .. } => i64::try_from(number).is_ok(),
+            Decimal { .. } => true,
+            Timestamp { precision, .. } => {
+                i64::try_from(number.div_euclid(NANOS_PER_MILLI / tick_nanos(precision))).is_ok()
+            }
+            _ => false,
+        };
+        fits.then_some(Self::Int(number))
+    }
+
+    /// The variant, then the place within it.
+    fn rank(&self) -> (u8, i128, &[u8]) {
+        match self {
+            Self::Boolean(value) => (0, i128::from(*value), &[]),
+            Self::Int(value) => (1, *value, &[]),
+            Self::Float(value) if value.is_nan() => (2, i128::MAX, &[]),
+            Self::Float(value) => {
+                let magnitude = i128::from(value.abs().to_bits());
+                (2, if value.is_sign_negative() { -1 - magnitude } else { magnitude }, &[])
+            }
+            Self::Bytes(bytes) => (3, 0, bytes),
+        }
+    }
+}
+
+impl Ord for Value {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.rank().cmp(&other.rank())
+    }
+}
+
+impl PartialOrd for Value {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Value {
+    fn eq(&self, other: &Self) -> bool {
+        self.rank() == other.rank()
+    }
+}
+
+impl Eq for Value {}
+
+impl Hash for Value {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.rank().hash(state);
+    }
+}
