@@ -73,7 +73,8 @@ public final class Answers {
             while (rows.hasNext()) {
                 // Field by field, because a cast that overflows gives null without the row saying so.
                 InternalRow row = rows.next();
-                writer.addElement(GenericRow.of(Stream.of(getters).map(getter -> getter.getFieldOrNull(row)).toArray()));
+                Object[] fields = Stream.of(getters).map(getter -> getter.getFieldOrNull(row)).toArray();
+                writer.addElement(GenericRow.of(fields));
             }
         }
     }

@@ -29,14 +29,16 @@ public final class AppendDeletes {
         }
     }
 
-    private static CommitMessage deleteIn(FileStoreTable table, BinaryRow partition, int bucket, IntPredicate positions) {
+    private static CommitMessage deleteIn(
+            FileStoreTable table, BinaryRow partition, int bucket, IntPredicate positions) {
         var indexes = table.store().newIndexFileHandler();
         var snapshot = table.latestSnapshot().orElseThrow();
         BaseAppendDeleteFileMaintainer vectors = table.bucketMode() == BucketMode.BUCKET_UNAWARE
                 ? BaseAppendDeleteFileMaintainer.forUnawareAppend(indexes, snapshot, partition)
                 : BaseAppendDeleteFileMaintainer.forBucketedAppend(indexes, snapshot, partition, bucket);
+        boolean wide = table.coreOptions().deletionVectorBitmap64();
         for (var entry : table.store().newScan().withPartitionBucket(partition, bucket).plan().files()) {
-            var vector = table.coreOptions().deletionVectorBitmap64() ? new Bitmap64DeletionVector() : new BitmapDeletionVector();
+            var vector = wide ? new Bitmap64DeletionVector() : new BitmapDeletionVector();
             IntStream.range(0, (int) entry.file().rowCount()).filter(positions).forEach(vector::delete);
             if (!vector.isEmpty()) {
                 vectors.notifyNewDeletionVector(entry.fileName(), vector);
@@ -44,8 +46,10 @@ public final class AppendDeletes {
         }
         var increment = new DataIncrement(List.of(), List.of(), List.of(), new ArrayList<>(), new ArrayList<>());
         for (var change : vectors.persist()) {
-            (change.kind() == FileKind.ADD ? increment.newIndexFiles() : increment.deletedIndexFiles()).add(change.indexFile());
+            var files = change.kind() == FileKind.ADD ? increment.newIndexFiles() : increment.deletedIndexFiles();
+            files.add(change.indexFile());
         }
-        return new CommitMessageImpl(partition, bucket, table.coreOptions().bucket(), increment, CompactIncrement.emptyIncrement());
+        return new CommitMessageImpl(
+                partition, bucket, table.coreOptions().bucket(), increment, CompactIncrement.emptyIncrement());
     }
 }

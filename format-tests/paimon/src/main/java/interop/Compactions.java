@@ -59,7 +59,8 @@ final class Compactions {
         if (inputs.isEmpty()) {
             return;
         }
-        var bucket = table.store().newScan().withSnapshot(before).withPartitionBucket(message.partition(), message.bucket());
+        var bucket = table.store().newScan().withSnapshot(before)
+                .withPartitionBucket(message.partition(), message.bucket());
         int highestLevel = bucket.plan().files().stream().mapToInt(file -> file.level()).max().orElseThrow();
         var paths = table.store().pathFactory().createDataFilePathFactory(message.partition(), message.bucket());
         Path root = Path.of(table.location().toUri().getPath());

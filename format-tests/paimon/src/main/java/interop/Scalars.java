@@ -99,7 +99,10 @@ final class Scalars {
     }
 
     private static double floating(boolean edge, Random random) {
-        return edge ? ODD_FLOATS[random.nextInt(ODD_FLOATS.length)] : Math.scalb(random.nextGaussian(), random.nextInt(-20, 70));
+        if (edge) {
+            return ODD_FLOATS[random.nextInt(ODD_FLOATS.length)];
+        }
+        return Math.scalb(random.nextGaussian(), random.nextInt(-20, 70));
     }
 
     private static Decimal decimal(DataType type, BigInteger unscaled) {

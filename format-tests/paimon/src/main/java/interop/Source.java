@@ -4,6 +4,7 @@ import java.util.LinkedHashMap;
 import java.util.Random;
 import java.util.function.IntFunction;
 import java.util.function.IntUnaryOperator;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.apache.paimon.data.GenericArray;
 import org.apache.paimon.data.GenericMap;
@@ -48,7 +49,8 @@ public interface Source {
     }
 
     default Source orNull(int percent) {
-        return (type, id, random) -> type.isNullable() && random.nextInt(100) < percent ? null : value(type, id, random);
+        return (type, id, random) ->
+                type.isNullable() && random.nextInt(100) < percent ? null : value(type, id, random);
     }
 
     /** Extends a source of scalars to the types that hold them. */
@@ -56,24 +58,32 @@ public interface Source {
         return (type, id, random) -> {
             Source children = nesting(scalars).orNull(15);
             if (type instanceof RowType row) {
-                return GenericRow.of(row.getFieldTypes().stream().map(field -> children.value(field, id, random)).toArray());
+                var fields = row.getFieldTypes().stream().map(field -> children.value(field, id, random));
+                return GenericRow.of(fields.toArray());
             }
             if (type instanceof ArrayType array) {
                 var elements = Stream.generate(() -> children.value(array.getElementType(), id, random));
                 return new GenericArray(elements.limit(random.nextInt(4)).toArray());
             }
-            if (type instanceof MapType || type instanceof MultisetType) {
-                var entries = new LinkedHashMap<>();
-                for (int left = random.nextInt(4); left > 0; left--) {
-                    if (type instanceof MapType map) {
-                        entries.put(scalars.value(map.getKeyType(), id, random), children.value(map.getValueType(), id, random));
-                    } else {
-                        entries.put(scalars.value(((MultisetType) type).getElementType(), id, random), random.nextInt(1, 5));
-                    }
-                }
-                return new GenericMap(entries);
+            if (type instanceof MapType map) {
+                return entries(random,
+                        () -> scalars.value(map.getKeyType(), id, random),
+                        () -> children.value(map.getValueType(), id, random));
+            }
+            if (type instanceof MultisetType bag) {
+                return entries(random,
+                        () -> scalars.value(bag.getElementType(), id, random),
+                        () -> random.nextInt(1, 5));
             }
             return scalars.value(type, id, random);
         };
+    }
+
+    private static GenericMap entries(Random random, Supplier<Object> keys, Supplier<Object> values) {
+        var entries = new LinkedHashMap<>();
+        for (int left = random.nextInt(4); left > 0; left--) {
+            entries.put(keys.get(), values.get());
+        }
+        return new GenericMap(entries);
     }
 }

@@ -64,10 +64,12 @@ public final class Aggregation {
 
     private static final List<Column> ADDING_COLLECTIONS = List.of(
             new Column("timed", "MAP<INT, ROW<v INT, ts STRING>>", "merge_map_with_keytime", FEW),
-            new Column("timed_by_name", "MAP<INT, ROW<ts STRING, v INT>>", "merge_map_with_keytime", FEW, "ts-field=ts"),
+            new Column("timed_by_name", "MAP<INT, ROW<ts STRING, v INT>>", "merge_map_with_keytime", FEW,
+                    "ts-field=ts"),
             new Column("capped", ITEMS, "nested_update", FEW, "count-limit=4"),
             new Column("versioned", ITEMS, "nested_update", FEW, "nested-key=k", "nested-sequence-field=version"),
-            new Column("patched", "ARRAY<ROW<k INT NOT NULL, v STRING, w INT>>", "nested_partial_update", FEW, "nested-key=k"));
+            new Column("patched", "ARRAY<ROW<k INT NOT NULL, v STRING, w INT>>", "nested_partial_update", FEW,
+                    "nested-key=k"));
 
     public static void addTo(Recipes recipes) {
         recipes.add("aggregation_adds", table -> play(table, ADDING, History.ADDS));
@@ -77,7 +79,8 @@ public final class Aggregation {
             play(table, ADDING, History.ALL_KINDS);
         });
         recipes.add("aggregation_remove_on_delete",
-                table -> play(table.options("aggregation.remove-record-on-delete=true"), RETRACTING, History.ALL_KINDS));
+                table -> play(table.options("aggregation.remove-record-on-delete=true"),
+                        RETRACTING, History.ALL_KINDS));
         recipes.add("aggregation_lookup",
                 table -> play(table.options("changelog-producer=lookup"), RETRACTING, History.ALL_KINDS));
         recipes.add("aggregation_sequence_field", table -> play(
@@ -99,7 +102,8 @@ public final class Aggregation {
             }
             Stream.of(column.settings).forEach(setting -> table.options(prefix + setting));
         }
-        String aggregated = columns.stream().map(column -> column.name + " " + column.type).collect(Collectors.joining(", "));
+        String aggregated =
+                columns.stream().map(column -> column.name + " " + column.type).collect(Collectors.joining(", "));
         table.create("id INT, " + aggregated + ", " + History.COLUMNS);
         columns.forEach(column -> table.fill(column.name, column.source));
         History.play(table, kinds);

@@ -37,9 +37,11 @@ public final class Casts {
         add(recipes, "decimals",
                 chains(null,
                         "INT > DECIMAL(12, 2)", "BIGINT > DECIMAL(6, 2)", "DECIMAL(9, 2) > DECIMAL(20, 4)",
-                        "DECIMAL(9, 4) > DECIMAL(7, 1)", "DECIMAL(38, 10) > DECIMAL(18, 2)", "DECIMAL(9, 2) > DECIMAL(12, 2)",
+                        "DECIMAL(9, 4) > DECIMAL(7, 1)", "DECIMAL(38, 10) > DECIMAL(18, 2)",
+                        "DECIMAL(9, 2) > DECIMAL(12, 2)",
                         "DECIMAL(9, 2) > INT", "DECIMAL(30, 2) > BIGINT", "DECIMAL(12, 1) > SMALLINT",
-                        "DECIMAL(18, 4) > DOUBLE", "DECIMAL(30, 6) > DOUBLE", "DECIMAL(9, 2) > FLOAT", "BOOLEAN > DECIMAL(3, 1)"),
+                        "DECIMAL(18, 4) > DOUBLE", "DECIMAL(30, 6) > DOUBLE", "DECIMAL(9, 2) > FLOAT",
+                        "BOOLEAN > DECIMAL(3, 1)"),
                 chains(TAME, "DOUBLE > DECIMAL(10, 0)", "DOUBLE > DECIMAL(5, 2)", "FLOAT > DECIMAL(9, 1)"));
         add(recipes, "text",
                 chains(null,
@@ -56,9 +58,11 @@ public final class Casts {
                 "TIMESTAMP_LTZ(6) > TIMESTAMP_LTZ(3)", "TIMESTAMP(6) > DATE", "TIMESTAMP_LTZ(3) > DATE",
                 "TIMESTAMP(3) > TIME(3)", "DATE > TIMESTAMP(3)", "DATE > TIMESTAMP_LTZ(6)", "TIME(3) > TIMESTAMP(3)"));
         add(recipes, "epoch_seconds",
-                chains(TAME, "INT > TIMESTAMP(3)", "BIGINT > TIMESTAMP(6)", "TIMESTAMP(3) > BIGINT", "TIMESTAMP(0) > INT"));
+                chains(TAME, "INT > TIMESTAMP(3)", "BIGINT > TIMESTAMP(6)",
+                        "TIMESTAMP(3) > BIGINT", "TIMESTAMP(0) > INT"));
         add(recipes, "parsed",
-                chains(Source.oneOf("t", "TRUE", "y", "Yes", "1", "f", "false", "N", "no", "0", null), "STRING > BOOLEAN"),
+                chains(Source.oneOf("t", "TRUE", "y", "Yes", "1", "f", "false", "N", "no", "0", null),
+                        "STRING > BOOLEAN"),
                 chains(Source.oneOf("0", "-17", "42", "2147483647", null), "STRING > INT", "STRING > BIGINT"),
                 chains(Source.oneOf("0", "-1.5", "12.345", null), "STRING > DOUBLE", "STRING > DECIMAL(9, 2)"),
                 chains(Source.oneOf("2024-01-02", "1969-07-20", null), "STRING > DATE"),

@@ -17,7 +17,8 @@ public final class Deduplicate {
         add(recipes, "deduplicate_decimal_key", "id DECIMAL(24, 3)");
         add(recipes, "deduplicate_timestamp_key", "id TIMESTAMP(6)");
         add(recipes, "deduplicate_lookup", "id INT", "changelog-producer=lookup");
-        add(recipes, "deduplicate_vectors", "id INT", "deletion-vectors.enabled=true", "deletion-vectors.merge-on-read=true");
+        add(recipes, "deduplicate_vectors", "id INT",
+                "deletion-vectors.enabled=true", "deletion-vectors.merge-on-read=true");
         add(recipes, "deduplicate_ignore_delete", "id INT", "ignore-delete=true");
         add(recipes, "first_row", "id INT", "merge-engine=first-row", "ignore-delete=true");
         sequenced(recipes, "ascending", "sequence.field=version");
@@ -51,7 +52,8 @@ public final class Deduplicate {
 
     private static void sequenced(Recipes recipes, String name, String... options) {
         recipes.add("deduplicate_sequence_" + name, table -> {
-            table.primaryKey("id").options(options).create("id INT, version BIGINT, moment TIMESTAMP(3), " + History.COLUMNS);
+            table.primaryKey("id").options(options);
+            table.create("id INT, version BIGINT, moment TIMESTAMP(3), " + History.COLUMNS);
             table.fill("version", Source.between(-3, 3).orNull(15)).fill("moment", Source.between(-1, 1).orNull(15));
             History.play(table, History.ALL_KINDS);
         });

@@ -22,7 +22,8 @@ public final class DeletionVectors {
         recipes.add("vectors_merge_on_read", table -> keyed(table.options("deletion-vectors.merge-on-read=true")));
         recipes.add("vectors_indexed", table -> keyed(table.options("file-index.bitmap.columns=text")));
         recipes.add("vectors_external", table -> keyed(Layouts.withExternalPaths(table).options(BESIDE_DATA)));
-        recipes.add("vectors_append_32", table -> append(table.options("deletion-vector.index-file.target-size=100 b")));
+        recipes.add("vectors_append_32",
+                table -> append(table.options("deletion-vector.index-file.target-size=100 b")));
         recipes.add("vectors_append_64", table -> append(table.options(WIDE, BESIDE_DATA)));
         recipes.add("vectors_append_bucketed", table -> append(table.options("bucket=2", "bucket-key=id")));
     }

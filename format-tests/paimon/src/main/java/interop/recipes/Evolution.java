@@ -21,7 +21,8 @@ public final class Evolution {
     }
 
     private static void columns(Fixture table) throws Exception {
-        table.options("file-index.bitmap.columns=a,b", "file-index.bloom-filter.columns=c", "file-index.bloom-filter.c.items=1000");
+        table.options("file-index.bitmap.columns=a,b");
+        table.options("file-index.bloom-filter.columns=c", "file-index.bloom-filter.c.items=1000");
         table.create("id INT, a INT, b INT, c STRING, d DOUBLE");
         write(table);
         write(table.alter(addColumn("e", Ddl.type("DATE"), null, Move.first("e")), dropColumn("d")));

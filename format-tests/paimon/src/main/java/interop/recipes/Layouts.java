@@ -28,7 +28,8 @@ public final class Layouts {
         recipes.add("data_directory", table -> upsert(table
                 .primaryKey("part", "id")
                 .partitionedBy("part")
-                .options("data-file.path-directory=data/files", "data-file.prefix=rows-", "file.suffix.include.compression=true")
+                .options("data-file.path-directory=data/files", "data-file.prefix=rows-")
+                .options("file.suffix.include.compression=true")
                 .create("id INT, part INT" + VALUES)
                 .fill("part", Source.nth(id -> id % 2))));
 
@@ -55,8 +56,8 @@ public final class Layouts {
 
     private static void hashed(Recipes recipes, String name, String keyColumns, String... options) {
         String[] key = Ddl.columns(keyColumns).getFieldNames().toArray(String[]::new);
-        recipes.add("buckets_" + name,
-                table -> upsert(table.primaryKey(key).options("bucket=5").options(options).create(keyColumns + VALUES)));
+        recipes.add("buckets_" + name, table -> upsert(
+                table.primaryKey(key).options("bucket=5").options(options).create(keyColumns + VALUES)));
     }
 
     private static Fixture upsert(Fixture table) throws Exception {

@@ -32,7 +32,8 @@ public final class PartialUpdate {
 
     private static void add(Recipes recipes, String name, RowKind[] kinds, String... options) {
         recipes.add("partial_update_" + name, table -> {
-            table.primaryKey("id").options("merge-engine=partial-update").options(options).create(COLUMNS + History.COLUMNS);
+            table.primaryKey("id").options("merge-engine=partial-update").options(options);
+            table.create(COLUMNS + History.COLUMNS);
             for (String ordering : List.of("s1", "s2", "s3")) {
                 table.fill(ordering, Source.between(-2, 2).orNull(25));
             }

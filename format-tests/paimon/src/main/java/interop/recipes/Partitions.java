@@ -38,7 +38,8 @@ public final class Partitions {
                 new Key("f64", "DOUBLE", "1", "-0.0", "0.001", "0.0001", "9999999", "1e7", "-1.25e300", null),
                 new Key("f32", "FLOAT", "0.1", "1e10", "-2.5", "3e-5"));
         add(recipes, "string", new Key("odd", "STRING",
-                "plain", "a/b", "x=y z", "100%", "%2F", "c:\\d", "\"#'*?{}[]^", "tab\t", "é日本😀", "a+b&c", "", " ", null));
+                "plain", "a/b", "x=y z", "100%", "%2F", "c:\\d", "\"#'*?{}[]^",
+                "tab\t", "é日本😀", "a+b&c", "", " ", null));
         recipes.add("partitions_default_name", table -> write(
                 table.options("partition.default-name=none"), new Key("part", "STRING", "a", "none", null)));
         recipes.add("partitions_overwritten", Partitions::overwritten);
@@ -52,7 +53,8 @@ public final class Partitions {
 
     private static void add(Recipes recipes, String name, Key... keys) {
         recipes.add("partitions_" + name, table -> write(table.options("partition.legacy-name=false"), keys));
-        recipes.add("partitions_" + name + "_legacy", table -> write(table.options("partition.legacy-name=true"), keys));
+        recipes.add("partitions_" + name + "_legacy",
+                table -> write(table.options("partition.legacy-name=true"), keys));
     }
 
     private static void write(Fixture table, Key... keys) throws Exception {

@@ -29,8 +29,10 @@ public final class Samples {
         String[] products = {"kettle", "lamp", "mug", "notebook", "umbrella"};
         String[] prices = {"34.90", "59.00", "8.50", "4.25", "19.99"};
         table.primaryKey("region", "order_id").partitionedBy("region").options("deletion-vectors.enabled=true");
-        table.create("order_id INT, region STRING, day DATE, customer STRING, product STRING, price DECIMAL(8, 2), status STRING")
-                .fill("order_id", Source.nth(id -> id))
+        table.create("""
+                order_id INT, region STRING, day DATE, customer STRING, product STRING,
+                price DECIMAL(8, 2), status STRING""");
+        table.fill("order_id", Source.nth(id -> id))
                 .fill("region", Source.literal(id -> id <= 1200 ? "east" : "west"))
                 .fill("day", Source.literal(id -> OPENING_DAY.plusDays(id / 20)))
                 .fill("customer", Source.literal(id -> NAMES[id % 11 % NAMES.length]))
@@ -69,7 +71,8 @@ public final class Samples {
 
     private static void totals(Fixture table) throws Exception {
         table.primaryKey("shop_id")
-                .options("merge-engine=aggregation", "fields.sold.aggregate-function=sum", "fields.last_sale.aggregate-function=max")
+                .options("merge-engine=aggregation")
+                .options("fields.sold.aggregate-function=sum", "fields.last_sale.aggregate-function=max")
                 .create("shop_id INT, sold BIGINT, last_sale DATE")
                 .fill("shop_id", Source.nth(id -> id))
                 .fill("sold", Source.between(1, 9))

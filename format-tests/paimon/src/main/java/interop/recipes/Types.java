@@ -20,7 +20,8 @@ public final class Types {
             id INT, numbers ARRAY<INT>, required ARRAY<STRING NOT NULL> NOT NULL, grid ARRAY<ARRAY<DOUBLE>>,
             prices MAP<STRING, DECIMAL(20, 2)>, bag MULTISET<STRING>,
             outer_row ROW<x BIGINT, inner_row ROW<text STRING, moment TIMESTAMP(9)>>,
-            items ARRAY<ROW<day DATE, moment TIMESTAMP_LTZ(3)>>, lookup MAP<INT, ROW<flags ARRAY<BOOLEAN>, bytes BYTES>>""";
+            items ARRAY<ROW<day DATE, moment TIMESTAMP_LTZ(3)>>,
+            lookup MAP<INT, ROW<flags ARRAY<BOOLEAN>, bytes BYTES>>""";
     private static final String FEW = "id INT, amount DOUBLE, text STRING, bytes BYTES, moment TIMESTAMP(6)";
 
     public static void addTo(Recipes recipes) {
@@ -30,7 +31,8 @@ public final class Types {
         recipes.add("nested_merged", table -> upsert(table.primaryKey("id").create(NESTED)));
         recipes.add("no_snapshot", table -> table.create(FEW));
         for (String codec : List.of("null", "deflate", "snappy", "zstd", "bzip2", "xz")) {
-            recipes.add("manifests_" + codec, table -> appendTwice(table.options("manifest.compression=" + codec).create(FEW)));
+            recipes.add("manifests_" + codec,
+                    table -> appendTwice(table.options("manifest.compression=" + codec).create(FEW)));
         }
         for (String mode : List.of("none", "counts", "truncate(3)", "full")) {
             recipes.add("stats_" + mode.replace("(3)", ""),
