@@ -1,0 +1,104 @@
+package bench;
+
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.stream.Stream;
+import org.apache.paimon.data.BinaryRow;
+import org.apache.paimon.disk.IOManager;
+import org.apache.paimon.fs.Path;
+import org.apache.paimon.schema.Schema;
+import org.apache.paimon.table.FileStoreTable;
+import org.apache.paimon.table.sink.BatchTableWrite;
+import org.apache.paimon.types.RowKind;
+
+/** Primary-key tables of lineitem, in one bucket and with Paimon's default file options. */
+final class KeyedTables {
+    private static final double DELETED_SHARE = 0.1;
+    private static final double UPDATED_SHARE = 0.4;
+    private static final int DEEP_RUNS = 200;
+    private static final int DEEP_RUN_ROWS = 200_000;
+    private static final int PART_KEY = Lineitem.TYPE.getFieldIndex("l_partkey");
+
+    private interface Work {
+        void doWith(BatchTableWrite write) throws Exception;
+    }
+
+    private final List<BinaryRow> rows;
+    private final FileStoreTable table;
+    private final Random random = new Random(1);
+
+    private KeyedTables(Lineitem source, Path out, String enabledOption) throws Exception {
+        var schema = Schema.newBuilder().primaryKey("l_orderkey", "l_linenumber");
+        table = Lineitem.createTable(out, schema.option("bucket", "1").option(enabledOption, "true"));
+        rows = source.rows();
+    }
+
+    static void deletes(Lineitem source, Path out) throws Exception {
+        var writer = new KeyedTables(source, out, "deletion-vectors.enabled");
+        writer.writeBase();
+        writer.writeRun(writer.scattered(DELETED_SHARE).map(KeyedTables::deleted));
+        // A full compaction would rewrite the base and leave no vectors.
+        writer.compact(false);
+    }
+
+    static void runs(Lineitem source, Path out, int runs) throws Exception {
+        var writer = new KeyedTables(source, out, "write-only");
+        writer.writeBase();
+        for (int run = 1; run < runs; run++) {
+            writer.writeUpdates(UPDATED_SHARE / (runs - 1), run);
+        }
+    }
+
+    static void deep(Lineitem source, Path out) throws Exception {
+        var writer = new KeyedTables(source, out, "write-only");
+        for (int run = 1; run <= DEEP_RUNS; run++) {
+            writer.writeUpdates((double) DEEP_RUN_ROWS / writer.rows.size(), run);
+        }
+    }
+
+    private void writeBase() throws Exception {
+        writeRun(rows.stream());
+        compact(true);
+    }
+
+    /** Each run changes a value in its own way, so that a checksum notices a wrong winner. */
+    private void writeUpdates(double share, int run) throws Exception {
+        writeRun(scattered(share).map(BinaryRow::copy).peek(row -> row.setLong(PART_KEY, row.getLong(PART_KEY) + run)));
+    }
+
+    private static BinaryRow deleted(BinaryRow row) {
+        BinaryRow copy = row.copy();
+        copy.setRowKind(RowKind.DELETE);
+        return copy;
+    }
+
+    /** Exactly that share of the rows, in key order. */
+    private Stream<BinaryRow> scattered(double share) {
+        long count = Math.min(rows.size(), Math.round(share * rows.size()));
+        return random.ints(0, rows.size()).distinct().limit(count).sorted().mapToObj(rows::get);
+    }
+
+    /** The buffer holds a whole commit, which therefore makes one run. */
+    private void writeRun(Stream<BinaryRow> run) throws Exception {
+        commit(Map.of("write-only", "true", "write-buffer-size", "2 gb"), write -> {
+            for (BinaryRow row : (Iterable<BinaryRow>) run::iterator) {
+                write.write(row);
+            }
+        });
+    }
+
+    private void compact(boolean full) throws Exception {
+        commit(Map.of("write-only", "false"), write -> write.compact(BinaryRow.EMPTY_ROW, 0, full));
+    }
+
+    private void commit(Map<String, String> options, Work work) throws Exception {
+        var builder = table.copy(options).newBatchWriteBuilder();
+        try (var scratch = IOManager.create(System.getProperty("java.io.tmpdir"));
+                var write = builder.newWrite().withIOManager(scratch);
+                var commit = builder.newCommit()) {
+            work.doWith(write);
+            commit.commit(write.prepareCommit());
+        }
+    }
+}

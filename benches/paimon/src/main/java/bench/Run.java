@@ -1,0 +1,39 @@
+package bench;
+
+import org.apache.paimon.fs.Path;
+
+/** The command line. */
+public final class Run {
+    public static void main(String[] arguments) throws Exception {
+        if (arguments.length == 4 && arguments[0].equals("write")) {
+            write(arguments[1], new Lineitem(path(arguments[2])), path(arguments[3]));
+        } else if (arguments.length == 2 && arguments[0].equals("time")) {
+            FullScan.time(path(arguments[1]));
+        } else {
+            exitWithUsage();
+        }
+    }
+
+    private static void write(String kind, Lineitem source, Path out) throws Exception {
+        if (kind.equals("deletes")) {
+            KeyedTables.deletes(source, out);
+        } else if (kind.matches("runs-[1-9]\\d*")) {
+            KeyedTables.runs(source, out, Integer.parseInt(kind.substring("runs-".length())));
+        } else if (kind.equals("deep")) {
+            KeyedTables.deep(source, out);
+        } else if (kind.equals("many-files")) {
+            ManyFiles.write(source, out);
+        } else {
+            exitWithUsage();
+        }
+    }
+
+    private static Path path(String text) {
+        return new Path(java.nio.file.Path.of(text).toAbsolutePath().toString());
+    }
+
+    private static void exitWithUsage() {
+        System.err.println("usage: run write deletes|runs-N|deep|many-files LINEITEM.parquet OUT | run time TABLE");
+        System.exit(2);
+    }
+}
