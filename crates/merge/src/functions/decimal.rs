@@ -1,0 +1,71 @@
+//! Decimal arithmetic as Java Paimon does it: rounded half up, and null when out of range.
+
+use arrow_buffer::i256;
+
+use super::arithmetic::{Operator, division_by_zero};
+use crate::{Error, Result};
+
+/// Java keeps decimals of up to this many digits in a `long`.
+const COMPACT_PRECISION_MAX: u8 = 18;
+
+#[derive(Clone, Copy)]
+pub(super) struct DecimalType {
+    is_compact: bool,
+    /// The least unscaled magnitude that is out of range.
+    limit: u128,
+    /// The unscaled value of 1.
+    one: i256,
+}
+
+impl DecimalType {
+    /// `precision` and `scale` are at most 38.
+    pub(super) fn new(precision: u8, scale: u8) -> Self {
+        Self {
+            is_compact: precision <= COMPACT_PRECISION_MAX,
+            limit: 10_u128.pow(precision.into()),
+            one: i256::from_i128(10_i128.pow(scale.into())),
+        }
+    }
+
+    /// Combines two unscaled values.
+    pub(super) fn apply(self, a: i128, operator: Operator, b: i128) -> Result<Option<i128>> {
+        let wide = i256::from_i128;
+        let result = match operator {
+            Operator::Add => a.checked_add(b),
+            Operator::Subtract => a.checked_sub(b),
+            Operator::Negate => b.checked_neg(),
+            Operator::Multiply => divide_half_up(wide(a) * wide(b), self.one),
+            Operator::Divide => {
+                check_quotient_ends(a, b)?;
+                divide_half_up(wide(a) * self.one, wide(b))
+            }
+        };
+        // Java does not check the precision of a sum that fits its `long`.
+        let is_unchecked = self.is_compact && matches!(operator, Operator::Add | Operator::Subtract);
+        Ok(result.filter(|&value| {
+            value.unsigned_abs() < self.limit || (is_unchecked && i64::try_from(value).is_ok())
+        }))
+    }
+}
+
+fn divide_half_up(dividend: i256, divisor: i256) -> Option<i128> {
+    let remainder = (dividend % divisor).wrapping_abs();
+    let rounds_away = remainder + remainder >= divisor.wrapping_abs();
+    let away = if rounds_away { dividend.signum() * divisor.signum() } else { i256::ZERO };
+    (dividend / divisor + away).to_i128()
+}
+
+/// Java divides exactly before it rounds, and fails on a quotient such as 1/3.
+fn check_quotient_ends(dividend: i128, divisor: i128) -> Result<()> {
+    if divisor == 0 {
+        return Err(division_by_zero());
+    }
+    let mut other_factors = divisor.unsigned_abs() >> divisor.trailing_zeros();
+    while other_factors.is_multiple_of(5) {
+        other_factors /= 5;
+    }
+    if !dividend.unsigned_abs().is_multiple_of(other_factors) {
+        return Err(Error::overflow("a retraction gives a quotient with endless decimals"));
+    }
+    Ok(())
+}

@@ -1,0 +1,235 @@
+//! The merger against a sort of all rows.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow_array::*;
+use arrow_schema::DataType;
+use fastrand::Rng;
+use pagehop_merge::{ErrorKind, KeyBatch, Merger, Record, Result, RowKind, Rules, Step};
+
+use crate::{KINDS, rules};
+
+type Key = (Option<i8>, Option<i8>);
+
+#[derive(Clone, Copy)]
+struct Row {
+    key: Key,
+    time: Option<i64>,
+    level: i32,
+    record: Record,
+}
+
+/// Ways to spell a small number in each key type, all of which keep its order.
+const SPELLINGS: [fn(Vec<Option<i8>>) -> ArrayRef; 9] = [
+    |keys| Arc::new(Int8Array::from(keys)),
+    |keys| Arc::new(Int16Array::from(spell(keys, |key| i16::from(key) << 8))),
+    |keys| Arc::new(Date32Array::from(spell(keys, |key| i32::from(key) << 24))),
+    |keys| Arc::new(Int64Array::from(spell(keys, |key| i64::from(key) << 56))),
+    |keys| Arc::new(TimestampMicrosecondArray::from(spell(keys, i64::from))),
+    |keys| Arc::new(Float32Array::from(spell(keys, f32::from))),
+    |keys| Arc::new(Decimal128Array::from(spell(keys, i128::from)).with_precision_and_scale(9, 2).unwrap()),
+    |keys| Arc::new(BinaryArray::from_iter(spell(keys, |key| [key as u8 ^ 0x80]))),
+    |keys| Arc::new(StringViewArray::from_iter(spell(keys, |key| format!("{:020}", i32::from(key) + 128)))),
+];
+
+fn spell<T>(keys: Vec<Option<i8>>, spelling: impl Fn(i8) -> T) -> Vec<Option<T>> {
+    keys.into_iter().map(|key| key.map(&spelling)).collect()
+}
+
+fn random_run(rng: &mut Rng, run: u32, adds_only: bool) -> Vec<Row> {
+    let parts = |limit: i8| [None].into_iter().chain((-limit..limit).map(Some));
+    let density = [0.0, 0.02, 0.1, 0.6, 1.0][rng.usize(..5)];
+    let level = if rng.bool() { 0 } else { run as i32 + 1 };
+    let mut rows = Vec::new();
+    for key in parts(3).flat_map(|high| parts(12).map(move |low| (high, low))) {
+        if rng.f64() < density {
+            let record = Record {
+                row: 3 * rows.len() as u64,
+                sequence_number: rng.i64(-3..20),
+                run,
+                kind: if adds_only { RowKind::Insert } else { KINDS[rng.usize(..4)] },
+                starts_key: true,
+                is_result: true,
+            };
+            rows.push(Row { key, time: rng.bool().then(|| rng.i64(-2..2)), level, record });
+        }
+    }
+    rows
+}
+
+fn naive_merge(options: &str, runs: &[Vec<Row>]) -> Vec<Record> {
+    let has = |word| options.contains(word);
+    let mut by_key = BTreeMap::<Key, Vec<Row>>::new();
+    runs.iter().flatten().for_each(|row| by_key.entry(row.key).or_default().push(*row));
+    let mut out = Vec::new();
+    for mut rows in by_key.into_values() {
+        if let [only] = rows[..] {
+            out.push(only.record);
+            continue;
+        }
+        rows.sort_by_key(|row| {
+            let time = row.time.filter(|_| has("sequence.field="));
+            let time = time.map(|time| if has("descending") { -time } else { time });
+            (time, row.record.sequence_number, row.record.kind.is_add())
+        });
+        if has("lookup") && !has("first-row") {
+            let top = rows.iter().map(|row| row.level).filter(|&level| level > 0).min();
+            rows.retain(|row| row.level == 0 || Some(row.level) == top);
+        }
+        let records = rows.iter().map(|row| row.record);
+        let mut eligible = records.clone().filter(|record| record.kind.is_add() || !has("ignore-delete"));
+        if has("aggregation") {
+            out.extend(records.enumerate().map(|(at, one)| Record {
+                starts_key: at == 0,
+                is_result: false,
+                ..one
+            }));
+        } else {
+            out.extend(if has("first-row") { eligible.next() } else { eligible.next_back() });
+        }
+    }
+    out
+}
+
+fn key_batch(rows: &[Row], spellings: [usize; 2], rules: &Rules) -> KeyBatch {
+    // A leading row that is sliced away gives every key column an offset.
+    let column = |spelling: usize, part: fn(&Row) -> Option<i8>| {
+        SPELLINGS[spelling]([Some(9)].into_iter().chain(rows.iter().map(part)).collect()).slice(1, rows.len())
+    };
+    let times: ArrayRef = Arc::new(rows.iter().map(|row| row.time).collect::<Int64Array>());
+    KeyBatch {
+        keys: vec![column(spellings[0], |row| row.key.0), column(spellings[1], |row| row.key.1)],
+        sequence_fields: vec![times; rules.sequence_fields().len()],
+        sequence_numbers: rows.iter().map(|row| row.record.sequence_number).collect(),
+        kinds: rows.iter().map(|row| row.record.kind as i8).collect(),
+        rows: rows.iter().map(|row| row.record.row as i64).collect(),
+        level: rows.first().map_or(0, |row| row.level),
+    }
+}
+
+fn merge_in_pieces(rng: &mut Rng, rules: &Rules, runs: &[Vec<Row>]) -> Vec<Record> {
+    let spellings = [(); 2].map(|()| rng.usize(..SPELLINGS.len()));
+    let key_types = spellings.map(|spelling| SPELLINGS[spelling](vec![]).data_type().clone());
+    let sequence_types = vec![DataType::Int64; rules.sequence_fields().len()];
+    let mut merger = Merger::new(rules, &key_types, &sequence_types, runs.len()).unwrap();
+    let mut unread: Vec<_> = runs.iter().map(Vec::as_slice).collect();
+    let (batch_rows, enough) = ([3, 40, 400][rng.usize(..3)], [1, 30, 5000][rng.usize(..3)]);
+    let mut unasked = 0..if rng.bool() { runs.len() } else { 0 };
+    let (mut all, mut out) = (Vec::new(), Vec::<Record>::new());
+    loop {
+        match unasked.next().map_or_else(|| merger.merge(&mut out, enough).unwrap(), Step::Needs) {
+            Step::Needs(run) if unread[run].is_empty() => merger.supply(run, None).unwrap(),
+            Step::Needs(run) => {
+                let count = rng.usize(..=batch_rows).min(unread[run].len());
+                let rows = unread[run].split_off(..count).unwrap();
+                merger.supply(run, Some(key_batch(rows, spellings, rules))).unwrap();
+            }
+            Step::Full => {
+                assert!(out[0].starts_key && (enough..enough + runs.len()).contains(&out.len()));
+                all.append(&mut out);
+            }
+            Step::Done => return [all, out].concat(),
+        }
+    }
+}
+
+#[test]
+fn merging_equals_sorting_everything() {
+    for seed in 0..600 {
+        let rng = &mut Rng::with_seed(seed);
+        let engine = ["deduplicate", "deduplicate", "first-row", "aggregation"][rng.usize(..4)];
+        let extras = ["ignore-delete=true", "force-lookup=true", "sequence.field=t"];
+        let mut options: Vec<_> = extras.into_iter().filter(|_| rng.u8(..3) == 0).collect();
+        options.extend(rng.bool().then_some("sequence.field.sort-order=descending"));
+        let options = format!("merge-engine={engine} {}", options.join(" "));
+        let adds_only = engine == "first-row" && !options.contains("ignore-delete");
+        let run_count = if seed % 50 == 0 { 70 } else { rng.u32(..7) };
+        let runs: Vec<_> = (0..run_count).map(|run| random_run(rng, run, adds_only)).collect();
+        let merged = merge_in_pieces(rng, &rules(&options, &["t"]).unwrap(), &runs);
+        assert_eq!(merged, naive_merge(&options, &runs), "seed {seed}");
+    }
+}
+
+fn inserts(keys: Vec<ArrayRef>) -> KeyBatch {
+    let count = keys[0].len();
+    KeyBatch {
+        keys,
+        sequence_fields: vec![],
+        sequence_numbers: vec![0; count].into(),
+        kinds: vec![0; count].into(),
+        rows: (0..count as i64).collect(),
+        level: 0,
+    }
+}
+
+fn integers(keys: &[i64]) -> KeyBatch {
+    inserts(vec![Arc::new(Int64Array::from(keys.to_vec()))])
+}
+
+fn merge(options: &str, runs: Vec<Vec<KeyBatch>>) -> Result<Vec<Record>> {
+    let types: Vec<_> = runs[0][0].keys.iter().map(|key| key.data_type().clone()).collect();
+    let mut merger = Merger::new(&rules(options, &[])?, &types, &[], runs.len())?;
+    let mut runs: Vec<_> = runs.into_iter().map(Vec::into_iter).collect();
+    let mut out = Vec::new();
+    while let Step::Needs(run) = merger.merge(&mut out, usize::MAX)? {
+        merger.supply(run, runs[run].next())?;
+    }
+    Ok(out)
+}
+
+#[test]
+fn floats_order_zeros_apart_and_nans_together() {
+    let rising = [f64::NEG_INFINITY, -1.0, -0.0, 0.0, f64::INFINITY, -f64::NAN];
+    // One copy of the column is packed, and three are too wide for that.
+    for copies in [1, 3] {
+        let run = |keys: &[f64]| vec![inserts(vec![Arc::new(Float64Array::from(keys.to_vec())); copies])];
+        let merged = merge("", vec![run(&rising), run(&[0.0, f64::NAN])]).unwrap();
+        assert_eq!(merged.iter().map(|record| record.run).collect::<Vec<_>>(), [0, 0, 0, 1, 0, 1]);
+    }
+}
+
+#[test]
+fn booleans_and_text_rise_in_paimon_order() {
+    let booleans = inserts(vec![Arc::new(BooleanArray::from(vec![None, Some(false), Some(true)]))]);
+    assert_eq!(merge("", vec![vec![booleans]]).unwrap().len(), 3);
+    let plain = inserts(vec![Arc::new(StringArray::from(vec!["", "a", "a\0"]))]);
+    let views = inserts(vec![Arc::new(StringViewArray::from(vec!["z", "\u{ffff}", "\u{10000}"]))]);
+    assert_eq!(merge("", vec![vec![plain, views]]).unwrap().len(), 6);
+}
+
+#[test]
+fn bad_batches_are_errors() {
+    let texts = |keys: &[&str]| inserts(vec![Arc::new(StringArray::from(keys.to_vec()))]);
+    let bad_runs = [
+        vec![integers(&[1, 3, 2])],
+        vec![integers(&[1, 1])],
+        vec![integers(&[1, 2]), integers(&[]), integers(&[2])],
+        vec![texts(&["a prefix longer than a head: 2", "a prefix longer than a head: 1"])],
+        vec![texts(&["b"]), texts(&["a"])],
+        vec![integers(&[1]), texts(&["a"])],
+        vec![KeyBatch { kinds: vec![4].into(), ..integers(&[1]) }],
+        vec![KeyBatch { kinds: vec![-1].into(), ..integers(&[1]) }],
+        vec![KeyBatch { kinds: vec![None].into(), ..integers(&[1]) }],
+        vec![KeyBatch { kinds: vec![0, 0].into(), ..integers(&[1]) }],
+        vec![KeyBatch { sequence_numbers: vec![None].into(), ..integers(&[1]) }],
+    ];
+    for (case, run) in bad_runs.into_iter().enumerate() {
+        assert_eq!(merge("", vec![run]).unwrap_err().kind, ErrorKind::Corrupt, "case {case}");
+    }
+}
+
+#[test]
+fn a_batch_out_of_turn_is_an_error() {
+    let mut merger = Merger::new(&rules("", &[]).unwrap(), &[DataType::Int64], &[], 1).unwrap();
+    merger.supply(0, Some(integers(&[1]))).unwrap();
+    assert!(merger.supply(0, Some(integers(&[2]))).is_err());
+    assert!(merger.supply(1, None).is_err());
+}
+
+#[test]
+fn first_row_refuses_a_retraction_unless_it_is_alone() {
+    let delete = || vec![KeyBatch { kinds: vec![3].into(), ..integers(&[1]) }];
+    assert_eq!(merge("merge-engine=first-row", vec![delete()]).unwrap()[0].kind, RowKind::Delete);
+    assert!(merge("merge-engine=first-row", vec![delete(), vec![integers(&[1])]]).is_err());
+}
