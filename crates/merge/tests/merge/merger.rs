@@ -11,6 +11,7 @@ use pagehop_merge::{ErrorKind, KeyBatch, Merger, Record, Result, RowKind, Rules,
 use crate::{KINDS, rules};
 
 type Key = (Option<i8>, Option<i8>);
+type Spelling = fn(Vec<Option<i8>>) -> ArrayRef;
 
 #[derive(Clone, Copy)]
 struct Row {
@@ -21,7 +22,7 @@ struct Row {
 }
 
 /// Ways to spell a small number in each key type, all of which keep its order.
-const SPELLINGS: [fn(Vec<Option<i8>>) -> ArrayRef; 9] = [
+const SPELLINGS: [Spelling; 9] = [
     |keys| Arc::new(Int8Array::from(keys)),
     |keys| Arc::new(Int16Array::from(spell(keys, |key| i16::from(key) << 8))),
     |keys| Arc::new(Date32Array::from(spell(keys, |key| i32::from(key) << 24))),
@@ -183,7 +184,8 @@ fn floats_order_zeros_apart_and_nans_together() {
     let rising = [f64::NEG_INFINITY, -1.0, -0.0, 0.0, f64::INFINITY, -f64::NAN];
     // One copy of the column is packed, and three are too wide for that.
     for copies in [1, 3] {
-        let run = |keys: &[f64]| vec![inserts(vec![Arc::new(Float64Array::from(keys.to_vec())); copies])];
+        let column = |keys: &[f64]| Arc::new(Float64Array::from(keys.to_vec())) as ArrayRef;
+        let run = |keys: &[f64]| vec![inserts(vec![column(keys); copies])];
         let merged = merge("", vec![run(&rising), run(&[0.0, f64::NAN])]).unwrap();
         assert_eq!(merged.iter().map(|record| record.run).collect::<Vec<_>>(), [0, 0, 0, 1, 0, 1]);
     }
