@@ -148,7 +148,7 @@ impl Slot<'_> {
 }
 
 /// A two's complement number of 1 to 16 bytes.
-pub(crate) fn signed_big_endian(bytes: &[u8]) -> Option<i128> {
+fn signed_big_endian(bytes: &[u8]) -> Option<i128> {
     let (first, rest) = bytes.split_first().filter(|_| bytes.len() <= 16)?;
     Some(rest.iter().fold(i128::from(*first as i8), |number, byte| number << 8 | i128::from(*byte)))
 }

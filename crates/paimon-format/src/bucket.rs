@@ -76,7 +76,7 @@ fn has_one_encoding(value: Option<&Value>, ty: &Type) -> bool {
 }
 
 /// The 32-bit MurmurHash3 with seed 42. Rows are whole words, so there is no tail.
-pub(crate) fn murmur3(row: &[u8]) -> i32 {
+fn murmur3(row: &[u8]) -> i32 {
     let mut hash = row.as_chunks().0.iter().fold(42_u32, |hash, word| {
         let word = u32::from_le_bytes(*word).wrapping_mul(0xCC9E_2D51).rotate_left(15);
         (hash ^ word.wrapping_mul(0x1B87_3593)).rotate_left(13).wrapping_mul(5).wrapping_add(0xE654_6B64)

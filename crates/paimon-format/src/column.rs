@@ -107,7 +107,7 @@ fn unwrap_all<'a, T, A: FromIterator<Option<T>>>(
 }
 
 /// Any array of text or bytes as views, which share its data.
-fn byte_views(array: &dyn Array) -> Result<BinaryViewArray> {
+pub(crate) fn byte_views(array: &dyn Array) -> Result<BinaryViewArray> {
     Ok(match array.data_type() {
         DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => {
             cast(array, &DataType::Utf8View)?.as_string_view().clone().to_binary_view()

@@ -30,6 +30,33 @@ impl<'a> Cursor<'a> {
         Ok(array)
     }
 
+    /// A cursor `distance` bytes further on.
+    pub(crate) fn ahead(mut self, distance: usize) -> Result<Self> {
+        self.take(distance)?;
+        Ok(self)
+    }
+
+    /// A cursor that ends with the next `len` bytes, which this one moves past.
+    pub(crate) fn section(&mut self, len: usize) -> Result<Self> {
+        let position = self.position;
+        self.take(len)?;
+        Ok(Self { bytes: &self.bytes[..self.position], position })
+    }
+
+    /// Like [`section`](Self::section), for bytes that follow their length.
+    pub(crate) fn sized_section(&mut self) -> Result<Self> {
+        let len = self.size()?;
+        self.section(len)
+    }
+
+    pub(crate) fn u8(&mut self) -> Result<u8> {
+        self.array().map(u8::from_be_bytes)
+    }
+
+    pub(crate) fn i64(&mut self) -> Result<i64> {
+        self.array().map(i64::from_be_bytes)
+    }
+
     pub(crate) fn i32(&mut self) -> Result<i32> {
         self.array().map(i32::from_be_bytes)
     }

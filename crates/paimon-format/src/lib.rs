@@ -14,6 +14,8 @@ mod column;
 mod cursor;
 mod deletion_vector;
 mod error;
+mod evolve;
+mod file_index;
 mod manifest;
 mod partition;
 mod schema;
@@ -29,6 +31,8 @@ pub use bucket::{BucketFunction, BucketHash};
 pub use column::{repeat, values_of};
 pub use deletion_vector::read_deletion_vector;
 pub use error::{Error, ErrorKind, Result};
+pub use evolve::evolve;
+pub use file_index::FileIndex;
 pub use manifest::{
     DeletionEntry, ManifestEntry, ManifestMeta, read_index_manifest, read_manifest, read_manifest_list,
 };

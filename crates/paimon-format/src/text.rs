@@ -68,7 +68,7 @@ pub(crate) fn decimal_text(unscaled: i128, scale: u8) -> String {
 }
 
 /// The shortest digits that identify the float, as Java 19 and later print them.
-pub(crate) fn float_text<F: Copy + Into<f64> + LowerExp + ToString>(value: F) -> String {
+fn float_text<F: Copy + Into<f64> + LowerExp + ToString>(value: F) -> String {
     let wide: f64 = value.into();
     if !wide.is_finite() {
         return wide.to_string().replace("inf", "Infinity");

@@ -11,6 +11,9 @@ const USUAL_BLOCK_LEN: usize = 72 << 10;
 /// Snappy's densest element turns 3 bytes into 64.
 const SNAPPY_RATIO_MAX: usize = 22;
 
+/// Twice the dictionary of the highest preset.
+const XZ_MEMORY_KIB_MAX: u32 = 128 << 10;
+
 pub(super) enum Codec {
     Null,
     Deflate,
@@ -42,7 +45,9 @@ impl Codec {
             Self::Snappy => snappy(input),
             Self::Zstandard(context) => zstandard(context, input, limit),
             Self::Bzip2 => read_past(limit, bzip2::bufread::BzDecoder::new(input)),
-            Self::Xz => read_past(limit, lzma_rust2::XzReader::new(input, false)),
+            Self::Xz => {
+                read_past(limit, lzma_rust2::XzReader::new_mem_limit(input, false, XZ_MEMORY_KIB_MAX))
+            }
         };
         match output {
             Ok(output) if output.len() <= limit => Ok(output),

@@ -171,6 +171,11 @@ pub(crate) fn tick_nanos(precision: u8) -> i128 {
     unit_nanos(time_unit(precision))
 }
 
+/// Drops the digits of a second beyond `precision`.
+pub(crate) fn floor_to(nanos: i128, precision: u8) -> i128 {
+    nanos - nanos.rem_euclid(10_i128.pow(9_u8.saturating_sub(precision).into()))
+}
+
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}", self.kind, if self.nullable { "" } else { " NOT NULL" })
