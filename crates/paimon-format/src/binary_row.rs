@@ -194,3 +194,43 @@ fn write_value(value: &Value, ty: &Type, row: &mut Vec<u8>) -> Option<u64> {
         _ => return None,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{damage, float, hex, int, text, ty};
+
+    #[test]
+    fn a_row_that_java_wrote() {
+        let row = BinaryRow(hex("00000002 0000000000000000 416c657800000084 0000000000000000").into());
+        let (values, types) = ([text("Alex"), int(0)], [&ty("STRING"), &ty("INT")]);
+        assert_eq!(row.values(&types).unwrap(), values);
+        assert!(row.value(2, types[1]).is_err() && row.values(&types[..1]).is_err());
+        assert_eq!(BinaryRow::from_values(&values, &types), Some(row));
+    }
+
+    #[test]
+    fn wide_rows_round_trip_and_survive_damage() {
+        let fields = [
+            (ty("TINYINT"), int(-3)),
+            (ty("SMALLINT"), None),
+            (ty("FLOAT"), float(-1.5)),
+            (ty("DECIMAL(38, 2)"), int(-129)),
+            (ty("DECIMAL(38, 2)"), int(128 << 100)),
+            (ty("TIMESTAMP(3)"), int(-1)),
+            (ty("TIMESTAMP(6)"), int(-1)),
+            (ty("TIMESTAMP(9)"), int(1 << 70)),
+            (ty("STRING"), text("")),
+            (ty("STRING"), text("7 bytes")),
+            (ty("BYTES"), text("nine more")),
+        ];
+        let (types, values): (Vec<_>, Vec<_>) =
+            fields.iter().map(|(ty, value)| (ty, value.clone())).cycle().take(60).unzip();
+        let row = BinaryRow::from_values(&values, &types).unwrap();
+        assert_eq!(row.values(&types).unwrap(), values);
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let _ = BinaryRow(damage(row.bytes(), &mut random).into()).values(&types);
+        }
+    }
+}

@@ -86,3 +86,36 @@ fn murmur3(row: &[u8]) -> i32 {
     hash = (hash ^ hash >> 13).wrapping_mul(0xC2B2_AE35);
     (hash ^ hash >> 16) as i32
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{float, int, schema};
+
+    fn function(ty: &str, buckets: &str, name: &str) -> Option<BucketFunction> {
+        BucketFunction::of(&schema(
+            &[ty],
+            &[],
+            &[("bucket", buckets), ("bucket-key", "a"), ("bucket-function.type", name)],
+        ))
+    }
+
+    #[test]
+    fn buckets_are_those_of_java() {
+        let default = function("INT", "4", "default").unwrap();
+        for (value, hash) in
+            [(0, -300_363_099_i32), (1, 1_465_514_398), (1000, 18_631_685), (1002, -1_397_184_814)]
+        {
+            assert_eq!(default.hash(&[int(value)]).unwrap().bucket(1009), (hash % 1009).abs());
+        }
+        assert_eq!(function("BIGINT", "4", "MOD").unwrap().hash(&[int(-1)]).unwrap().bucket(4), 3);
+    }
+
+    #[test]
+    fn doubt_gives_no_bucket() {
+        assert_eq!([function("INT", "-1", "default"), function("INT", "4", "hive")], [None, None]);
+        let doubles = function("DOUBLE", "4", "default").unwrap();
+        assert_eq!([float(0.0), float(f64::NAN), int(1)].map(|value| doubles.hash(&[value])), [None; 3]);
+        assert!(doubles.hash(&[float(1.0)]).is_some());
+    }
+}

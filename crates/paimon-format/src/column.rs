@@ -120,3 +120,41 @@ pub(crate) fn byte_views(array: &dyn Array) -> Result<BinaryViewArray> {
 pub(crate) fn cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
     Ok(cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })?)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{float, int, text, ty};
+
+    #[test]
+    fn a_repeated_value_reads_back() {
+        let dictionary = |values| DataType::Dictionary(DataType::Int32.into(), Box::new(values));
+        let plain = [(DataType::Utf8, DataType::Binary), (DataType::Utf8View, DataType::BinaryView)];
+        for (text_type, binary_type) in
+            plain.clone().into_iter().chain(plain.map(|(a, b)| (dictionary(a), dictionary(b))))
+        {
+            for (spelling, value) in [
+                ("BOOLEAN", Some(Value::Boolean(true))),
+                ("TINYINT", int(-7)),
+                ("FLOAT", float(0.5)),
+                ("DECIMAL(30, 2)", int(1 << 80)),
+                ("DATE", int(-1)),
+                ("TIME(0)", int(1000)),
+                ("TIMESTAMP_LTZ(9)", int(1 << 60)),
+                ("STRING", text("longer than twelve bytes")),
+                ("STRING", None),
+                ("BYTES", text("b")),
+            ] {
+                let to = ty(spelling).to_arrow(&text_type, &binary_type).unwrap();
+                let array = repeat(value.as_ref(), &to, 3).unwrap();
+                assert_eq!((array.data_type(), values_of(&array).unwrap()), (&to, vec![value; 3]));
+            }
+        }
+    }
+
+    #[test]
+    fn a_value_that_does_not_fit_is_an_error() {
+        assert!(repeat(int(128).as_ref(), &DataType::Int8, 1).is_err());
+        assert!(repeat(Some(&Value::Bytes(vec![0xFF])), &DataType::Utf8View, 1).is_err());
+    }
+}

@@ -64,3 +64,50 @@ fn read_bitmaps(
     // A treemap with an empty bitmap inside would not know its own maximum.
     Ok(RoaringTreemap::from_bitmaps(bitmaps.into_iter().filter(|(_, bitmap)| !bitmap.is_empty())))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{damage, hex};
+
+    fn framed(payload: &[u8]) -> Vec<u8> {
+        [&(payload.len() as u32).to_be_bytes(), payload, &crc32fast::hash(payload).to_be_bytes()].concat()
+    }
+
+    fn wide_payload(rows: &RoaringTreemap) -> Vec<u8> {
+        let mut payload = MAGIC_64.to_vec();
+        rows.serialize_into(&mut payload).unwrap();
+        payload
+    }
+
+    #[test]
+    fn a_vector_that_java_wrote() {
+        let bytes = hex("00000018 5e43f2d0 3a300000 01000000 00000100 10000000 00000400 2dd0a871");
+        assert_eq!(read_deletion_vector(&bytes, 24), Ok(RoaringTreemap::from([0, 4])));
+        assert!(read_deletion_vector(&bytes, 32).is_err());
+        for bit in 0..bytes.len() * 8 {
+            let mut flipped = bytes.clone();
+            flipped[bit / 8] ^= 1 << (bit % 8);
+            assert!(read_deletion_vector(&flipped, 24).is_err());
+            assert!(read_deletion_vector(&bytes[..bit / 8], 24).is_err());
+        }
+    }
+
+    #[test]
+    fn the_wide_form_counts_its_frame() {
+        let rows = RoaringTreemap::from([3, 70_000, 5 << 32]);
+        let blob = framed(&wide_payload(&rows));
+        let with_next_blob = [blob.as_slice(), &[9; 8]].concat();
+        assert_eq!(read_deletion_vector(&with_next_blob, blob.len() as u64), Ok(rows));
+    }
+
+    #[test]
+    fn damage_under_a_valid_checksum_never_panics() {
+        let payload = wide_payload(&(0..40).map(|row| row * row * row * 99_991).collect());
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..3000 {
+            let blob = framed(&damage(&payload, &mut random));
+            let _ = read_deletion_vector(&blob, blob.len() as u64).map(|rows| rows.max());
+        }
+    }
+}

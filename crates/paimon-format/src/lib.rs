@@ -22,6 +22,8 @@ mod schema;
 mod snapshot;
 mod stats;
 mod support;
+#[cfg(test)]
+mod testing;
 mod text;
 mod types;
 mod value;

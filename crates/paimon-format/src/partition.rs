@@ -45,3 +45,33 @@ fn push_escaped(path: &mut String, text: &str) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{float, int, schema, text};
+
+    #[test]
+    fn both_namings_are_those_of_java() {
+        const DEFAULT: &str = "__DEFAULT_PARTITION__";
+        for (ty, value, legacy, modern) in [
+            ("STRING", text("é/ %"), "é%2F %25", "é%2F %25"),
+            ("STRING", text(" \t"), DEFAULT, DEFAULT),
+            ("STRING", text("\u{A0}"), "\u{A0}", "\u{A0}"),
+            ("INT", None, DEFAULT, DEFAULT),
+            ("DECIMAL(5, 3)", int(-50), "-0.050", "-0.050"),
+            ("DOUBLE", float(1e7), "1.0E7", "1.0E7"),
+            ("FLOAT", float(0.1_f32.into()), "0.1", "0.1"),
+            ("DATE", int(19724), "19724", "2024-01-02"),
+            ("TIME(3)", int(11_045_120), "11045120", "03%3A04%3A05.12"),
+            ("TIMESTAMP(0)", int(-60_000), "1969-12-31T23%3A59", "1969-12-31 23%3A59%3A00"),
+            ("TIMESTAMP(5)", int(120), "1970-01-01T00%3A00%3A00.000120", "1970-01-01 00%3A00%3A00.00012"),
+        ] {
+            for (options, name) in [(&[][..], legacy), (&[("partition.legacy-name", "false")], modern)] {
+                let path = partition_path(&schema(&[ty], &["a"], options), std::slice::from_ref(&value));
+                assert_eq!(path, Ok(format!("a={name}/")));
+            }
+        }
+        assert!(partition_path(&schema(&["BYTES"], &["a"], &[]), &[text("x")]).is_err());
+    }
+}

@@ -101,3 +101,38 @@ impl TableSchema {
         self.option(name).is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+
+    const OLD: &str = r#"{"id": 4, "options": {},
+        "partitionKeys": ["day"], "primaryKeys": ["k", "day"], "fields": [
+        {"id": 0, "name": "day", "type": "DATE NOT NULL"},
+        {"id": 1, "name": "k", "type": "INT NOT NULL"},
+        {"id": 2, "name": "m", "type": {"type": "MAP NOT NULL", "key": "STRING", "value":
+            {"type": "ARRAY", "element": {"type": "ROW",
+                "fields": [{"id": 3, "name": "x", "type": "BYTES"}]}}}}
+    ]}"#;
+
+    #[test]
+    fn an_old_schema_gets_old_defaults() {
+        let schema = TableSchema::parse(OLD.as_bytes()).unwrap();
+        assert_eq!([schema.option("bucket"), schema.option("file.format")], [Some("1"), Some("orc")]);
+        assert_eq!(schema.key_fields(), [&schema.fields[1]]);
+        assert_eq!(schema.bucket_key_fields(), schema.key_fields());
+        assert_eq!(schema.fields[2].ty.to_string(), "MAP<STRING, ARRAY<ROW<`x` BYTES>>> NOT NULL");
+    }
+
+    #[test]
+    fn bad_schemas_are_refused() {
+        let error = |from, to: &str| TableSchema::parse(OLD.replacen(from, to, 1).as_bytes()).unwrap_err();
+        assert_eq!(error("{", r#"{"version": 4,"#).kind, ErrorKind::Unsupported);
+        assert!(error(r#"["day"]"#, r#"["night"]"#).cause.contains("night"));
+        assert!(error(r#""id": 1"#, r#""id": 0"#).cause.contains("`k`"));
+        assert!(
+            error(r#""STRING""#, &r#"{"type": "ARRAY", "element":"#.repeat(100_000)).cause.contains("limit")
+        );
+    }
+}

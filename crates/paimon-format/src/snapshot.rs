@@ -44,3 +44,22 @@ impl Snapshot {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn optional_keys_may_be_null_missing_or_unknown() {
+        let tag =
+            br#"{"version": 3, "id": 7, "schemaId": 1, "baseManifestList": "b", "deltaManifestList": "d",
+            "indexManifest": null, "commitKind": "APPEND", "timeMillis": 5, "tagCreateTime": [2024, 1]}"#;
+        let snapshot = Snapshot::parse(tag).unwrap();
+        assert_eq!((snapshot.id, snapshot.index_manifest, snapshot.total_record_count), (7, None, None));
+        assert_eq!(
+            Snapshot::parse(br#"{"version": 4}"#).unwrap_err().cause,
+            "snapshot version 4 is not supported"
+        );
+        assert!(Snapshot::parse(br#"{"version": 3}"#).unwrap_err().cause.contains("`id`"));
+    }
+}

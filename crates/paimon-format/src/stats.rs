@@ -91,3 +91,44 @@ fn into_key(value: Value) -> Key {
         other => other.key(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{float, int, ty};
+
+    fn bounds(spelling: &str, min: Option<Value>, max: Option<Value>, nulls: i64) -> Bounds {
+        let ty = ty(spelling);
+        let row = |value| BinaryRow::from_values(&[value], &[&ty]).unwrap();
+        Stats { min: row(min), max: row(max), null_counts: vec![nulls].into() }.bounds(0, &ty, Some(10))
+    }
+
+    #[test]
+    fn bounds_say_what_is_known() {
+        let (min, max) = (Some(Key::int(1)), Some(Key::int(5)));
+        assert_eq!(
+            bounds("INT", int(1), int(5), 0),
+            Bounds { min, max, may_hold_null: false, ..Bounds::UNKNOWN }
+        );
+        assert_eq!(bounds("INT", None, None, 10), Bounds { may_hold_value: false, ..Bounds::UNKNOWN });
+        assert_eq!(bounds("TIMESTAMP(9)", int(0), int(2000), 0).max, Some(Key::int(2999)));
+    }
+
+    #[test]
+    fn gaps_and_contradictions_prove_nothing() {
+        assert_eq!(Stats::default().bounds(0, &ty("INT"), Some(0)), Bounds::UNKNOWN);
+        for (min, max, nulls) in [
+            (None, None, -1),
+            (None, None, 9),
+            (int(5), int(1), 0),
+            (int(1), int(5), 10),
+            (int(1), int(5), 11),
+        ] {
+            assert_eq!(bounds("INT", min, max, nulls), Bounds::UNKNOWN);
+        }
+        assert_eq!(
+            bounds("DOUBLE", float(1.0), float(2.0), 1),
+            Bounds { may_hold_nan: true, ..Bounds::UNKNOWN }
+        );
+    }
+}

@@ -90,3 +90,26 @@ fn unsupported_feature(name: &str, value: &str) -> Option<&'static str> {
     };
     is_used.then_some(feature)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::schema;
+
+    #[test]
+    fn features_are_refused_by_name_only_when_on() {
+        for (name, off, on) in [
+            ("data-evolution.enabled", "False", "TRUE"),
+            ("scan.fallback-branch", "", "stream"),
+            ("type", "materialized-table", "format-table"),
+            ("merge-engine", "First-Row", "newest"),
+            ("fields.a.aggregate-function", "sum", "median"),
+            ("fields.a.map.storage-layout", "default", "shared-shredding"),
+            ("batch-scan-mode", "none", "compact"),
+        ] {
+            let check = |value| TableSchema::check_supported(&schema(&["INT"], &[], &[(name, value)]));
+            assert_eq!(check(off), Ok(()));
+            assert!(check(on).unwrap_err().cause.contains(name));
+        }
+    }
+}

@@ -105,3 +105,25 @@ impl Hash for Value {
         self.rank().hash(state);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{float, int, ty};
+
+    #[test]
+    fn floats_are_in_key_order() {
+        let rising = [f64::NEG_INFINITY, -1.0, -0.0, 0.0, 1.0, f64::INFINITY, -f64::NAN];
+        assert!(rising.map(float).is_sorted_by(|a, b| a < b));
+        assert_eq!(float(f64::NAN), float(-f64::NAN));
+    }
+
+    #[test]
+    fn a_key_becomes_a_value_only_if_the_type_holds_it() {
+        assert_eq!(Value::from_key(&Key::int(127), &ty("TINYINT")), int(127));
+        assert_eq!(Value::from_key(&Key::int(128), &ty("TINYINT")), None);
+        assert_eq!(Value::from_key(&Key::float(0.1), &ty("DOUBLE")), float(0.1));
+        assert_eq!(Value::from_key(&Key::float(0.1), &ty("FLOAT")), None);
+        assert_eq!(Value::from_key(&Key::int(1), &ty("STRING")), None);
+    }
+}

@@ -5,6 +5,7 @@ use crate::{Error, Result};
 macro_rules! names {
     ($($name:ident = $spelling:literal,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[expect(clippy::enum_variant_names, reason = "the variants mirror Paimon's field names")]
         pub(crate) enum Name {
             $($name,)*
             Other,

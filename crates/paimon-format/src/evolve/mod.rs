@@ -119,3 +119,6 @@ fn used_part(offsets: &OffsetBuffer<i32>, elements: &dyn Array) -> (OffsetBuffer
 fn mismatch(found: &DataType, expected: impl std::fmt::Display) -> Error {
     Error::corrupt(format!("the file holds {found} where its schema says {expected}"))
 }
+
+#[cfg(test)]
+mod tests;

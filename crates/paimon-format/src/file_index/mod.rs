@@ -166,3 +166,6 @@ fn modified_utf8(text: &str) -> Vec<u8> {
     }
     bytes
 }
+
+#[cfg(test)]
+mod tests;

@@ -40,3 +40,6 @@ fn read_stats(decoder: &mut Decoder, shape: &Shape, stats: &mut Stats) -> Result
     })?;
     Ok(())
 }
+
+#[cfg(test)]
+mod tests;

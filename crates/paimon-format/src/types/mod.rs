@@ -216,3 +216,45 @@ impl fmt::Display for TypeKind {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::ty;
+
+    #[test]
+    fn spellings_parse_to_their_usual_form() {
+        for (spelling, usual) in [
+            ("integer not null", "INT NOT NULL"),
+            ("DOUBLE PRECISION", "DOUBLE"),
+            ("NUMERIC", "DECIMAL(10, 0)"),
+            ("DEC(38,38)", "DECIMAL(38, 38)"),
+            ("VARCHAR(2147483647)", "STRING"),
+            ("CHAR", "CHAR(1)"),
+            ("TIME WITHOUT TIME ZONE", "TIME(0)"),
+            ("TIMESTAMP", "TIMESTAMP(6)"),
+            ("TIMESTAMP_LTZ(9) NOT NULL", "TIMESTAMP(9) WITH LOCAL TIME ZONE NOT NULL"),
+        ] {
+            assert_eq!(ty(spelling).to_string(), usual);
+            assert_eq!(ty(usual), ty(spelling));
+        }
+    }
+
+    #[test]
+    fn unknown_types_are_refused_only_when_read() {
+        let any = arrow_schema::DataType::Utf8;
+        for spelling in ["BLOB", "DECIMAL(39, 0)", "DECIMAL(2, 3)", "TIMESTAMP(10)", "INT(", "é"] {
+            assert!(ty(spelling).to_arrow(&any, &any).unwrap_err().cause.contains(spelling));
+        }
+    }
+
+    #[test]
+    fn only_widening_keeps_comparisons() {
+        for (old, new) in [("INT", "BIGINT"), ("VARCHAR(3)", "STRING"), ("VARBINARY(3)", "BYTES")] {
+            assert!(ty(new).compares_like(&ty(old)) && !ty(old).compares_like(&ty(new)));
+        }
+        for (old, new) in [("CHAR(3)", "CHAR(4)"), ("FLOAT", "DOUBLE"), ("TIMESTAMP(3)", "TIMESTAMP(6)")] {
+            assert!(!ty(new).compares_like(&ty(old)));
+        }
+        assert!(ty("DATE").compares_like(&ty("DATE NOT NULL")));
+    }
+}

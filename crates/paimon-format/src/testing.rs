@@ -1,0 +1,57 @@
+//! What the tests of several modules share.
+
+use serde_json::json;
+
+use crate::{TableSchema, Type, Value};
+
+/// A schema whose columns are named `a`, `b` and so on.
+pub(crate) fn schema(types: &[&str], partition_keys: &[&str], options: &[(&str, &str)]) -> TableSchema {
+    let field = |(id, ty)| json!({"id": id, "name": char::from(b'a' + id as u8), "type": ty});
+    let json = json!({
+        "version": 3,
+        "id": 0,
+        "fields": types.iter().enumerate().map(field).collect::<Vec<_>>(),
+        "partitionKeys": partition_keys,
+        "primaryKeys": [],
+        "options": options.iter().copied().collect::<std::collections::BTreeMap<_, _>>(),
+    });
+    TableSchema::parse(json.to_string().as_bytes()).unwrap()
+}
+
+pub(crate) fn ty(spelling: &str) -> Type {
+    schema(&[spelling], &[], &[]).fields.remove(0).ty
+}
+
+pub(crate) fn int(value: i128) -> Option<Value> {
+    Some(Value::Int(value))
+}
+
+pub(crate) fn float(value: f64) -> Option<Value> {
+    Some(Value::Float(value))
+}
+
+pub(crate) fn text(value: &str) -> Option<Value> {
+    Some(Value::Bytes(value.into()))
+}
+
+pub(crate) fn hex(digits: &str) -> Vec<u8> {
+    let digits = digits.replace(' ', "");
+    (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap()).collect()
+}
+
+/// A copy with a few bytes changed, inserted or removed, or with its end cut off.
+pub(crate) fn damage(bytes: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
+    let mut bytes = bytes.to_vec();
+    for _ in 0..random.usize(1..4) {
+        let at = random.usize(..bytes.len());
+        match random.u8(..12) {
+            0 => bytes.truncate(at + 1),
+            1 => bytes.insert(at, random.u8(..)),
+            2 if at > 0 => drop(bytes.remove(at)),
+            3 => bytes[at..].iter_mut().take(9).for_each(|byte| *byte = 0xFF),
+            4..8 => bytes[at] = [0, 1, 0x7F, 0x80, 0xFF][random.usize(..5)],
+            _ => bytes[at] ^= 1 << random.u8(..8),
+        }
+    }
+    bytes
+}
