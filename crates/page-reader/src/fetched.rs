@@ -82,6 +82,11 @@ impl Fetched {
         self.missing.len() == noted
     }
 
+    /// Takes the ranges noted as missing, just as they were asked for.
+    pub fn take_missing_as_noted(&mut self) -> Vec<Range<u64>> {
+        std::mem::take(&mut self.missing)
+    }
+
     /// Moves the ranges noted as missing to `ranges`, in order and with neighbours merged.
     pub fn take_missing(&mut self, ranges: &mut Vec<Range<u64>>) {
         ranges.clear();

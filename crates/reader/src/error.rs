@@ -79,9 +79,20 @@ impl Error {
         self.0.page
     }
 
+    /// The kind of the I/O error behind this one.
+    pub fn io_kind(&self) -> Option<io::ErrorKind> {
+        self.0.source.as_ref().map(io::Error::kind)
+    }
+
     /// Names the file, unless one is named already.
     pub fn in_file(mut self, name: &str) -> Self {
         self.0.file.get_or_insert_with(|| name.to_owned());
+        self
+    }
+
+    /// Adds to the cause.
+    pub fn noting(mut self, note: &str) -> Self {
+        self.0.cause = format!("{}; {note}", self.0.cause);
         self
     }
 
@@ -90,7 +101,8 @@ impl Error {
         self
     }
 
-    pub(crate) fn in_column(mut self, path: &str) -> Self {
+    /// Names the column, unless one is named already.
+    pub fn in_column(mut self, path: &str) -> Self {
         self.0.column.get_or_insert_with(|| path.to_owned());
         self
     }
@@ -143,7 +155,9 @@ impl From<PredicateError> for Error {
 
 impl From<io::Error> for Error {
     fn from(source: io::Error) -> Self {
-        let mut error = Self::new(ErrorKind::Io, &source);
+        let kind =
+            if source.kind() == io::ErrorKind::Unsupported { ErrorKind::Unsupported } else { ErrorKind::Io };
+        let mut error = Self::new(kind, &source);
         error.0.source = Some(source);
         error
     }

@@ -8,7 +8,8 @@
 //!
 //! Each is polled with a [`Fetched`]. When it answers `Pending`, the driver takes the missing ranges
 //! from there, supplies them in any order, and polls again. A poll notes every range that its next
-//! step is known to need, not only the first.
+//! step is known to need, not only the first. A driver that must fetch ahead asks each [`Window`] for
+//! its [`Forecast`].
 #![forbid(unsafe_code)]
 
 mod claims;
@@ -25,11 +26,12 @@ mod schema;
 pub use error::{Error, ErrorKind, Result};
 pub use file::FileMetadata;
 pub use metrics::{Metrics, SharedMetrics, Skipped};
-pub use options::{ScanOptions, Strings};
+pub use options::{Query, ScanOptions, Strings};
 pub use pagehop_page_reader::Fetched;
-pub use plan::{Planner, Window};
+pub use plan::{Columns, Forecast, Planner, Walk, Window};
 pub use read::WindowReader;
 pub use report::{
     ChunkExplanation, ColumnLayout, Explainer, Inspector, PageExplanation, RowGroupExplanation, Verifier,
 };
 pub use scan::Scan;
+pub use schema::{dotted_splits, unknown_column};

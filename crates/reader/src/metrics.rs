@@ -12,8 +12,14 @@ pub struct Metrics {
     pub rows: u64,
     /// Bytes read, the footer included if this scan was the first on its file.
     pub bytes_read: u64,
-    /// Reads made, counted in the same way.
+    /// Reads and other requests made, counted in the same way. Both include gaps and failed attempts.
     pub requests: u64,
+    /// Those of the requests that repeated a failed one.
+    pub retries: u64,
+    /// The most bytes at one time that were requested from an object store and not yet let go of.
+    pub peak_fetched_bytes: u64,
+    /// Data files of a table that were opened. A merge may open one several times, and counts its pages anew.
+    pub files_read: u64,
     /// Row groups in which some row had to be looked at.
     pub row_groups_read: u64,
     /// Row groups ruled out whole.
@@ -28,7 +34,7 @@ pub struct Metrics {
     pub rows_skipped: Skipped,
     /// Column chunks read in sequence because their offset index contradicts itself.
     pub indexes_rejected: u64,
-    /// How far into the file the scan has come, in rows.
+    /// How far into the file or table the scan has come, in stored rows.
     pub rows_passed: u64,
 }
 
@@ -57,6 +63,22 @@ impl Skipped {
 pub struct SharedMetrics(Arc<Mutex<Metrics>>);
 
 impl SharedMetrics {
+    /// Adds the work on one of a table's files, but not its rows, which may yet be merged or dropped.
+    pub fn add_file(&self, file: &Metrics) {
+        self.with(|all| {
+            all.files_read += 1;
+            all.row_groups_read += file.row_groups_read;
+            all.pages_read += file.pages_read;
+            all.dictionaries_read += file.dictionaries_read;
+            all.indexes_rejected += file.indexes_rejected;
+            for &reason in SkipReason::ALL {
+                all.row_groups_skipped.add(reason, file.row_groups_skipped.by(reason));
+                all.pages_skipped.add(reason, file.pages_skipped.by(reason));
+                all.rows_skipped.add(reason, file.rows_skipped.by(reason));
+            }
+        });
+    }
+
     /// Reads or changes the metrics.
     pub fn with<T>(&self, access: impl FnOnce(&mut Metrics) -> T) -> T {
         access(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))

@@ -1,4 +1,5 @@
 use std::collections::{BTreeSet, HashMap};
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
@@ -7,12 +8,12 @@ use pagehop_predicate::{Domain, Filter, Test};
 use pagehop_row_ranges::SkipReason;
 
 use crate::schema::{LeafColumn, Node, Output, Shape};
-use crate::{Error, FileMetadata, Result, ScanOptions, SharedMetrics};
+use crate::{Error, FileMetadata, Query, Result, SharedMetrics};
 
 /// Scan options bound to one file's columns. Planners and readers on any thread share it.
 pub struct Scan {
     pub(crate) file: Arc<FileMetadata>,
-    pub(crate) options: ScanOptions,
+    pub(crate) options: Query,
     pub(crate) cpu: Cpu,
     /// The leaves in use: first the `output_columns` that are returned, then those only tested.
     pub(crate) columns: Vec<ScanColumn>,
@@ -23,6 +24,9 @@ pub struct Scan {
     pub(crate) tests: Vec<ScanTest>,
     schema: SchemaRef,
     metrics: SharedMetrics,
+    /// How many rows the filter has been run on, and how many of them passed.
+    pub(crate) tested_rows: AtomicU64,
+    pub(crate) passed_rows: AtomicU64,
 }
 
 pub(crate) struct ScanColumn {
@@ -55,9 +59,9 @@ pub(crate) struct ScanTest {
 
 impl Scan {
     /// Checks `options` against the file's schema. Nothing is read.
-    pub fn new(file: Arc<FileMetadata>, options: &ScanOptions) -> Result<Self> {
-        if options.batch_size == 0 || options.threads == 0 {
-            return Err(Error::invalid("the batch size and the number of threads must be at least 1"));
+    pub fn new(file: Arc<FileMetadata>, options: &Query) -> Result<Self> {
+        if options.file_names.is_some() {
+            return Err(Error::invalid("a column of file names is for tables, not for a single file"));
         }
         let mut binder = Binder { file: &file, options, columns: Vec::new(), by_leaf: HashMap::new() };
         let outputs = binder.outputs()?;
@@ -89,6 +93,8 @@ impl Scan {
             tests,
             schema,
             metrics: SharedMetrics::default(),
+            tested_rows: AtomicU64::new(0),
+            passed_rows: AtomicU64::new(0),
         })
     }
 
@@ -119,6 +125,11 @@ impl Scan {
         self.options.threads.min(useful.clamp(1, MAX_THREADS) as usize)
     }
 
+    /// What was asked for.
+    pub fn query(&self) -> &Query {
+        &self.options
+    }
+
     /// The most rows to return.
     pub fn limit(&self) -> u64 {
         self.options.limit.unwrap_or(u64::MAX)
@@ -127,7 +138,7 @@ impl Scan {
 
 struct Binder<'a> {
     file: &'a FileMetadata,
-    options: &'a ScanOptions,
+    options: &'a Query,
     columns: Vec<ScanColumn>,
     by_leaf: HashMap<usize, usize>,
 }

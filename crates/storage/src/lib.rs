@@ -1,6 +1,35 @@
-//! Serves the byte ranges that a reader asks for.
+//! Serves the byte ranges that a reader asks for, from local files and object stores.
+//!
+//! A [`Storage`] opens a [`Location`] as an [`Object`]. A local one is read on the spot. A remote one
+//! is read through [`Request`]s, which run on an I/O runtime from when they are made until they
+//! are dropped, and count against a scan's [`Account`].
 #![forbid(unsafe_code)]
 
+mod account;
+mod cache;
+mod coalesce;
+mod local;
+mod location;
+mod object;
+#[cfg(feature = "opendal")]
+mod operator;
+mod options;
+mod remote;
+mod request;
+mod runtime;
+mod services;
 mod source;
+mod storage;
+mod store;
 
-pub use source::{Source, read_range};
+pub use account::{Account, Traffic};
+pub use location::Location;
+pub use object::{Object, TAIL_LEN, Wanted};
+#[cfg(feature = "opendal")]
+pub use opendal;
+pub use options::StorageOptions;
+pub use pagehop_page_reader::SharedBytes;
+pub use request::Request;
+pub use source::Source;
+pub use storage::{Files, Storage};
+pub use store::{Entry, Reply, Stat, Store};

@@ -13,6 +13,11 @@ pub trait Source: Send + Sync + 'static {
 
     /// Fills all of `buffer` with the bytes from `offset` on, or fails.
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()>;
+
+    /// Fails if the bytes may differ from what they were at first. It is asked after reads, before their use.
+    fn check_unchanged(&self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// Positioned reads rather than a mapping, so that a file cut short is an error and not a signal.
@@ -68,10 +73,14 @@ impl<S: Source + ?Sized> Source for Arc<S> {
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         (**self).read_exact_at(buffer, offset)
     }
+
+    fn check_unchanged(&self) -> io::Result<()> {
+        (**self).check_unchanged()
+    }
 }
 
 /// Reads `range` into pooled memory. An error names the range.
-pub fn read_range(source: &dyn Source, range: Range<u64>) -> io::Result<SharedBytes> {
+pub(crate) fn read_range(source: &dyn Source, range: Range<u64>) -> io::Result<SharedBytes> {
     let mut bytes = BufferMut::default();
     let len = usize::try_from(range.end - range.start).map_err(io::Error::other)?;
     source.read_exact_at(bytes.append(len), range.start).map_err(|error| {

@@ -8,7 +8,7 @@ use arrow_select::concat::concat_batches;
 use bytes::Bytes;
 use fastrand::Rng;
 use pagehop::Result;
-use pagehop_reader::{Fetched, FileMetadata, Planner, Scan, WindowReader};
+use pagehop_reader::{Fetched, FileMetadata, Planner, Query, Scan, WindowReader};
 
 use crate::support::craft::footer;
 use crate::support::oracle::{assert_same, keep};
@@ -51,7 +51,11 @@ fn ranges_may_come_in_any_order_and_two_readers_fetch_a_shared_page_once() {
         let mut driver = Grudging { file: file.clone(), random: Rng::with_seed(9), bytes_supplied: 0 };
         let metadata = driver.run(|fetched| FileMetadata::read(file.len() as u64, 100, fetched));
         let scan = Arc::new(
-            Scan::new(Arc::new(metadata), &matching("n = 4").threads(2).use_indexes(use_indexes)).unwrap(),
+            Scan::new(
+                Arc::new(metadata),
+                Query::of(&matching("n = 4").threads(2).use_indexes(use_indexes)).unwrap(),
+            )
+            .unwrap(),
         );
         let mut planner = Planner::new(scan.clone());
         let windows: Vec<_> =

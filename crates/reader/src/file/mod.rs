@@ -64,6 +64,19 @@ impl FileMetadata {
         self.footer.general.file_metadata().created_by()
     }
 
+    /// Whether the writer gave the file offset indexes, going by its first column chunk.
+    pub fn is_indexed(&self) -> bool {
+        self.group_count() > 0
+            && !self.leaves().is_empty()
+            && self.checked_range(self.chunk(0, 0).offset_index).is_some()
+    }
+
+    /// About how much memory this takes.
+    pub fn memory_len(&self) -> usize {
+        const BYTES_PER_LEAF: usize = 512;
+        self.footer.bytes.len() + self.footer.spare_tail.len() + BYTES_PER_LEAF * self.leaves().len()
+    }
+
     pub(crate) fn group_count(&self) -> usize {
         self.footer.groups.len()
     }

@@ -56,8 +56,11 @@ impl GroupPlan {
         let rows_in = |budget: u64| {
             (u128::from(budget) * u128::from(selection.group().end.0) / bytes.max(1)).clamp(1, 1 << 30) as u64
         };
-        let batch_rows = scan.options.batch_size.min(rows_in(BATCH_BYTES) as usize);
-        let window_rows = rows_in(WINDOW_BYTES).min(WINDOW_ROWS).max(batch_rows as u64);
+        let memory = scan.options.memory / scan.options.sharers;
+        let batch_rows = scan.options.batch_size.min(rows_in(BATCH_BYTES.min(memory / 4)) as usize);
+        // Each thread's window and those that wait share half the memory.
+        let share = memory / 2 / (scan.threads() as u64 + 2);
+        let window_rows = rows_in(WINDOW_BYTES.min(share)).min(WINDOW_ROWS).max(batch_rows as u64);
         let indexed = (0..chunks.len()).filter(|&column| chunks[column].locations.is_some());
         let pacemaker = indexed.max_by_key(|&column| chunks[column].layout.uncompressed_len);
         let reached = AtomicU64::new(0);

@@ -1,17 +1,20 @@
 //! From a scan to windows of rows, with a page plan for each column.
 
 mod chunk;
+mod forecast;
 mod group;
 mod pruning;
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 use std::task::{Poll, ready};
 
 use pagehop_page_reader::Fetched;
-use pagehop_row_ranges::{GroupRow, SkipReason};
+use pagehop_row_ranges::{GroupRow, Mask, SkipReason};
 
 pub(crate) use self::chunk::ChunkPlan;
+pub use self::forecast::{Columns, Forecast, Walk};
 pub(crate) use self::group::GroupPlan;
 use self::pruning::Pruning;
 use crate::{Result, Scan};
@@ -20,13 +23,18 @@ use crate::{Result, Scan};
 pub struct Window {
     pub(crate) group: Arc<GroupPlan>,
     pub(crate) rows: Range<GroupRow>,
+    /// Which of the rows pass the filter, if it has been run.
+    pub(crate) passed: Option<Mask>,
 }
 
 /// Plans one row group after another, and cuts what is left of each into windows.
 pub struct Planner {
     scan: Arc<Scan>,
     next_group: usize,
-    pruning: Option<Pruning>,
+    /// That row group and some after it, each with whether it has all its indexes.
+    prunings: VecDeque<(Pruning, bool)>,
+    /// For how many row groups to ask for indexes together.
+    groups_at_once: usize,
     /// The row group being cut, and the row at which to go on.
     cutting: Option<(Arc<GroupPlan>, GroupRow)>,
     /// What is left of the limit after the rows that are certain to be returned.
@@ -43,9 +51,18 @@ impl Planner {
             wants_every_index: scan.threads() > 1,
             scan,
             next_group: 0,
-            pruning: None,
+            prunings: VecDeque::new(),
+            groups_at_once: 1,
             cutting: None,
         }
+    }
+
+    /// Asks for the indexes of many row groups together, which saves round trips.
+    pub fn looking_ahead(self) -> Self {
+        const GROUPS_AT_ONCE: usize = 32;
+        // Without a filter, each row group's plan decides how much of the limit is left for the next.
+        let counts_down = self.scan.options.limit.is_some() && self.scan.stages.is_empty();
+        Self { groups_at_once: if counts_down { 1 } else { GROUPS_AT_ONCE }, ..self }
     }
 
     pub(crate) fn with_every_index(self) -> Self {
@@ -62,7 +79,7 @@ impl Planner {
                 self.scan
                     .metrics()
                     .with(|metrics| metrics.rows_passed = group.selection.file_row(rows.start).0);
-                return Poll::Ready(Ok(Some(Window { group, rows })));
+                return Poll::Ready(Ok(Some(Window { group, rows, passed: None })));
             }
             let Some(group) = ready!(self.next_group(fetched))? else { return Poll::Ready(Ok(None)) };
             self.cutting = Some((Arc::new(group), GroupRow(0)));
@@ -76,20 +93,28 @@ impl Planner {
             return Poll::Ready(Ok(None));
         }
         let _span = tracing::debug_span!("plan_row_group", row_group = index).entered();
-        let in_group = |error: crate::Error| error.in_row_group(index);
-        let mut pruning = match self.pruning.take() {
-            Some(pruning) => pruning,
-            None => {
-                scan.file.reset_to_tail(fetched);
-                Pruning::new(scan.clone(), index, self.limit).map_err(in_group)?
-            }
+        if self.prunings.is_empty() {
+            scan.file.reset_to_tail(fetched);
+            let first = Pruning::new(scan.clone(), index, self.limit);
+            self.prunings.push_back((first.map_err(|error| error.in_row_group(index))?, false));
+        }
+        let wants_every_index = self.wants_every_index;
+        let advance = |(pruning, is_ready): &mut (Pruning, bool), fetched: &mut Fetched| {
+            *is_ready = *is_ready || pruning.apply_indexes(wants_every_index, fetched).is_ready();
+            *is_ready
         };
-        if pruning.apply_indexes(self.wants_every_index, fetched).is_pending() {
-            self.pruning = Some(pruning);
+        if !advance(&mut self.prunings[0], fetched) {
+            // A fault in a later row group is met again when its turn comes.
+            let later = (index + self.prunings.len()..scan.file.group_count())
+                .map_while(|group| Pruning::new(scan.clone(), group, self.limit).ok());
+            // Only an empty queue lets go of `fetched`, so one that has started to drain is not topped up.
+            let room = if self.prunings.len() == 1 { self.groups_at_once - 1 } else { 0 };
+            self.prunings.extend(later.take(room).map(|pruning| (pruning, false)));
+            self.prunings.iter_mut().skip(1).for_each(|entry| _ = advance(entry, fetched));
             return Poll::Pending;
         }
         self.next_group += 1;
-        Poll::Ready(Ok(Some(pruning.into_plan(&mut self.limit))))
+        Poll::Ready(Ok(self.prunings.pop_front().map(|(pruning, _)| pruning.into_plan(&mut self.limit))))
     }
 
     /// Ends the scan early, counting what was never planned as beyond the limit.
@@ -102,6 +127,6 @@ impl Planner {
                 metrics.pages_skipped.add(SkipReason::Limit, group::claimed_pages(file, group, columns));
             }
         });
-        (self.next_group, self.pruning, self.cutting) = (file.group_count(), None, None);
+        (self.next_group, self.prunings, self.cutting) = (file.group_count(), VecDeque::new(), None);
     }
 }

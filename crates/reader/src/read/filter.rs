@@ -55,10 +55,14 @@ impl FilterRun {
         }
     }
 
-    pub(super) fn start_window(&mut self) {
+    pub(super) fn start_window(&mut self, is_filtered: bool) {
         let yield_for_cost = |record: &StageRecord| record.dropped_share / record.cost_per_row;
         self.stages.sort_by(|a, b| yield_for_cost(b).total_cmp(&yield_for_cost(a)));
-        self.stages_done = 0;
+        self.stages_done = if is_filtered { self.stages.len() } else { 0 };
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        self.stages_done == self.stages.len()
     }
 
     /// Narrows `wanted` by one stage and says how many rows that dropped, or `None` if none is left to run.

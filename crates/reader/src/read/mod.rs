@@ -4,7 +4,9 @@ mod chunk;
 mod filter;
 mod sequence;
 
+use std::mem::take;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Poll, ready};
 
 use arrow_array::{ArrayRef, Int64Array, RecordBatch, RecordBatchOptions};
@@ -63,8 +65,12 @@ impl WindowReader {
     }
 
     /// Moves on to `window`, giving up what is left of the one before.
-    pub fn start(&mut self, Window { group: plan, rows }: Window) -> Result<()> {
-        plan.selection.write_mask(rows.clone(), &mut self.wanted);
+    pub fn start(&mut self, Window { group: plan, rows, passed }: Window) -> Result<()> {
+        let is_filtered = passed.is_some();
+        match passed {
+            Some(passed) => self.wanted = passed,
+            None => plan.selection.write_mask(rows.clone(), &mut self.wanted),
+        }
         (self.first_row, self.next_bit) = (rows.start, 0);
         if self.group.as_ref().is_none_or(|group| !Arc::ptr_eq(&group.plan, &plan)) {
             self.filter.start_group(&plan);
@@ -75,7 +81,7 @@ impl WindowReader {
                 (0..plan.chunks.len()).map(|column| ChunkCursor::new(plan.clone(), column)).collect();
             self.group = Some(GroupReader { plan, cursors, collectors });
         }
-        self.filter.start_window();
+        self.filter.start_window(is_filtered);
         Ok(())
     }
 
@@ -91,15 +97,42 @@ impl WindowReader {
         self.advance(limit, fetched).map_err(|error| error.in_row_group(index))
     }
 
-    fn advance(&mut self, limit: u64, fetched: &mut Fetched) -> Poll<Result<Option<RecordBatch>>> {
-        let Self { scan, scratch, filter, group: Some(group), first_row, wanted, next_bit, batch } = self
-        else {
-            return Poll::Ready(Ok(None));
+    /// Runs only the filter, and gives what is left of the window, if anything, for another reader to decode.
+    pub fn sieve(&mut self, fetched: &mut Fetched) -> Poll<Result<Option<Window>>> {
+        ready!(self.run_filter(fetched))?;
+        let Some(GroupReader { plan, cursors, .. }) = &mut self.group else { return Poll::Ready(Ok(None)) };
+        let (rows, passed) =
+            (self.first_row..self.first_row + self.wanted.len() as u64, take(&mut self.wanted));
+        plan.reach(rows.end);
+        cursors.iter_mut().for_each(|cursor| cursor.release_before(rows.end));
+        Poll::Ready(Ok(passed.any().then(|| Window { group: plan.clone(), rows, passed: Some(passed) })))
+    }
+
+    fn run_filter(&mut self, fetched: &mut Fetched) -> Poll<Result<()>> {
+        let Self { scan, scratch, filter, group: Some(group), first_row, wanted, .. } = self else {
+            return Poll::Ready(Ok(()));
         };
-        while let Some(dropped) = ready!(filter.run_next_stage(group, *first_row, wanted, fetched, scratch))?
+        let index = group.plan.index;
+        while let Some(dropped) = ready!(filter.run_next_stage(group, *first_row, wanted, fetched, scratch))
+            .map_err(|error| error.in_row_group(index))?
         {
             scan.metrics().with(|metrics| metrics.rows_skipped.add(SkipReason::Filter, dropped as u64));
+            scan.tested_rows.fetch_add(dropped as u64, Relaxed);
+            if filter.is_done() {
+                let passed = scan.cpu.count(wanted) as u64;
+                [&scan.tested_rows, &scan.passed_rows]
+                    .iter()
+                    .for_each(|rows| _ = rows.fetch_add(passed, Relaxed));
+            }
         }
+        Poll::Ready(Ok(()))
+    }
+
+    fn advance(&mut self, limit: u64, fetched: &mut Fetched) -> Poll<Result<Option<RecordBatch>>> {
+        ready!(self.run_filter(fetched))?;
+        let Self { scan, scratch, group: Some(group), first_row, wanted, next_bit, batch, .. } = self else {
+            return Poll::Ready(Ok(None));
+        };
         let window = WantedRows { first: *first_row, mask: wanted };
         let Some(start) = wanted.first_in(*next_bit..wanted.len()).filter(|_| limit > 0) else {
             group.plan.reach(window.span().end);

@@ -9,7 +9,7 @@ use pagehop_predicate::{Bounds, Key};
 use crate::claims::{self, Believer};
 use crate::file::{ChunkClaims, ChunkLayout};
 use crate::schema::LeafColumn;
-use crate::{FileMetadata, Result, ScanOptions};
+use crate::{FileMetadata, Query, Result};
 
 /// How one leaf column is stored, over all row groups.
 #[derive(Clone, Debug)]
@@ -67,7 +67,7 @@ impl Inspector {
         let places = chunks.iter().flat_map(|chunk| [chunk.offset_index, chunk.column_index]);
         let indexes = ready!(fetched.get_all(places.map(|place| file.checked_range(place))));
 
-        let column = LeafColumn::new(file, leaf, &ScanOptions::new())?;
+        let column = LeafColumn::new(file, leaf, &Query::default())?;
         let believer = Believer::new(file, &column);
         let total = |size: fn(&ChunkClaims) -> u64| chunks.iter().map(size).fold(0, u64::saturating_add);
         let codec_name = |number| {

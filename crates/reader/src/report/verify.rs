@@ -17,7 +17,7 @@ use crate::claims::{self, Believer, BloomFilter, ColumnIndexFault};
 use crate::file::ChunkLayout;
 use crate::read::Sequence;
 use crate::schema::LeafColumn;
-use crate::{Error, FileMetadata, Result, ScanOptions};
+use crate::{Error, FileMetadata, Query, Result};
 
 /// Rows decoded at once.
 const STEP: u64 = 8192;
@@ -98,7 +98,7 @@ impl ChunkCheck {
         cpu: Cpu,
         fetched: &mut Fetched,
     ) -> Poll<Result<Self>> {
-        let (chunk, column) = (&file.chunk(group, leaf), LeafColumn::new(file, leaf, &ScanOptions::new())?);
+        let (chunk, column) = (&file.chunk(group, leaf), LeafColumn::new(file, leaf, &Query::default())?);
         let (believer, rows) = (Believer::new(file, &column), file.group_row_count(group));
         let layout = ChunkLayout::new(file, &column, chunk, rows)?;
         let bloom_blocks = ready!(BloomFilter::find(file, chunk, fetched)).map(|filter| filter.blocks());

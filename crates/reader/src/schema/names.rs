@@ -14,7 +14,7 @@ impl FileSchema {
     /// A dot may be part of a name or separate two. Lists and maps are passed through, and the
     /// names that Parquet gives their inner groups may be spelled out or not.
     pub(crate) fn find_dotted(&self, name: &str) -> Result<(usize, &Node)> {
-        for (root, rest) in splits(name) {
+        for (root, rest) in dotted_splits(name) {
             if let Some(index) = self.root_named(root)?
                 && let Some(node) =
                     rest.map_or(Some(&self.roots[index]), |rest| self.roots[index].find_dotted(rest))
@@ -46,22 +46,27 @@ impl FileSchema {
     fn unknown(&self, name: &str) -> Error {
         let mut paths = Vec::new();
         self.roots.iter().for_each(|root| root.list_paths(root.field.name().clone(), &mut paths));
-        let lower = name.to_lowercase();
-        let comparable = paths.iter().filter(|path| path.len().max(name.len()) <= MAX_SUGGESTED_LEN);
-        let likeness = |path: &String| strsim::normalized_damerau_levenshtein(&lower, &path.to_lowercase());
-        let nearest = comparable.rev().map(|path| (likeness(path), path)).max_by(|a, b| a.0.total_cmp(&b.0));
-        Error::invalid(match nearest {
-            Some((_, path)) if path == name => {
-                format!("no column {name:?}; put a name that has a dot in double quotes")
-            }
-            Some((_, path)) => format!("no column {name:?}; did you mean {path:?}?"),
-            None => format!("no column {name:?}"),
-        })
+        unknown_column(name, &paths)
     }
 }
 
+/// The error for a name that is none of `paths`, which suggests the nearest.
+pub fn unknown_column(name: &str, paths: &[String]) -> Error {
+    let lower = name.to_lowercase();
+    let comparable = paths.iter().filter(|path| path.len().max(name.len()) <= MAX_SUGGESTED_LEN);
+    let likeness = |path: &String| strsim::normalized_damerau_levenshtein(&lower, &path.to_lowercase());
+    let nearest = comparable.rev().map(|path| (likeness(path), path)).max_by(|a, b| a.0.total_cmp(&b.0));
+    Error::invalid(match nearest {
+        Some((_, path)) if path == name => {
+            format!("no column {name:?}; put a name that has a dot in double quotes")
+        }
+        Some((_, path)) => format!("no column {name:?}; did you mean {path:?}?"),
+        None => format!("no column {name:?}"),
+    })
+}
+
 /// Every way to take a name off the front of a dotted path, the longest first.
-fn splits(path: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
+pub fn dotted_splits(path: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
     let at_dots = path.rmatch_indices('.').map(|(at, _)| (&path[..at], Some(&path[at + 1..])));
     [(path, None)].into_iter().chain(at_dots)
 }
@@ -73,7 +78,7 @@ impl Node {
 
     fn find_dotted(&self, path: &str) -> Option<&Self> {
         let in_child = |path| {
-            splits(path).find_map(|(name, rest)| {
+            dotted_splits(path).find_map(|(name, rest)| {
                 self.child(name).and_then(|child| rest.map_or(Some(child), |rest| child.find_dotted(rest)))
             })
         };

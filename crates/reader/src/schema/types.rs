@@ -8,7 +8,7 @@ use pagehop_predicate::Domain;
 use parquet::basic::{LogicalType, Type};
 use parquet::schema::types::ColumnDescriptor;
 
-use crate::{Error, FileMetadata, Result, ScanOptions, Strings};
+use crate::{Error, FileMetadata, Query, Result, Strings};
 
 /// Even a null takes a column's fixed length in memory.
 const MAX_FIXED_LEN: i32 = 1 << 26;
@@ -26,7 +26,7 @@ pub(crate) struct LeafColumn {
 }
 
 impl LeafColumn {
-    pub(crate) fn new(file: &FileMetadata, index: usize, options: &ScanOptions) -> Result<Self> {
+    pub(crate) fn new(file: &FileMetadata, index: usize, options: &Query) -> Result<Self> {
         let descriptor = &file.leaves()[index];
         let path = descriptor.path().string();
         let physical = physical(descriptor).map_err(|fault| Error::from(fault).in_column(&path))?;
@@ -88,7 +88,7 @@ fn is_string(data_type: &DataType) -> bool {
 }
 
 /// The type that `parquet` gives, changed as the options ask and where it would lose data.
-fn value_type(given: &DataType, physical: Physical, as_views: bool, options: &ScanOptions) -> DataType {
+fn value_type(given: &DataType, physical: Physical, as_views: bool, options: &Query) -> DataType {
     use DataType::*;
     match given {
         Utf8 | LargeUtf8 | Utf8View if as_views => Utf8View,

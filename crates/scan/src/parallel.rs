@@ -1,0 +1,193 @@
+//! Windows decoded on several threads and handed out in order.
+//!
+//! The caller's thread is one of them: when the next batch is not ready, it decodes another rather
+//! than sleep. Nobody starts a window while the queue is full, so few are ever ahead of the caller.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+
+use arrow_array::RecordBatch;
+use futures::future::{AbortHandle, AbortRegistration, Abortable};
+use pagehop_reader::{Result, Scan};
+use pollster::block_on;
+
+use crate::driver::Driver;
+use crate::windows::{Lane, Windows};
+
+/// Windows that may wait beyond one for each thread, so that a slow one does not stall the rest.
+const SPARE_WINDOWS: usize = 2;
+
+/// A batch, or `None` at the end of its window.
+type Message = Result<Option<RecordBatch>>;
+
+pub(crate) struct Workers {
+    shared: Arc<Shared>,
+    caller: Worker,
+    /// Each with the means to end its wait for a store.
+    threads: Vec<(JoinHandle<()>, AbortHandle)>,
+}
+
+struct Shared {
+    scan: Arc<Scan>,
+    /// A window is planned and queued under this lock, which keeps them in order.
+    planning: futures::lock::Mutex<Windows>,
+    queue: Mutex<Queue>,
+    has_room: Condvar,
+    has_news: Condvar,
+}
+
+#[derive(Default)]
+struct Queue {
+    /// The messages of each window that has been started and not wholly handed out.
+    windows: VecDeque<VecDeque<Message>>,
+    /// How many windows came before those.
+    handed_out: usize,
+    has_every_window: bool,
+    /// Set when the scan is dropped or a thread panics.
+    is_stopped: bool,
+}
+
+struct Worker {
+    lane: Lane,
+    /// The number of the window in hand.
+    window: Option<usize>,
+}
+
+impl Workers {
+    pub(crate) fn spawn(
+        scan: &Arc<Scan>,
+        windows: Windows,
+        driver: &Driver,
+        span: &tracing::Span,
+    ) -> Result<Self> {
+        let (queue, has_room, has_news) = Default::default();
+        let shared =
+            Arc::new(Shared { scan: scan.clone(), planning: windows.into(), queue, has_room, has_news });
+        let worker = || Worker { lane: Lane::new(scan, driver.sibling()), window: None };
+        let mut workers = Self { shared, caller: worker(), threads: Vec::new() };
+        for _ in 1..scan.threads() {
+            let (worker, shared, span) = (worker(), workers.shared.clone(), span.clone());
+            let thread = thread::Builder::new().name("pagehop".to_owned());
+            let (interrupt, interruption) = AbortHandle::new_pair();
+            workers.threads.push((
+                thread.spawn(move || span.in_scope(|| worker.run(&shared, interruption)))?,
+                interrupt,
+            ));
+        }
+        Ok(workers)
+    }
+
+    pub(crate) fn next_batch(&mut self) -> Message {
+        let mut queue = self.shared.queue();
+        while !(queue.is_stopped || queue.has_every_window && queue.windows.is_empty()) {
+            match queue.windows.front_mut().and_then(VecDeque::pop_front) {
+                Some(Ok(None)) => {
+                    queue.windows.pop_front();
+                    queue.handed_out += 1;
+                    self.shared.has_room.notify_one();
+                }
+                Some(message) => return message,
+                None if self.caller.has_work(&queue, &self.shared) => {
+                    drop(queue);
+                    block_on(self.caller.step(&self.shared));
+                    queue = self.shared.queue();
+                }
+                None => queue = self.shared.has_news.wait(queue).unwrap_or_else(PoisonError::into_inner),
+            }
+        }
+        drop(queue);
+        // A worker's panic must not pass for the end of the rows.
+        self.join().map_or_else(|panic| std::panic::resume_unwind(panic), |()| Ok(None))
+    }
+
+    fn join(&mut self) -> thread::Result<()> {
+        self.shared.stop();
+        self.threads.iter().for_each(|(_, interrupt)| interrupt.abort());
+        let outcomes: Vec<_> = self.threads.drain(..).map(|(thread, _)| thread.join()).collect();
+        outcomes.into_iter().collect()
+    }
+}
+
+impl Drop for Workers {
+    fn drop(&mut self) {
+        // Whoever drops a scan wants no more of it, not even a panic.
+        drop(self.join());
+    }
+}
+
+impl Shared {
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn stop(&self) {
+        self.queue().is_stopped = true;
+        self.has_room.notify_all();
+        self.has_news.notify_all();
+    }
+}
+
+struct StopOnPanic<'a>(&'a Shared);
+
+impl Drop for StopOnPanic<'_> {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            self.0.stop();
+        }
+    }
+}
+
+impl Worker {
+    fn run(self, shared: &Shared, interruption: AbortRegistration) {
+        let _guard = StopOnPanic(shared);
+        let _interrupted = block_on(Abortable::new(self.work(shared), interruption));
+    }
+
+    async fn work(mut self, shared: &Shared) {
+        loop {
+            let must_wait = |queue: &mut Queue| !queue.is_stopped && !self.has_work(queue, shared);
+            if shared.has_room.wait_while(shared.queue(), must_wait).map_or(true, |queue| queue.is_stopped) {
+                return;
+            }
+            self.step(shared).await;
+        }
+    }
+
+    fn has_work(&self, queue: &Queue, shared: &Shared) -> bool {
+        self.window.is_some()
+            || !queue.has_every_window && queue.windows.len() < shared.scan.threads() + SPARE_WINDOWS
+    }
+
+    /// Decodes one batch, of a new window if there is none in hand.
+    async fn step(&mut self, shared: &Shared) {
+        let started = if self.window.is_none() { self.start_window(shared).await } else { Ok(()) };
+        let Some(window) = self.window else { return shared.has_news.notify_one() };
+        let message = match started {
+            Ok(()) => self.lane.next_batch(shared.scan.limit()).await,
+            Err(error) => Err(error),
+        };
+        self.window = self.window.filter(|_| matches!(message, Ok(Some(_))));
+        let mut queue = shared.queue();
+        queue.has_every_window |= message.is_err();
+        let place = window - queue.handed_out;
+        queue.windows[place].push_back(message);
+        if place == 0 {
+            shared.has_news.notify_one();
+        }
+    }
+
+    async fn start_window(&mut self, shared: &Shared) -> Result<()> {
+        let mut planning = shared.planning.lock().await;
+        let window = planning.next().await.transpose();
+        let mut queue = shared.queue();
+        let Some(window) = window else {
+            queue.has_every_window = true;
+            return Ok(());
+        };
+        self.window = Some(queue.handed_out + queue.windows.len());
+        queue.windows.push_back(VecDeque::new());
+        drop((queue, planning));
+        self.lane.start(window?)
+    }
+}

@@ -1,0 +1,51 @@
+//! Planning that never makes a reader wait while it has other windows to read.
+
+use std::task::Poll;
+
+use futures::FutureExt;
+use futures::future::try_join_all;
+use pagehop_reader::{Planner, Result, Window};
+use pagehop_storage::{Request, Wanted};
+
+use crate::driver::Driver;
+
+/// Indexes are small, so their gaps are not counted against the scan's memory.
+const GAP_ALLOWANCE: u64 = 1 << 20;
+
+pub(super) struct Planning {
+    pub(super) planner: Planner,
+    driver: Driver,
+    /// The bloom filters and page indexes that the planner waits for.
+    requests: Vec<Request>,
+}
+
+impl Planning {
+    pub(super) fn new(planner: Planner, driver: Driver) -> Self {
+        Self { planner, driver, requests: Vec::new() }
+    }
+
+    /// The next window. If it is pending, its indexes are on their way.
+    pub(super) fn poll(&mut self) -> Poll<Result<Option<Window>>> {
+        loop {
+            let Some(arrived) = self.arrival().now_or_never() else { return Poll::Pending };
+            arrived?;
+            let Driver { object, account, fetched, .. } = &mut self.driver;
+            let progress = self.planner.next_window(fetched);
+            let wanted = Wanted { reusable: fetched.take_missing_as_noted(), ..Wanted::default() };
+            if progress.is_ready() {
+                return progress;
+            }
+            assert!(!wanted.reusable.is_empty(), "a pending planner names the bytes that it waits for");
+            self.requests = object.request(&wanted, &[], GAP_ALLOWANCE, account);
+        }
+    }
+
+    /// Waits for what has been requested.
+    pub(super) async fn arrival(&mut self) -> Result<()> {
+        let arrived = try_join_all(self.requests.iter().map(Request::bytes)).await?;
+        for (request, bytes) in self.requests.drain(..).zip(arrived) {
+            self.driver.fetched.supply(request.range().start, bytes);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,47 @@
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use futures::{StreamExt, stream};
+use pagehop_reader::Result;
+
+use crate::offload::Offloaded;
+
+/// Work that reads from storage. Either `.await` it or [`wait`](Self::wait) for it.
+///
+/// When awaited on tokio, it computes on the blocking pool. Dropping it stops its requests.
+#[must_use = "a task does nothing until it is awaited or waited for"]
+pub struct Task<T>(Offloaded<Result<T>>);
+
+/// Wraps a future that may compute or read local files as it is polled.
+pub fn task<T>(work: impl Future<Output = Result<T>> + Send + 'static) -> Task<T> {
+    Task(Offloaded::new(stream::once(work).boxed()))
+}
+
+impl<T: Send + 'static> Task<T> {
+    /// Does the work on this thread, and blocks until it is done. No runtime is needed.
+    pub fn wait(self) -> Result<T> {
+        pollster::block_on(self.inline())
+    }
+
+    /// Computes, and reads local files, on the task that awaits it.
+    pub fn inline(mut self) -> Self {
+        self.0.is_inline = true;
+        self
+    }
+}
+
+impl<T: Send + 'static> Future for Task<T> {
+    type Output = Result<T>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
+        let progress = self.0.poll_next_unpin(context);
+        progress.map(|outcome| outcome.expect("a task is not polled after it has ended"))
+    }
+}
+
+impl<T> fmt::Debug for Task<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Task").finish_non_exhaustive()
+    }
+}

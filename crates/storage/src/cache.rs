@@ -1,0 +1,75 @@
+//! What scans share: footers, manifests, indexes and dictionaries.
+
+use std::any::{Any, TypeId};
+use std::ops::Range;
+use std::sync::Arc;
+
+use moka::policy::EvictionPolicy;
+
+use crate::Stat;
+
+/// What an entry costs beyond its value.
+const ENTRY_OVERHEAD: usize = 256;
+
+#[derive(Clone)]
+pub(crate) struct Cache(moka::sync::Cache<Key, Value>);
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    file: Arc<Identity>,
+    kind: TypeId,
+    range: Range<u64>,
+}
+
+#[derive(Clone)]
+struct Value {
+    content: Arc<dyn Any + Send + Sync>,
+    len: usize,
+}
+
+/// With its size and version, a replaced file is another file. Without, it stands for the name.
+#[derive(PartialEq, Eq, Hash)]
+struct Identity {
+    location: String,
+    stat: Option<Stat>,
+}
+
+/// One file's part of a [`Cache`].
+#[derive(Clone)]
+pub(crate) struct Shelf {
+    cache: Cache,
+    file: Arc<Identity>,
+}
+
+impl Cache {
+    pub(crate) fn new(capacity: u64) -> Self {
+        let weight = |_: &Key, value: &Value| (value.len + ENTRY_OVERHEAD).try_into().unwrap_or(u32::MAX);
+        // A scan needs what it has just fetched, which a policy by frequency would turn away.
+        let builder = moka::sync::Cache::builder().eviction_policy(EvictionPolicy::lru());
+        Self(builder.max_capacity(capacity).weigher(weight).build())
+    }
+
+    pub(crate) fn shelf(&self, location: &str, stat: Option<&Stat>) -> Shelf {
+        let file = Identity { location: location.to_owned(), stat: stat.cloned() };
+        Shelf { cache: self.clone(), file: Arc::new(file) }
+    }
+}
+
+impl Shelf {
+    /// The value of this type that was made from these bytes of the file.
+    pub(crate) fn get<T: Any + Send + Sync>(&self, range: Range<u64>) -> Option<Arc<T>> {
+        self.cache.0.get(&self.key::<T>(range))?.content.downcast().ok()
+    }
+
+    pub(crate) fn put<T: Any + Send + Sync>(&self, range: Range<u64>, content: Arc<T>, len: usize) {
+        self.cache.0.insert(self.key::<T>(range), Value { content, len });
+        // Eviction is lazy, which a few large values would outrun.
+        if len > 1 << 16 {
+            self.cache.0.run_pending_tasks();
+        }
+    }
+
+    fn key<T: Any>(&self, range: Range<u64>) -> Key {
+        Key { file: self.file.clone(), kind: TypeId::of::<T>(), range }
+    }
+}

@@ -1,0 +1,124 @@
+//! From the ranges that are wanted to the requests that fetch them soonest.
+
+use std::ops::Range;
+
+/// A gap this short costs no more than a request's own headers and upkeep.
+const FREE_GAP: u64 = 4 << 10;
+/// About what one connection moves in the time of a round trip: 20 ms at 80 MB/s.
+const ROUND_TRIP_BYTES: u64 = 1_600_000;
+/// Requests are cut to keep connections busy, but no shorter than this.
+const MIN_CUT: u64 = 1 << 20;
+/// Longer requests repeat too much when they fail, and keep their first page waiting for their last.
+const MAX_REQUEST: u64 = 8 << 20;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    /// If set, every gap up to this is bridged and no other.
+    pub(crate) max_gap: Option<u64>,
+    pub(crate) connections: usize,
+    /// How many bytes of gaps there is memory for.
+    pub(crate) spare: u64,
+}
+
+/// Requests that cover `wanted`, which must be sorted and disjoint. They end where a wanted range does,
+/// unless that alone is too long.
+pub(crate) fn coalesce(wanted: &[Range<u64>], limits: Limits) -> Vec<Range<u64>> {
+    let total: u64 = wanted.iter().map(|range| range.end - range.start).sum();
+    let join = |gap: u64, longest: u64| join(wanted, gap, longest, limits.spare);
+    if let Some(gap) = limits.max_gap {
+        return join(gap, MAX_REQUEST);
+    }
+    let longest = (total / limits.connections as u64).clamp(MIN_CUT, MAX_REQUEST);
+    let mut best = join(FREE_GAP, longest);
+    let mut gap = FREE_GAP;
+    while best.len() > limits.connections && gap < ROUND_TRIP_BYTES {
+        gap *= 2;
+        let candidates = [longest, MAX_REQUEST.min(2 * longest)].map(|longest| join(gap, longest));
+        let plans = [best].into_iter().chain(candidates);
+        best = plans.min_by_key(|requests| duration(requests, limits.connections)).unwrap_or_default();
+    }
+    best
+}
+
+/// How long the requests take, in the bytes that one connection moves meanwhile.
+fn duration(requests: &[Range<u64>], connections: usize) -> u64 {
+    let bytes: u64 = requests.iter().map(|range| range.end - range.start).sum();
+    // Connections share a link and a processor, so only so many of them run at full speed.
+    const FULL_SPEED_CONNECTIONS: usize = 12;
+    requests.len().div_ceil(connections) as u64 * ROUND_TRIP_BYTES
+        + bytes / connections.min(FULL_SPEED_CONNECTIONS) as u64
+}
+
+fn join(wanted: &[Range<u64>], max_gap: u64, longest: u64, mut spare: u64) -> Vec<Range<u64>> {
+    let mut requests: Vec<Range<u64>> = Vec::new();
+    for range in wanted {
+        match requests.last_mut() {
+            Some(last)
+                if range.start - last.end <= max_gap.min(spare) && range.end - last.start <= longest =>
+            {
+                spare -= range.start - last.end;
+                last.end = range.end;
+            }
+            _ => {
+                let len = range.end - range.start;
+                let step = len.div_ceil((len / longest).max(len.div_ceil(MAX_REQUEST)).max(1)).max(1);
+                let starts = range.clone().step_by(step as usize);
+                requests.extend(starts.map(|start| start..range.end.min(start + step)));
+            }
+        }
+    }
+    requests
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DEFAULT: Limits = Limits { max_gap: None, connections: 16, spare: u64::MAX };
+
+    fn pages(count: u64, len: u64, gap: u64) -> Vec<Range<u64>> {
+        (0..count).map(|page| page * (len + gap)).map(|start| start..start + len).collect()
+    }
+
+    #[test]
+    fn while_connections_are_free_only_tiny_gaps_are_bridged() {
+        assert_eq!(coalesce(&pages(16, 30_000, 100_000), DEFAULT), pages(16, 30_000, 100_000));
+        assert_eq!(coalesce(&pages(16, 30_000, 1000), DEFAULT).len(), 1);
+    }
+
+    #[test]
+    fn gaps_are_bridged_to_save_rounds_unless_they_cost_more() {
+        assert!(coalesce(&pages(400, 10_000, 20_000), DEFAULT).len() <= 16);
+        assert_eq!(coalesce(&pages(400, 10_000, 5_000_000), DEFAULT).len(), 400);
+        assert_eq!(coalesce(&pages(400, 10_000, 20_000), Limits { spare: 0, ..DEFAULT }).len(), 400);
+    }
+
+    #[test]
+    fn a_set_gap_is_followed_exactly() {
+        let with_gap = |gap| coalesce(&pages(400, 100, 50), Limits { max_gap: Some(gap), ..DEFAULT }).len();
+        assert_eq!([0, 49, 50].map(with_gap), [400, 400, 1]);
+    }
+
+    #[test]
+    fn requests_cover_all_that_is_wanted_and_are_capped() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..300 {
+            let (mut end, scale) = (0, 1 << random.u32(4..25));
+            let mut next = |_| {
+                let start = end + random.u64(..scale) * u64::from(random.bool());
+                end = start + random.u64(1..scale);
+                start..end
+            };
+            let wanted: Vec<_> = (0..60).map(&mut next).collect();
+            let requests = coalesce(&wanted, DEFAULT);
+            assert!(requests.iter().all(|range| (1..=MAX_REQUEST).contains(&(range.end - range.start))));
+            assert!(requests.is_sorted_by(|a, b| a.end <= b.start));
+            for range in wanted {
+                let shared = |other: &Range<u64>| {
+                    other.end.min(range.end).saturating_sub(other.start.max(range.start))
+                };
+                assert_eq!(requests.iter().map(shared).sum::<u64>(), range.end - range.start);
+            }
+        }
+    }
+}

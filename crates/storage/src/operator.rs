@@ -1,0 +1,120 @@
+//! OpenDAL's operators as stores. Each call is one plain request: merging, limits and retries are ours.
+
+use std::io::{self, ErrorKind};
+use std::ops::Range;
+
+use futures::{TryStreamExt, stream};
+use opendal::options::ReaderOptions;
+use opendal::{BytesRange, Metadata, Operator};
+
+use crate::store::replaced;
+use crate::{Entry, Reply, Stat, Store};
+
+/// Marks a version that is a time, which a service cannot match as it does an ETag.
+const MODIFIED: &str = "modified ";
+
+impl Store for Operator {
+    async fn stat(&self, path: &str) -> io::Result<Stat> {
+        let metadata = Self::stat(self, path).await.map_err(describe)?;
+        if metadata.is_dir() { Err(a_folder()) } else { Ok(stat_of(&metadata)) }
+    }
+
+    async fn read(&self, path: &str, range: Range<u64>, version: Option<&str>) -> io::Result<Reply> {
+        // A weak ETag never matches.
+        let is_etag = |version: &&str| !version.starts_with(MODIFIED) && !version.starts_with("W/");
+        let if_match = version.filter(is_etag).filter(|_| self.info().capability().read_with_if_match);
+        open(self, path, range.into(), if_match).await.map_err(describe)
+    }
+
+    async fn read_tail(&self, path: &str, len: u64) -> io::Result<Option<Reply>> {
+        // Other services imitate it with a stat, which a known size saves.
+        if !matches!(self.info().scheme(), "s3" | "gcs" | "oss" | "http") {
+            return Ok(None);
+        }
+        match open(self, path, BytesRange::suffix(len), None).await {
+            // An empty file has no end to read.
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    opendal::ErrorKind::RangeNotSatisfied | opendal::ErrorKind::Unsupported
+                ) =>
+            {
+                Ok(None)
+            }
+            reply => reply.map(Some).map_err(describe),
+        }
+    }
+
+    async fn list(&self, folder: &str) -> io::Result<Vec<Entry>> {
+        let folder = format!("{}/", folder.trim_matches('/'));
+        let mut entries = Vec::new();
+        for entry in Self::list(self, &folder).await.map_err(describe)? {
+            let name = entry.name().trim_end_matches('/');
+            entries.push(match entry.metadata() {
+                _ if entry.path() == folder => continue,
+                metadata if metadata.is_dir() => Entry::folder(name),
+                // Some services list no sizes.
+                metadata if metadata.content_length() == 0 => {
+                    Entry::file(name, Store::stat(self, entry.path()).await?.size)
+                }
+                metadata => Entry::file(name, metadata.content_length()),
+            });
+        }
+        Ok(entries)
+    }
+}
+
+async fn open(
+    operator: &Operator,
+    path: &str,
+    range: BytesRange,
+    if_match: Option<&str>,
+) -> opendal::Result<Reply> {
+    let options = ReaderOptions { if_match: if_match.map(str::to_owned), ..Default::default() };
+    let mut parts = operator.reader_options(path, options).await?.into_stream(range).await?;
+    let stat = match parts.metadata().await {
+        Err(error) if error.kind() == opendal::ErrorKind::Unsupported => None,
+        metadata => Some(stat_of(&metadata?)),
+    };
+    let body = parts.map_err(describe).map_ok(|buffer| stream::iter(buffer.map(Ok))).try_flatten();
+    Ok(Reply { stat, ..Reply::streamed(body) })
+}
+
+fn stat_of(metadata: &Metadata) -> Stat {
+    let modified = || metadata.last_modified().map(|time| format!("{MODIFIED}{time}"));
+    Stat { size: metadata.content_length(), version: metadata.etag().map(str::to_owned).or_else(modified) }
+}
+
+fn a_folder() -> io::Error {
+    io::Error::new(ErrorKind::IsADirectory, "it is a folder, not a file")
+}
+
+/// The cause in our own words. OpenDAL's quote endpoints, and answers that may echo credentials.
+pub(crate) fn describe(error: opendal::Error) -> io::Error {
+    use opendal::ErrorKind as Kind;
+    let text = error.to_string();
+    let word_after = |label: &str| {
+        let word = text.split_once(label)?.1.split(|c: char| !c.is_ascii_alphanumeric()).next();
+        word.filter(|word| !word.is_empty())
+    };
+    let mut causes = std::iter::successors(std::error::Error::source(&error), |cause| cause.source());
+    let detail = match (word_after("status: "), word_after("code: \"")) {
+        (Some(status), Some(code)) => format!("HTTP {status}, {code}"),
+        (Some(status), None) => format!("HTTP {status}"),
+        _ => match causes.find_map(|cause| cause.downcast_ref::<io::Error>()) {
+            Some(cause) => format!("{}: {}", error.message(), cause.kind()),
+            None => error.message().to_owned(),
+        },
+    };
+    let (kind, cause) = match error.kind() {
+        Kind::ConditionNotMatch | Kind::RangeNotSatisfied => return replaced(),
+        Kind::IsADirectory => return a_folder(),
+        Kind::NotFound => (ErrorKind::NotFound, "not found"),
+        Kind::PermissionDenied => (ErrorKind::PermissionDenied, "permission denied"),
+        Kind::ConfigInvalid => (ErrorKind::InvalidInput, "the store is not set up right"),
+        Kind::Unsupported => (ErrorKind::Unsupported, "the store does not support this"),
+        _ if error.is_temporary() => (ErrorKind::ResourceBusy, "the store is unavailable"),
+        _ => (ErrorKind::Other, "the store failed"),
+    };
+    io::Error::new(kind, format!("{cause} ({detail})"))
+}

@@ -1,0 +1,102 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::runtime::Handle;
+
+use crate::Store;
+use crate::store::AnyStore;
+
+/// How a [`Storage`](crate::Storage) reaches and treats object stores.
+#[derive(Clone)]
+#[must_use]
+pub struct StorageOptions {
+    pub(crate) store: Option<Arc<dyn AnyStore>>,
+    pub(crate) settings: BTreeMap<String, String>,
+    pub(crate) max_gap: Option<u64>,
+    pub(crate) connections: usize,
+    pub(crate) cache_size: u64,
+    pub(crate) timeout: Duration,
+    pub(crate) retries: u32,
+    pub(crate) runtime: Option<Handle>,
+}
+
+impl Default for StorageOptions {
+    fn default() -> Self {
+        Self {
+            store: None,
+            settings: BTreeMap::new(),
+            max_gap: None,
+            connections: 64,
+            cache_size: 128 << 20,
+            timeout: Duration::from_secs(10),
+            retries: 8,
+            runtime: None,
+        }
+    }
+}
+
+impl StorageOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Finds plain paths in this store, such as an OpenDAL `Operator`, and not on the local disk.
+    pub fn store(self, store: impl Store) -> Self {
+        Self { store: Some(Arc::new(store)), ..self }
+    }
+
+    /// Configures the service behind URLs, by OpenDAL's names: `endpoint`, `region`, `access_key_id` and
+    /// so on. What is not set comes from the service's usual environment variables.
+    pub fn set(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.settings.insert(name.into(), value.into());
+        self
+    }
+
+    /// Joins two reads whenever at most this many bytes lie between them, and never otherwise.
+    /// By default, gaps are bridged where that shortens the scan.
+    pub fn max_gap(self, bytes: u64) -> Self {
+        Self { max_gap: Some(bytes), ..self }
+    }
+
+    /// The most requests in flight, over all scans; 64 by default.
+    pub fn connections(self, count: usize) -> Self {
+        Self { connections: count.clamp(1, 1 << 16), ..self }
+    }
+
+    /// The memory for footers, manifests, indexes and dictionaries that scans share; 128 MiB by default.
+    pub fn cache_size(self, bytes: u64) -> Self {
+        Self { cache_size: bytes, ..self }
+    }
+
+    /// How long a store may stay silent, before or within an answer; 10 seconds by default.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// How often to try again after a temporary error; 8 times by default, and at most 3 times after a timeout.
+    pub fn retries(self, count: u32) -> Self {
+        Self { retries: count, ..self }
+    }
+
+    /// Sends requests from this runtime, which needs its timer and I/O drivers, and not from pagehop's own.
+    pub fn runtime(self, runtime: Handle) -> Self {
+        Self { runtime: Some(runtime), ..self }
+    }
+}
+
+/// Shows the names of settings, but not their values.
+impl fmt::Debug for StorageOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StorageOptions")
+            .field("settings", &self.settings.keys())
+            .field("max_gap", &self.max_gap)
+            .field("connections", &self.connections)
+            .field("cache_size", &self.cache_size)
+            .field("timeout", &self.timeout)
+            .field("retries", &self.retries)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,56 @@
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use pagehop_page_reader::SharedBytes;
+
+use crate::Account;
+
+/// Bytes that are on their way or have arrived. Dropping the last clone stops the transfer and frees them.
+#[derive(Clone)]
+pub struct Request(Arc<Held>);
+
+struct Held {
+    range: Range<u64>,
+    outcome: Shared<BoxFuture<'static, Result<SharedBytes, Arc<io::Error>>>>,
+    account: Arc<Account>,
+}
+
+impl Request {
+    pub(crate) fn new(
+        range: Range<u64>,
+        account: &Arc<Account>,
+        bytes: impl Future<Output = io::Result<SharedBytes>> + Send + 'static,
+    ) -> Self {
+        account.hold(range.end - range.start);
+        let outcome = bytes.map(|outcome| outcome.map_err(Arc::new)).boxed().shared();
+        Self(Arc::new(Held { range, outcome, account: account.clone() }))
+    }
+
+    /// Which of the file's bytes they are.
+    pub fn range(&self) -> &Range<u64> {
+        &self.0.range
+    }
+
+    /// Whether it has some of `ranges`, which must be sorted and disjoint.
+    pub fn overlaps(&self, ranges: &[Range<u64>]) -> bool {
+        let next = ranges.get(ranges.partition_point(|range| range.end <= self.range().start));
+        next.is_some_and(|range| range.start < self.range().end)
+    }
+
+    /// Waits for the bytes. An error names the range.
+    pub async fn bytes(&self) -> io::Result<SharedBytes> {
+        let placed = |error: Arc<io::Error>| {
+            io::Error::new(error.kind(), format!("cannot read bytes {:?}: {error}", self.range()))
+        };
+        self.0.outcome.clone().await.map_err(placed)
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.account.release(self.range.end - self.range.start);
+    }
+}
