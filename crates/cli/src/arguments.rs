@@ -4,18 +4,19 @@ use std::path::PathBuf;
 
 use arrow_schema::TimeUnit;
 use clap::{Args, Parser, ValueEnum};
-use pagehop::{Deletes, ScanOptions, Strings};
+use pagehop::{Deletes, Input, ScanOptions, StorageOptions, Strings};
 
 use crate::failure::{Failure, Result};
+use crate::input::InputArguments;
 use crate::output::Format;
 use crate::row_list;
-use crate::text::read_text;
+use crate::text::{parse_size, read_text};
 
-/// Reads the wanted rows of Parquet files, and spends nothing on the others.
+/// Reads the wanted rows of Parquet files and Paimon tables, and spends nothing on the others.
 #[derive(Parser)]
 #[command(name = "pagehop", version)]
 pub(crate) enum Command {
-    /// Make a small TPC-H file, read it selectively, and show what was skipped
+    /// Read a small TPC-H file and a Paimon table selectively, and show what was skipped
     Demo {
         /// Write the file here and keep it
         #[arg(long, value_name = "FILE")]
@@ -23,24 +24,20 @@ pub(crate) enum Command {
     },
     /// Print or save the wanted rows
     Scan(ScanArguments),
-    /// Show which pages a scan plans to read, and why not the others
+    /// Print how many rows a scan gives, from metadata where that tells
+    Count(ScanArguments),
+    /// Show which files and pages a scan plans to read, and why not the others
     Explain(ScanArguments),
-    /// Show the schema, layout and indexes, and what keeps the file from skipping well
-    Inspect {
-        /// A Parquet file
-        path: PathBuf,
-    },
+    /// Show a file's layout and what keeps it from skipping well, or a table's snapshots and buckets
+    Inspect(InputArguments),
     /// Read everything, and check indexes, statistics and checksums against the data
-    Verify {
-        /// A Parquet file
-        path: PathBuf,
-    },
+    Verify(InputArguments),
 }
 
 #[derive(Args)]
 pub(crate) struct ScanArguments {
-    /// A Parquet file
-    pub(crate) path: PathBuf,
+    #[command(flatten)]
+    pub(crate) input: InputArguments,
     /// Columns or nested fields to return, in this order; "quote" a name that has a comma [default: all]
     #[arg(long, value_name = "a,b.c")]
     columns: Option<String>,
@@ -62,12 +59,18 @@ pub(crate) struct ScanArguments {
     /// The most rows in a batch [default: 8192]
     #[arg(long, value_name = "N")]
     batch_size: Option<NonZeroUsize>,
+    /// The memory for bytes fetched ahead and rows not yet written [default: 256MiB]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    memory: Option<u64>,
     /// Believe no statistics, bloom filter or page index
     #[arg(long)]
     no_index: bool,
     /// Add a column of this name with each row's position in the file
     #[arg(long, value_name = "NAME")]
     row_numbers: Option<String>,
+    /// For a table: add a column of this name with the name of each row's data file
+    #[arg(long, value_name = "NAME")]
+    file_names: Option<String>,
     /// The Arrow type for strings
     #[arg(long, value_enum, default_value = "view")]
     strings: StringType,
@@ -133,6 +136,12 @@ impl ScanArguments {
         if let Some(name) = &self.row_numbers {
             options = options.row_numbers(name);
         }
+        if let Some(name) = &self.file_names {
+            options = options.file_names(name);
+        }
+        if let Some(bytes) = self.memory {
+            options = options.memory(bytes);
+        }
         if let Some(unit) = self.int96_unit {
             options = options.int96_unit(match unit {
                 Unit::S => TimeUnit::Second,
@@ -144,11 +153,16 @@ impl ScanArguments {
         Ok(options)
     }
 
+    pub(crate) fn open(&self) -> Result<Input> {
+        // One scan gains from the cache only when a merge opens a file again.
+        self.input.open_with(StorageOptions::new().cache_size(self.memory.unwrap_or(256 << 20) / 8))
+    }
+
     /// The files that the scan reads, and so must not overwrite.
     pub(crate) fn inputs(&self) -> impl Iterator<Item = PathBuf> {
         let lists =
             [&self.filter, &self.rows].into_iter().flatten().filter_map(|value| value.strip_prefix('@'));
-        lists.map(PathBuf::from).chain([self.path.clone()]).chain(self.deletes.clone())
+        lists.map(PathBuf::from).chain([self.input.path.clone()]).chain(self.deletes.clone())
     }
 }
 

@@ -4,6 +4,7 @@
 mod arguments;
 mod commands;
 mod failure;
+mod input;
 mod output;
 mod row_list;
 mod text;
@@ -26,8 +27,9 @@ fn run(command: Command) -> Result<()> {
         Command::Demo { keep } => commands::demo(keep.as_deref(), out),
         Command::Scan(arguments) => commands::scan(&arguments),
         Command::Explain(arguments) => commands::explain(&arguments, out),
-        Command::Inspect { path } => commands::inspect(&path, out),
-        Command::Verify { path } => commands::verify(&path, out),
+        Command::Count(arguments) => commands::count(&arguments, out),
+        Command::Inspect(input) => commands::inspect(&input, out),
+        Command::Verify(input) => commands::verify(&input, out),
     }?;
     Ok(out.flush()?)
 }

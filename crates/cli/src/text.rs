@@ -98,3 +98,34 @@ pub(crate) fn count(number: u64) -> String {
 pub(crate) fn percent(part: u64, whole: u64) -> String {
     format!("{:.1}%", 100.0 * part as f64 / whole.max(1) as f64)
 }
+
+/// Reads a size such as `4096`, `64MiB`, `1.5G` or `200 kB`. A bare `K`, `M` or `G` counts in 1,024s.
+pub(crate) fn parse_size(text: &str) -> Result<u64, String> {
+    let (number, unit) = text.split_at(text.find(|c: char| c.is_alphabetic()).unwrap_or(text.len()));
+    let unit = unit.trim().to_lowercase();
+    let power = unit.chars().next().and_then(|prefix| "bkmgt".find(prefix)).unwrap_or(0);
+    let base: Option<f64> = match unit.get(usize::from(power > 0)..) {
+        Some("b") => Some(1000.0),
+        Some("") => Some(1024.0),
+        Some("i" | "ib") if power > 0 => Some(1024.0),
+        _ => None,
+    };
+    let bytes =
+        base.zip(number.trim().parse::<f64>().ok()).map(|(base, number)| number * base.powi(power as i32));
+    let bytes = bytes.filter(|bytes| (0.0..=i64::MAX as f64).contains(bytes));
+    bytes.map(|bytes| bytes as u64).ok_or_else(|| "expected a size such as 4096, 500kB or 64MiB".to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_have_decimal_or_binary_units() {
+        let sizes = ["0", "12B", "64MiB", "1.5k", "200 kB", "2GB"].map(|text| parse_size(text).unwrap());
+        assert_eq!(sizes, [0, 12, 64 << 20, 1536, 200_000, 2_000_000_000]);
+        assert!(
+            ["", "-1", "MiB", "3 cats", "1e99", "nan", "5é"].iter().all(|text| parse_size(text).is_err())
+        );
+    }
+}

@@ -19,21 +19,35 @@
 //! With the `sql` feature, which is on by default, a [`Predicate`] also parses from SQL text.
 #![forbid(unsafe_code)]
 
-mod blocking;
+#[cfg(feature = "paimon")]
+mod input;
 
-pub use blocking::{Batches, ParquetFile};
+#[cfg(feature = "paimon")]
+pub use input::Input;
+#[cfg(feature = "paimon")]
+pub use pagehop_paimon::{DataFile, Retractions, Revision, Split, Table};
 pub use pagehop_predicate::{Column, Comparison, Literal, Number, Predicate, PredicateError, col};
 pub use pagehop_reader::{Error, ErrorKind, Metrics, Result, ScanOptions, Skipped, Strings};
 pub use pagehop_row_ranges::{Deletes, SkipReason};
-pub use pagehop_storage::Source;
+pub use pagehop_scan::{BatchStream, Batches, ParquetFile, Task};
+#[cfg(feature = "opendal")]
+pub use pagehop_storage::opendal;
+pub use pagehop_storage::{Location, Source, Storage, StorageOptions};
 pub use {arrow_array, arrow_schema, roaring};
 
-/// What [`ParquetFile::explain`] and [`ParquetFile::inspect`] return.
+/// What an engine implements to bring its own object store.
+pub mod store {
+    pub use pagehop_storage::{Entry, Reply, Stat, Store};
+}
+
+/// What explaining and inspecting return.
 pub mod report {
+    #[cfg(feature = "paimon")]
+    pub use pagehop_paimon::{FileExplanation, Pruned, SnapshotSummary, TableExplanation};
     pub use pagehop_reader::{ChunkExplanation, ColumnLayout, PageExplanation, RowGroupExplanation};
 }
 
 /// Compiles the examples in the manual.
-#[cfg(all(doctest, feature = "sql"))]
+#[cfg(all(doctest, feature = "sql", feature = "paimon"))]
 #[doc = concat!(include_str!("../../../README.md"), include_str!("../../../docs/library.md"))]
 struct Manual;

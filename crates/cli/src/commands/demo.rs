@@ -6,8 +6,9 @@ use std::time::Instant;
 use arrow_array::{
     ArrayRef, Date32Array, Decimal128Array, Int64Array, RecordBatch, RecordBatchReader, StringArray,
 };
+use include_dir::{Dir, include_dir};
 use pagehop::roaring::RoaringBitmap;
-use pagehop::{ParquetFile, ScanOptions, col};
+use pagehop::{ParquetFile, ScanOptions, Table, col};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::properties::WriterProperties;
@@ -15,7 +16,7 @@ use tpchgen::distribution::Distributions;
 use tpchgen::generators::{LineItem, LineItemGenerator};
 use tpchgen::text::TextPool;
 
-use super::explain::write_plan;
+use super::explain::{write_plan, write_table_plan};
 use crate::failure::{Failure, Result};
 use crate::output::{Destination, Format};
 use crate::text::{count, percent, size};
@@ -25,6 +26,9 @@ const PAGE_ROWS: usize = 10_000;
 /// The standard pool that comments are cut from has 300 MB, which takes seconds to make.
 const TEXT_POOL_BYTES: i32 = 4 << 20;
 const ROWS_SHOWN: usize = 4;
+/// Written by Java Paimon: `format-tests/paimon/generate --samples`.
+static ORDERS: Dir = include_dir!("$CARGO_MANIFEST_DIR/demo-table");
+const ORDER_ID: &str = "order_id";
 
 pub(crate) fn demo(keep: Option<&Path>, out: &mut (impl Write + Send)) -> Result<()> {
     let folder = tempfile::tempdir()?;
@@ -68,7 +72,26 @@ pub(crate) fn demo(keep: Option<&Path>, out: &mut (impl Write + Send)) -> Result
         write!(out, "\n{} rows in {elapsed:.1?}. Read {read}, {share} of the file: ", count(metrics.rows))?;
         writeln!(out, "{} pages read, {} skipped.", metrics.pages_read, metrics.pages_skipped.total())?;
     }
-    Ok(())
+    show_table(&folder.path().join("orders"), out)
+}
+
+fn show_table(folder: &Path, out: &mut (impl Write + Send)) -> Result<()> {
+    std::fs::create_dir(folder)?;
+    ORDERS.extract(folder)?;
+    let (table, options) = (Table::open(folder)?, ScanOptions::new().filter(col(ORDER_ID).between(299, 802)));
+    writeln!(
+        out,
+        "\n══ A Paimon table whose orders 301 to 800 are deleted: {ORDER_ID} BETWEEN 299 AND 802\n"
+    )?;
+    write_table_plan(&table.explain(&options).wait()?, out)?;
+    writeln!(out)?;
+    let mut scan = table.scan(&options)?;
+    Format::Table.write(
+        &scan.schema(),
+        std::iter::from_fn(|| scan.next_batch().map_err(Into::into).transpose()),
+        out,
+        true,
+    )
 }
 
 fn write_lineitem(path: &Path) -> Result<()> {

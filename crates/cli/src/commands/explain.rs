@@ -1,8 +1,8 @@
 use std::collections::BTreeSet;
 use std::io::Write;
 
-use pagehop::report::{ChunkExplanation, PageExplanation, RowGroupExplanation};
-use pagehop::{ParquetFile, SkipReason};
+use pagehop::report::{ChunkExplanation, PageExplanation, RowGroupExplanation, TableExplanation};
+use pagehop::{Input, SkipReason};
 
 use crate::arguments::ScanArguments;
 use crate::failure::Result;
@@ -10,15 +10,62 @@ use crate::text::{Grid, count, percent, printable, size};
 
 /// Every column's map has this many cells, so that the same rows line up.
 const MAP_WIDTH: usize = 48;
+const FILES_SHOWN: usize = 20;
 const READ: char = '█';
 const PARTLY_READ: char = '▄';
 
 pub(crate) fn explain(arguments: &ScanArguments, out: &mut impl Write) -> Result<()> {
     let options = arguments.options()?;
-    write_plan(&ParquetFile::open(&arguments.path)?.explain(&options)?, out)
+    match arguments.open()? {
+        Input::File(file) => write_plan(&file.explain(&options)?, out),
+        Input::Table(table) => write_table_plan(&table.explain(&options).wait()?, out),
+    }
+}
+
+pub(super) fn write_table_plan(
+    TableExplanation { pruned, files, .. }: &TableExplanation,
+    out: &mut impl Write,
+) -> Result<()> {
+    let (read, skipped) =
+        (count(pruned.manifests - pruned.manifests_skipped), count(pruned.manifests_skipped));
+    writeln!(out, "Manifests: {read} read, {skipped} skipped by their partition statistics")?;
+    let removed = [
+        (pruned.files_by_partition, "in other partitions"),
+        (pruned.files_not_yet_visible, "not visible until compacted"),
+        (pruned.files_by_bucket, "in other buckets"),
+        (pruned.files_by_statistics, "ruled out by file statistics"),
+        (pruned.files_by_index, "ruled out by a file index"),
+        (pruned.files_by_limit, "beyond --limit"),
+    ];
+    writeln!(out, "Files: {} to read", count(files.len() as u64))?;
+    for (files, why) in removed.into_iter().filter(|(files, _)| *files > 0) {
+        writeln!(out, "  {} {why}", count(files))?;
+    }
+    for file in files.iter().take(FILES_SHOWN) {
+        let notes = [
+            (file.deleted_rows > 0)
+                .then(|| format!(", {} hidden by its deletion vector", count(file.deleted_rows))),
+            file.indexed_rows.map(|rows| format!(", {} left by its file index", count(rows))),
+            (file.runs > 1).then(|| {
+                format!(", in a merge of {} runs (keys first, then only the needed values)", file.runs)
+            }),
+        ];
+        let notes: String = notes.into_iter().flatten().collect();
+        writeln!(out, "\n{}: {} rows{notes}", printable(&file.path), count(file.rows))?;
+        write_groups(&file.row_groups, out)?;
+    }
+    if files.len() > FILES_SHOWN {
+        writeln!(out, "\nAnd {} more files.", count((files.len() - FILES_SHOWN) as u64))?;
+    }
+    write_totals(&files.iter().flat_map(|file| &file.row_groups).collect::<Vec<_>>(), out)
 }
 
 pub(super) fn write_plan(groups: &[RowGroupExplanation], out: &mut impl Write) -> Result<()> {
+    write_groups(groups, out)?;
+    write_totals(&groups.iter().collect::<Vec<_>>(), out)
+}
+
+fn write_groups(groups: &[RowGroupExplanation], out: &mut impl Write) -> Result<()> {
     let mut first = 0;
     for alike in groups.chunk_by(|a, b| a.skipped.is_some() && a.skipped == b.skipped) {
         let (last, rows) = (first + alike.len() - 1, alike[0].rows.start..alike[alike.len() - 1].rows.end);
@@ -34,6 +81,10 @@ pub(super) fn write_plan(groups: &[RowGroupExplanation], out: &mut impl Write) -
         }
         first = last + 1;
     }
+    Ok(())
+}
+
+fn write_totals(groups: &[&RowGroupExplanation], out: &mut impl Write) -> Result<()> {
     let chunks = || groups.iter().flat_map(|group| &group.chunks);
     let total = |bytes: fn(&ChunkExplanation) -> u64| chunks().map(bytes).fold(0, u64::saturating_add);
     let (planned, all) = (total(|chunk| chunk.planned_bytes), total(|chunk| chunk.bytes));
@@ -94,7 +145,7 @@ fn page_map(group: &RowGroupExplanation, pages: &[PageExplanation]) -> String {
 
 fn describe(reason: SkipReason) -> (char, &'static str) {
     match reason {
-        SkipReason::Ranges => ('-', "outside --rows"),
+        SkipReason::Ranges => ('-', "outside --rows or the file index"),
         SkipReason::Statistics => ('·', "ruled out by statistics"),
         SkipReason::BloomFilter => ('·', "ruled out by a bloom filter"),
         SkipReason::PageIndex => ('·', "settled by the page index"),

@@ -1,11 +1,12 @@
 use std::collections::BTreeSet;
 use std::io::Write;
-use std::path::Path;
 
-use pagehop::ParquetFile;
 use pagehop::report::ColumnLayout;
+use pagehop::{Input, ParquetFile};
 
+use super::inspect_table::inspect_table;
 use crate::failure::Result;
+use crate::input::InputArguments;
 use crate::text::{Grid, count, printable, size};
 
 /// Pages with more rows than this make a lookup decompress far more than it needs.
@@ -15,8 +16,14 @@ const LARGE_DICTIONARY_PAGES: u64 = 3;
 const LARGE_DICTIONARY_BYTES: u64 = 100_000;
 const NAMES_SHOWN: usize = 8;
 
-pub(crate) fn inspect(path: &Path, out: &mut impl Write) -> Result<()> {
-    let file = ParquetFile::open(path)?;
+pub(crate) fn inspect(input: &InputArguments, out: &mut impl Write) -> Result<()> {
+    match input.open()? {
+        Input::File(file) => inspect_file(&file, out),
+        Input::Table(table) => inspect_table(&table, out),
+    }
+}
+
+fn inspect_file(file: &ParquetFile, out: &mut impl Write) -> Result<()> {
     let (columns, groups) = (file.inspect()?, file.row_groups().len());
     let bytes = columns.iter().map(|column| column.bytes).fold(0, u64::saturating_add);
     writeln!(

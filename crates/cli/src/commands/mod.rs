@@ -1,11 +1,14 @@
 //! One file for each command.
 
+mod count;
 mod demo;
 mod explain;
 mod inspect;
+mod inspect_table;
 mod scan;
 mod verify;
 
+pub(crate) use count::count;
 pub(crate) use demo::demo;
 pub(crate) use explain::explain;
 pub(crate) use inspect::inspect;

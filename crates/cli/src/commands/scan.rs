@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use arrow_array::RecordBatchReader;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use pagehop::{Metrics, ParquetFile, SkipReason, Skipped};
+use pagehop::{Input, Metrics, SkipReason, Skipped};
 use serde_json::{Value, json};
 
 use crate::arguments::ScanArguments;
@@ -18,8 +18,12 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(400);
 pub(crate) fn scan(arguments: &ScanArguments) -> Result<()> {
     let options = arguments.options()?;
     let started = Instant::now();
-    let file = ParquetFile::open(&arguments.path)?;
-    let mut batches = file.scan(&options)?;
+    let input = arguments.open()?;
+    let mut batches = input.scan(&options)?;
+    let stored_rows = match &input {
+        Input::File(file) => file.row_count(),
+        Input::Table(table) => table.stored_rows().unwrap_or(u64::MAX),
+    };
     let mut output = Destination::open(arguments.output.as_deref(), arguments.inputs())?;
     let stats = arguments
         .stats
@@ -38,7 +42,7 @@ pub(crate) fn scan(arguments: &ScanArguments) -> Result<()> {
     std::thread::scope(|scope| {
         let (_running, ended) = mpsc::channel();
         if shows_progress {
-            scope.spawn(|| show_progress(file.row_count(), &metrics, ended));
+            scope.spawn(|| show_progress(stored_rows, &metrics, ended));
         }
         format.write(&schema, timed, &mut output.writer, output.is_terminal)
     })?;
@@ -49,10 +53,10 @@ pub(crate) fn scan(arguments: &ScanArguments) -> Result<()> {
     })
 }
 
-fn show_progress(file_rows: u64, metrics: &impl Fn() -> Metrics, ended: mpsc::Receiver<()>) {
+fn show_progress(stored_rows: u64, metrics: &impl Fn() -> Metrics, ended: mpsc::Receiver<()>) {
     let style = ProgressStyle::with_template("{bar:30} {percent:>3}%  {msg}")
         .unwrap_or_else(|_| ProgressStyle::default_bar());
-    let bar = ProgressBar::new(file_rows).with_style(style).with_finish(ProgressFinish::AndClear);
+    let bar = ProgressBar::new(stored_rows).with_style(style).with_finish(ProgressFinish::AndClear);
     while ended.recv_timeout(PROGRESS_INTERVAL) == Err(RecvTimeoutError::Timeout) {
         let metrics = metrics();
         bar.set_position(metrics.rows_passed);
@@ -69,7 +73,10 @@ fn as_json(metrics: &Metrics, elapsed: Duration) -> Value {
         "elapsed_ms": elapsed.as_micros() as f64 / 1e3,
         "bytes_read": metrics.bytes_read,
         "requests": metrics.requests,
-        "row_groups_read": metrics.row_groups_read,
+        "retries": metrics.retries,
+    "peak_fetched_bytes": metrics.peak_fetched_bytes,
+    "files_read": metrics.files_read,
+    "row_groups_read": metrics.row_groups_read,
         "row_groups_skipped": metrics.row_groups_skipped.total(),
         "row_groups_skipped_by": by_reason(&metrics.row_groups_skipped),
         "pages_read": metrics.pages_read,

@@ -28,11 +28,17 @@ impl Destination {
             let device = File::options().append(true).open(path).map_err(at_path)?;
             return Ok(Self::new(device.is_terminal(), device, None));
         }
-        let resolve = |path: &Path| fs::canonicalize(path).or_else(|_| std::path::absolute(path));
+        let resolve = |path: &Path| {
+            let absolute = std::path::absolute(path)?;
+            let in_real_folder =
+                absolute.parent().and_then(|folder| folder.canonicalize().ok()).zip(absolute.file_name());
+            let new_file = in_real_folder.map(|(folder, name)| folder.join(name));
+            io::Result::Ok(fs::canonicalize(path).ok().or(new_file).unwrap_or(absolute))
+        };
         let target = resolve(path).map_err(at_path)?;
-        if in_use.any(|other| resolve(&other).is_ok_and(|other| other == target)) {
+        if in_use.any(|other| resolve(&other).is_ok_and(|other| target.starts_with(other))) {
             return Err(Failure::WrongCall(format!(
-                "{}: the scan uses this file already, so it cannot be its output",
+                "{}: the scan uses this file or its folder already, so it cannot be its output",
                 path.display()
             )));
         }

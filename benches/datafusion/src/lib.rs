@@ -1,0 +1,1 @@
+//! TPC-H in DataFusion, on pagehop and on its own Parquet reader.

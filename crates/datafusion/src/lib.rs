@@ -1,0 +1,1 @@
+//! DataFusion table providers and a catalog on pagehop.

@@ -1,0 +1,132 @@
+//! A table's data files, and what belongs to each.
+
+use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
+
+use pagehop_paimon_format::Value;
+use pagehop_storage::Location;
+use serde::{Deserialize, Serialize};
+
+/// The values of a key or a partition, which compare in Paimon's order.
+pub(crate) type Tuple = Vec<Option<Value>>;
+
+/// One of the data files of a table's snapshot.
+#[derive(Clone, Debug)]
+pub struct DataFile {
+    pub(crate) stored: StoredFile,
+    /// Its first and last key.
+    pub(crate) keys: RangeInclusive<Tuple>,
+    pub(crate) first_sequence_number: i64,
+}
+
+/// All that reading a file takes. Splits carry it, so its fields are part of their format.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct StoredFile {
+    pub(crate) bucket: Arc<Bucket>,
+    pub(crate) name: String,
+    /// Where it is, if not in its bucket's folder.
+    pub(crate) external_path: Option<String>,
+    pub(crate) size: u64,
+    pub(crate) rows: u64,
+    pub(crate) schema_id: i64,
+    pub(crate) level: i32,
+    pub(crate) may_retract: bool,
+    pub(crate) vector: Option<Box<DeletionVector>>,
+    pub(crate) index: Option<IndexPlace>,
+}
+
+/// One bucket of one partition.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Bucket {
+    pub(crate) folder: String,
+    pub(crate) partition: Tuple,
+    pub(crate) partition_path: String,
+    pub(crate) number: i32,
+    /// How many buckets the partition had when the files were written, if they all agree.
+    pub(crate) of: Option<i32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct DeletionVector {
+    pub(crate) file: String,
+    pub(crate) file_size: u64,
+    pub(crate) bytes: Range<u64>,
+    pub(crate) length: u64,
+    pub(crate) cardinality: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum IndexPlace {
+    Embedded(Vec<u8>),
+    /// The name of a file in the same folder.
+    Beside(String),
+}
+
+/// The bucket of files that wait for a compaction to place them.
+pub(crate) const POSTPONED: i32 = -2;
+
+impl StoredFile {
+    pub(crate) fn location(&self) -> Location {
+        let path = self.external_path.as_ref().map_or_else(|| self.beside(&self.name), Location::from);
+        path.with_size(self.size).immutable()
+    }
+
+    pub(crate) fn beside(&self, name: &str) -> Location {
+        let external = self.external_path.as_ref().and_then(|path| path.rsplit_once('/'));
+        Location::from(external.map_or(&*self.bucket.folder, |(folder, _)| folder)).join(name).immutable()
+    }
+
+    pub(crate) fn deleted_rows(&self) -> Option<u64> {
+        self.vector.as_ref().map_or(Some(0), |vector| vector.cardinality)
+    }
+}
+
+impl DataFile {
+    /// Its name, which is unique within its bucket.
+    pub fn name(&self) -> &str {
+        &self.stored.name
+    }
+
+    /// Where it is.
+    pub fn location(&self) -> Location {
+        self.stored.location()
+    }
+
+    /// Its partition as a path, such as `year=2024/month=5/`. Empty if the table has no partitions.
+    ///
+    /// Null and blank values share one path; [`shares_bucket_with`](Self::shares_bucket_with) tells them apart.
+    pub fn partition(&self) -> &str {
+        &self.stored.bucket.partition_path
+    }
+
+    /// Its bucket, or -2 while that is postponed.
+    pub fn bucket(&self) -> i32 {
+        self.stored.bucket.number
+    }
+
+    /// Whether both are in one bucket of one partition.
+    pub fn shares_bucket_with(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.stored.bucket, &other.stored.bucket);
+        (&ours.folder, &ours.partition) == (&theirs.folder, &theirs.partition)
+    }
+
+    /// Its level in the bucket's LSM tree.
+    pub fn level(&self) -> i32 {
+        self.stored.level
+    }
+
+    /// Its size in bytes.
+    pub fn size(&self) -> u64 {
+        self.stored.size
+    }
+
+    /// The records that it stores, deleted and outdated ones too.
+    pub fn rows(&self) -> u64 {
+        self.stored.rows
+    }
+
+    /// How many of them its deletion vector hides. `None` if the writer did not say.
+    pub fn deleted_rows(&self) -> Option<u64> {
+        self.stored.deleted_rows()
+    }
+}

@@ -1,0 +1,30 @@
+//! Apache Paimon tables: from a folder to splits, and from a split to batches.
+//!
+//! ```text
+//!  Table     a schema and a snapshot, found by a Revision
+//!  query     columns and filter, bound to that schema and translated for each file's own
+//!  plan      manifests, pruned into parts: a file to read plainly, or runs to merge
+//!  Split     some parts, with all that a worker needs to read them
+//!  read      parts into batches
+//! ```
+#![forbid(unsafe_code)]
+
+mod compaction;
+mod data_file;
+mod error;
+mod explain;
+mod history;
+mod lookup;
+mod plan;
+mod query;
+mod read;
+mod split;
+mod table;
+
+pub use compaction::Retractions;
+pub use data_file::DataFile;
+pub use explain::{FileExplanation, TableExplanation};
+pub use history::{Revision, SnapshotSummary};
+pub use plan::Pruned;
+pub use split::Split;
+pub use table::Table;

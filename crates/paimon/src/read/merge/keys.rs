@@ -1,0 +1,188 @@
+//! Reading the keys of each run, and merging them into records.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use futures::{StreamExt, TryStreamExt, stream};
+use pagehop_merge::{KeyBatch, Merger, Record, Step};
+use pagehop_paimon_format::Field;
+use pagehop_reader::{Query, Result, Strings};
+use pagehop_row_ranges::FileRow;
+use roaring::RoaringTreemap;
+
+use super::picks::POSITION_BITS;
+use super::{Runs, can_stay_open, rules_of};
+use crate::data_file::StoredFile;
+use crate::error::{Place, corrupt, unsupported};
+use crate::query::{arrow_field, system_fields};
+use crate::read::file::{FileRows, deleted_rows};
+use crate::read::{Ask, Reading};
+
+/// How many runs fetch their first keys at once.
+const RUNS_STARTED_TOGETHER: usize = 16;
+/// About what a row takes for each of its columns, as read and as the merger holds it.
+const BYTES_PER_VALUE: u64 = 16;
+
+pub(super) struct KeyMerge {
+    plan: KeyPlan,
+    merger: Merger,
+    cursors: Vec<Cursor>,
+}
+
+/// What is read of every run.
+struct KeyPlan {
+    reading: Reading,
+    runs: Arc<Runs>,
+    /// The key, the sequence fields, then the system columns.
+    columns: Vec<Field>,
+    key_len: usize,
+    /// If it has a limit, there are too many runs to stay open: each reads so many rows and closes its file again.
+    query: Query,
+}
+
+/// One run's place.
+#[derive(Default)]
+struct Cursor {
+    run: usize,
+    file: usize,
+    next_row: u64,
+    deleted: Option<RoaringTreemap>,
+    open: Option<FileRows>,
+    ready: VecDeque<(KeyBatch, usize)>,
+}
+
+impl KeyMerge {
+    pub(super) async fn start(reading: &Reading, runs: Arc<Runs>) -> Result<Self> {
+        if runs.iter().flatten().any(|file| file.rows >= 1 << (POSITION_BITS - 1)) {
+            return Err(unsupported("merging a file of more than two billion rows"));
+        }
+        let (schema, rules) = (&reading.bound.schema, rules_of(reading)?);
+        let missing = |name| corrupt(format!("\"sequence.field\" names {name:?}, which is no column"));
+        let ordering =
+            rules.sequence_fields().iter().map(|name| schema.field(name).ok_or_else(|| missing(name)));
+        let (keys, ordering) = (schema.key_fields(), ordering.collect::<Result<Vec<_>>>()?);
+        let columns: Vec<_> = keys.iter().chain(&ordering).copied().cloned().chain(system_fields()).collect();
+
+        let (memory, count) = (reading.memory(), runs.len().max(1) as u64);
+        let chunk = (memory / 4 / count / BYTES_PER_VALUE / columns.len() as u64).max(1024);
+        let limit = (!can_stay_open(&runs, columns.len(), memory / 2)).then_some(chunk);
+        let query = Query {
+            limit,
+            // Views would keep the closed file's pages alive.
+            strings: if limit.is_some() { Strings::Utf8 } else { Strings::View },
+            row_numbers: Some(String::new()),
+            threads: 1,
+            batch_size: Query::default().batch_size,
+            sharers: reading.sharers * count.min(RUNS_STARTED_TOGETHER as u64),
+            ..reading.file_query()
+        };
+        let types = |fields: &[&Field]| {
+            fields
+                .iter()
+                .map(|field| Ok(arrow_field(field, query.strings)?.data_type().clone()))
+                .collect::<Result<Vec<_>>>()
+        };
+        let mut merger = Merger::new(rules, &types(&keys)?, &types(&ordering)?, runs.len()).lift()?;
+        let plan = KeyPlan { reading: reading.clone(), runs, columns, key_len: keys.len(), query };
+
+        let starts: Vec<_> =
+            (0..plan.runs.len()).map(|run| Cursor { run, ..Cursor::default() }.filled(&plan)).collect();
+        let mut cursors: Vec<Cursor> =
+            stream::iter(starts).buffered(RUNS_STARTED_TOGETHER).try_collect().await?;
+        cursors.iter_mut().try_for_each(|cursor| cursor.supply(&mut merger, &plan))?;
+        Ok(Self { plan, merger, cursors })
+    }
+
+    pub(super) fn runs(&self) -> &Arc<Runs> {
+        &self.plan.runs
+    }
+
+    /// Appends whole keys' records until `records` has `enough`, or all. False if there was none to add.
+    pub(super) async fn merge(&mut self, records: &mut Vec<Record>, enough: usize) -> Result<bool> {
+        let before = records.len();
+        while let Step::Needs(run) = self.merger.merge(records, enough).lift()? {
+            self.cursors[run].fill(&self.plan).await?;
+            self.cursors[run].supply(&mut self.merger, &self.plan)?;
+        }
+        Ok(records.len() > before)
+    }
+}
+
+impl Cursor {
+    fn supply(&mut self, merger: &mut Merger, plan: &KeyPlan) -> Result<()> {
+        match self.ready.pop_front() {
+            Some((batch, file)) => merger
+                .supply(self.run, Some(batch))
+                .lift()
+                .map_err(|error| error.in_file(&plan.runs[self.run][file].location().to_string())),
+            None => merger.supply(self.run, None).lift(),
+        }
+    }
+
+    async fn filled(mut self, plan: &KeyPlan) -> Result<Self> {
+        self.fill(plan).await.map(|()| self)
+    }
+
+    /// Makes a batch ready, unless the run has ended.
+    async fn fill(&mut self, plan: &KeyPlan) -> Result<()> {
+        while self.ready.is_empty()
+            && let Some(file) = plan.runs[self.run].get(self.file)
+        {
+            let mut rows = match self.open.take() {
+                Some(rows) => rows,
+                None => self.reopen(file, plan).await?,
+            };
+            let (mut count, enough) = (0, plan.query.limit.unwrap_or(1));
+            while count < enough {
+                let Some(batch) = rows.next().await? else { break };
+                count += batch.num_rows() as u64;
+                self.take(&batch, file, plan);
+            }
+            if count < enough {
+                (self.file, self.next_row, self.deleted) = (self.file + 1, 0, None);
+            } else if plan.query.limit.is_none() {
+                self.open = Some(rows);
+            }
+        }
+        Ok(())
+    }
+
+    async fn reopen(&mut self, file: &StoredFile, plan: &KeyPlan) -> Result<FileRows> {
+        if self.deleted.is_none() {
+            self.deleted = Some(deleted_rows(file, &plan.reading.files).await?);
+        }
+        let query =
+            Query { rows: Some((FileRow(self.next_row)..FileRow(file.rows)).into()), ..plan.query.clone() };
+        let (conditions, hidden) = (plan.reading.bound.conditions_by_key().0, self.deleted.clone());
+        let ask = Ask { conditions, hidden, ..Ask::records(file.clone(), plan.columns.clone(), query)? };
+        ask.open(&plan.reading).await?.scan(&plan.reading)
+    }
+
+    fn take(&mut self, batch: &RecordBatch, file: &StoredFile, plan: &KeyPlan) {
+        let (keys, [ordering @ .., sequence_numbers, kinds, positions]) =
+            batch.columns().split_at(plan.key_len)
+        else {
+            unreachable!("the system columns and the row numbers were asked for");
+        };
+        let (positions, first_row) =
+            (positions.as_primitive::<Int64Type>(), (self.file as i64) << POSITION_BITS);
+        let Some(&last) = positions.values().last() else { return };
+        self.next_row = last as u64 + 1;
+        let keys = KeyBatch {
+            keys: keys.to_vec(),
+            sequence_fields: ordering.to_vec(),
+            sequence_numbers: sequence_numbers.as_primitive().clone(),
+            kinds: kinds.as_primitive().clone(),
+            rows: if first_row == 0 {
+                positions.clone()
+            } else {
+                positions.unary(|position| first_row + position)
+            },
+            level: file.level,
+        };
+        self.ready.push_back((keys, self.file));
+    }
+}

@@ -1,0 +1,90 @@
+//! A share of a scan that one worker reads.
+
+mod packing;
+mod wire;
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow_schema::SchemaRef;
+use pagehop_paimon_format::TableSchema;
+use pagehop_reader::{Query, Result, ScanOptions};
+use pagehop_scan::{Batches, Meter, batches};
+use pagehop_storage::{Files, Storage};
+
+pub(crate) use self::packing::pack;
+use crate::plan::Part;
+use crate::query::{Bound, FileSchemas};
+use crate::read::{Reading, limited};
+
+/// Some of a scan's files, with all that reading them takes but the [`Storage`].
+///
+/// The splits of a plan share no row, and may be read in any order, anywhere, and more than once.
+/// With serde, a split is its [bytes](Self::to_bytes).
+#[derive(Clone)]
+pub struct Split {
+    pub(crate) scan: Arc<PlannedScan>,
+    pub(crate) parts: Vec<Part>,
+}
+
+/// What the splits of one plan share.
+pub(crate) struct PlannedScan {
+    pub(crate) schema: Arc<TableSchema>,
+    pub(crate) file_schemas: Arc<FileSchemas>,
+    pub(crate) query: Query,
+}
+
+impl Split {
+    /// About how many rows it has before filtering and merging.
+    pub fn estimated_rows(&self) -> u64 {
+        self.parts.iter().map(Part::live_rows).fold(0, u64::saturating_add)
+    }
+
+    /// How many rows it gives, apart from any limit, if the metadata alone tells.
+    pub fn exact_rows(&self) -> Option<u64> {
+        self.parts.iter().try_fold(0_u64, |sum, part| sum.checked_add(part.exact_rows()?))
+    }
+
+    /// About how many stored bytes it covers, in all columns.
+    pub fn estimated_bytes(&self) -> u64 {
+        self.parts.iter().map(Part::bytes).fold(0, u64::saturating_add)
+    }
+
+    /// The schema of its batches.
+    pub fn schema(&self) -> Result<SchemaRef> {
+        Ok(Bound::new(&self.scan.schema, &self.scan.query)?.arrow)
+    }
+
+    /// Reads it with the columns, string types, filter and limit that it was planned with.
+    ///
+    /// `options` say how to read: threads, batch size, memory and use of indexes. A filter or limit among
+    /// them holds as well, so an engine can add what it learns at run time. Their other choices are ignored.
+    pub fn read(&self, storage: &Storage, options: &ScanOptions) -> Result<Batches> {
+        let (planned, added) = (&self.scan.query, Query::of(options)?);
+        let Query { threads, batch_size, memory, .. } = *added;
+        let filter =
+            [&planned.filter, &added.filter].into_iter().flatten().cloned().reduce(|all, next| all.and(next));
+        let limit = planned.limit.into_iter().chain(added.limit).min();
+        let use_indexes = planned.use_indexes && added.use_indexes;
+        let query = Query { threads, batch_size, memory, use_indexes, filter, limit, ..planned.clone() };
+
+        let (bound, meter) = (Arc::new(Bound::new(&self.scan.schema, &query)?), Meter::default());
+        let files = Files::new(storage, meter.account.clone());
+        let rows = Reading::new(bound.clone(), self.scan.file_schemas.clone(), files, meter.clone())
+            .rows(self.parts.clone());
+        Ok(batches(bound.arrow.clone(), meter.clone(), limited(rows, limit, meter)))
+    }
+}
+
+impl fmt::Debug for Split {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Split")
+            .field(
+                "files",
+                &self.parts.iter().flat_map(Part::files).map(|file| &file.name).collect::<Vec<_>>(),
+            )
+            .field("estimated_rows", &self.estimated_rows())
+            .field("estimated_bytes", &self.estimated_bytes())
+            .finish()
+    }
+}
