@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::try_join;
 use pagehop_paimon_format as format;
-use pagehop_paimon_format::{BinaryRow, DeletionEntry, ManifestEntry, TableSchema};
+use pagehop_paimon_format::{BinaryRow, DeletionEntry, Field, ManifestEntry, TableSchema};
 use pagehop_predicate::Verdict;
 use pagehop_reader::Result;
 use pagehop_storage::{Files, Location};
@@ -60,10 +60,12 @@ impl Listing {
             by_value: HashMap::new(),
             values: Vec::new(),
         };
-        let live = listing.live_entries(&manifests, &mut partitions, pruner)?;
-        let ids: BTreeSet<_> =
-            live.values().flat_map(BTreeMap::values).flatten().map(|entry| entry.schema_id).collect();
+        let added = manifests.iter().flat_map(|manifest| manifest.iter()).filter(|entry| entry.is_add);
+        let mut ids = BTreeSet::new();
+        ids.extend(added.map(|entry| entry.schema_id));
         listing.schemas = table.file_schemas(files, ids).await?;
+        let has_one_hash = listing.schemas.values().all(|stored| hashes_alike(stored, &table.schema));
+        let live = listing.live_entries(&manifests, &mut partitions, pruner, has_one_hash)?;
 
         let mut by_file = HashMap::new();
         for vector in vectors.iter() {
@@ -74,7 +76,8 @@ impl Listing {
         }
         for (partition, buckets) in live {
             for (number, entries) in buckets {
-                let bucket = Arc::new(describe_bucket(table, &partition, number, &entries)?);
+                let bucket = describe_bucket(table, &partition, number, &entries)?;
+                let bucket = Arc::new(Bucket { of: bucket.of.filter(|_| has_one_hash), ..bucket });
                 let partition = partitions.number_of(&entries[0].partition)?;
                 let vector_of = |entry: &ManifestEntry| {
                     by_file
@@ -99,6 +102,7 @@ impl Listing {
         manifests: &'a [Records<ManifestEntry>],
         partitions: &mut Partitions,
         pruner: &Pruner,
+        has_one_hash: bool,
     ) -> Result<Buckets<'a>> {
         // A compaction may move a file to another level under the same name.
         let identity = |partition: usize, entry: &'a ManifestEntry| {
@@ -127,7 +131,8 @@ impl Listing {
                 self.pruned.files_by_partition += 1;
             } else if entry.level < first_level || !pruner.sees_bucket(entry.bucket) {
                 self.pruned.files_not_yet_visible += 1;
-            } else if pruner.hashes.is_some()
+            } else if has_one_hash
+                && pruner.hashes.is_some()
                 && !*wanted_buckets.entry(bucket).or_insert_with(|| pruner.wants_bucket(bucket.0, bucket.1))
             {
                 self.pruned.files_by_bucket += 1;
@@ -151,7 +156,7 @@ impl Listing {
     ) -> Result<Option<Candidate>> {
         let schema = schema_of(&self.schemas, entry.schema_id)?;
         if !pruner.keeps_invisible {
-            check_format(entry)?;
+            check_format(entry, &pruner.bound.schema)?;
         }
         let file = describe_file(entry, bucket, vector, schema)?;
         if pruner.judge(entry, &file, schema, |condition| condition.is_on_key) == Verdict::Never {
@@ -165,9 +170,18 @@ impl Listing {
     }
 }
 
-fn check_format(entry: &ManifestEntry) -> Result<()> {
+/// A key's hash depends on its columns' types, so a change of those leaves older rows in other buckets.
+fn hashes_alike(stored: &TableSchema, current: &TableSchema) -> bool {
+    let is_unchanged =
+        |key: &&Field| stored.field_by_id(key.id).is_some_and(|old| old.ty.kind == key.ty.kind);
+    current.bucket_key_fields().iter().all(is_unchanged)
+}
+
+fn check_format(entry: &ManifestEntry, schema: &TableSchema) -> Result<()> {
+    // Row tracking lists a file's columns too, in order to add its own to them.
+    let is_partial = entry.has_write_columns && !schema.flag("row-tracking.enabled");
     match entry.name.rsplit_once('.').map_or("", |(_, extension)| extension) {
-        _ if entry.has_write_columns => {
+        _ if is_partial => {
             Err(unsupported("data evolution, where a file holds only some of its rows' columns,"))
         }
         _ if entry.name.contains(".vector.") => Err(unsupported("a file of vector storage")),

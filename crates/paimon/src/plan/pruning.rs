@@ -143,6 +143,7 @@ fn bounds_of(
     };
     let in_values = match &entry.value_stats_columns {
         Some(names) => names.iter().position(|name| *name == field.name).zip(Some(names.len())),
+        None if entry.has_write_columns => None,
         None => stored.fields.iter().position(|other| other.id == field.id).zip(Some(stored.fields.len())),
     };
     let stats = [(&entry.key_stats, in_key.zip(Some(keys.len()))), (&entry.value_stats, in_values)];

@@ -5,12 +5,13 @@ pub(crate) mod craft;
 pub(crate) mod oracle;
 pub(crate) mod random;
 pub(crate) mod recording;
+pub(crate) mod store;
 
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use arrow_array::{ArrayRef, Int64Array, RecordBatch, RecordBatchReader};
+use arrow_array::{ArrayRef, Int64Array, RecordBatch, RecordBatchReader, StringArray};
 use arrow_select::concat::concat_batches;
 use bytes::Bytes;
 use pagehop::{Metrics, ParquetFile, Result, ScanOptions};
@@ -35,6 +36,25 @@ pub(crate) fn with_ids<const N: usize>(rows: usize, columns: [(&str, ArrayRef); 
         [ids].into_iter().chain(columns).map(|(name, array)| (name, array, true)),
     )
     .unwrap()
+}
+
+/// `id`, a `code` that is the same in every 1,000th row, a `needle` that is in no order, and `text` of 32 random letters.
+pub(crate) fn bulky(rows: usize, seed: u64) -> RecordBatch {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let numbers = |of_row: fn(i64) -> i64| {
+        Arc::new(Int64Array::from_iter_values((0..rows as i64).map(of_row))) as ArrayRef
+    };
+    let text = StringArray::from_iter_values(
+        (0..rows).map(|_| (0..32).map(|_| random.alphabetic()).collect::<String>()),
+    );
+    with_ids(
+        rows,
+        [
+            ("code", numbers(|row| row % 1000)),
+            ("needle", numbers(|row| row * 7919 % 1_000_003)),
+            ("text", Arc::new(text)),
+        ],
+    )
 }
 
 pub(crate) fn open(file: &Bytes) -> ParquetFile {

@@ -84,6 +84,11 @@ enum Value {
     Bytes(Vec<u8>),
 }
 
+/// Whether values of this type have a model here. Others are only tested for null.
+fn is_judged(data_type: &DataType) -> bool {
+    !data_type.is_nested() && !matches!(data_type, DataType::Time32(_) | DataType::Decimal128(_, 4..))
+}
+
 fn condition(random: &mut Rng, column: Column, array: &ArrayRef, mut is_valid: Vec<bool>) -> Judged {
     is_valid.iter_mut().enumerate().for_each(|(row, is_valid)| *is_valid &= array.is_valid(row));
     if let Some(structs) = array.as_struct_opt().filter(|_| random.u8(..4) > 0) {
@@ -95,7 +100,7 @@ fn condition(random: &mut Rng, column: Column, array: &ArrayRef, mut is_valid: V
             is_valid,
         );
     }
-    if array.data_type().is_nested() || random.u8(..8) == 0 {
+    if !is_judged(array.data_type()) || random.u8(..8) == 0 {
         return (column.is_null(), is_valid.iter().map(|is_valid| Some(!is_valid)).collect());
     }
     let values = values(array);
@@ -158,6 +163,7 @@ fn values(array: &ArrayRef) -> Vec<Value> {
         DataType::Boolean => array.as_boolean().values().iter().map(Value::Boolean).collect(),
         DataType::Date32 => ticks(86_400_000_000_000),
         DataType::Timestamp(TimeUnit::Millisecond, _) => ticks(1_000_000),
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => ticks(1),
         DataType::Timestamp(..) => ticks(1_000),
         DataType::Duration(_) => values(&to(array, DataType::Int64)),
         float if float.is_floating() => to(array, DataType::Float64)
