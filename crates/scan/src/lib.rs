@@ -1,8 +1,8 @@
 //! Drives the I/O-free reader over storage.
 //!
-//! There is one driver, written as a future that decodes as it is polled and is pending only while
-//! it waits for a store. Blocking callers poll it on their own thread; async callers have it polled on
-//! tokio's blocking pool.
+//! There is one driver, written as a future that decodes as it is polled and is pending only between
+//! windows and while it waits for a store. Blocking callers poll it on their own thread; async callers
+//! have it polled on tokio's blocking pool.
 #![forbid(unsafe_code)]
 
 mod batches;

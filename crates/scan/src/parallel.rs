@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::task::Poll;
 use std::thread::{self, JoinHandle};
 
 use arrow_array::RecordBatch;
@@ -78,7 +79,8 @@ impl Workers {
         Ok(workers)
     }
 
-    pub(crate) fn next_batch(&mut self) -> Message {
+    /// Blocks until there is a batch or the end. Pending at the end of each window.
+    pub(crate) fn poll_batch(&mut self) -> Poll<Message> {
         let mut queue = self.shared.queue();
         while !(queue.is_stopped || queue.has_every_window && queue.windows.is_empty()) {
             match queue.windows.front_mut().and_then(VecDeque::pop_front) {
@@ -86,8 +88,9 @@ impl Workers {
                     queue.windows.pop_front();
                     queue.handed_out += 1;
                     self.shared.has_room.notify_one();
+                    return Poll::Pending;
                 }
-                Some(message) => return message,
+                Some(message) => return Poll::Ready(message),
                 None if self.caller.has_work(&queue, &self.shared) => {
                     drop(queue);
                     block_on(self.caller.step(&self.shared));
@@ -98,7 +101,7 @@ impl Workers {
         }
         drop(queue);
         // A worker's panic must not pass for the end of the rows.
-        self.join().map_or_else(|panic| std::panic::resume_unwind(panic), |()| Ok(None))
+        self.join().map_or_else(|panic| std::panic::resume_unwind(panic), |()| Poll::Ready(Ok(None)))
     }
 
     fn join(&mut self) -> thread::Result<()> {
