@@ -20,6 +20,7 @@ pub(crate) const CONCURRENT_READS: usize = 32;
 pub struct Revision {
     branch: Option<String>,
     point: Point,
+    schema_id: Option<i64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -39,22 +40,29 @@ impl Revision {
 
     /// The snapshot with this id.
     pub fn snapshot(id: i64) -> Self {
-        Self { branch: None, point: Point::Snapshot(id) }
+        Self { point: Point::Snapshot(id), ..Self::default() }
     }
 
     /// The snapshot with this tag.
     pub fn tag(name: impl Into<String>) -> Self {
-        Self { branch: None, point: Point::Tag(name.into()) }
+        Self { point: Point::Tag(name.into()), ..Self::default() }
     }
 
     /// The newest snapshot that was committed by this time, in milliseconds since 1970.
     pub fn as_of(millis: i64) -> Self {
-        Self { branch: None, point: Point::Time(millis) }
+        Self { point: Point::Time(millis), ..Self::default() }
     }
 
     /// The same, on another branch.
     pub fn on_branch(self, name: impl Into<String>) -> Self {
         Self { branch: Some(name.into()).filter(|name| is_side_branch(name)), ..self }
+    }
+
+    /// The same, in this schema unless the snapshot's own is newer.
+    ///
+    /// With a table's snapshot id and schema id, another process opens exactly that table.
+    pub fn in_schema(self, id: i64) -> Self {
+        Self { schema_id: Some(id), ..self }
     }
 }
 
@@ -108,9 +116,10 @@ impl History<'_> {
         if revision.branch.is_none() && newest.option("branch").is_some_and(is_side_branch) {
             return Err(unsupported("the option \"branch\", stored in the main branch's schema,"));
         }
-        let schema = match snapshot.as_ref().map(|snapshot| snapshot.schema_id) {
+        let is_pinned = revision.point != Point::Latest || revision.schema_id.is_some();
+        let schema = match snapshot.as_ref().map(|snapshot| snapshot.schema_id).max(revision.schema_id) {
             Some(id) if id > newest.id => self.schema(id).await?,
-            Some(id) if id < newest.id && revision.point != Point::Latest => {
+            Some(id) if id < newest.id && is_pinned => {
                 TableSchema { options: newest.options, ..self.schema(id).await? }
             }
             _ => newest,

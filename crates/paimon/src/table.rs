@@ -63,6 +63,11 @@ impl Table {
         self.0.snapshot.as_ref().map(|snapshot| snapshot.id)
     }
 
+    /// The id of the schema that it is read in.
+    pub fn schema_id(&self) -> i64 {
+        self.0.schema.id
+    }
+
     /// How many records the snapshot stores, before merging and deletion vectors, if it says.
     pub fn stored_rows(&self) -> Option<u64> {
         self.0.snapshot.as_ref().map_or(Some(0), |snapshot| snapshot.total_record_count?.try_into().ok())

@@ -65,6 +65,11 @@ impl ParquetFile {
         self.file.metadata.created_by()
     }
 
+    /// A hash of the footer, by which a worker can tell that the file was replaced after planning.
+    pub fn fingerprint(&self) -> u64 {
+        self.file.metadata.fingerprint()
+    }
+
     /// Starts a scan. The options are checked now; faults in the data come with the batches.
     pub fn scan(&self, options: &ScanOptions) -> Result<Batches> {
         let scan = self.file.bind(Query::of(options)?)?;

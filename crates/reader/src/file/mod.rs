@@ -64,6 +64,11 @@ impl FileMetadata {
         self.footer.general.file_metadata().created_by()
     }
 
+    /// A hash of the footer.
+    pub fn fingerprint(&self) -> u64 {
+        twox_hash::XxHash64::oneshot(0, &self.footer.bytes)
+    }
+
     /// Whether the writer gave the file offset indexes, going by its first column chunk.
     pub fn is_indexed(&self) -> bool {
         self.group_count() > 0
