@@ -243,7 +243,7 @@ impl PageCursor {
         let (cpu, len, max) = (*cpu, wanted.len(), leaf.max_definition);
         let values = if self.keeps_levels {
             self.definition.read(cpu, len, definition)?;
-            mark(cpu, &definition[..len], present, |&level| level == max.into());
+            mark(cpu, &definition[..len], present, |&level| level == u32::from(max));
             cpu.count(present)
         } else {
             self.definition.mark(cpu, len, max, definition, present)?
