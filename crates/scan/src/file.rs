@@ -1,9 +1,10 @@
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, io};
 
 use arrow_schema::{SchemaRef, TimeUnit};
+use pagehop_predicate::Column;
 use pagehop_reader::{
     ColumnLayout, Error, Fetched, Inspector, Query, Result, RowGroupExplanation, ScanOptions, Verifier,
 };
@@ -58,6 +59,17 @@ impl ParquetFile {
     /// The positions of each row group's rows, at which work divides best.
     pub fn row_groups(&self) -> impl ExactSizeIterator<Item = Range<u64>> {
         self.file.metadata.row_groups()
+    }
+
+    /// Whether it has offset indexes, with which a scan goes straight to any row within a row group.
+    pub fn is_indexed(&self) -> bool {
+        self.file.metadata.is_indexed()
+    }
+
+    /// What the footer claims of an integer, decimal, date, time or timestamp column: that its values,
+    /// unscaled or in stored ticks, lie in this range. The ends need not occur.
+    pub fn integer_bounds(&self, column: &Column) -> Option<RangeInclusive<i128>> {
+        self.file.metadata.integer_bounds(column)
     }
 
     /// The writer's name for itself.

@@ -55,6 +55,15 @@ impl Split {
         Ok(Bound::new(&self.scan.schema, &self.scan.query)?.arrow)
     }
 
+    /// The same rows with other [`columns`](ScanOptions::columns), for engines that narrow them after planning.
+    #[must_use]
+    pub fn with_columns(&self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
+        let PlannedScan { schema, file_schemas, query } = &*self.scan;
+        let query = Query { columns: Some(columns.into_iter().map(Into::into).collect()), ..query.clone() };
+        let scan = PlannedScan { schema: schema.clone(), file_schemas: file_schemas.clone(), query };
+        Self { scan: Arc::new(scan), parts: self.parts.clone() }
+    }
+
     /// Reads it with the columns, string types, filter and limit that it was planned with.
     ///
     /// `options` say how to read: threads, batch size, memory and use of indexes. A filter or limit among

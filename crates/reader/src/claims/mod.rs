@@ -1,6 +1,7 @@
 //! Statistics, bloom filters and page indexes: what of them can be believed, in format-neutral terms.
 
 mod bloom;
+mod file_bounds;
 mod keys;
 mod page_index;
 mod statistics;
