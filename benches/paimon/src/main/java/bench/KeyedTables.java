@@ -1,15 +1,12 @@
 package bench;
 
 import java.util.List;
-import java.util.Map;
 import java.util.Random;
 import java.util.stream.Stream;
 import org.apache.paimon.data.BinaryRow;
-import org.apache.paimon.disk.IOManager;
 import org.apache.paimon.fs.Path;
 import org.apache.paimon.schema.Schema;
 import org.apache.paimon.table.FileStoreTable;
-import org.apache.paimon.table.sink.BatchTableWrite;
 import org.apache.paimon.types.RowKind;
 
 /** Primary-key tables of lineitem, in one bucket and with Paimon's default file options. */
@@ -19,10 +16,6 @@ final class KeyedTables {
     private static final int DEEP_RUNS = 200;
     private static final int DEEP_RUN_ROWS = 200_000;
     private static final int PART_KEY = Lineitem.TYPE.getFieldIndex("l_partkey");
-
-    private interface Work {
-        void doWith(BatchTableWrite write) throws Exception;
-    }
 
     private final List<BinaryRow> rows;
     private final FileStoreTable table;
@@ -39,7 +32,7 @@ final class KeyedTables {
         writer.writeBase();
         writer.writeRun(writer.scattered(DELETED_SHARE).map(KeyedTables::deleted));
         // A full compaction would rewrite the base and leave no vectors.
-        writer.compact(false);
+        Commits.compact(writer.table, false);
     }
 
     static void runs(Lineitem source, Path out, int runs) throws Exception {
@@ -59,7 +52,7 @@ final class KeyedTables {
 
     private void writeBase() throws Exception {
         writeRun(rows.stream());
-        compact(true);
+        Commits.compact(table, true);
     }
 
     /** Each run changes a value in its own way, so that a checksum notices a wrong winner. */
@@ -79,26 +72,11 @@ final class KeyedTables {
         return random.ints(0, rows.size()).distinct().limit(count).sorted().mapToObj(rows::get);
     }
 
-    /** The buffer holds a whole commit, which therefore makes one run. */
     private void writeRun(Stream<BinaryRow> run) throws Exception {
-        commit(Map.of("write-only", "true", "write-buffer-size", "2 gb"), write -> {
+        Commits.run(table, write -> {
             for (BinaryRow row : (Iterable<BinaryRow>) run::iterator) {
                 write.write(row);
             }
         });
-    }
-
-    private void compact(boolean full) throws Exception {
-        commit(Map.of("write-only", "false"), write -> write.compact(BinaryRow.EMPTY_ROW, 0, full));
-    }
-
-    private void commit(Map<String, String> options, Work work) throws Exception {
-        var builder = table.copy(options).newBatchWriteBuilder();
-        try (var scratch = IOManager.create(System.getProperty("java.io.tmpdir"));
-                var write = builder.newWrite().withIOManager(scratch);
-                var commit = builder.newCommit()) {
-            work.doWith(write);
-            commit.commit(write.prepareCommit());
-        }
     }
 }

@@ -7,6 +7,12 @@ public final class Run {
     public static void main(String[] arguments) throws Exception {
         if (arguments.length == 4 && arguments[0].equals("write")) {
             write(arguments[1], new Lineitem(path(arguments[2])), path(arguments[3]));
+        } else if (arguments.length > 4 && arguments[0].equals("database")) {
+            var database = new Database(path(arguments[1]), path(arguments[2]), path(arguments[3]));
+            for (int at = 4; at < arguments.length; at++) {
+                String[] nameAndKey = arguments[at].split(":");
+                database.write(nameAndKey[0], nameAndKey[1].split(","));
+            }
         } else if (arguments.length == 2 && arguments[0].equals("time")) {
             FullScan.time(path(arguments[1]));
         } else {
@@ -33,7 +39,9 @@ public final class Run {
     }
 
     private static void exitWithUsage() {
-        System.err.println("usage: run write deletes|runs-N|deep|many-files LINEITEM.parquet OUT | run time TABLE");
+        System.err.println("usage: run write deletes|runs-N|deep|many-files LINEITEM.parquet OUT");
+        System.err.println("       run database INSERTED DELETED OUT TABLE:KEY,KEY...");
+        System.err.println("       run time TABLE");
         System.exit(2);
     }
 }

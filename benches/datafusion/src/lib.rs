@@ -1,1 +1,0 @@
-//! TPC-H in DataFusion, on pagehop and on its own Parquet reader.

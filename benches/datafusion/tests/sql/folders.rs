@@ -1,0 +1,111 @@
+//! Which files make up a folder, and how their schemas are merged.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use datafusion::arrow::array::Int32Array;
+use datafusion::parquet::file::properties::{EnabledStatistics, WriterProperties};
+use datafusion::prelude::SessionContext;
+use pagehop::Storage;
+use pagehop_datafusion::ParquetFolder;
+use tempfile::TempDir;
+
+use crate::support::{batch, error, integers, numbered, partitions, register, run, write, write_with};
+
+async fn session(folder: &Path) -> SessionContext {
+    let context = SessionContext::new_with_config(partitions(3));
+    register(&context, "t", folder).await;
+    context
+}
+
+async fn refusal(folder: &Path) -> String {
+    ParquetFolder::open(&Storage::default(), folder).await.unwrap_err().to_string()
+}
+
+#[tokio::test]
+async fn subfolders_are_read_and_hidden_names_are_not() {
+    let folder = TempDir::new().unwrap();
+    let names = ["a.parquet", "year=2024/000000_0", "_temporary/b.parquet", ".c.parquet"];
+    for (name, id) in names.into_iter().zip(1..) {
+        write(&folder.path().join(name), &batch([("id", integers([id]))]));
+    }
+    fs::write(folder.path().join("_SUCCESS"), "").unwrap();
+    assert_eq!(run(&session(folder.path()).await, "SELECT * FROM t").await.rows, ["1", "2"]);
+    assert_eq!(run(&session(&folder.path().join("a.parquet")).await, "SELECT * FROM t").await.rows, ["1"]);
+}
+
+#[tokio::test]
+async fn a_column_that_a_file_lacks_is_null_there() {
+    let folder = TempDir::new().unwrap();
+    write(&folder.path().join("1.parquet"), &batch([("a", integers([1])), ("b", integers([10]))]));
+    write(&folder.path().join("2.parquet"), &batch([("c", integers([200])), ("a", integers([2]))]));
+    let context = session(folder.path()).await;
+    assert_eq!(run(&context, "SELECT * FROM t").await.rows, ["1,10,null", "2,null,200"]);
+    assert_eq!(run(&context, "SELECT c FROM t").await.rows, ["200", "null"]);
+    let cases: [(_, &[_]); 5] = [
+        ("b IS NULL", &["2"]),
+        ("b IS NOT NULL", &["1"]),
+        ("b <> 5", &["1"]),
+        ("b NOT IN (1, 2, 3, 4, 5)", &["1"]),
+        ("b = 10 OR c = 200", &["1", "2"]),
+    ];
+    for (filter, expected) in cases {
+        assert_eq!(
+            run(&context, &format!("SELECT a FROM t WHERE {filter}")).await.rows,
+            expected,
+            "{filter}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_folder_that_is_not_one_table_is_refused() {
+    let folder = TempDir::new().unwrap();
+    assert!(refusal(folder.path()).await.contains("no Parquet file"));
+    assert!(refusal(&folder.path().join("missing")).await.contains("no Parquet file"));
+
+    write(&folder.path().join("1.parquet"), &batch([("a", integers([1]))]));
+    write(&folder.path().join("2.parquet"), &batch([("a", Arc::new(Int32Array::from(vec![2])))]));
+    let message = refusal(folder.path()).await;
+    assert!(
+        ["Int64", "1.parquet", "Int32", "2.parquet"].iter().all(|part| message.contains(part)),
+        "{message}"
+    );
+
+    fs::write(folder.path().join("2.parquet"), "cut short").unwrap();
+    assert!(refusal(folder.path()).await.contains("2.parquet"));
+}
+
+#[tokio::test]
+async fn a_file_that_has_grown_since_opening_is_an_error() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("t.parquet");
+    write(&path, &numbered(10));
+    let sessions = [session(folder.path()).await, session(&path).await];
+    write(&path, &numbered(20));
+    for context in sessions {
+        assert!(error(&context, "SELECT id FROM t").await.contains("t.parquet"));
+    }
+}
+
+#[tokio::test]
+async fn every_row_is_read_once_however_the_files_are_divided() {
+    let folder = TempDir::new().unwrap();
+    let groups = |rows| WriterProperties::builder().set_max_row_group_row_count(Some(rows));
+    let unindexed =
+        groups(700).set_statistics_enabled(EnabledStatistics::Chunk).set_offset_index_disabled(true);
+    let layouts =
+        [(0..0, groups(10)), (0..1001, groups(10)), (1001..6000, groups(4000)), (6000..9000, unindexed)];
+    for (number, (ids, layout)) in layouts.into_iter().enumerate() {
+        let path = folder.path().join(format!("{number}.parquet"));
+        write_with(&path, &batch([("id", integers(ids))]), layout.build());
+    }
+    for count in [1, 2, 7] {
+        let context = SessionContext::new_with_config(partitions(count));
+        register(&context, "t", folder.path()).await;
+        let run = run(&context, "SELECT count(DISTINCT id), count(id), sum(id) FROM t").await;
+        assert_eq!(run.rows, ["9000,9000,40495500"]);
+        assert!(run.plan_text().contains(&format!("partitions={count}, shares")), "{}", run.plan_text());
+    }
+}

@@ -1,0 +1,97 @@
+//! The filters that joins and top-k sorts make while a query runs.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{Float64Array, Int64Array};
+
+use crate::support::{PAGE_ROWS, Twins, batch, integers, numbered, partitions, undivided};
+
+const PAGES: usize = 200;
+const ROWS: i64 = (PAGES * PAGE_ROWS) as i64;
+
+#[tokio::test]
+async fn a_join_reads_only_the_pages_with_its_keys() {
+    for config in [undivided(), partitions(2)] {
+        let twins = Twins::new(numbered(ROWS), config).await;
+        twins.add("keys", batch([("k", integers([5, 70_500, 199_000]))]));
+        let run = twins.agree("SELECT note FROM t JOIN keys ON id = k").await;
+        assert_eq!((run.rows.len(), run.count("pages_read")), (3, 6), "{}", run.plan_text());
+    }
+}
+
+#[tokio::test]
+async fn a_join_with_many_keys_prunes_by_their_range_and_drops_the_other_rows() {
+    let twins = Twins::new(numbered(ROWS), undivided()).await;
+    twins.add("keys", batch([("k", integers((50_000..80_000).step_by(10)))]));
+    let run = twins.agree("SELECT note FROM t JOIN keys ON id = k").await;
+    assert_eq!((run.count("pages_read"), run.count("rows_dropped_by_joins")), (60, 29_991 - 3000));
+}
+
+#[tokio::test]
+async fn a_join_with_too_many_keys_for_a_list_still_skips_the_pages_between_them() {
+    // The keys lie in three pages, on both sides of zero.
+    let cases = [(200, 1), (200, 1 << 40), (900, 1)];
+    let partitioned = partitions(2).set_usize("datafusion.optimizer.hash_join_single_partition_threshold", 0);
+    for (config, (count, stride)) in
+        [undivided(), partitioned].iter().flat_map(|config| cases.map(|case| (config, case)))
+    {
+        let id = |row| (row - ROWS / 2) * stride;
+        let twins = Twins::new(batch([("id", integers((0..ROWS).map(id)))]), config.clone()).await;
+        let rows = [3050, 100_050, 190_050].into_iter().flat_map(|start| start..start + count);
+        twins.add("keys", batch([("k", integers(rows.map(id)))]));
+        let run = twins.agree("SELECT id FROM t JOIN keys ON id = k").await;
+        assert_eq!(run.rows.len(), 3 * count as usize);
+        assert!(run.count("pages_read") < PAGES / 10, "{}\n{}", run.count("pages_read"), run.plan_text());
+    }
+}
+
+#[tokio::test]
+async fn a_join_filter_that_drops_little_is_seldom_tried() {
+    let twins = Twins::new(numbered(ROWS), undivided()).await;
+    twins.add("keys", batch([("k", integers((0..1000).filter(|key| key % 10 != 5)))]));
+    let run = twins.agree("SELECT count(note) FROM t JOIN keys ON scattered % 1000 = k").await;
+    let (dropped, droppable) = (run.count("rows_dropped_by_joins"), ROWS as usize / 10);
+    assert!((1..droppable / 4).contains(&dropped), "{dropped}");
+}
+
+#[tokio::test]
+async fn a_top_k_sort_prunes_the_rest_of_the_share_that_is_being_read() {
+    let twins = Twins::new(numbered(ROWS), undivided()).await;
+    let run = twins.agree("SELECT id FROM t ORDER BY id LIMIT 3").await;
+    assert!(run.count("pages_read") < PAGES / 5, "{}", run.count("pages_read"));
+    twins.agree("SELECT note FROM t ORDER BY id DESC LIMIT 3").await;
+    twins.agree("SELECT note FROM t ORDER BY scattered % 100, id DESC LIMIT 3").await;
+    twins.agree("SELECT min(scattered), max(scattered) FROM t").await;
+}
+
+#[tokio::test]
+async fn nulls_and_nans_that_come_late_are_not_pruned() {
+    let late = |row, value| (row == ROWS - 1).then_some(value);
+    let floats = (0..ROWS).map(|row| late(row, -f64::NAN).unwrap_or(row as f64));
+    let sparse = (0..ROWS).map(|row| (row != ROWS - 2).then_some(row));
+    let rows = batch([
+        ("id", integers(0..ROWS)),
+        ("d", Arc::new(Float64Array::from_iter_values(floats))),
+        ("n", Arc::new(sparse.collect::<Int64Array>())),
+    ]);
+    let twins = Twins::new(rows, undivided()).await;
+    twins.add("keys", batch([("k", Arc::new(Int64Array::from(vec![Some(3), None])))]));
+    let cases = [
+        ("SELECT id FROM t ORDER BY d LIMIT 2", ["0", "199999"]),
+        ("SELECT id FROM t ORDER BY n NULLS FIRST LIMIT 2", ["0", "199998"]),
+        ("SELECT id FROM t JOIN keys ON n IS NOT DISTINCT FROM k", ["199998", "3"]),
+    ];
+    for (sql, expected) in cases {
+        assert_eq!(twins.agree(sql).await.rows, expected, "{sql}");
+    }
+    twins.agree("SELECT count(*) FROM t LEFT JOIN keys ON n = k").await;
+    twins.agree("SELECT k FROM keys WHERE k + 200000 NOT IN (SELECT n FROM t)").await;
+}
+
+#[tokio::test]
+async fn a_join_key_is_not_computed_for_rows_that_a_filter_keeps_from_it() {
+    let twins = Twins::new(numbered(5000), undivided()).await;
+    twins.add("keys", batch([("k", integers([1000, 500]))]));
+    let run = twins.agree("SELECT id FROM t JOIN keys ON 1000 / id = k WHERE id * id > 0").await;
+    assert_eq!(run.rows, ["1", "2"]);
+}
