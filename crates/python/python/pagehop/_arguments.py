@@ -1,0 +1,165 @@
+"""Checks what callers pass, and turns it into the plain values that the native module reads."""
+
+import operator
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta, timezone
+from typing import Literal, SupportsIndex
+
+Path = str | os.PathLike[str]
+Strings = Literal["view", "utf8", "dictionary"]
+TimeUnit = Literal["s", "ms", "us", "ns"]
+Rows = range | Iterable[range | SupportsIndex]
+Deletes = bytes | bytearray | memoryview | Iterable[SupportsIndex]
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+_URL = re.compile(r"[a-z0-9+]{2,}://|file:/", re.IGNORECASE)
+_MAX_NUMBER = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class Source:
+    """Which file or table, and which state of a table."""
+
+    location: str = field(repr=False)
+    snapshot: int | None = None
+    tag: str | None = None
+    as_of: int | None = None
+    branch: str | None = None
+    schema_id: int | None = None
+
+
+@dataclass(frozen=True)
+class Query:
+    """What to read of a source, and how."""
+
+    columns: list[str] | None = None
+    conditions: tuple[str, ...] = ()
+    rows: list[tuple[int, int]] | None = None
+    deletes: bytes | list[int] | None = None
+    limit: int | None = None
+    row_numbers: str | None = None
+    strings: str = "view"
+    int96_unit: str | None = None
+    threads: int | None = None
+    batch_size: int | None = None
+    split_size: int | None = None
+
+
+def source(
+    path: Path, snapshot: int | None, tag: str | None, as_of: datetime | None, branch: str | None
+) -> Source:
+    if sum(point is not None for point in (snapshot, tag, as_of)) > 1:
+        raise ValueError("give at most one of snapshot, tag and as_of")
+    return Source(
+        location=_location(path),
+        snapshot=number("snapshot", snapshot),
+        tag=text("tag", tag),
+        as_of=None if as_of is None else _millis(as_of),
+        branch=text("branch", branch),
+    )
+
+
+def query(
+    columns: Iterable[str] | None, where: str | None, strings: Strings, int96_unit: TimeUnit | None
+) -> Query:
+    """The part of a query that scanning and planning share."""
+    return Query(
+        columns=None if columns is None else [_text("columns", name) for name in _items("columns", columns)],
+        conditions=() if where is None else (_text("where", where),),
+        strings=_text("strings", strings),
+        int96_unit=text("int96_unit", int96_unit),
+    )
+
+
+def settings(storage_options: Mapping[str, str] | None) -> dict[str, str]:
+    if not isinstance(storage_options, Mapping | None):
+        raise _wrong_type("storage_options", "a mapping", storage_options)
+    return {
+        _text("storage_options", name): _text(f"storage_options[{name!r}]", value)
+        for name, value in (storage_options or {}).items()
+    }
+
+
+def row_ranges(rows: Rows | None) -> list[tuple[int, int]] | None:
+    if rows is None:
+        return None
+    return [_row_range(part) for part in ([rows] if isinstance(rows, range) else _items("rows", rows))]
+
+
+def deleted_rows(deletes: Deletes | None) -> bytes | list[int] | None:
+    if deletes is None:
+        return None
+    if isinstance(deletes, bytes | bytearray | memoryview):
+        return bytes(deletes)
+    return [_number("deletes", position) for position in _items("deletes", deletes)]
+
+
+def number(name: str, value: int | None, least: int = 0) -> int | None:
+    return None if value is None else _number(name, value, least)
+
+
+def text(name: str, value: str | None) -> str | None:
+    return None if value is None else _text(name, value)
+
+
+def is_url(location: str) -> bool:
+    return _URL.match(location) is not None
+
+
+def _location(path: Path) -> str:
+    location = _text("path", os.fspath(path) if isinstance(path, os.PathLike) else path)
+    if not location:
+        raise ValueError("path: it is empty")
+    # Absolute, because it may be opened later, or by another process.
+    return location if is_url(location) or os.path.isabs(location) else os.path.join(os.getcwd(), location)
+
+
+def _millis(time: object) -> int:
+    if not isinstance(time, datetime):
+        raise _wrong_type("as_of", "a datetime", time)
+    if time.utcoffset() is None:
+        raise ValueError("as_of: the time needs a time zone")
+    return (time - _EPOCH) // timedelta(milliseconds=1)
+
+
+def _row_range(part: object) -> tuple[int, int]:
+    if not isinstance(part, range):
+        position = _number("rows", part)
+        return position, position + 1
+    if part.step != 1:
+        raise ValueError(f"rows: {part} has a step; list its positions instead")
+    return _number("rows", part.start), _number("rows", max(part.start, part.stop))
+
+
+def _items(name: str, values: object) -> Iterable[object]:
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise _wrong_type(name, "a list", values)
+    return values
+
+
+def _number(name: str, value: object, least: int = 0) -> int:
+    # A mask of booleans must not pass for the positions 0 and 1.
+    if isinstance(value, bool) or not isinstance(value, SupportsIndex):
+        raise _wrong_type(name, "an integer", value)
+    whole = operator.index(value)
+    if not least <= whole <= _MAX_NUMBER:
+        raise ValueError(f"{name}: expected an integer from {least} to 2**63 - 1, not {whole}")
+    return whole
+
+
+def _text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise _wrong_type(name, "a string", value)
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        raise ValueError(f"{name}: the string is not valid Unicode") from None
+    return value
+
+
+def _wrong_type(name: str, expected: str, value: object) -> TypeError:
+    # Not the value itself, which may be a secret.
+    return TypeError(f"{name}: expected {expected}, not {type(value).__name__}")

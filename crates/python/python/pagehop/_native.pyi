@@ -1,0 +1,40 @@
+from collections.abc import Iterator
+from typing import final
+
+from pagehop._arguments import Query, Source
+
+__all__ = ["VERSION", "Batch", "CorruptDataError", "Input", "Scan", "read_split"]
+
+VERSION: str
+
+class CorruptDataError(OSError):
+    """A file or table breaks its format or contradicts itself."""
+
+@final
+class Scan:
+    """The rows of a scan. Pass it to anything that takes an Arrow stream, or iterate over its batches."""
+
+    def __arrow_c_schema__(self) -> object: ...
+    def __arrow_c_stream__(self, requested_schema: object | None = None) -> object: ...
+    def __iter__(self) -> Iterator[Batch]: ...
+    @property
+    def metrics(self) -> dict[str, int]:
+        """The work done and avoided so far by the latest pass."""
+
+@final
+class Batch:
+    """Some rows. Pass it to anything that takes an Arrow array, such as `pyarrow.record_batch`."""
+
+    def __arrow_c_array__(self, requested_schema: object | None = None) -> tuple[object, object]: ...
+    def __len__(self) -> int: ...
+
+@final
+class Input:
+    def __new__(cls, source: Source, settings: dict[str, str]) -> Input: ...
+    def table_version(self) -> tuple[int | None, int] | None: ...
+    def fingerprint(self) -> int | None: ...
+    def row_groups(self) -> list[tuple[int, int]]: ...
+    def table_splits(self, query: Query) -> list[tuple[bytes, int]]: ...
+    def scan(self, query: Query) -> Scan: ...
+
+def read_split(split: bytes, query: Query, settings: dict[str, str]) -> Scan: ...

@@ -1,0 +1,65 @@
+"""The classes that Spark calls. It pickles them from one Python process to the next."""
+
+from collections.abc import Iterator, MutableMapping
+from dataclasses import dataclass
+
+import pyarrow as pa
+from pyspark.sql.datasource import DataSource, DataSourceReader, Filter, InputPartition
+from pyspark.sql.types import StructType
+
+from pagehop._plan import Split
+from pagehop.spark import _filters, _options, _types
+from pagehop.spark._pinned import Pinned
+
+
+@dataclass
+class _Partition(InputPartition):
+    split: Split
+
+
+class _Reader(DataSourceReader):
+    def __init__(self, pinned: Pinned, schema: StructType) -> None:
+        self._pinned, self._schema = pinned, schema
+        self._conditions: list[str] = []
+
+    def partitions(self) -> list[InputPartition]:
+        return [_Partition(split) for split in self._pinned.splits(self._conditions)]
+
+    def read(self, partition: InputPartition) -> Iterator[pa.RecordBatch]:
+        # Given no partitions, Spark makes up one of its own.
+        if isinstance(partition, _Partition):
+            batches = map(pa.record_batch, partition.split.read(storage_options=self._pinned.settings))
+            yield from _types.converted(batches, self._schema)
+
+
+class _FilteringReader(_Reader):
+    """Only on request, because Spark keeps one reader for each `load()`: the one last given filters.
+
+    A second scan of the same DataFrame thus loses rows to the first one's filters, and no call
+    reaches Python by which a source could notice.
+    """
+
+    def pushFilters(self, filters: list[Filter]) -> list[Filter]:
+        conditions = [_filters.condition(offered, self._pinned.schema) for offered in filters]
+        self._conditions = [condition for condition in conditions if condition is not None]
+        return [offered for offered, condition in zip(filters, conditions, strict=True) if condition is None]
+
+
+class PagehopSource(DataSource):
+    def __init__(self, options: MutableMapping[str, str]) -> None:
+        super().__init__(options)
+        parsed = _options.parse(options)
+        self._pinned = Pinned(parsed)
+        self._reader = _FilteringReader if parsed.pushdown else _Reader
+
+    @classmethod
+    def name(cls) -> str:
+        return "pagehop"
+
+    def schema(self) -> StructType:
+        return _types.spark_schema(self._pinned.schema)
+
+    def reader(self, schema: StructType) -> DataSourceReader:
+        if schema != self.schema():
+            raise ValueError("the schema comes from the data; choose columns with the option 'columns'")
+        return self._reader(self._pinned, schema)

@@ -1,0 +1,125 @@
+//! Batches for a consumer of the Arrow C stream interface, which may call from any thread, with or
+//! without the GIL.
+
+use std::cell::Cell;
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use arrow_array::ffi_stream::FFI_ArrowArrayStream;
+use arrow_array::{RecordBatch, RecordBatchReader};
+use arrow_schema::{ArrowError, SchemaRef};
+use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::prelude::*;
+
+use crate::background::{Background, Next, SIGNAL_INTERVAL};
+use crate::error::for_c_stream;
+use crate::scan::Start;
+
+thread_local! {
+    /// Only such a thread may ask for the GIL: its holder may be waiting for an engine's own threads.
+    static IS_PYTHON_THREAD: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Remembers this thread as one of Python's, if Python code made the call.
+pub(crate) fn note_caller(py: Python<'_>) {
+    if py.import("sys").and_then(|sys| sys.call_method0("_getframe")).is_ok() {
+        IS_PYTHON_THREAD.set(true);
+    }
+}
+
+pub(crate) fn export(schema: SchemaRef, start: Start) -> FFI_ArrowArrayStream {
+    FFI_ArrowArrayStream::new(Box::new(Reader {
+        schema,
+        state: State::Unread(start),
+        python_due: Instant::now(),
+    }))
+}
+
+struct Reader {
+    schema: SchemaRef,
+    state: State,
+    /// When Python next gets to run signal handlers and other threads. Doing that for every batch would
+    /// mean queueing for the GIL each time.
+    python_due: Instant,
+}
+
+enum State {
+    /// Some consumers take a stream only for its schema.
+    Unread(Start),
+    Reading(Background<RecordBatch>),
+    /// The error is repeated, so that asking again does not look like the end of the rows.
+    Failed(Failure),
+}
+
+enum Failure {
+    Scan(pagehop::Error),
+    /// What a signal handler raised.
+    Signal(String),
+}
+
+impl Reader {
+    fn advance(&mut self) -> Result<Option<RecordBatch>, ArrowError> {
+        loop {
+            self.state = match &mut self.state {
+                State::Unread(start) => {
+                    start().map_or_else(|error| State::Failed(Failure::Scan(error)), State::Reading)
+                }
+                State::Reading(batches) => match receive(batches, &mut self.python_due) {
+                    Ok(Ok(batch)) => return Ok(batch),
+                    Ok(Err(error)) => State::Failed(Failure::Scan(error)),
+                    Err(raised) => State::Failed(Failure::Signal(raised)),
+                },
+                State::Failed(Failure::Scan(error)) => return Err(for_c_stream(error)),
+                State::Failed(Failure::Signal(raised)) => {
+                    return Err(ArrowError::ExternalError(format!("interrupted by {raised}").into()));
+                }
+            };
+        }
+    }
+}
+
+fn receive(
+    batches: &mut Background<RecordBatch>,
+    python_due: &mut Instant,
+) -> Result<Next<RecordBatch>, String> {
+    loop {
+        let patience = match IS_PYTHON_THREAD.get() {
+            true => python_due.saturating_duration_since(Instant::now()),
+            false => Duration::MAX,
+        };
+        if !patience.is_zero()
+            && let Poll::Ready(next) = batches.next_within(patience)
+        {
+            return Ok(next);
+        }
+        let next = Python::try_attach(|py| batches.next(py).map_err(|raised| pass_on(py, &raised)));
+        *python_due = Instant::now() + SIGNAL_INTERVAL;
+        if let Some(next) = next {
+            return next;
+        }
+    }
+}
+
+/// The C interface carries only text, which the consumer raises as an error of its own. Ctrl-C is
+/// therefore made pending again, so that `except Exception` does not swallow it.
+fn pass_on(py: Python<'_>, raised: &PyErr) -> String {
+    let text = raised.to_string().trim_end_matches([':', ' ']).replace('\0', "\\0");
+    if raised.is_instance_of::<PyKeyboardInterrupt>(py) {
+        drop(py.import("_thread").and_then(|thread| thread.call_method0("interrupt_main")));
+    }
+    text
+}
+
+impl Iterator for Reader {
+    type Item = Result<RecordBatch, ArrowError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.advance().transpose()
+    }
+}
+
+impl RecordBatchReader for Reader {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+}

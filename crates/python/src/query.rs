@@ -1,0 +1,96 @@
+//! From Python's description of a scan to [`ScanOptions`].
+
+use std::thread;
+
+use arrow_schema::TimeUnit;
+use pagehop::roaring::RoaringTreemap;
+use pagehop::{Deletes, ScanOptions, Strings};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+
+/// The fields of `pagehop._arguments.Query`.
+#[derive(FromPyObject)]
+pub(crate) struct Query {
+    columns: Option<Vec<String>>,
+    conditions: Vec<String>,
+    rows: Option<Vec<(u64, u64)>>,
+    deletes: Option<Positions>,
+    limit: Option<u64>,
+    row_numbers: Option<String>,
+    strings: String,
+    int96_unit: Option<String>,
+    threads: Option<usize>,
+    batch_size: Option<usize>,
+    split_size: Option<u64>,
+}
+
+#[derive(FromPyObject)]
+enum Positions {
+    Bitmap(PyBackedBytes),
+    List(Vec<u64>),
+}
+
+impl Query {
+    pub(crate) fn options(self) -> PyResult<ScanOptions> {
+        let threads = self.threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from));
+        let mut options = ScanOptions::new().threads(threads).strings(strings(&self.strings)?);
+        for condition in self.conditions {
+            let invalid = |error| PyValueError::new_err(format!("where: {error}"));
+            options = options.filter(condition.parse().map_err(invalid)?);
+        }
+        if let Some(columns) = self.columns {
+            options = options.columns(columns);
+        }
+        if let Some(rows) = self.rows {
+            options = options.rows(rows.into_iter().map(|(start, end)| start..end));
+        }
+        if let Some(positions) = self.deletes {
+            options = options.deletes(deletes(positions)?);
+        }
+        if let Some(rows) = self.limit {
+            options = options.limit(rows);
+        }
+        if let Some(name) = self.row_numbers {
+            options = options.row_numbers(name);
+        }
+        if let Some(name) = self.int96_unit {
+            options = options.int96_unit(int96_unit(&name)?);
+        }
+        if let Some(rows) = self.batch_size {
+            options = options.batch_size(rows);
+        }
+        if let Some(bytes) = self.split_size {
+            options = options.split_size(bytes);
+        }
+        Ok(options)
+    }
+}
+
+fn deletes(positions: Positions) -> PyResult<Deletes> {
+    match positions {
+        Positions::List(positions) => Ok(RoaringTreemap::from_iter(positions).into()),
+        Positions::Bitmap(bytes) => Deletes::from_portable(&bytes).map_err(|error| {
+            PyValueError::new_err(format!("deletes: not a portable Roaring bitmap: {error}"))
+        }),
+    }
+}
+
+fn strings(name: &str) -> PyResult<Strings> {
+    match name {
+        "view" => Ok(Strings::View),
+        "utf8" => Ok(Strings::Utf8),
+        "dictionary" => Ok(Strings::Dictionary),
+        _ => Err(PyValueError::new_err(format!("strings: expected view, utf8 or dictionary, not {name:?}"))),
+    }
+}
+
+fn int96_unit(name: &str) -> PyResult<TimeUnit> {
+    match name {
+        "s" => Ok(TimeUnit::Second),
+        "ms" => Ok(TimeUnit::Millisecond),
+        "us" => Ok(TimeUnit::Microsecond),
+        "ns" => Ok(TimeUnit::Nanosecond),
+        _ => Err(PyValueError::new_err(format!("int96_unit: expected s, ms, us or ns, not {name:?}"))),
+    }
+}

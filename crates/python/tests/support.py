@@ -1,0 +1,56 @@
+"""The checked-in Paimon tables, and how to compare rows."""
+
+import contextlib
+import json
+import re
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+REPOSITORY = Path(__file__).parents[3]
+TABLES = REPOSITORY / "format-tests" / "tables"
+ROW_COUNT = 40_000
+GROUP_ROWS = 10_000
+
+Read = tuple[str, str, dict[str, Any]]
+
+
+def known_reads() -> list[Read]:
+    """For each answer that Java's Paimon gave: the table, the answer's file, and the revision."""
+    tables = json.loads((TABLES / "index.json").read_text())
+    return [(table["name"], read.pop("expected"), read) for table in tables for read in table["reads"]]
+
+
+def table(name: str) -> Path:
+    return TABLES / name / "table"
+
+
+def expected(name: str, answer: str = "latest.parquet") -> pa.Table:
+    return pq.read_table(TABLES / name / "expected" / answer)
+
+
+def unordered(rows: object) -> list[str]:
+    return sorted(map(repr, pa.table(rows).to_pylist()))
+
+
+def copy_before_commit(name: str, snapshot: int, folder: Path) -> Callable[[], object]:
+    """Copies a table as it was at `snapshot`. Returns what commits the later ones."""
+    shutil.copytree(table(name), folder)
+    (folder / "snapshot" / "LATEST").write_text(str(snapshot))
+    for path in (folder / "snapshot").glob("snapshot-*"):
+        if int(path.name.removeprefix("snapshot-")) > snapshot:
+            path.unlink()
+    return lambda: shutil.copytree(table(name) / "snapshot", folder / "snapshot", dirs_exist_ok=True)
+
+
+def run_manual_examples(*, for_spark: bool) -> dict[str, Any]:
+    """Runs the examples above or below the manual's heading "Spark", and returns their variables."""
+    part = (REPOSITORY / "docs" / "python.md").read_text().split("\n## Spark\n")[for_spark]
+    variables: dict[str, Any] = {}
+    with contextlib.chdir(REPOSITORY):
+        exec("".join(re.findall(r"```python\n(.*?)```", part, re.DOTALL)), variables)
+    return variables
