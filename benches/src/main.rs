@@ -1,15 +1,16 @@
 //! The benchmark suite. `docs/performance.md` gives its method.
 
-use std::process::{Command, Stdio};
+use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 use pagehop::ParquetFile;
+use pagehop_benches::memory::{self, output, this_program};
 use pagehop_benches::peers::python::Python;
 use pagehop_benches::peers::{Contender, Pagehop};
 use pagehop_benches::race::{Outcome, Runner, in_turns, race};
 use pagehop_benches::workloads::{self, Workload};
-use pagehop_benches::{data, report};
+use pagehop_benches::{data, report, store, tables};
 
 /// Times pagehop against other readers.
 #[derive(Parser)]
@@ -28,7 +29,7 @@ struct Arguments {
     /// For the suite itself: race on this file, and print JSON
     #[arg(long, hide = true)]
     child_race: Option<String>,
-    /// For the suite itself: scan this file, and print the peak memory
+    /// For the suite itself: do this job, and print the peak memory
     #[arg(long, hide = true)]
     child_memory: Option<String>,
 }
@@ -43,12 +44,16 @@ enum Section {
     Sweep,
     Shapes,
     Scale,
+    /// Needs an S3 server: run the suite under .ci/with-s3
+    Store,
+    Paimon,
+    Merge,
 }
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
-    if let Some(file) = &arguments.child_memory {
-        return print_peak_memory(file);
+    if let Some(job) = &arguments.child_memory {
+        return memory::run_job(job);
     }
     let suite = Suite { python: (!arguments.no_python).then(Python::start).flatten(), only: &arguments.only };
     if let Some(file) = &arguments.child_race {
@@ -110,6 +115,9 @@ impl Suite<'_> {
             Section::Simd => self.simd(),
             Section::Threads => threads(),
             Section::Scale => scale(),
+            Section::Store => store::section(self.only),
+            Section::Paimon => tables::scans(),
+            Section::Merge => tables::merges(self.only),
         }
     }
 
@@ -190,39 +198,12 @@ fn scale() -> Result<String> {
         let times = pair(&Pagehop::new(&large, &workload, 1)?, &Pagehop::new(&small, &workload, 1)?, 5)?;
         Ok([&[format!("{}, ms", workload.name)], &times[..]].concat())
     });
-    let peak = |file: &str| output(this_program()?.args(["--child-memory", file]));
-    let memory = vec![
-        "full on 2 threads, peak resident MB".to_owned(),
-        peak(files[0])?,
-        peak(files[1])?,
-        String::new(),
-    ];
+    let peak = |path: &Path| memory::Job { threads: 2, ..memory::Job::scan(path) }.peak_megabytes();
+    let memory =
+        vec!["full on 2 threads, peak resident MB".to_owned(), peak(&large)?, peak(&small)?, String::new()];
     Ok(report::table(
         &["", "SF10", "SF1", "ratio"],
         1,
         times.chain([Ok(memory)]).collect::<Result<Vec<_>>>()?,
     ))
-}
-
-fn print_peak_memory(file: &str) -> Result<()> {
-    Pagehop::new(&data::file(file)?, &Workload::default(), 2)?.time()?;
-    let status =
-        std::fs::read_to_string("/proc/self/status").context("peak memory is measured on Linux only")?;
-    let peak = status
-        .split_whitespace()
-        .skip_while(|word| *word != "VmHWM:")
-        .nth(1)
-        .context("no peak is reported")?;
-    print!("{}", peak.parse::<u64>()? * 1024 / 1_000_000);
-    Ok(())
-}
-
-fn this_program() -> Result<Command> {
-    Ok(Command::new(std::env::current_exe()?))
-}
-
-fn output(command: &mut Command) -> Result<String> {
-    let output = command.stderr(Stdio::inherit()).output()?;
-    ensure!(output.status.success(), "{command:?} failed");
-    Ok(String::from_utf8(output.stdout)?)
 }

@@ -46,6 +46,23 @@ pub fn file(name: &str) -> Result<PathBuf> {
     Ok(path)
 }
 
+/// A Paimon table that Java writes from `lineitem`. `paimon/run` lists the kinds.
+pub fn table(kind: &str) -> Result<PathBuf> {
+    let path = folder().join(format!("paimon-{kind}"));
+    if !path.exists() {
+        eprintln!("writing {}", path.display());
+        let draft = path.with_extension("draft");
+        drop(fs::remove_dir_all(&draft));
+        let written = Command::new(in_crate("paimon/run"))
+            .args(["write", kind])
+            .args([&file("lineitem-rust")?, &draft])
+            .status();
+        ensure!(written?.success(), "Java could not write {kind}");
+        fs::rename(draft, &path)?;
+    }
+    Ok(path)
+}
+
 fn make(name: &str, path: &Path) -> Result<()> {
     let (table, variant) = name.split_once('-').context("a name is table-variant")?;
     let paimon = |codec| {

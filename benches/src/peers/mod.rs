@@ -1,6 +1,7 @@
 //! The contenders. Each run starts by opening the file and ends with its last batch.
 
 mod floor;
+mod parquet_async;
 mod parquet_rs;
 mod pruning;
 pub mod python;
@@ -8,11 +9,12 @@ pub mod python;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use arrow_array::RecordBatch;
-use pagehop::{ParquetFile, ScanOptions};
+use pagehop::{ParquetFile, ScanOptions, Table};
 
 pub use self::floor::Floor;
+pub use self::parquet_async::ParquetAsync;
 pub use self::parquet_rs::ParquetRs;
 use crate::checksum::Checksum;
 use crate::workloads::Workload;
@@ -48,10 +50,16 @@ impl<R: Reader> Contender for R {
     }
 }
 
-/// pagehop with its default settings.
+fn quickest<C: Contender>(ways: impl Iterator<Item = C>) -> Result<C> {
+    let timed = ways.map(|way| Ok((crate::race::best_time(&way)?, way))).collect::<Result<Vec<_>>>()?;
+    timed.into_iter().min_by_key(|(time, _)| *time).map(|(_, way)| way).context("no way applies")
+}
+
+/// pagehop with its default settings, on a local file or table.
 pub struct Pagehop<'a> {
     path: &'a Path,
-    options: ScanOptions,
+    is_table: bool,
+    pub(crate) options: ScanOptions,
 }
 
 impl<'a> Pagehop<'a> {
@@ -70,14 +78,16 @@ impl<'a> Pagehop<'a> {
         if let Some(deletes) = &workload.deletes {
             options = options.deletes(deletes.clone());
         }
-        Ok(Self { path, options })
+        Ok(Self { path, is_table: path.is_dir(), options })
     }
 }
 
 impl Reader for Pagehop<'_> {
     fn read(&self, consume: &mut dyn FnMut(RecordBatch)) -> Result<()> {
-        Ok(ParquetFile::open(self.path)?
-            .scan(&self.options)?
-            .try_for_each(|batch| batch.map(&mut *consume))?)
+        let mut batches = match self.is_table {
+            true => Table::open(self.path)?.scan(&self.options)?,
+            false => ParquetFile::open(self.path)?.scan(&self.options)?,
+        };
+        Ok(batches.try_for_each(|batch| batch.map(&mut *consume))?)
     }
 }

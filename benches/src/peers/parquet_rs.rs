@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use arrow_arith::boolean::{and, or};
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch, Scalar, StringArray};
 use arrow_buffer::BooleanBuffer;
@@ -18,11 +18,13 @@ use parquet::arrow::arrow_reader::{
 };
 use parquet::arrow::push_decoder::ParquetPushDecoderBuilder;
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_schema};
-use parquet::file::metadata::{ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy};
+use parquet::file::metadata::{
+    ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
+};
 use parquet::file::reader::ChunkReader;
 
 use super::pruning::{Pruned, prune};
-use super::{BATCH_ROWS, Contender, Reader};
+use super::{BATCH_ROWS, Reader, quickest};
 use crate::workloads::Workload;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,24 +62,15 @@ pub struct ParquetRs<'a> {
 impl<'a> ParquetRs<'a> {
     /// Tries each way that applies, and keeps the quickest.
     pub fn at_its_best(path: &'a Path, workload: &Workload) -> Result<Self> {
-        use Filtering::*;
         let base = Self::new(path, workload)?;
-        let tests_one_column = base.tests.iter().all(|test| test.column == base.tests[0].column);
-        let filterings = match (base.tests.len(), &base.live) {
-            (0, None) => &[OneRowFilter][..],
-            _ if tests_one_column => &[OneRowFilter, AfterDecoding],
-            _ => &[RowFilterPerColumn, OneRowFilter, AfterDecoding],
-        };
-        let ways = filterings.iter().flat_map(|&filtering| {
-            [false, true].map(|uses_push_decoder| Self { filtering, uses_push_decoder, ..base.clone() })
-        });
-        let timed = ways
-            .map(|way| Ok((crate::race::best_time(&way as &dyn Contender)?, way)))
-            .collect::<Result<Vec<_>>>()?;
-        timed.into_iter().min_by_key(|(time, _)| *time).map(|(_, way)| way).context("no way applies")
+        quickest(
+            base.filterings().flat_map(|way| {
+                [false, true].map(|uses_push_decoder| Self { uses_push_decoder, ..way.clone() })
+            }),
+        )
     }
 
-    fn new(path: &'a Path, workload: &Workload) -> Result<Self> {
+    pub(super) fn new(path: &'a Path, workload: &Workload) -> Result<Self> {
         let footer = ParquetMetaDataReader::new().parse_and_finish(&File::open(path)?)?;
         let stored = parquet_to_arrow_schema(footer.file_metadata().schema_descr(), None)?;
         let as_view = stored.fields().iter().map(|field| match field.data_type() {
@@ -127,7 +120,7 @@ impl<'a> ParquetRs<'a> {
         columns
     }
 
-    fn configure<T>(
+    pub(super) fn configure<T>(
         &self,
         builder: ArrowReaderBuilder<T>,
         groups: Vec<usize>,
@@ -176,23 +169,39 @@ impl<'a> ParquetRs<'a> {
             self.columns.iter().filter_map(|column| decoded.binary_search(column).ok()).collect();
         filter_record_batch(&batch.project(&returned)?, &keep)
     }
-}
 
-impl Reader for ParquetRs<'_> {
-    fn read(&self, consume: &mut dyn FnMut(RecordBatch)) -> Result<()> {
-        let file = File::open(self.path)?;
+    /// One for each way of filtering that applies.
+    pub(super) fn filterings(&self) -> impl Iterator<Item = Self> {
+        use Filtering::*;
+        let tests_one_column = self.tests.iter().all(|test| test.column == self.tests[0].column);
+        let filterings = match (self.tests.len(), &self.live) {
+            (0, None) => &[OneRowFilter][..],
+            _ if tests_one_column => &[OneRowFilter, AfterDecoding],
+            _ => &[RowFilterPerColumn, OneRowFilter, AfterDecoding],
+        };
+        filterings.iter().map(|&filtering| Self { filtering, ..self.clone() })
+    }
+
+    pub(super) fn footer_reader(&self) -> ParquetMetaDataReader {
         let tested: Vec<_> = self.tests.iter().map(|test| test.column).collect();
         let options = ParquetMetaDataOptions::new()
             .with_column_stats_policy(ParquetStatisticsPolicy::skip_except(&tested))
             .with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll)
             .with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
-        let footer =
-            ParquetMetaDataReader::new().with_metadata_options(Some(options)).parse_and_finish(&file)?;
+        ParquetMetaDataReader::new().with_metadata_options(Some(options))
+    }
+
+    /// The metadata to read with, and the row groups and rows that pruning leaves.
+    pub(super) fn plan(
+        &self,
+        footer: ParquetMetaData,
+        read_indexes: impl FnOnce(ParquetMetaDataReader) -> Result<ParquetMetaData>,
+    ) -> Result<(ArrowReaderMetadata, Vec<usize>, Option<RowSelection>)> {
         let Pruned { footer, groups, selection } = match self.live {
             // The workloads with deletes have filters that prune nothing.
             Some(_) => Pruned { groups: (0..footer.num_row_groups()).collect(), footer, selection: None },
             None => prune(
-                &file,
+                read_indexes,
                 footer,
                 &self.schema,
                 &self.tests,
@@ -200,13 +209,17 @@ impl Reader for ParquetRs<'_> {
                 &self.decoded_columns(),
             )?,
         };
-        let metadata = ArrowReaderMetadata::try_new(
-            footer.into(),
-            ArrowReaderOptions::new().with_schema(self.schema.clone()),
-        )?;
+        let options = ArrowReaderOptions::new().with_schema(self.schema.clone());
+        Ok((ArrowReaderMetadata::try_new(footer.into(), options)?, groups, selection))
+    }
 
+    /// Takes decoded batches in order, and passes on what is wanted of them.
+    pub(super) fn emitter(
+        &self,
+        consume: &mut dyn FnMut(RecordBatch),
+    ) -> impl FnMut(RecordBatch) -> Result<()> {
         let mut rows_seen = 0;
-        let mut emit = |batch: RecordBatch| {
+        move |batch| {
             let first_row = rows_seen;
             rows_seen += batch.num_rows();
             consume(if self.filtering == Filtering::AfterDecoding {
@@ -214,8 +227,19 @@ impl Reader for ParquetRs<'_> {
             } else {
                 batch
             });
-            anyhow::Ok(())
-        };
+            Ok(())
+        }
+    }
+}
+
+impl Reader for ParquetRs<'_> {
+    fn read(&self, consume: &mut dyn FnMut(RecordBatch)) -> Result<()> {
+        let file = File::open(self.path)?;
+        let footer = self.footer_reader().parse_and_finish(&file)?;
+        let (metadata, groups, selection) = self.plan(footer, |mut reader| {
+            Ok(reader.read_page_indexes(&file).and_then(|()| reader.finish())?)
+        })?;
+        let mut emit = self.emitter(consume);
         if !self.uses_push_decoder {
             let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);
             return self.configure(builder, groups, selection).build()?.try_for_each(|batch| emit(batch?));

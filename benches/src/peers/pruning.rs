@@ -1,7 +1,5 @@
 //! Pruning by statistics and the page index, which `parquet` leaves to its caller.
 
-use std::fs::File;
-
 use anyhow::Result;
 use arrow_arith::boolean::{and, or};
 use arrow_array::{ArrayRef, BooleanArray};
@@ -20,7 +18,7 @@ pub(super) struct Pruned {
 
 /// Loads only the indexes of the columns in use, in the row groups that are left.
 pub(super) fn prune(
-    file: &File,
+    read_indexes: impl FnOnce(ParquetMetaDataReader) -> Result<ParquetMetaData>,
     footer: ParquetMetaData,
     schema: &Schema,
     tests: &[Test],
@@ -44,15 +42,14 @@ pub(super) fn prune(
         )?;
         groups.retain(|&group| kept[group]);
     }
-    let mut reader = ParquetMetaDataReader::new_with_metadata(footer)
+    let reader = ParquetMetaDataReader::new_with_metadata(footer)
         .with_page_index_policy(PageIndexPolicy::Optional)
         .with_offset_index_mask(ColumnChunkMask::row_groups_and_columns(groups.clone(), columns.to_vec()))
         .with_column_index_mask(ColumnChunkMask::row_groups_and_columns(
             groups.clone(),
             tests.iter().map(|test| test.column),
         ));
-    reader.read_page_indexes(file)?;
-    let footer = reader.finish()?;
+    let footer = read_indexes(reader)?;
 
     let row_count = footer.file_metadata().num_rows() as usize;
     let mut selection = rows.map(|rows| {

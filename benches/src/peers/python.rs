@@ -41,15 +41,34 @@ impl Python {
     /// `None` unless the `python3` on the path has numpy and pyarrow.
     pub fn start() -> Option<Self> {
         let peers: Vec<_> = ["polars", "duckdb", "pyarrow"].into_iter().filter(|peer| has(peer)).collect();
+        Self::run("python/peers.py", peers)
+    }
+
+    /// The process for paimon-rust. `None` unless pypaimon-rust is installed as well.
+    pub fn start_for_tables() -> Option<Self> {
+        Self::run(
+            "python/paimon_peer.py",
+            has("pypaimon_rust").then_some("paimon-rust").into_iter().collect(),
+        )
+    }
+
+    fn run(script: &str, peers: Vec<&'static str>) -> Option<Self> {
         peers.first()?;
         let mut child = Command::new("python3")
-            .arg(in_crate("python/peers.py"))
+            .arg(in_crate(script))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
             .ok()?;
         let replies = BufReader::new(child.stdout.take()?);
         Some(Self { pipes: RefCell::new((child, replies)), peers })
+    }
+
+    /// How long paimon-rust takes to open a table and plan a scan.
+    pub(crate) fn time_planning(&self, path: &Path, workload: &Workload) -> Result<Duration> {
+        Peer { python: self, peer: "paimon-rust", path, workload }
+            .ask("plan_seconds")
+            .map(Duration::from_secs_f64)
     }
 
     /// None of them takes deletes or a list of rows.
