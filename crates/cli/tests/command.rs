@@ -1,7 +1,8 @@
 //! The command as users run it.
 
 use std::fs;
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
 use std::process::{Command, Output, Stdio};
 use std::sync::Arc;
 
@@ -233,4 +234,72 @@ fn verify_passes_a_sound_file_and_places_a_fault() {
     let report = String::from_utf8(output.stderr).unwrap();
     let faults = ["page 89: the column index is wrong", "page 90: the page header is malformed"];
     assert!(output.status.code() == Some(1) && faults.iter().all(|fault| report.contains(fault)), "{report}");
+}
+
+#[test]
+fn a_table_is_scanned_counted_explained_and_inspected_but_never_written_to() {
+    let folder = Folder::new();
+    let table = include_dir::include_dir!("$CARGO_MANIFEST_DIR/demo-table");
+    fs::create_dir(folder.0.path().join("t")).unwrap();
+    table.extract(folder.0.path().join("t")).unwrap();
+    assert_eq!(
+        ["count t", "count t --snapshot 2", "count t --as-of 2999-01-01"].map(|line| folder.ok(line)),
+        ["1500\n", "2000\n", "1500\n"]
+    );
+    assert_eq!(
+        folder.ok("scan t --where order_id>299 --columns order_id --limit 2 --format csv"),
+        "order_id\n300\n801\n"
+    );
+    assert!(folder.ok("explain t --where order_id=400").contains("500 hidden by its deletion vector"));
+    assert!(folder.ok("inspect t").contains("region=west"));
+    assert!(folder.ok("verify t").starts_with("ok: 1,500 rows"));
+    folder.fails("scan t --output t/snapshot/new.csv", 2, "cannot be its output");
+    folder.fails("scan t --columns prise", 2, "did you mean \"price\"");
+    folder.fails("scan t --rows 1..2", 2, "single file");
+    folder.fails("scan ids.parquet --tag x", 2, "single file");
+}
+
+/// Serves `file` by range on loopback, after turning the first request away. Returns the port.
+fn serve(file: Vec<u8>) -> u16 {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    std::thread::spawn(move || {
+        for (number, mut client) in listener.incoming().flatten().enumerate() {
+            let head: Vec<_> = BufReader::new(&client)
+                .lines()
+                .map(Result::unwrap)
+                .take_while(|line| !line.is_empty())
+                .collect();
+            let range = head.iter().find_map(|line| line.strip_prefix("range: bytes=")?.split_once('-'));
+            let (status, range) =
+                match range.map(|(first, last)| (first.parse(), last.parse::<usize>().unwrap())) {
+                    _ if number == 0 => (503, 0..1),
+                    _ if !head[0].contains(" /a%20file ") => (404, 0..1),
+                    Some((Ok(first), last)) => (206, first..last + 1),
+                    Some((Err(_), len)) => (206, file.len() - len..file.len()),
+                    None => (200, 0..file.len()),
+                };
+            let place = format!("Content-Range: bytes {}-{}/{}", range.start, range.end - 1, file.len());
+            write!(client, "HTTP/1.1 {status} X\r\nConnection: close\r\nETag: \"1\"\r\n{place}\r\nContent-Length: {}\r\n\r\n", range.len()).unwrap();
+            drop(client.write_all(&file[range]));
+        }
+    });
+    port
+}
+
+#[test]
+#[cfg(feature = "http")]
+fn a_url_is_read_by_range_with_retries_and_its_password_is_not_shown() {
+    let folder = Folder::new();
+    let url = format!("http://me:hunter2@127.0.0.1:{}", serve(folder.get("ids.parquet")));
+    assert_eq!(
+        folder.ok(&format!("scan {url}/a%20file --where id=5 --format jsonl --max-gap 0 --stats stats")),
+        "{\"id\":5}\n"
+    );
+    let stats: Value = serde_json::from_slice(&folder.get("stats")).unwrap();
+    assert!(
+        stats["requests"] == 3 && stats["retries"] == 1 && stats["bytes_read"].as_u64() < Some(75_000),
+        "{stats}"
+    );
+    folder.fails(&format!("scan {url}/other.parquet"), 1, "pagehop: http://127.0.0.1:");
 }

@@ -49,5 +49,8 @@ pub mod report {
 
 /// Compiles the examples in the manual.
 #[cfg(all(doctest, feature = "sql", feature = "paimon"))]
-#[doc = concat!(include_str!("../../../README.md"), include_str!("../../../docs/library.md"))]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/library.md")]
+#[doc = include_str!("../../../docs/storage.md")]
+#[doc = include_str!("../../../docs/paimon.md")]
 struct Manual;

@@ -15,7 +15,7 @@ use crate::data_file::POSTPONED;
 use crate::error::{Place, invalid, unsupported};
 use crate::plan::{Part, sections};
 use crate::query::{Bound, arrow_field, batch_of, convert, system_fields};
-use crate::read::{Ordered, Reading, Rows, folder_of};
+use crate::read::{Ordered, Reading, Rows, SequenceNumbers, folder_of};
 use crate::{DataFile, Table};
 
 /// What Paimon adds to a column's id for its copy among the key's columns.
@@ -56,7 +56,7 @@ impl Table {
             if reading.bound.rules.is_some() {
                 return Ok(merged(reading, inputs, retractions, Arc::new(layout)));
             }
-            inputs.sort_by_key(|file| file.first_sequence_number);
+            inputs.sort_by_key(|file| *file.stored.sequence_numbers.start());
             let parts = inputs.into_iter().map(|file| Part::Plain {
                 file: file.stored,
                 share: None,
@@ -97,13 +97,15 @@ fn merged(reading: Reading, files: Vec<DataFile>, retractions: Retractions, layo
     let section = move |runs: Vec<Vec<DataFile>>| {
         let runs = runs.into_iter().map(|run| run.into_iter().map(|file| file.stored).collect()).collect();
         let (folder, layout) = (folder_of(&runs), layout.clone());
-        let results =
-            stream::once(Ordered::start(reading.clone(), runs, reading.bound.schema.fields.clone())).map_ok(
-                move |all| {
-                    if retractions == Retractions::Drop { all.without_retractions() } else { all }
-                        .into_stream()
-                },
-            );
+        let results = stream::once(Ordered::start(
+            reading.clone(),
+            runs,
+            reading.bound.schema.fields.clone(),
+            SequenceNumbers::Exact,
+        ))
+        .map_ok(move |all| {
+            if retractions == Retractions::Drop { all.without_retractions() } else { all }.into_stream()
+        });
         results.try_flatten().map(move |folded| folded.and_then(|folded| layout.arrange(folded)).at(&folder))
     };
     stream::iter(sections(files, |file| &file.keys)).flat_map(section).boxed()

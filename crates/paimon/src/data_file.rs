@@ -16,7 +16,6 @@ pub struct DataFile {
     pub(crate) stored: StoredFile,
     /// Its first and last key.
     pub(crate) keys: RangeInclusive<Tuple>,
-    pub(crate) first_sequence_number: i64,
 }
 
 /// All that reading a file takes. Splits carry it, so its fields are part of their format.
@@ -30,6 +29,7 @@ pub(crate) struct StoredFile {
     pub(crate) rows: u64,
     pub(crate) schema_id: i64,
     pub(crate) level: i32,
+    pub(crate) sequence_numbers: RangeInclusive<i64>,
     pub(crate) may_retract: bool,
     pub(crate) vector: Option<Box<DeletionVector>>,
     pub(crate) index: Option<IndexPlace>,

@@ -150,7 +150,9 @@ impl History<'_> {
         match (self.ids("schema").await?.last(), &revision.branch) {
             (Some(&id), _) => self.schema(id).await,
             (None, Some(branch)) => Err(invalid(format!("there is no branch {branch:?}"))),
-            (None, None) => Err(corrupt("not a Paimon table: there is no file schema/schema-N in it")),
+            (None, None) => {
+                Err(corrupt("not a Paimon table: it is no folder with a file schema/schema-N in it"))
+            }
         }
     }
 

@@ -7,7 +7,7 @@ use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::DataType;
 use arrow_select::filter::filter_record_batch;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use pagehop_paimon_format::{BucketFunction, BucketHash, Field, TableSchema, Value, values_of};
 use pagehop_predicate::{Domain, Literal, Predicate, col};
 use pagehop_reader::{Query, Result, ScanOptions, Strings};
@@ -18,7 +18,7 @@ use crate::data_file::{Bucket, Tuple};
 use crate::error::{Place, invalid};
 use crate::plan::{Part, Plan, Pruner};
 use crate::query::{Bound, arrow_field, batch_of};
-use crate::read::Reading;
+use crate::read::{Reading, overlapped};
 
 /// The keys that are sought.
 struct Keys {
@@ -59,11 +59,13 @@ impl Table {
             let bucket_of = |part: &Part| part.files().next().map(|file| file.bucket.clone());
             let buckets: Vec<_> =
                 plan.parts.chunk_by(|a, b| bucket_of(a) == bucket_of(b)).map(<[Part]>::to_vec).collect();
-            let rows = stream::iter(buckets).map(move |parts| {
-                bind(&sought, bucket_of(&parts[0]).as_deref())
-                    .map(|bound| Reading { bound, ..reading.clone() }.rows(parts))
-            });
-            Ok(rows.try_flatten().map(move |batch| keys.sieve(&batch?, &asked)).boxed())
+            let together = reading.begun_together(&buckets);
+            let rows =
+                buckets.into_iter().map(move |parts| match bind(&sought, bucket_of(&parts[0]).as_deref()) {
+                    Ok(bound) => Reading { bound, sharers: together as u64, ..reading.clone() }.rows(parts),
+                    Err(error) => stream::iter([Err(error)]).boxed(),
+                });
+            Ok(overlapped(rows, together).map(move |batch| keys.sieve(&batch?, &asked)).boxed())
         }))
     }
 }

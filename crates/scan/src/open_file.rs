@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use pagehop_reader::{Error, Explainer, Fetched, FileMetadata, Query, Result, RowGroupExplanation, Scan};
-use pagehop_storage::{Account, Files, Location, Object, TAIL_LEN};
+use pagehop_storage::{Account, Files, Location, Object};
 use tracing::Instrument;
 
 use crate::driver::Driver;
@@ -28,9 +28,8 @@ impl OpenFile {
         }
         let mut driver = Driver::new(&object, account);
         driver.fetched = tail;
-        // A second local read costs less than guessing the footer's size.
-        let tail_len = if object.is_remote() { TAIL_LEN } else { 0 };
-        let read = driver.run(|fetched| FileMetadata::read(object.size(), tail_len, fetched));
+
+        let read = driver.run(|fetched| FileMetadata::read(object.size(), object.tail_len(), fetched));
         let metadata = read.instrument(tracing::debug_span!("open", file = &**object.name())).await;
         let metadata = Arc::new(metadata.map_err(|error| error.in_file(object.name()))?);
         object.keep(metadata.clone(), metadata.memory_len());

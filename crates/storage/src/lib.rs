@@ -24,7 +24,7 @@ mod store;
 
 pub use account::{Account, Traffic};
 pub use location::Location;
-pub use object::{Object, TAIL_LEN, Wanted};
+pub use object::{Object, Wanted};
 #[cfg(feature = "opendal")]
 pub use opendal;
 pub use options::StorageOptions;

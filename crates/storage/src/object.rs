@@ -18,9 +18,6 @@ use crate::remote::Remote;
 use crate::source::read_range;
 use crate::{Account, Request, Source, Stat, runtime};
 
-/// How much of a remote file's end comes with opening it: most footers, and often the page indexes.
-pub const TAIL_LEN: u64 = 64 << 10;
-
 /// One content of one file. Every read gives bytes of that content, or fails.
 #[derive(Clone)]
 pub struct Object {
@@ -77,6 +74,14 @@ impl Object {
     /// Whether reads take round trips, and so are worth making ahead of need.
     pub fn is_remote(&self) -> bool {
         matches!(self.access, Access::Remote(_))
+    }
+
+    /// How much of the file's end to read for its footer. A second local read costs less than guessing its size.
+    pub fn tail_len(&self) -> u64 {
+        match &self.access {
+            Access::Local(_) => 0,
+            Access::Remote(remote) => remote.link.options.tail_size,
+        }
     }
 
     /// What an earlier scan [kept](Self::keep) of this content.

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use futures::{TryStreamExt, stream};
 use opendal::options::ReaderOptions;
-use opendal::{BytesRange, Metadata, Operator};
+use opendal::{BytesRange, ErrorKind as Kind, Metadata, Operator};
 
 use crate::store::replaced;
 use crate::{Entry, Reply, Stat, Store};
@@ -32,12 +32,13 @@ impl Store for Operator {
             return Ok(None);
         }
         match open(self, path, BytesRange::suffix(len), None).await {
-            // An empty file has no end to read.
+            // Servers answer in many odd ways for an empty file, which has no end to read.
             Err(error)
-                if matches!(
-                    error.kind(),
-                    opendal::ErrorKind::RangeNotSatisfied | opendal::ErrorKind::Unsupported
-                ) =>
+                if error.is_permanent()
+                    && matches!(
+                        error.kind(),
+                        Kind::RangeNotSatisfied | Kind::Unsupported | Kind::Unexpected
+                    ) =>
             {
                 Ok(None)
             }
@@ -91,7 +92,6 @@ fn a_folder() -> io::Error {
 
 /// The cause in our own words. OpenDAL's quote endpoints, and answers that may echo credentials.
 pub(crate) fn describe(error: opendal::Error) -> io::Error {
-    use opendal::ErrorKind as Kind;
     let text = error.to_string();
     let word_after = |label: &str| {
         let word = text.split_once(label)?.1.split(|c: char| !c.is_ascii_alphanumeric()).next();

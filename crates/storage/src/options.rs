@@ -15,6 +15,7 @@ pub struct StorageOptions {
     pub(crate) store: Option<Arc<dyn AnyStore>>,
     pub(crate) settings: BTreeMap<String, String>,
     pub(crate) max_gap: Option<u64>,
+    pub(crate) tail_size: u64,
     pub(crate) connections: usize,
     pub(crate) cache_size: u64,
     pub(crate) timeout: Duration,
@@ -28,6 +29,7 @@ impl Default for StorageOptions {
             store: None,
             settings: BTreeMap::new(),
             max_gap: None,
+            tail_size: 64 << 10,
             connections: 64,
             cache_size: 128 << 20,
             timeout: Duration::from_secs(10),
@@ -59,6 +61,12 @@ impl StorageOptions {
     /// By default, gaps are bridged where that shortens the scan.
     pub fn max_gap(self, bytes: u64) -> Self {
         Self { max_gap: Some(bytes), ..self }
+    }
+
+    /// How much of a file's end to fetch in opening it; 64 KiB by default. Enough for the footer and the page
+    /// indexes saves a cold lookup one of its three round trips.
+    pub fn tail_size(self, bytes: u64) -> Self {
+        Self { tail_size: bytes.clamp(8, 8 << 20), ..self }
     }
 
     /// The most requests in flight, over all scans; 64 by default.
@@ -93,6 +101,7 @@ impl fmt::Debug for StorageOptions {
         f.debug_struct("StorageOptions")
             .field("settings", &self.settings.keys())
             .field("max_gap", &self.max_gap)
+            .field("tail_size", &self.tail_size)
             .field("connections", &self.connections)
             .field("cache_size", &self.cache_size)
             .field("timeout", &self.timeout)

@@ -15,7 +15,7 @@ use crate::location::percent_decoded;
 use crate::object::Access;
 use crate::remote::{Link, Remote};
 use crate::store::AnyStore;
-use crate::{Account, Entry, Location, Object, Stat, StorageOptions, TAIL_LEN, runtime, services};
+use crate::{Account, Entry, Location, Object, Stat, StorageOptions, runtime, services};
 
 /// The way to local files and object stores. Clones share connections and the cache, so make one and keep it.
 #[derive(Clone)]
@@ -96,16 +96,18 @@ impl Files {
         })
     }
 
-    /// Opens a file. What had to be read for that, up to [`TAIL_LEN`] bytes of its end, comes with it.
+    /// Opens a file. What had to be read for that, which is its tail, comes with it.
     pub async fn open(&self, location: &Location) -> io::Result<(Object, Fetched)> {
-        self.open_with(location, TAIL_LEN).await
+        self.open_with(location, None).await
     }
 
     /// All of a file's bytes.
     pub async fn read(&self, location: &Location) -> io::Result<Bytes> {
+        const MIN_FIRST_READ: u64 = 64 << 10;
         const MAX_FIRST_READ: u64 = 8 << 20;
-        let (object, fetched) =
-            self.open_with(location, location.size.unwrap_or(0).clamp(TAIL_LEN, MAX_FIRST_READ)).await?;
+        let (object, fetched) = self
+            .open_with(location, Some(location.size.unwrap_or(0).clamp(MIN_FIRST_READ, MAX_FIRST_READ)))
+            .await?;
         object.read(0..object.size(), fetched, &self.account).await
     }
 
@@ -160,7 +162,9 @@ impl Files {
         Ok(entries)
     }
 
-    async fn open_with(&self, location: &Location, tail_len: u64) -> io::Result<(Object, Fetched)> {
+    /// `needed` is how much of the file's end is wanted whatever the cache has.
+    async fn open_with(&self, location: &Location, needed: Option<u64>) -> io::Result<(Object, Fetched)> {
+        let tail_len = needed.unwrap_or(self.storage.0.link.options.tail_size);
         let (cache, mut fetched) = (self.storage.0.cache.as_ref(), Fetched::default());
         let (access, stat) = match self.find(location)? {
             Place::Local(path) => {
@@ -173,7 +177,7 @@ impl Files {
                 // Of a file seen before, the footer is likely to be cached, and only its version is in doubt.
                 let stat = match by_name.as_ref().and_then(|shelf| shelf.get::<Stat>(0..0)) {
                     Some(seen) if location.is_immutable => (*seen).clone(),
-                    Some(seen) if seen.version.is_some() && tail_len == TAIL_LEN && seen.size > TAIL_LEN => {
+                    Some(seen) if seen.version.is_some() && needed.is_none() && seen.size > tail_len => {
                         self.stat(&remote).await?
                     }
                     _ => {

@@ -7,6 +7,8 @@ use std::time::Duration;
 use arrow_array::RecordBatch;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
+use pagehop::opendal::{Operator, services};
+use pagehop::store::Entry;
 use pagehop::{Location, ParquetFile, ScanOptions, Storage, StorageOptions};
 use parquet::file::properties::EnabledStatistics;
 use tokio::time::{Instant, sleep};
@@ -183,6 +185,15 @@ async fn a_stream_moves_between_tasks_and_leaves_their_thread_free() {
             (7..ROWS as i64).step_by(1000).collect::<Vec<_>>()
         );
     }
+}
+
+#[tokio::test]
+async fn any_operator_serves_as_a_store() {
+    let operator = Operator::new(services::Memory::default()).unwrap();
+    operator.write("folder/file", INDEXED.clone()).await.unwrap();
+    let storage = Storage::new(StorageOptions::new().store(operator));
+    assert_eq!(storage.list("folder").await.unwrap(), [Entry::file("file", INDEXED.len() as u64)]);
+    assert_eq!(ids(&scan_in(&storage, "folder/file", &matching("id = 77")).await.unwrap().0), [77]);
 }
 
 #[test]

@@ -241,6 +241,7 @@ fn describe_file(
         rows: entry.row_count,
         schema_id: entry.schema_id,
         level: entry.level,
+        sequence_numbers: entry.min_sequence..=entry.max_sequence,
         may_retract: has_keys && entry.retract_count != Some(0),
         vector,
         index: entry
@@ -249,7 +250,7 @@ fn describe_file(
             .map(|bytes| IndexPlace::Embedded(bytes.to_vec()))
             .or_else(beside),
     };
-    Ok(DataFile { stored, keys, first_sequence_number: entry.min_sequence })
+    Ok(DataFile { stored, keys })
 }
 
 /// Numbers partitions by their values, since writers need not agree on their bytes.

@@ -128,7 +128,7 @@ impl Plan {
 
     fn add_bucket(&mut self, mut bucket: Vec<Candidate>, pruner: &Pruner) {
         let Some(rules) = &pruner.bound.rules else {
-            bucket.sort_by_key(|candidate| candidate.file.first_sequence_number);
+            bucket.sort_by_key(|candidate| *candidate.file.stored.sequence_numbers.start());
             return bucket.into_iter().for_each(|candidate| self.add_plain(candidate));
         };
         // In these tables a compaction hides or drops a key's other versions, whatever their level.

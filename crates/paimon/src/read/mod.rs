@@ -18,12 +18,14 @@ use pagehop_storage::Files;
 
 pub(crate) use self::file::Ask;
 pub(crate) use self::file_index::indexed_rows;
-pub(crate) use self::merge::{Ordered, folder_of};
+pub(crate) use self::merge::{Ordered, SequenceNumbers, folder_of};
 pub(crate) use self::parallel::in_parallel;
 use crate::plan::Part;
 use crate::query::{Bound, FileSchemas};
 
 pub(crate) type Rows = BoxStream<'static, Result<RecordBatch>>;
+
+const BEGUN_TOGETHER: usize = 8;
 
 /// What all the reading of one scan shares.
 #[derive(Clone)]
@@ -72,7 +74,21 @@ impl Reading {
                 _ => stretches.push(vec![part]),
             }
         }
-        stream::iter(stretches).flat_map(move |stretch| self.stretch(stretch)).boxed()
+        // A small merge is mostly round trips, so several are begun together.
+        let is_small = |parts: &Vec<Part>| {
+            parts.iter().all(|part| part.bytes() <= self.memory() / (8 * BEGUN_TOGETHER as u64))
+        };
+        let together = if stretches.iter().all(is_small) { self.begun_together(&stretches) } else { 1 };
+        let reading = Self { sharers: self.sharers * together as u64, ..self };
+        overlapped(stretches.into_iter().map(move |stretch| reading.stretch(stretch)), together)
+    }
+
+    /// How many of these to begin at once, if each takes little memory.
+    pub(crate) fn begun_together(&self, groups: &[Vec<Part>]) -> usize {
+        let first = groups.iter().flatten().flat_map(Part::files).next();
+        let gains = self.bound.query.limit.is_none()
+            && first.is_some_and(|file| !self.files.is_local(&file.location()));
+        if gains { BEGUN_TOGETHER.min(groups.len()) } else { 1 }
     }
 
     fn stretch(&self, parts: Vec<Part>) -> Rows {
@@ -93,6 +109,17 @@ impl Reading {
         }
         sequence::in_sequence(self.clone(), asks)
     }
+}
+
+/// The rows of each in turn. The first batches of up to `together` are worked on at once.
+pub(crate) fn overlapped(each: impl Iterator<Item = Rows> + Send + 'static, together: usize) -> Rows {
+    let begun = stream::iter(each.map(StreamExt::into_future)).buffered(together);
+    begun
+        .flat_map(|(first, rest)| match first {
+            Some(first) => stream::iter([first]).chain(rest).boxed(),
+            None => stream::empty().boxed(),
+        })
+        .boxed()
 }
 
 /// Ends `rows` at `limit`, which drops all work behind them, and counts them on `meter`.

@@ -39,7 +39,7 @@ impl Engine {
         }
     }
 
-    /// The result of one key's records, oldest first.
+    /// The result of one key's records.
     fn merge(self, mut records: Vec<Record>) -> Option<Record> {
         let is_add = |record: &Record| record.kind % 2 == 0;
         let fold = |records: &[Record], step: fn(Option<i64>, Option<i64>, bool) -> Option<i64>| {
@@ -54,6 +54,7 @@ impl Engine {
                 ..records.last()?.clone()
             })
         };
+        records.sort_by_key(|record| record.sequence_number);
         match self {
             _ if records.len() == 1 => records.pop(),
             Deduplicate | UnderVectors => records.pop(),
@@ -70,6 +71,8 @@ impl Engine {
 fn random_files(random: &mut Rng, engine: Engine) -> Vec<File> {
     let (mut sequence_number, keys) = (0, random.choice([30, 400, 4000]).unwrap());
     let runs = if keys < 4000 { random.choice([1, 2, 5, 70]).unwrap() } else { 3 };
+    // Either each file has its own span of sequence numbers, or all share one.
+    let is_shuffled = random.bool();
     let mut file = |_| {
         let (start, density) = (random.i64(-5..keys / 2), random.choice([20, 128, 255]).unwrap());
         let chosen: Vec<_> = (start..start + random.i64(1..keys))
@@ -81,6 +84,8 @@ fn random_files(random: &mut Rng, engine: Engine) -> Vec<File> {
             let kind = random
                 .choice(if engine == PartialUpdate { &[0, 2][..] } else { &[0, 0, 0, 1, 2, 3] })
                 .unwrap();
+            let sequence_number =
+                if is_shuffled { random.i64(0..100) << 32 | sequence_number } else { sequence_number };
             Record { values: [Some(key), a, b], sequence_number, kind: *kind }
         };
         let records: Vec<_> = chosen.into_iter().map(&mut record).collect();

@@ -58,6 +58,18 @@ fn only_the_pages_of_winners_are_read_and_a_value_filter_prunes_those() {
 }
 
 #[test]
+fn sequence_numbers_are_not_read_where_the_files_order_the_records() {
+    let mut files = [File::of_keys(0..100, 0, 5), File::of_keys(0..100, 100, 0)];
+    files
+        .iter_mut()
+        .flat_map(|file| &mut file.records)
+        .for_each(|record| record.sequence_number += record.values[0].unwrap());
+    let written = Written::new(&[], &files);
+    let (rows, metrics) = drain(written.open().scan(&matching("a = 100").columns(["b"]))).unwrap();
+    assert_eq!((rows.num_rows(), metrics.pages_read), (100, 2 * 2 * 2 + 2));
+}
+
+#[test]
 fn runs_that_overlap_nothing_are_read_without_their_keys() {
     let written = Written::new(&[], &[File::of_keys(0..100, 1, 0), File::of_keys(100..200, 2, 0)]);
     assert_eq!(drain(written.open().scan(&ScanOptions::new().columns(["a"]))).unwrap().1.pages_read, 4);

@@ -1,13 +1,17 @@
 //! Planning splits, and sending them as bytes.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
+use std::{fs, io};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use pagehop::{ScanOptions, Split, Storage};
+use bytes::Bytes;
+use pagehop::store::{Entry, Reply, Stat, Store};
+use pagehop::{Revision, ScanOptions, Split, Storage, StorageOptions, Table};
 
-use super::drain;
 use super::writer::{File, Written};
+use super::{drain, samples};
 use crate::support::matching;
 
 fn keys_of(split: &Split, options: &ScanOptions) -> Vec<i64> {
@@ -37,7 +41,7 @@ fn a_split_needs_no_metadata_and_takes_a_further_filter() {
     let sent = serde_json::to_string(&written.open().plan(&matching("a = 1")).wait().unwrap()).unwrap();
     ["schema", "snapshot", "manifest"]
         .iter()
-        .for_each(|folder| std::fs::remove_dir_all(written.path(folder)).unwrap());
+        .for_each(|folder| fs::remove_dir_all(written.path(folder)).unwrap());
     let received: Vec<Split> = serde_json::from_str(&sent).unwrap();
     assert_eq!(BTreeSet::from_iter(keys_of(&received[0], &matching("k >= 40"))), (40..50).collect());
 }
@@ -62,5 +66,53 @@ fn bad_bytes_and_other_versions_are_refused() {
             Split::from_bytes(&forged)
                 .and_then(|split| drain(split.read(&Storage::default(), &ScanOptions::new()))),
         );
+    }
+}
+
+/// The sample tables under relative names, so that a split holds no path of this machine.
+struct Samples;
+
+impl Store for Samples {
+    async fn stat(&self, path: &str) -> io::Result<Stat> {
+        Ok(Stat { size: samples().join(path).metadata()?.len(), version: None })
+    }
+
+    async fn read(&self, path: &str, range: Range<u64>, _: Option<&str>) -> io::Result<Reply> {
+        Ok(Reply::new(
+            Bytes::from(fs::read(samples().join(path))?).slice(range.start as usize..range.end as usize),
+        ))
+    }
+
+    async fn list(&self, folder: &str) -> io::Result<Vec<Entry>> {
+        samples()
+            .join(folder)
+            .read_dir()?
+            .map(|entry| Ok(Entry::file(entry?.file_name().to_string_lossy(), 0)))
+            .collect()
+    }
+}
+
+/// Between them: deletion vectors, partitions, a file index, two schemas, a merge; most kinds of literal and predicate.
+const STORED_SPLITS: [(&str, &str); 3] = [
+    (
+        "orders",
+        "(price > 19.99 OR day IN (DATE '2025-01-15', NULL)) AND day < TIMESTAMP '2026-01-01 00:00:00' AND NOT customer LIKE 'B%'",
+    ),
+    ("events", "kind != X'00' AND kind IS NOT NULL"),
+    ("accounts", "balance <= 1e9 AND owner >= 'B'"),
+];
+
+#[test]
+fn splits_stored_in_version_1_still_give_their_rows() {
+    let storage = Storage::new(StorageOptions::new().store(Samples));
+    for (name, filter) in STORED_SPLITS {
+        let (table, options) = (
+            Table::open_in(&storage, format!("{name}/table"), &Revision::latest()).wait().unwrap(),
+            matching(filter).row_numbers("row"),
+        );
+        let path = samples().join(format!("../splits/version-1/{name}"));
+        let stored = Split::from_bytes(&fs::read(path).unwrap()).unwrap();
+        let rows = drain(stored.read(&storage, &ScanOptions::new())).unwrap().0;
+        assert!(rows.num_rows() > 10 && rows == drain(table.scan(&options)).unwrap().0, "{name}");
     }
 }

@@ -108,11 +108,9 @@ impl Written {
     fn put_data(&self, name: &str, File { level, records, .. }: &File) -> Avro {
         let columns =
             [0, 1, 2].map(|column| records.iter().map(|record| record.values[column]).collect::<Vec<_>>());
+        let numbers = records.iter().map(|record| record.sequence_number);
         let system: [(_, ArrayRef); 2] = [
-            (
-                "_SEQUENCE_NUMBER",
-                Arc::new(Int64Array::from_iter_values(records.iter().map(|record| record.sequence_number))),
-            ),
+            ("_SEQUENCE_NUMBER", Arc::new(Int64Array::from_iter_values(numbers.clone()))),
             ("_VALUE_KIND", Arc::new(Int8Array::from_iter_values(records.iter().map(|record| record.kind)))),
         ];
         let values = COLUMNS
@@ -129,8 +127,8 @@ impl Written {
             ("_MAX_KEY", binary_row(&[columns[0].iter().copied().max().flatten()])),
             ("_KEY_STATS", stats(&columns[..1])),
             ("_VALUE_STATS", stats(&columns)),
-            ("_MIN_SEQUENCE_NUMBER", 0_i64.into()),
-            ("_MAX_SEQUENCE_NUMBER", 0_i64.into()),
+            ("_MIN_SEQUENCE_NUMBER", numbers.clone().min().unwrap().into()),
+            ("_MAX_SEQUENCE_NUMBER", numbers.max().unwrap().into()),
             ("_SCHEMA_ID", 0_i64.into()),
             ("_LEVEL", (*level).into()),
             (

@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
+use arrow_array::{Int64Array, RecordBatch};
 use futures::{StreamExt, TryStreamExt, stream};
 use pagehop_merge::{KeyBatch, Merger, Record, Step};
 use pagehop_paimon_format::Field;
@@ -26,6 +26,14 @@ const RUNS_STARTED_TOGETHER: usize = 16;
 /// About what a row takes for each of its columns, as read and as the merger holds it.
 const BYTES_PER_VALUE: u64 = 16;
 
+/// What the sequence numbers of a merge's records have to be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum SequenceNumbers {
+    Exact,
+    /// Any that order each key's records as the true ones do.
+    InOrder,
+}
+
 pub(super) struct KeyMerge {
     plan: KeyPlan,
     merger: Merger,
@@ -36,9 +44,10 @@ pub(super) struct KeyMerge {
 struct KeyPlan {
     reading: Reading,
     runs: Arc<Runs>,
-    /// The key, the sequence fields, then the system columns.
+    /// The key, the sequence fields, the sequence number unless each file's first stands in for it, and the kind.
     columns: Vec<Field>,
     key_len: usize,
+    ordering_len: usize,
     /// If it has a limit, there are too many runs to stay open: each reads so many rows and closes its file again.
     query: Query,
 }
@@ -55,7 +64,7 @@ struct Cursor {
 }
 
 impl KeyMerge {
-    pub(super) async fn start(reading: &Reading, runs: Arc<Runs>) -> Result<Self> {
+    pub(super) async fn start(reading: &Reading, runs: Arc<Runs>, numbers: SequenceNumbers) -> Result<Self> {
         if runs.iter().flatten().any(|file| file.rows >= 1 << (POSITION_BITS - 1)) {
             return Err(unsupported("merging a file of more than two billion rows"));
         }
@@ -64,7 +73,12 @@ impl KeyMerge {
         let ordering =
             rules.sequence_fields().iter().map(|name| schema.field(name).ok_or_else(|| missing(name)));
         let (keys, ordering) = (schema.key_fields(), ordering.collect::<Result<Vec<_>>>()?);
-        let columns: Vec<_> = keys.iter().chain(&ordering).copied().cloned().chain(system_fields()).collect();
+        // Sequence numbers compress badly, and so are the dearest column of most merges.
+        let stands_in = numbers == SequenceNumbers::InOrder
+            && reading.bound.query.use_indexes
+            && are_ordered_by_file(&runs);
+        let system = system_fields().into_iter().skip(stands_in.into());
+        let columns: Vec<_> = keys.iter().chain(&ordering).copied().cloned().chain(system).collect();
 
         let (memory, count) = (reading.memory(), runs.len().max(1) as u64);
         let chunk = (memory / 4 / count / BYTES_PER_VALUE / columns.len() as u64).max(1024);
@@ -86,7 +100,14 @@ impl KeyMerge {
                 .collect::<Result<Vec<_>>>()
         };
         let mut merger = Merger::new(rules, &types(&keys)?, &types(&ordering)?, runs.len()).lift()?;
-        let plan = KeyPlan { reading: reading.clone(), runs, columns, key_len: keys.len(), query };
+        let plan = KeyPlan {
+            reading: reading.clone(),
+            runs,
+            columns,
+            key_len: keys.len(),
+            ordering_len: ordering.len(),
+            query,
+        };
 
         let starts: Vec<_> =
             (0..plan.runs.len()).map(|run| Cursor { run, ..Cursor::default() }.filled(&plan)).collect();
@@ -109,6 +130,21 @@ impl KeyMerge {
         }
         Ok(records.len() > before)
     }
+}
+
+/// Whether files of different runs never share a span of sequence numbers, as is usual when one writer made them.
+fn are_ordered_by_file(runs: &Runs) -> bool {
+    let spans = runs.iter().enumerate().flat_map(|(run, files)| files.iter().map(move |file| (file, run)));
+    let mut spans: Vec<_> = spans.collect();
+    spans.sort_by_key(|(file, _)| *file.sequence_numbers.start());
+    let mut reach = None;
+    spans.into_iter().all(|(file, run)| {
+        let (first, last) = (*file.sequence_numbers.start(), *file.sequence_numbers.end());
+        let is_apart = reach.is_none_or(|(end, its_run)| end < first || its_run == run);
+        reach = reach.max(Some((last, run)));
+        // A span too short for the file's records was not filled in with care.
+        is_apart && first <= last && last.abs_diff(first) >= file.rows.saturating_sub(1)
+    })
 }
 
 impl Cursor {
@@ -162,11 +198,11 @@ impl Cursor {
     }
 
     fn take(&mut self, batch: &RecordBatch, file: &StoredFile, plan: &KeyPlan) {
-        let (keys, [ordering @ .., sequence_numbers, kinds, positions]) =
-            batch.columns().split_at(plan.key_len)
-        else {
-            unreachable!("the system columns and the row numbers were asked for");
+        let (keys, rest) = batch.columns().split_at(plan.key_len);
+        let (ordering, [numbers @ .., kinds, positions]) = rest.split_at(plan.ordering_len) else {
+            unreachable!("the kinds and the row numbers were asked for");
         };
+        let stand_in = || Int64Array::from_value(*file.sequence_numbers.start(), batch.num_rows());
         let (positions, first_row) =
             (positions.as_primitive::<Int64Type>(), (self.file as i64) << POSITION_BITS);
         let Some(&last) = positions.values().last() else { return };
@@ -174,7 +210,7 @@ impl Cursor {
         let keys = KeyBatch {
             keys: keys.to_vec(),
             sequence_fields: ordering.to_vec(),
-            sequence_numbers: sequence_numbers.as_primitive().clone(),
+            sequence_numbers: numbers.first().map_or_else(stand_in, |numbers| numbers.as_primitive().clone()),
             kinds: kinds.as_primitive().clone(),
             rows: if first_row == 0 {
                 positions.clone()

@@ -16,6 +16,7 @@ use pagehop_paimon_format::Field;
 use pagehop_reader::Result;
 
 use self::keys::KeyMerge;
+pub(crate) use self::keys::SequenceNumbers;
 pub(crate) use self::ordered::Ordered;
 use self::picks::Picks;
 use super::sequence::in_sequence;
@@ -75,7 +76,7 @@ fn first_step(reading: &Reading) -> usize {
 }
 
 async fn winners(reading: Reading, runs: Runs) -> Result<Rows> {
-    let keys = KeyMerge::start(&reading, Arc::new(runs)).await?;
+    let keys = KeyMerge::start(&reading, Arc::new(runs), SequenceNumbers::InOrder).await?;
     let step = async |(reading, mut keys, len): (Reading, KeyMerge, usize)| {
         let (mut picks, mut records, mut seen) = (Picks::new(keys.runs()), Vec::new(), 0);
         while seen < len
@@ -118,7 +119,8 @@ async fn folded(reading: Reading, runs: Runs) -> Result<Rows> {
     let fields: Vec<_> =
         bound.schema.fields.iter().filter(|field| names.contains(&field.name)).cloned().collect();
 
-    let results = Ordered::start(reading, runs, fields.clone()).await?.without_retractions();
+    let results =
+        Ordered::start(reading, runs, fields.clone(), SequenceNumbers::InOrder).await?.without_retractions();
     let finish = move |folded: pagehop_merge::Folded| {
         let passed = sieve(folded.values, &fields, &on_values)?;
         let columns = bound.columns.iter().zip(bound.arrow.fields()).map(|(column, target)| {

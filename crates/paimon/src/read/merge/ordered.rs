@@ -10,7 +10,7 @@ use pagehop_merge::{Folded, Record};
 use pagehop_paimon_format::Field;
 use pagehop_reader::{Query, Result, Strings};
 
-use super::keys::KeyMerge;
+use super::keys::{KeyMerge, SequenceNumbers};
 use super::picks::Picks;
 use super::{Runs, can_stay_open, first_step, rules_of};
 use crate::error::{Place, corrupt};
@@ -42,14 +42,21 @@ struct RunValues {
 }
 
 impl Ordered {
-    pub(crate) async fn start(reading: Reading, runs: Runs, fields: Vec<Field>) -> Result<Self> {
+    pub(crate) async fn start(
+        reading: Reading,
+        runs: Runs,
+        fields: Vec<Field>,
+        numbers: SequenceNumbers,
+    ) -> Result<Self> {
         let stays_open = can_stay_open(&runs, fields.len(), reading.memory() / 2);
         let stored_len = runs.iter().flatten().map(|file| file.size / file.rows.max(1)).max().unwrap_or(0);
         let value_len = if stays_open { 0 } else { 4 * fields.len() as u64 + 3 * stored_len };
         let max_step_len =
             (reading.memory() / 4 / (size_of::<Record>() as u64 + value_len)).max(1024) as usize;
-        let (keys, step_len) =
-            (KeyMerge::start(&reading, Arc::new(runs)).await?, first_step(&reading).min(max_step_len));
+        let (keys, step_len) = (
+            KeyMerge::start(&reading, Arc::new(runs), numbers).await?,
+            first_step(&reading).min(max_step_len),
+        );
         let (records, done, values) = Default::default();
         Ok(Self {
             reading,
