@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Float64Array, Int64Array};
+use datafusion::arrow::array::{Float64Array, Int32Array, Int64Array};
 
 use crate::support::{PAGE_ROWS, Twins, batch, integers, numbered, partitions, undivided};
 
@@ -46,12 +46,36 @@ async fn a_join_with_too_many_keys_for_a_list_still_skips_the_pages_between_them
 }
 
 #[tokio::test]
-async fn a_join_filter_that_drops_little_is_seldom_tried() {
+async fn a_join_filter_that_would_drop_little_is_not_applied() {
     let twins = Twins::new(numbered(ROWS), undivided()).await;
     twins.add("keys", batch([("k", integers((0..1000).filter(|key| key % 10 != 5)))]));
     let run = twins.agree("SELECT count(note) FROM t JOIN keys ON scattered % 1000 = k").await;
-    let (dropped, droppable) = (run.count("rows_dropped_by_joins"), ROWS as usize / 10);
-    assert!((1..droppable / 4).contains(&dropped), "{dropped}");
+    assert!(run.plan_text().contains("hash_lookup"), "{}", run.plan_text());
+    assert_eq!(run.count("rows_dropped_by_joins"), 0);
+}
+
+#[tokio::test]
+async fn a_foreign_key_keeps_its_nulls_and_values_unlike_those_of_the_first_batch() {
+    let scattered: fn(i64) -> i64 = |row| row * 7919 % 20_000 - 10_000;
+    let in_runs: fn(i64) -> i64 = |row| row / 10 - 10_000;
+    for usual in [scattered, in_runs] {
+        let key = |row| match row {
+            100_000 | 100_005 => None,
+            150_001 => Some(i32::MIN),
+            150_002 => Some(i32::MAX),
+            _ => Some(usual(row) as i32),
+        };
+        let rows = batch([("fk", Arc::new((0..ROWS).map(key).collect::<Int32Array>()))]);
+        let twins = Twins::new(rows, undivided()).await;
+        let keys = (-10_000..10_000).step_by(5).chain([i32::MIN, i32::MAX]).map(Some).chain([None]);
+        twins.add("keys", batch([("k", Arc::new(keys.collect::<Int32Array>()))]));
+        for condition in ["fk = k", "fk IS NOT DISTINCT FROM k"] {
+            let run = twins
+                .agree(&format!("SELECT count(*), count(fk), sum(fk) FROM t JOIN keys ON {condition}"))
+                .await;
+            assert!(run.count("rows_dropped_by_joins") > ROWS as usize * 3 / 4, "{}", run.plan_text());
+        }
+    }
 }
 
 #[tokio::test]

@@ -50,8 +50,7 @@ pub(super) fn statistics(files: &[Arc<ListedFile>], schema: &Schema) -> Statisti
 
 /// Inexact, since a bound need not occur, and DataFusion would give an exact one as the answer to `min`.
 fn bounds(files: &[Arc<ListedFile>], field: &Field) -> Option<ColumnStatistics> {
-    let of_file =
-        |file: &Arc<ListedFile>| Some(file.bounds[file.schema.fields().find(field.name())?.0].clone()?);
+    let of_file = |file: &Arc<ListedFile>| file.bounds[file.schema.fields().find(field.name())?.0].clone();
     let (starts, ends): (Vec<_>, Vec<_>) =
         files.iter().filter_map(of_file).map(|all| all.into_inner()).unzip();
     let estimate = |value| scalar(value, field.data_type()).map(Precision::Inexact);

@@ -9,6 +9,8 @@ mod metrics;
 mod partition;
 mod run_time;
 mod share;
+mod shortcut;
+mod sieve;
 mod source;
 
 use std::sync::Arc;

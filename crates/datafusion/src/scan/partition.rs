@@ -16,7 +16,7 @@ use pagehop::{BatchStream, ScanOptions};
 
 use super::columns::Columns;
 use super::metrics::Meter;
-use super::run_time::{self, Sieve};
+use super::run_time::RunTimeFilters;
 use super::{Read, Share, Source, Started, memory};
 use crate::external;
 
@@ -43,7 +43,8 @@ struct Reader {
     budget: MemoryReservation,
     meter: Meter,
     shares: VecDeque<Arc<dyn Share>>,
-    current: Option<(BatchStream, Sieve)>,
+    current: Option<BatchStream>,
+    run_time_filters: RunTimeFilters,
     rows_to_limit: Option<usize>,
     rows_to_pause: u64,
 }
@@ -55,11 +56,14 @@ impl Reader {
         let projection = projection.try_map_exprs(|output| reassign_expr_columns(output, &columns.schema))?;
         let budget = memory::reserve(context.memory_pool(), partition, source.partitions.len())?;
         meter.memory_reserved.set(budget.size());
+        let shares = &source.partitions[partition];
+        let rows = shares.iter().map(|share| share.row_count()).fold(0, u64::saturating_add);
         Ok(Self {
             projector: projection.make_projector_with_schema_metadata(&columns.schema, &source.schema)?,
             batch_size: context.session_config().batch_size(),
-            shares: source.partitions[partition].iter().cloned().collect(),
+            shares: shares.iter().cloned().collect(),
             current: None,
+            run_time_filters: RunTimeFilters::new(&source.run_time_filters, rows),
             rows_to_limit: source.request.limit,
             rows_to_pause: FIRST_PAUSE_ROWS,
             source,
@@ -73,7 +77,7 @@ impl Reader {
         while self.rows_to_limit != Some(0) {
             // Local reads never wait, so this is where other tasks get a turn and a query can be cancelled.
             tokio::task::coop::consume_budget().await;
-            let Some((batches, sieve)) = &mut self.current else {
+            let Some(batches) = &mut self.current else {
                 let Some(share) = self.shares.pop_front() else { break };
                 self.start(share).await?;
                 continue;
@@ -90,7 +94,7 @@ impl Reader {
                 continue;
             };
             let _timer = clock.timer();
-            let kept = sieve.sift(self.columns.arrange(&decoded)?);
+            let kept = self.run_time_filters.sift(self.columns.arrange(&decoded)?);
             self.meter.rows_dropped_by_joins.add(decoded.num_rows() - kept.num_rows());
             if kept.num_rows() > 0 {
                 return self.hand_out(&kept).map(Some);
@@ -100,12 +104,11 @@ impl Reader {
     }
 
     async fn start(&mut self, share: Arc<dyn Share>) -> Result<()> {
-        let Source { request, storage, added_filters, run_time_filters, .. } = &self.source;
-        let pause_after = run_time_filters.iter().any(run_time::may_tighten).then_some(self.rows_to_pause);
+        let Source { request, storage, added_filters, .. } = &self.source;
+        let pause_after = self.run_time_filters.may_tighten().then_some(self.rows_to_pause);
         self.rows_to_pause = self.rows_to_pause.saturating_mul(PAUSE_GROWTH);
-        let rows = share.row_count().min(pause_after.unwrap_or(u64::MAX));
-        let (mut filters, sieve) =
-            run_time::snapshot(run_time_filters, &request.schema, &self.columns.schema, rows)?;
+        let mut filters =
+            self.run_time_filters.refresh(&request.schema, &self.columns.schema, share.row_count())?;
         filters.extend(added_filters.iter().cloned());
 
         let mut options = ScanOptions::new().batch_size(self.batch_size).memory(self.budget.size() as u64);
@@ -116,7 +119,7 @@ impl Reader {
         let Started { batches, rest } = share.start(storage, read).await?;
         rest.into_iter().for_each(|rest| self.shares.push_front(rest));
         self.meter.start_share();
-        self.current = Some((batches.into_stream().inline(), sieve));
+        self.current = Some(batches.into_stream().inline());
         Ok(())
     }
 

@@ -15,7 +15,7 @@ pub(crate) const MAX_SHARE_BYTES: u64 = 128 << 20;
 const SHARES_PER_PARTITION: u64 = 4;
 /// A share decodes dictionaries anew, and the pages at its edges twice. So a partition takes several only
 /// if each is this many times the least that DataFusion would give to a partition.
-const SPARE_SHARE_FACTOR: u64 = 16;
+const SPARE_SHARE_FACTOR: u64 = 32;
 
 /// Some rows of a table that no other share has: a Paimon split, or a range in a file.
 pub(crate) trait Share: Debug + Send + Sync {

@@ -26,9 +26,6 @@ use super::run_time::is_run_time;
 use super::{Plan, Request, Share, partition, share};
 use crate::translate::{self, field_path};
 
-/// A view and a short text: what a value without a fixed width is taken to need in memory.
-const GUESSED_VALUE_BYTES: usize = 32;
-
 #[derive(Clone, Debug)]
 pub(super) struct Source {
     pub(super) request: Request,
@@ -114,9 +111,7 @@ impl DataSource for Source {
 
     fn partition_statistics(&self, partition: Option<usize>) -> Result<Arc<Statistics>> {
         let Request { projection, schema, limit, .. } = &self.request;
-        let whole = Statistics::clone(&self.statistics);
-        let mut statistics = projection.project_statistics_with_input_schema(whole, schema, &self.schema)?;
-        let partitions = self.partitions.len();
+        let (mut statistics, partitions) = (Statistics::clone(&self.statistics), self.partitions.len());
         if self.filters().next().is_some() || !self.run_time_filters.is_empty() {
             statistics = statistics.to_inexact();
         }
@@ -127,7 +122,7 @@ impl DataSource for Source {
         if partition.is_some() && partitions > 1 {
             statistics.num_rows = statistics.num_rows.map(|rows| rows / partitions).to_inexact();
         }
-        Ok(Arc::new(with_sizes(statistics, &self.schema)))
+        projection.project_statistics_with_input_schema(statistics, schema, &self.schema).map(Arc::new)
     }
 
     fn fetch(&self) -> Option<usize> {
@@ -198,16 +193,4 @@ impl DataSource for Source {
 
 fn only_selects(projection: &ProjectionExprs, input: &Schema) -> bool {
     projection.expr_iter().all(|output| field_path(&output, input).is_some())
-}
-
-/// Adds the sizes in memory, by which DataFusion chooses the side of a join to build on.
-fn with_sizes(mut statistics: Statistics, schema: &Schema) -> Statistics {
-    let rows = statistics.num_rows;
-    statistics.total_byte_size = rows.multiply(&Precision::Inexact(0));
-    for (column, field) in statistics.column_statistics.iter_mut().zip(schema.fields()) {
-        let width = field.data_type().primitive_width().unwrap_or(GUESSED_VALUE_BYTES);
-        column.byte_size = rows.multiply(&Precision::Inexact(width));
-        statistics.total_byte_size = statistics.total_byte_size.add(&column.byte_size);
-    }
-    statistics
 }
