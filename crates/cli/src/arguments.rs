@@ -12,6 +12,9 @@ use crate::output::Format;
 use crate::row_list;
 use crate::text::{parse_size, read_text};
 
+const MEMORY: u64 = 256 << 20;
+const MEMORY_PER_THREAD: u64 = 64 << 20;
+
 /// Reads the wanted rows of Parquet files and Paimon tables, and spends nothing on the others.
 #[derive(Parser)]
 #[command(name = "pagehop", version)]
@@ -59,7 +62,7 @@ pub(crate) struct ScanArguments {
     /// The most rows in a batch [default: 8192]
     #[arg(long, value_name = "N")]
     batch_size: Option<NonZeroUsize>,
-    /// The memory for bytes fetched ahead and rows not yet written [default: 256MiB]
+    /// The memory for bytes fetched ahead and rows not yet written [default: 64MiB a thread, and at least 256MiB]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     memory: Option<u64>,
     /// Believe no statistics, bloom filter or page index
@@ -139,9 +142,8 @@ impl ScanArguments {
         if let Some(name) = &self.file_names {
             options = options.file_names(name);
         }
-        if let Some(bytes) = self.memory {
-            options = options.memory(bytes);
-        }
+        options = options
+            .memory(self.memory.unwrap_or(MEMORY.max((threads as u64).saturating_mul(MEMORY_PER_THREAD))));
         if let Some(unit) = self.int96_unit {
             options = options.int96_unit(match unit {
                 Unit::S => TimeUnit::Second,
@@ -155,7 +157,7 @@ impl ScanArguments {
 
     pub(crate) fn open(&self) -> Result<Input> {
         // One scan gains from the cache only when a merge opens a file again.
-        self.input.open_with(StorageOptions::new().cache_size(self.memory.unwrap_or(256 << 20) / 8))
+        self.input.open_with(StorageOptions::new().cache_size(self.memory.unwrap_or(MEMORY) / 8))
     }
 
     /// The files that the scan reads, and so must not overwrite.

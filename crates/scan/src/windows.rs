@@ -13,7 +13,7 @@ pub(crate) type Job = (Window, Prefetched);
 
 pub(crate) enum Windows {
     /// Planned when needed, with nothing read ahead.
-    Local(Planner, Driver),
+    Local(Box<Planner>, Box<Driver>),
     Remote(Box<Lookahead>),
 }
 
@@ -21,7 +21,7 @@ impl Windows {
     pub(crate) fn new(scan: &Arc<Scan>, driver: Driver) -> Self {
         match driver.object.is_remote() {
             true => Self::Remote(Box::new(Lookahead::new(scan, driver))),
-            false => Self::Local(Planner::new(scan.clone()), driver),
+            false => Self::Local(Box::new(Planner::new(scan.clone())), Box::new(driver)),
         }
     }
 

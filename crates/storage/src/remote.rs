@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::TryStreamExt;
-use pagehop_page_reader::{BufferMut, SharedBytes};
+use pagehop_page_reader::SharedBytes;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
@@ -137,20 +137,20 @@ impl Remote {
     }
 
     async fn receive(&self, mut reply: Reply, len: u64, account: &Account) -> io::Result<SharedBytes> {
-        let mut bytes = BufferMut::default();
-        bytes.spare(len as usize);
+        // Not from the pool, where answers of every size would pile up.
+        let mut bytes = Vec::with_capacity(len as usize);
         while let Some(part) = self.timed(reply.body.try_next()).await? {
             account.count_bytes(part.len());
             if (bytes.len() + part.len()) as u64 > len {
                 return Err(io::Error::other("the store sent more than the range asked for"));
             }
-            bytes.extend(&part);
+            bytes.extend_from_slice(&part);
         }
         if bytes.len() as u64 != len {
             let cause = format!("the answer ended after {} of {len} bytes", bytes.len());
             return Err(io::Error::new(ErrorKind::UnexpectedEof, cause));
         }
-        Ok(bytes.freeze())
+        Ok(bytes.into())
     }
 
     async fn call<T>(

@@ -159,11 +159,12 @@ impl Listing {
             check_format(entry, &pruner.bound.schema)?;
         }
         let file = describe_file(entry, bucket, vector, schema)?;
-        if pruner.judge(entry, &file, schema, |condition| condition.is_on_key) == Verdict::Never {
+        let by_key = pruner.judge(entry, &file, schema, |condition| condition.is_on_key);
+        if by_key == Verdict::Never {
             self.pruned.files_by_statistics += 1;
             return Ok(None);
         }
-        let verdict = pruner.judge(entry, &file, schema, |_| true);
+        let verdict = by_key.min(pruner.judge(entry, &file, schema, |condition| !condition.is_on_key));
         let is_ruled_out_by_index =
             verdict == Verdict::Maybe && pruner.index_rules_out(entry, &file, schema)?;
         Ok(Some(Candidate { file, verdict, is_ruled_out_by_index }))

@@ -117,7 +117,9 @@ impl<'a> Pruner<'a> {
         of_test: &impl Fn(&Test<FieldPath>) -> Verdict,
     ) -> Verdict {
         let conditions = self.bound.conditions.iter().filter(|condition| chosen(condition));
-        conditions.map(|condition| condition.filter.verdict(of_test)).min().unwrap_or(Verdict::Always)
+        let mut verdicts = conditions.map(|condition| condition.filter.verdict(of_test));
+        let unless_never = |least: Verdict, next: Verdict| (next != Verdict::Never).then(|| least.min(next));
+        verdicts.try_fold(Verdict::Always, unless_never).unwrap_or(Verdict::Never)
     }
 }
 

@@ -58,8 +58,8 @@ impl GroupPlan {
         };
         let memory = scan.options.memory / scan.options.sharers;
         let batch_rows = scan.options.batch_size.min(rows_in(BATCH_BYTES.min(memory / 4)) as usize);
-        // Each thread's window and those that wait share half the memory.
-        let share = memory / 2 / (scan.threads() as u64 + 2);
+        // Each thread's window and those that wait share a quarter of the memory.
+        let share = memory / 4 / (scan.threads() as u64 + 2);
         let window_rows = rows_in(WINDOW_BYTES.min(share)).min(WINDOW_ROWS).max(batch_rows as u64);
         let indexed = (0..chunks.len()).filter(|&column| chunks[column].locations.is_some());
         let pacemaker = indexed.max_by_key(|&column| chunks[column].layout.uncompressed_len);

@@ -118,8 +118,9 @@ impl Lookahead {
             object: driver.object.clone(),
             account: driver.account.clone(),
             planning: Planning::new(Planner::new(scan.clone()).looking_ahead(), driver),
-            allowance: query.memory / 2,
-            share: query.memory / 6 / query.sharers,
+            // Pages keep their requests alive a little longer, and the allocator wastes some more.
+            allowance: query.memory / 3,
+            share: query.memory / 9 / query.sharers,
             earned: if query.limit.is_some() && query.filter.is_some() { 0 } else { u64::MAX },
             ending,
             queue,
