@@ -6,10 +6,10 @@
 mod columns;
 mod memory;
 mod metrics;
+mod outcomes;
 mod partition;
 mod run_time;
 mod share;
-mod shortcut;
 mod sieve;
 mod source;
 

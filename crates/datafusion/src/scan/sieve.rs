@@ -8,7 +8,7 @@ use datafusion::common::cast::as_boolean_array;
 use datafusion::error::Result;
 use datafusion::physical_expr::PhysicalExpr;
 
-use super::shortcut::Shortcut;
+use super::outcomes::Outcomes;
 
 /// A test that keeps more of a batch than this costs more than it saves.
 const MAX_KEPT_SHARE: f64 = 0.5;
@@ -17,9 +17,9 @@ const MAX_REST: u32 = 64;
 
 pub(super) struct Sieve {
     test: Arc<dyn PhysicalExpr>,
-    /// About how many rows are to come, until the first batch shows whether there is a shortcut.
+    /// About how many rows are to come, until the first batch shows whether to tabulate outcomes.
     rows_ahead: Option<u64>,
-    shortcut: Option<Shortcut>,
+    outcomes: Option<Outcomes>,
     kept_share: f64,
     /// How many more batches it sits out.
     resting: u32,
@@ -28,7 +28,7 @@ pub(super) struct Sieve {
 
 impl Sieve {
     pub(super) fn new(test: Arc<dyn PhysicalExpr>, rows: u64) -> Self {
-        Self { test, rows_ahead: Some(rows), shortcut: None, kept_share: 0.0, resting: 0, last_rest: 0 }
+        Self { test, rows_ahead: Some(rows), outcomes: None, kept_share: 0.0, resting: 0, last_rest: 0 }
     }
 
     /// Of the last batch that it was tried on.
@@ -49,8 +49,8 @@ impl Sieve {
     }
 
     fn sift_if_it_pays(&mut self, batch: &RecordBatch) -> Result<Option<RecordBatch>> {
-        let passes = match &self.shortcut {
-            Some(shortcut) => shortcut.apply(batch)?,
+        let passes = match &self.outcomes {
+            Some(outcomes) => outcomes.look_up(batch)?,
             None => as_boolean_array(&self.test.evaluate(batch)?.into_array(batch.num_rows())?)?.clone(),
         };
         self.kept_share = passes.true_count() as f64 / batch.num_rows() as f64;
@@ -58,7 +58,7 @@ impl Sieve {
             return Ok(None);
         }
         if let Some(rows) = self.rows_ahead.take() {
-            self.shortcut = Shortcut::find(&self.test, batch, rows);
+            self.outcomes = Outcomes::tabulate(&self.test, batch, rows);
         }
         Ok(Some(filter_record_batch(batch, &passes)?))
     }
