@@ -28,7 +28,8 @@ pub struct Rules {
 pub(crate) enum Engine {
     Deduplicate,
     FirstRow,
-    PartialUpdate(Arc<PartialUpdate>),
+    /// Old releases accept options that make no sense today. A table with such can be read until it needs a fold.
+    PartialUpdate(Result<Arc<PartialUpdate>>),
     Aggregation(Arc<Aggregation>),
 }
 
@@ -57,7 +58,7 @@ impl Rules {
             None | Some("deduplicate") => Engine::Deduplicate,
             Some("first-row") => Engine::FirstRow,
             Some("partial-update") => Engine::PartialUpdate(
-                PartialUpdate::new(&options, columns, primary_keys, ignore_delete)?.into(),
+                PartialUpdate::new(&options, columns, primary_keys, ignore_delete).map(Arc::new),
             ),
             Some("aggregation") => Engine::Aggregation(
                 Aggregation::new(&options, columns, primary_keys, &sequence_fields)?.into(),
@@ -98,7 +99,7 @@ impl Rules {
     /// The further columns that folding `wanted` needs: the ordering fields of sequence groups.
     pub fn also_needs(&self, wanted: &[String]) -> Vec<String> {
         match &self.engine {
-            Engine::PartialUpdate(engine) => engine.also_needs(wanted),
+            Engine::PartialUpdate(Ok(engine)) => engine.also_needs(wanted),
             _ => Vec::new(),
         }
     }

@@ -1,6 +1,7 @@
-use std::io;
+use std::io::ErrorKind::{IsADirectory, NotFound, Unsupported};
 
-use pagehop_scan::task;
+use pagehop_paimon::open_table;
+use pagehop_scan::{open_file, task};
 use pagehop_storage::Files;
 
 use crate::arrow_schema::SchemaRef;
@@ -20,33 +21,30 @@ pub enum Input {
 impl Input {
     /// Opens a file if there is one, and otherwise a table. Only a table has other revisions than the latest.
     pub fn open_in(storage: &Storage, location: impl Into<Location>, revision: &Revision) -> Task<Self> {
-        let (storage, location, revision) = (storage.clone(), location.into(), revision.clone());
+        let (files, location, revision) =
+            (Files::new(storage, Default::default()), location.into(), revision.clone());
         task(async move {
-            let table =
-                || async { Table::open_in(&storage, &location, &revision).inline().await.map(Self::Table) };
-            let is_local = Files::new(&storage, Default::default()).is_local(&location);
-            if !is_local && location.as_str().ends_with('/') {
-                return table().await;
+            let table = || open_table(files.clone(), &location, &revision);
+            let (is_remote, name) = (!files.is_local(&location), location.to_string());
+            if is_remote && name.ends_with('/') {
+                return table().await.map(Self::Table);
             }
-            match ParquetFile::open_in(&storage, &location).inline().await {
-                Ok(file) if revision == Revision::latest() => Ok(Self::File(file)),
+            let error = match open_file(&files, &location).await {
+                Ok(file) if revision == Revision::latest() => return Ok(Self::File(file)),
                 Ok(_) => {
                     let cause = "snapshots, tags and branches are for a table, and this is a single file";
-                    Err(Error::new(ErrorKind::InvalidArgument, cause).in_file(&location.to_string()))
+                    return Err(Error::new(ErrorKind::InvalidArgument, cause).in_file(&name));
                 }
-                Err(error) if error.io_kind() == Some(io::ErrorKind::IsADirectory) => table().await,
+                Err(error) => error,
+            };
+            match error.io_kind() {
+                Some(IsADirectory) => table().await.map(Self::Table),
                 // An object store has no folders, only names that others begin with.
-                Err(error)
-                    if error.io_kind() == Some(io::ErrorKind::NotFound)
-                        && !is_local
-                        && !location.as_str().ends_with(".parquet") =>
-                {
-                    match storage.list(location.join("schema")).await {
-                        Ok(schemas) if !schemas.is_empty() => table().await,
-                        _ => Err(error),
-                    }
-                }
-                Err(error) => Err(error),
+                Some(NotFound) if is_remote && !name.ends_with(".parquet") => match table().await {
+                    Err(no_table) if matches!(no_table.io_kind(), Some(NotFound | Unsupported)) => Err(error),
+                    table => table.map(Self::Table),
+                },
+                _ => Err(error),
             }
         })
     }

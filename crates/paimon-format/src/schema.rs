@@ -84,9 +84,11 @@ impl TableSchema {
     /// The columns that choose a row's bucket. Empty if `bucket-key` names an unknown column.
     pub fn bucket_key_fields(&self) -> Vec<&Field> {
         match self.option("bucket-key").filter(|names| !names.trim().is_empty()) {
-            Some(names) => {
-                names.split(',').map(|name| self.field(name)).collect::<Option<_>>().unwrap_or_default()
-            }
+            Some(names) => names
+                .split(',')
+                .map(|name| self.field(name).or_else(|| self.field(name.trim())))
+                .collect::<Option<_>>()
+                .unwrap_or_default(),
             None => self.key_fields(),
         }
     }

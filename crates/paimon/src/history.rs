@@ -8,6 +8,7 @@ use pagehop_reader::Result;
 use pagehop_storage::{Files, Location};
 
 use crate::error::{Place, corrupt, invalid, unsupported};
+use crate::options::with_later_options;
 
 /// How many small files are asked for at once.
 pub(crate) const CONCURRENT_READS: usize = 32;
@@ -119,9 +120,7 @@ impl History<'_> {
         let is_pinned = revision.point != Point::Latest || revision.schema_id.is_some();
         let schema = match snapshot.as_ref().map(|snapshot| snapshot.schema_id).max(revision.schema_id) {
             Some(id) if id > newest.id => self.schema(id).await?,
-            Some(id) if id < newest.id && is_pinned => {
-                TableSchema { options: newest.options, ..self.schema(id).await? }
-            }
+            Some(id) if id < newest.id && is_pinned => with_later_options(self.schema(id).await?, &newest),
             _ => newest,
         };
         Ok((schema, snapshot))
@@ -150,9 +149,11 @@ impl History<'_> {
         match (self.ids("schema").await?.last(), &revision.branch) {
             (Some(&id), _) => self.schema(id).await,
             (None, Some(branch)) => Err(invalid(format!("there is no branch {branch:?}"))),
-            (None, None) => {
-                Err(corrupt("not a Paimon table: it is no folder with a file schema/schema-N in it"))
-            }
+            (None, None) => Err(io::Error::new(
+                io::ErrorKind::NotFound,
+                "not a Paimon table: it is no folder with a file schema/schema-N in it",
+            )
+            .into()),
         }
     }
 
@@ -178,16 +179,21 @@ impl History<'_> {
     }
 
     async fn latest(&self) -> Result<Option<Snapshot>> {
-        let hint = self.files.read(&self.folder.join("snapshot/LATEST")).await.ok();
-        let hint = hint.and_then(|text| str::from_utf8(&text).ok()?.trim().parse::<i64>().ok());
-        if let Some(id) = hint.filter(|id| (1..i64::MAX).contains(id))
+        if let Some(id) = self.hint().await
             && let (Some(snapshot), None) = try_join!(self.snapshot(id), self.snapshot(id + 1))?
         {
             return Ok(Some(snapshot));
         }
-        let Some(&id) = self.ids("snapshot").await?.last() else { return Ok(None) };
-        let gone = || corrupt(format!("snapshot {id} expired while the table was being opened"));
+        // The hint is written after its snapshot, so it may lag behind the listing that follows, but not lead it.
+        let (hint, last) = (self.hint().await, self.ids("snapshot").await?.pop());
+        let Some(id) = last.max(hint) else { return Ok(None) };
+        let gone = || corrupt(format!("the latest snapshot, {id}, is missing"));
         self.snapshot(id).await?.map(Some).ok_or_else(gone)
+    }
+
+    async fn hint(&self) -> Option<i64> {
+        let text = self.files.read(&self.folder.join("snapshot/LATEST")).await.ok()?;
+        str::from_utf8(&text).ok()?.trim().parse().ok().filter(|id| (1..i64::MAX).contains(id))
     }
 
     async fn as_of(&self, millis: i64) -> Result<Option<Snapshot>> {

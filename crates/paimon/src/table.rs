@@ -38,6 +38,11 @@ pub(crate) struct State {
     opening: Arc<Account>,
 }
 
+/// Opens a table on an account that its first scan takes over.
+pub async fn open_table(files: Files, location: &Location, revision: &Revision) -> Result<Table> {
+    State::open(files, location, revision).await.map(Arc::new).map(Table).at(location)
+}
+
 impl Table {
     /// Opens the latest snapshot of the table in a folder, given as a path or URL.
     pub fn open(location: impl Into<Location>) -> Result<Self> {
@@ -48,9 +53,7 @@ impl Table {
     pub fn open_in(storage: &Storage, location: impl Into<Location>, revision: &Revision) -> Task<Self> {
         let (files, location, revision) =
             (Files::new(storage, Arc::default()), location.into(), revision.clone());
-        task(
-            async move { State::open(files, &location, &revision).await.map(Arc::new).map(Self).at(&location) },
-        )
+        task(async move { open_table(files, &location, &revision).await })
     }
 
     /// The schema of the batches that a scan with these options gives.

@@ -5,7 +5,7 @@ use std::task::Poll;
 use pagehop_reader::{Fetched, Result};
 use pagehop_storage::{Account, Object};
 
-use crate::prefetch::Prefetched;
+use crate::prefetch::{Blocks, Prefetched};
 
 /// Answers a state machine's needs as they arise. Reading a local file at the last moment leaves
 /// each page in the processor's cache for its decoder.
@@ -15,13 +15,15 @@ pub(crate) struct Driver {
     pub(crate) fetched: Fetched,
     /// Where to look first.
     pub(crate) prefetched: Prefetched,
+    /// If set, serves the reads in place of `prefetched`.
+    blocks: Option<Blocks>,
     missing: Vec<Range<u64>>,
 }
 
 impl Driver {
     pub(crate) fn new(object: &Object, account: &Arc<Account>) -> Self {
-        let (fetched, prefetched, missing) = Default::default();
-        Self { object: object.clone(), account: account.clone(), fetched, prefetched, missing }
+        let (fetched, prefetched, blocks, missing) = Default::default();
+        Self { object: object.clone(), account: account.clone(), fetched, prefetched, blocks, missing }
     }
 
     /// Another driver on the same file and account.
@@ -29,12 +31,17 @@ impl Driver {
         Self::new(&self.object, &self.account)
     }
 
+    /// Reads a remote file in blocks of this size, for a state machine that cannot forecast.
+    pub(crate) fn in_blocks(self, len: u64) -> Self {
+        Self { blocks: self.object.is_remote().then(|| Blocks::new(len)), ..self }
+    }
+
     /// Polls until there is a result.
     pub(crate) async fn run<T>(
         &mut self,
         mut poll: impl FnMut(&mut Fetched) -> Poll<Result<T>>,
     ) -> Result<T> {
-        let Self { object, account, fetched, prefetched, missing } = self;
+        let Self { object, account, fetched, prefetched, blocks, missing } = self;
         loop {
             let progress = poll(fetched);
             fetched.take_missing(missing);
@@ -42,9 +49,11 @@ impl Driver {
                 return result;
             }
             assert!(!missing.is_empty(), "a pending reader names the bytes that it waits for");
-            object
-                .supply(missing, &prefetched.requests_for(missing, object, account), fetched, account)
-                .await?;
+            let requests = match blocks {
+                Some(blocks) => blocks.around(missing, object, account),
+                None => prefetched.requests_for(missing, object, account),
+            };
+            object.supply(missing, &requests, fetched, account).await?;
         }
     }
 

@@ -22,6 +22,11 @@ pub struct ParquetFile {
     opening: Arc<Account>,
 }
 
+/// Opens a file on an account that its first scan takes over.
+pub async fn open_file(files: &Files, location: &Location) -> Result<ParquetFile> {
+    Ok(ParquetFile { file: OpenFile::open(files, location).await?, opening: files.account().clone() })
+}
+
 impl ParquetFile {
     /// Opens a local file and reads its footer.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
@@ -31,9 +36,7 @@ impl ParquetFile {
     /// Opens a path or URL, and reads its footer unless `storage` has it cached.
     pub fn open_in(storage: &Storage, location: impl Into<Location>) -> Task<Self> {
         let (files, location) = (Files::new(storage, Arc::default()), location.into());
-        task(async move {
-            Ok(Self { file: OpenFile::open(&files, &location).await?, opening: files.account().clone() })
-        })
+        task(async move { open_file(&files, &location).await })
     }
 
     /// Reads the footer of any source, such as `bytes::Bytes`. Errors call the file `name`.
@@ -99,7 +102,7 @@ impl ParquetFile {
     /// Tells how each leaf column is stored and indexed.
     pub fn inspect(&self) -> Result<Vec<ColumnLayout>> {
         let mut inspector = Inspector::new(self.file.metadata.clone());
-        block_on(self.file.driver().collect(|fetched| inspector.next_column(fetched)))
+        block_on(self.file.driver().in_blocks(1 << 20).collect(|fetched| inspector.next_column(fetched)))
             .map_err(|error| self.file.name_in(error))
     }
 
@@ -107,7 +110,9 @@ impl ParquetFile {
     /// data. Returns the faults found: none if every scan of this file can be trusted.
     pub fn verify(&self) -> Result<Vec<Error>> {
         let mut verifier = Verifier::new(self.file.metadata.clone())?;
-        let chunks = block_on(self.file.driver().collect(|fetched| verifier.next_chunk(fetched).map(Ok)));
+        let chunks = block_on(
+            self.file.driver().in_blocks(8 << 20).collect(|fetched| verifier.next_chunk(fetched).map(Ok)),
+        );
         let chunks = chunks.map_err(|error| self.file.name_in(error))?;
         let mut faults: Vec<_> = chunks.into_iter().flatten().map(|fault| self.file.name_in(fault)).collect();
         if faults.is_empty() {

@@ -1,7 +1,5 @@
 use std::future::poll_fn;
-use std::mem;
 use std::sync::Arc;
-use std::task::Poll;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
@@ -11,7 +9,7 @@ use tracing::Instrument;
 
 use crate::driver::Driver;
 use crate::parallel::Workers;
-use crate::windows::{Lane, Windows};
+use crate::windows::{Lane, Windows, yield_once};
 
 /// One scan of one file. It decodes as it is polled.
 pub struct FileScan {
@@ -99,36 +97,17 @@ impl Drop for FileScan {
 
 impl Work {
     async fn next_batch(&mut self, limit: u64) -> Result<Option<RecordBatch>> {
+        let (windows, lane) = match self {
+            Self::Inline(inline) => &mut **inline,
+            Self::Parallel(workers) => return poll_fn(|context| workers.poll_batch(context)).await,
+        };
         loop {
-            match self {
-                Self::Inline(inline) => {
-                    let (windows, lane) = &mut **inline;
-                    if let Some(batch) = lane.next_batch(limit).await? {
-                        return Ok(Some(batch));
-                    }
-                    let Some(job) = windows.next().await? else { return Ok(None) };
-                    lane.start(job)?;
-                }
-                Self::Parallel(workers) => {
-                    if let Poll::Ready(next) = workers.poll_batch() {
-                        return next;
-                    }
-                }
+            if let Some(batch) = lane.next_batch(limit).await? {
+                return Ok(Some(batch));
             }
+            let Some(job) = windows.next().await? else { return Ok(None) };
+            lane.start(job)?;
             yield_once().await;
         }
     }
-}
-
-/// Returns to whoever polls, so that a scan which finds no row for long can be dropped between windows.
-async fn yield_once() {
-    let mut has_yielded = false;
-    poll_fn(|context| {
-        if mem::replace(&mut has_yielded, true) {
-            return Poll::Ready(());
-        }
-        context.waker().wake_by_ref();
-        Poll::Pending
-    })
-    .await
 }

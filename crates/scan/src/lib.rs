@@ -17,7 +17,7 @@ mod task;
 mod windows;
 
 pub use batches::{BatchStream, Batches, Meter, batches};
-pub use file::ParquetFile;
+pub use file::{ParquetFile, open_file};
 pub use file_scan::FileScan;
 pub use open_file::OpenFile;
 pub use task::{Task, task};

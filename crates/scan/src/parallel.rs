@@ -1,15 +1,17 @@
 //! Windows decoded on several threads and handed out in order.
 //!
-//! The caller's thread is one of them: when the next batch is not ready, it decodes another rather
-//! than sleep. Nobody starts a window while the queue is full, so few are ever ahead of the caller.
+//! On a local file the caller's thread is one of them: when the next batch is not ready, it decodes another
+//! rather than sleep. It never waits for a store, since the batch that ends the scan might be ready meanwhile.
+//! Nobody starts a window while the queue is full, so few are ever ahead of the caller.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::task::Poll;
+use std::task::{Context, Poll};
 use std::thread::{self, JoinHandle};
 
 use arrow_array::RecordBatch;
 use futures::future::{AbortHandle, AbortRegistration, Abortable};
+use futures::task::AtomicWaker;
 use pagehop_reader::{Result, Scan};
 use pollster::block_on;
 
@@ -24,7 +26,7 @@ type Message = Result<Option<RecordBatch>>;
 
 pub(crate) struct Workers {
     shared: Arc<Shared>,
-    caller: Worker,
+    caller: Option<Worker>,
     /// Each with the means to end its wait for a store.
     threads: Vec<(JoinHandle<()>, AbortHandle)>,
 }
@@ -35,7 +37,7 @@ struct Shared {
     planning: futures::lock::Mutex<Windows>,
     queue: Mutex<Queue>,
     has_room: Condvar,
-    has_news: Condvar,
+    has_news: AtomicWaker,
 }
 
 #[derive(Default)]
@@ -66,8 +68,9 @@ impl Workers {
         let shared =
             Arc::new(Shared { scan: scan.clone(), planning: windows.into(), queue, has_room, has_news });
         let worker = || Worker { lane: Lane::new(scan, driver.sibling()), window: None };
-        let mut workers = Self { shared, caller: worker(), threads: Vec::new() };
-        for _ in 1..scan.threads() {
+        let caller = (!driver.object.is_remote()).then(worker);
+        let mut workers = Self { shared, caller, threads: Vec::new() };
+        for _ in usize::from(workers.caller.is_some())..scan.threads() {
             let (worker, shared, span) = (worker(), workers.shared.clone(), span.clone());
             let thread = thread::Builder::new().name("pagehop".to_owned());
             let (interrupt, interruption) = AbortHandle::new_pair();
@@ -79,8 +82,9 @@ impl Workers {
         Ok(workers)
     }
 
-    /// Blocks until there is a batch or the end. Pending at the end of each window.
-    pub(crate) fn poll_batch(&mut self) -> Poll<Message> {
+    /// Also pending at the end of each window, so that a scan which finds no row for long can be dropped.
+    pub(crate) fn poll_batch(&mut self, context: &mut Context) -> Poll<Message> {
+        self.shared.has_news.register(context.waker());
         let mut queue = self.shared.queue();
         while !(queue.is_stopped || queue.has_every_window && queue.windows.is_empty()) {
             match queue.windows.front_mut().and_then(VecDeque::pop_front) {
@@ -88,15 +92,17 @@ impl Workers {
                     queue.windows.pop_front();
                     queue.handed_out += 1;
                     self.shared.has_room.notify_one();
+                    context.waker().wake_by_ref();
                     return Poll::Pending;
                 }
                 Some(message) => return Poll::Ready(message),
-                None if self.caller.has_work(&queue, &self.shared) => {
+                None => {
+                    let caller = self.caller.as_mut().filter(|caller| caller.has_work(&queue, &self.shared));
+                    let Some(caller) = caller else { return Poll::Pending };
                     drop(queue);
-                    block_on(self.caller.step(&self.shared));
+                    block_on(caller.step(&self.shared));
                     queue = self.shared.queue();
                 }
-                None => queue = self.shared.has_news.wait(queue).unwrap_or_else(PoisonError::into_inner),
             }
         }
         drop(queue);
@@ -127,7 +133,7 @@ impl Shared {
     fn stop(&self) {
         self.queue().is_stopped = true;
         self.has_room.notify_all();
-        self.has_news.notify_all();
+        self.has_news.wake();
     }
 }
 
@@ -165,7 +171,7 @@ impl Worker {
     /// Decodes one batch, of a new window if there is none in hand.
     async fn step(&mut self, shared: &Shared) {
         let started = if self.window.is_none() { self.start_window(shared).await } else { Ok(()) };
-        let Some(window) = self.window else { return shared.has_news.notify_one() };
+        let Some(window) = self.window else { return shared.has_news.wake() };
         let message = match started {
             Ok(()) => self.lane.next_batch(shared.scan.limit()).await,
             Err(error) => Err(error),
@@ -176,7 +182,7 @@ impl Worker {
         let place = window - queue.handed_out;
         queue.windows[place].push_back(message);
         if place == 0 {
-            shared.has_news.notify_one();
+            shared.has_news.wake();
         }
     }
 

@@ -1,6 +1,9 @@
 //! Where a scan's windows come from, and the reader that works through them.
 
+use std::future::poll_fn;
+use std::mem;
 use std::sync::Arc;
+use std::task::Poll;
 
 use arrow_array::RecordBatch;
 use pagehop_reader::{Planner, Result, Scan, Window, WindowReader};
@@ -88,7 +91,20 @@ impl Lane {
     pub(crate) async fn sieve(&mut self, job: Job) -> Result<Option<Job>> {
         self.start(job)?;
         let window = self.driver.run(|fetched| self.reader.sieve(fetched)).await?;
-        let prefetched = std::mem::take(&mut self.driver.prefetched);
+        let prefetched = mem::take(&mut self.driver.prefetched);
         Ok(window.map(|window| (window, prefetched)))
     }
+}
+
+/// Returns to whoever polls, so that a scan which finds no row for long can be dropped between windows.
+pub(crate) async fn yield_once() {
+    let mut has_yielded = false;
+    poll_fn(|context| {
+        if mem::replace(&mut has_yielded, true) {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await
 }

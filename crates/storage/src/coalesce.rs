@@ -7,9 +7,9 @@ const FREE_GAP: u64 = 4 << 10;
 /// About what one connection moves in the time of a round trip: 20 ms at 80 MB/s.
 const ROUND_TRIP_BYTES: u64 = 1_600_000;
 /// Requests are cut to keep connections busy, but no shorter than this.
-const MIN_CUT: u64 = 1 << 20;
+pub(crate) const MIN_CUT: u64 = 1 << 20;
 /// Longer requests repeat too much when they fail, and keep their first page waiting for their last.
-const MAX_REQUEST: u64 = 8 << 20;
+pub(crate) const MAX_REQUEST: u64 = 8 << 20;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
@@ -24,10 +24,12 @@ pub(crate) struct Limits {
 /// unless that alone is too long.
 pub(crate) fn coalesce(wanted: &[Range<u64>], limits: Limits) -> Vec<Range<u64>> {
     let total: u64 = wanted.iter().map(|range| range.end - range.start).sum();
-    let join = |gap: u64, longest: u64| join(wanted, gap, longest, limits.spare);
     if let Some(gap) = limits.max_gap {
-        return join(gap, MAX_REQUEST);
+        return join(wanted, gap, MAX_REQUEST, limits.spare);
     }
+    // The link may be slower than is reckoned with here, so a wrong guess must not cost much.
+    let spare = limits.spare.min(2 * (total + ROUND_TRIP_BYTES));
+    let join = |gap: u64, longest: u64| join(wanted, gap, longest, spare);
     let longest = (total / limits.connections as u64).clamp(MIN_CUT, MAX_REQUEST);
     let mut best = join(FREE_GAP, longest);
     let mut gap = FREE_GAP;
@@ -91,6 +93,12 @@ mod tests {
         assert!(coalesce(&pages(400, 10_000, 20_000), DEFAULT).len() <= 16);
         assert_eq!(coalesce(&pages(400, 10_000, 5_000_000), DEFAULT).len(), 400);
         assert_eq!(coalesce(&pages(400, 10_000, 20_000), Limits { spare: 0, ..DEFAULT }).len(), 400);
+    }
+
+    #[test]
+    fn gaps_never_come_to_many_times_what_is_wanted() {
+        let requests = coalesce(&pages(2000, 4000, 80_000), DEFAULT);
+        assert!(requests.iter().map(|range| range.end - range.start).sum::<u64>() < 4 * 2000 * 4000);
     }
 
     #[test]

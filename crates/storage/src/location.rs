@@ -58,7 +58,11 @@ impl Location {
         // A secret key may hold slashes, so a user and password reach as far as the `@`.
         let has_password = |user: &str| user.split('/').next().is_some_and(has_secret);
         let (user, rest) = match rest.split_once('@') {
-            Some((user, rest)) if !user.contains('/') || has_password(user) => (Some(user), rest),
+            Some((user, after)) if !user.contains('/') || has_password(user) => {
+                let more =
+                    after.split('/').next().and_then(|authority| authority.rfind('@')).map_or(0, |at| at + 1);
+                (Some(&rest[..user.len() + more]), &after[more..])
+            }
             _ => (None, rest),
         };
         let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
@@ -167,6 +171,7 @@ mod tests {
         let shown = |text: &str| format!("{:?}", Location::from(text));
         assert_eq!(shown("https://me:secret@host/file?signature=secret"), r#""https://host/file""#);
         assert_eq!(shown("s3://key:sec/ret@bucket/file"), r#""s3://bucket/file""#);
+        assert_eq!(shown("http://me:sec@ret@host/a@b"), r#""http://host/a@b""#);
     }
 
     #[test]

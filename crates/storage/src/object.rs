@@ -12,7 +12,7 @@ use futures::future::{ready, try_join_all};
 use pagehop_page_reader::{Fetched, SharedBytes};
 
 use crate::cache::Shelf;
-use crate::coalesce::{Limits, coalesce};
+use crate::coalesce::{Limits, MAX_REQUEST, MIN_CUT, coalesce};
 use crate::local::LocalFile;
 use crate::remote::Remote;
 use crate::source::read_range;
@@ -161,6 +161,10 @@ impl Object {
         };
         let mut requests = Vec::new();
         let uncached = self.take_cached(disjoint(wanted.reusable.clone()), &mut requests, account);
+        // The cache takes only what one request brings whole, so these must not be cut.
+        let is_long = |range: &Range<u64>| (MIN_CUT..=MAX_REQUEST).contains(&(range.end - range.start));
+        let (long, uncached): (Vec<_>, Vec<_>) = without(uncached, underway).into_iter().partition(is_long);
+        requests.extend(long.into_iter().map(|range| self.send(remote, range.clone(), vec![range], account)));
         let missing = without(disjoint([&wanted.once[..], &uncached].concat()), underway);
         let options = &remote.link.options;
         let limits = Limits { max_gap: options.max_gap, connections: options.connections, spare };

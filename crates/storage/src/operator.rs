@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::ops::Range;
 
+use bytes::Bytes;
 use futures::{TryStreamExt, stream};
 use opendal::options::ReaderOptions;
 use opendal::{BytesRange, ErrorKind as Kind, Metadata, Operator};
@@ -32,15 +33,13 @@ impl Store for Operator {
             return Ok(None);
         }
         match open(self, path, BytesRange::suffix(len), None).await {
+            Err(error) if matches!(error.kind(), Kind::RangeNotSatisfied | Kind::Unsupported) => Ok(None),
             // Servers answer in many odd ways for an empty file, which has no end to read.
-            Err(error)
-                if error.is_permanent()
-                    && matches!(
-                        error.kind(),
-                        Kind::RangeNotSatisfied | Kind::Unsupported | Kind::Unexpected
-                    ) =>
-            {
-                Ok(None)
+            Err(error) if error.is_permanent() && error.kind() == Kind::Unexpected => {
+                match Store::stat(self, path).await {
+                    Ok(empty) if empty.size == 0 => Ok(Some(Reply::new(Bytes::new()).of(empty))),
+                    _ => Err(describe(error)),
+                }
             }
             reply => reply.map(Some).map_err(describe),
         }

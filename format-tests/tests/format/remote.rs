@@ -1,13 +1,14 @@
 //! What a scan asks of an object store: how many bytes, in how many round trips, within how much memory.
 
 use std::io::ErrorKind;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use arrow_array::RecordBatch;
+use arrow_array::{RecordBatch, StringArray};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use pagehop::opendal::{Operator, services};
+use pagehop::roaring::RoaringBitmap;
 use pagehop::store::Entry;
 use pagehop::{Location, ParquetFile, ScanOptions, Storage, StorageOptions};
 use parquet::file::properties::EnabledStatistics;
@@ -17,7 +18,7 @@ use crate::support::craft::footer;
 use crate::support::oracle::{assert_same, keep};
 use crate::support::recording::record;
 use crate::support::store::{ROUND_TRIP, Simulated, scan_in};
-use crate::support::{bulky, ids, matching, pages_of, write};
+use crate::support::{bulky, ids, matching, pages_of, with_ids, write};
 
 const ROWS: usize = 200_000;
 const TAIL: u64 = 64 << 10;
@@ -157,6 +158,40 @@ async fn returned_columns_wait_for_the_filter_only_where_that_pays() {
     assert!(rows == 1 && bytes < 2 * MIB, "{rows} rows, {bytes} bytes");
     let (rows, _, round_trips) = fetch("needle < 500000").await;
     assert!(rows > 90_000 && round_trips == 3, "{rows} rows, {round_trips} round trips");
+}
+
+#[tokio::test(start_paused = true)]
+async fn small_row_groups_share_their_round_trips_and_their_savings() {
+    let file =
+        write(&BATCH, pages_of(250).set_dictionary_enabled(false).set_max_row_group_row_count(Some(500)));
+    let (storage, started) = (Storage::new(Simulated::new(&file).options()), Instant::now());
+    let deleted = RoaringBitmap::from_iter((0..ROWS as u32).step_by(500));
+    scan_in(&storage, "file", &ScanOptions::new().deletes(deleted).limit(150_000)).await.unwrap();
+    assert!(round_trips(started) <= 5, "{}", round_trips(started));
+    let storage = Storage::new(Simulated::new(&file).options().max_gap(0));
+    let (rows, metrics) =
+        scan_in(&storage, "file", &matching("needle = 791900").columns(["text"])).await.unwrap();
+    assert!(rows.num_rows() == 1 && metrics.bytes_read < 6 * MIB, "{metrics:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn rows_far_wider_than_the_average_keep_to_the_memory() {
+    let text = (0..ROWS).map(|row| if row < 1000 { format!("{row:8000}") } else { String::new() });
+    let batch = with_ids(ROWS, [("text", Arc::new(StringArray::from_iter_values(text)))]);
+    let store = Simulated::new(&write(&batch, pages_of(20).set_dictionary_enabled(false)));
+    let (rows, metrics) =
+        scan_in(&Storage::new(store.options()), "file", &matching("id != 7").memory(4 * MIB)).await.unwrap();
+    assert!(rows.num_rows() == ROWS - 1 && metrics.peak_fetched_bytes < 4 * MIB, "{metrics:?}");
+}
+
+#[test]
+fn verifying_and_inspecting_take_few_requests() {
+    let store = Simulated::new(&INDEXED);
+    let file = ParquetFile::open_in(&Storage::new(StorageOptions::new().store(store.clone())), "file")
+        .wait()
+        .unwrap();
+    assert!(file.verify().unwrap().is_empty() && file.inspect().unwrap().len() == 4);
+    assert!(store.state().reads.len() < 30, "{}", store.state().reads.len());
 }
 
 #[tokio::test(start_paused = true)]

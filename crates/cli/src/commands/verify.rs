@@ -28,7 +28,8 @@ pub(crate) fn verify(input: &InputArguments, out: &mut impl Write) -> Result<()>
 /// Verifies each data file, then reads the table, which checks deletion vectors and the order of merged keys.
 fn verify_table(table: &Table, storage: &Storage) -> Result<(u64, Vec<Error>)> {
     let mut faults = Vec::new();
-    for file in table.files().wait()? {
+    // Postponed files are Avro, and any other format is refused by the scan below.
+    for file in table.files().wait()?.iter().filter(|file| file.name().ends_with(".parquet")) {
         let found = ParquetFile::open_in(storage, file.location()).wait().and_then(|file| file.verify());
         faults.extend(found.unwrap_or_else(|fault| vec![fault]));
     }

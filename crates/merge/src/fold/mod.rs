@@ -34,7 +34,7 @@ type Outcome = (RowKind, i64);
 pub(crate) fn fold(engine: &Engine, values: &RecordBatch, records: &[Record]) -> Result<Folded> {
     check_records(values, records)?;
     let (columns, outcomes) = match engine {
-        Engine::PartialUpdate(engine) => engine.fold(values, records)?,
+        Engine::PartialUpdate(engine) => engine.clone()?.fold(values, records)?,
         Engine::Aggregation(engine) => engine.fold(values, records)?,
         Engine::Deduplicate | Engine::FirstRow => (
             values.columns().to_vec(),

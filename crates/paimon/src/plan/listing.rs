@@ -38,6 +38,9 @@ impl Candidate {
     }
 }
 
+/// Reading more schemas than this costs more than pruning buckets saves.
+const MAX_SCHEMAS_COMPARED: i64 = 1000;
+
 /// Entries by partition and bucket.
 type Buckets<'a> = BTreeMap<Tuple, BTreeMap<i32, Vec<&'a ManifestEntry>>>;
 
@@ -63,8 +66,13 @@ impl Listing {
         let added = manifests.iter().flat_map(|manifest| manifest.iter()).filter(|entry| entry.is_add);
         let mut ids = BTreeSet::new();
         ids.extend(added.map(|entry| entry.schema_id));
+        // An append table's bucket key may be retyped, and a compaction then hides that rows were placed by the old type.
+        if table.schema.primary_keys.is_empty() && pruner.hashes.is_some() {
+            ids.extend(0..table.schema.id.min(MAX_SCHEMAS_COMPARED));
+        }
         listing.schemas = table.file_schemas(files, ids).await?;
-        let has_one_hash = listing.schemas.values().all(|stored| hashes_alike(stored, &table.schema));
+        let has_one_hash = table.schema.id <= MAX_SCHEMAS_COMPARED
+            && listing.schemas.values().all(|stored| hashes_alike(stored, &table.schema));
         let live = listing.live_entries(&manifests, &mut partitions, pruner, has_one_hash)?;
 
         let mut by_file = HashMap::new();
@@ -84,6 +92,10 @@ impl Listing {
                         .get(&(partition, number, &*entry.name))
                         .map(|vector| describe_vector(table, &bucket, vector))
                 };
+                let mut names = HashSet::with_capacity(entries.len());
+                if let Some(twice) = entries.iter().find(|entry| !names.insert(&entry.name)) {
+                    return Err(corrupt(format!("the manifests list the data file {} twice", twice.name)));
+                }
                 let mut candidates = Vec::with_capacity(entries.len());
                 for entry in entries {
                     let candidate = listing.candidate(entry, &bucket, vector_of(entry), pruner);

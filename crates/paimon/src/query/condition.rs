@@ -91,7 +91,15 @@ impl Condition {
             match predicate {
                 _ if depth > MAX_DEPTH => return Err(PredicateError::TooDeep.into()),
                 Predicate::And(parts) => left.extend(parts.iter().rev().map(|part| (part, depth + 1))),
-                _ => conditions.push(Arc::new(Self::new(predicate, schema)?)),
+                _ => {
+                    let condition = Self::new(predicate, schema)?;
+                    let is_mixed = !condition.is_on_key && !schema.primary_keys.is_empty();
+                    let implied = is_mixed.then(|| implied_on_key(predicate, true, schema)).flatten();
+                    // One that has come to nest too deeply is no loss.
+                    conditions
+                        .extend(implied.and_then(|implied| Self::new(&implied, schema).ok()).map(Arc::new));
+                    conditions.push(Arc::new(condition));
+                }
             }
         }
         Ok(conditions)
@@ -101,9 +109,8 @@ impl Condition {
         let (mut columns, mut is_on_key) = (BTreeSet::new(), true);
         let filter = predicate.bind(&mut |column| {
             let fields = resolve(column, schema)?;
-            let name = &fields[0].name;
             columns.insert(fields[0].id);
-            is_on_key &= schema.primary_keys.contains(name) || schema.partition_keys.contains(name);
+            is_on_key &= is_in_key(column, schema);
             Ok::<_, Error>((
                 fields.iter().map(|field| field.id).collect(),
                 fields[fields.len() - 1].ty.domain(),
@@ -127,6 +134,36 @@ impl Condition {
             }
             verdict => Translated::Decided(verdict == Verdict::Always),
         })
+    }
+}
+
+fn is_in_key(column: &Column, schema: &TableSchema) -> bool {
+    column
+        .path()
+        .first()
+        .is_some_and(|name| schema.primary_keys.contains(name) || schema.partition_keys.contains(name))
+}
+
+/// A predicate on the key alone that is true wherever `predicate` is `outcome`, and so may go below a merge.
+fn implied_on_key(predicate: &Predicate, outcome: bool, schema: &TableSchema) -> Option<Predicate> {
+    use Predicate::*;
+    match predicate {
+        Not(inner) => implied_on_key(inner, !outcome, schema),
+        And(parts) | Or(parts) => {
+            let implied = parts.iter().map(|part| implied_on_key(part, outcome, schema));
+            match matches!(predicate, And(_)) == outcome {
+                true => {
+                    Some(implied.flatten().collect::<Vec<_>>()).filter(|parts| !parts.is_empty()).map(And)
+                }
+                false => implied.collect::<Option<_>>().map(Or),
+            }
+        }
+        Compare(column, ..) | In(column, _) | IsNull(column) | StartsWith(column, _)
+            if is_in_key(column, schema) =>
+        {
+            Some(if outcome { predicate.clone() } else { !predicate.clone() })
+        }
+        _ => None,
     }
 }
 

@@ -167,7 +167,7 @@ impl Opened {
         };
         let work_out = |pushed: Vec<Predicate>, late: Vec<Arc<Condition>>| {
             let shaping = Shaping::new(&ask, late, current, stored)?;
-            let query = shaping.query(base.clone(), pushed, &ask, stored);
+            let query = shaping.query(base.clone(), pushed, stored);
             parquet.bind(&query).map(|_| (query, shaping))
         };
         // A writer may store a type in a form that compares otherwise, such as a timestamp as a plain integer.

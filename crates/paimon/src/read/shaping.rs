@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int8Type;
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{Schema, SchemaRef};
 use pagehop_paimon_format::{Field, TableSchema, Type, Value, repeat};
@@ -9,7 +11,7 @@ use pagehop_predicate::{Predicate, col};
 use pagehop_reader::{Query, Result};
 
 use super::Ask;
-use crate::error::{Place, corrupt};
+use crate::error::{Place, corrupt, unsupported};
 use crate::query::{
     self, Condition, VALUE_KIND, batch_of, convert, pruned_like, sieve, stored_paths, system_fields,
 };
@@ -25,6 +27,8 @@ pub(super) struct Shaping {
     returned: Vec<usize>,
     schema: SchemaRef,
     late_conditions: Vec<Arc<Condition>>,
+    /// Whether retractions are filtered out, so that the kinds left over have to be checked.
+    has_kinds: bool,
 }
 
 enum Source {
@@ -71,17 +75,19 @@ impl Shaping {
             .map(|field| Ok(Arc::new(query::arrow_field(field, ask.query.strings)?.with_nullable(true))));
         let all = Arc::new(Schema::new([asked, &tested.collect::<Result<Vec<_>>>()?, added].concat()));
         let returned = (0..asked.len()).chain(fields.len()..sources.len()).collect();
-        Ok(Self { fields, sources, all, returned, schema: ask.schema.clone(), late_conditions })
+        Ok(Self {
+            fields,
+            sources,
+            all,
+            returned,
+            schema: ask.schema.clone(),
+            late_conditions,
+            has_kinds: ask.drops_retractions,
+        })
     }
 
     /// Completes the query on the Parquet file.
-    pub(super) fn query(
-        &self,
-        base: Query,
-        mut filter: Vec<Predicate>,
-        ask: &Ask,
-        stored: &TableSchema,
-    ) -> Query {
+    pub(super) fn query(&self, base: Query, mut filter: Vec<Predicate>, stored: &TableSchema) -> Query {
         // No column of a table can have this name.
         const ROW_NUMBERS: &str = "\0row";
         let has_dots = stored.fields.iter().any(|field| field.name.contains('.'));
@@ -92,9 +98,9 @@ impl Shaping {
             }
             _ => Vec::new(),
         });
-        filter.extend(ask.drops_retractions.then(|| !col(VALUE_KIND).is_in([1, 3])));
+        filter.extend(self.has_kinds.then(|| !col(VALUE_KIND).is_in([1, 3])));
         Query {
-            columns: Some(paths.collect()),
+            columns: Some(paths.chain(self.has_kinds.then(|| VALUE_KIND.to_owned())).collect()),
             filter: (!filter.is_empty()).then_some(Predicate::And(filter)),
             limit: base.limit.filter(|_| self.late_conditions.is_empty()),
             row_numbers: base.row_numbers.as_ref().map(|_| ROW_NUMBERS.to_owned()),
@@ -104,6 +110,14 @@ impl Shaping {
     }
 
     pub(super) fn apply(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let kinds = batch
+            .column_by_name(VALUE_KIND)
+            .filter(|_| self.has_kinds)
+            .and_then(|kinds| kinds.as_primitive_opt::<Int8Type>());
+        if let Some(kind) = kinds.and_then(|kinds| kinds.values().iter().find(|kind| !matches!(kind, 0 | 2)))
+        {
+            return Err(unsupported(format!("the {VALUE_KIND} {kind}")));
+        }
         let column = |(place, source): (usize, &Source)| -> Result<ArrayRef> {
             let target = self.all.field(place).data_type();
             match source {

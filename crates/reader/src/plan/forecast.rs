@@ -13,6 +13,8 @@ use super::{GroupPlan, Window};
 /// Before any row is tested: the share of pages that a filter is taken to empty, if it lists its values and if not.
 const EMPTIED_BY_LIST: f64 = 0.9;
 const EMPTIED_BY_OTHER: f64 = 0.2;
+/// So few empty pages lie too far apart to save a request, or many bytes.
+const NEGLIGIBLE: f64 = 0.1;
 
 /// Which of a scan's columns to consider.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,16 +120,23 @@ impl Window {
                 0 => EMPTIED_BY_OTHER,
                 _ => (-(passed as f64) / tested as f64 * rows as f64).exp(),
             };
-            (bytes as f64 * emptied) as u64
+            if emptied < NEGLIGIBLE { 0 } else { (bytes as f64 * emptied) as u64 }
         };
         let untested =
             chunks.iter().enumerate().filter(|(column, _)| !self.group.is_among(*column, Columns::Tested));
         let savings = untested.map(|(_, chunk)| match &chunk.pages {
-            Some(plan) => plan
-                .entries_in(rest.clone())
-                .iter()
-                .map(|page| saving(page.size, page.rows.end - page.rows.start))
-                .sum(),
+            Some(plan) => {
+                let pages = plan.entries_in(rest.clone()).iter();
+                let pages: u64 = pages.map(|page| saving(page.size, page.rows.end - page.rows.start)).sum();
+                // Where the index has led to a few pages, the filter is likely to find its rows there.
+                let is_at_stake = chunk.dictionary.get().is_none() && !self.group.is_lookup();
+                pages
+                    + if is_at_stake {
+                        saving(plan.first_data_page(), selection.ranges().row_count())
+                    } else {
+                        0
+                    }
+            }
             None => saving(chunk.layout.bytes.end - chunk.layout.bytes.start, selection.group().end.0),
         });
         savings.sum()

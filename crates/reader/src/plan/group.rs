@@ -31,6 +31,7 @@ pub(crate) struct GroupPlan {
     pub(crate) chunks: Vec<ChunkPlan>,
     pub(crate) batch_rows: usize,
     window_rows: u64,
+    window_bytes: u64,
     /// The largest chunk with an index, on whose page edges windows end.
     pacemaker: Option<usize>,
     /// No row from this one on has been looked at.
@@ -60,11 +61,23 @@ impl GroupPlan {
         let batch_rows = scan.options.batch_size.min(rows_in(BATCH_BYTES.min(memory / 4)) as usize);
         // Each thread's window and those that wait share a quarter of the memory.
         let share = memory / 4 / (scan.threads() as u64 + 2);
-        let window_rows = rows_in(WINDOW_BYTES.min(share)).min(WINDOW_ROWS).max(batch_rows as u64);
+        let window_bytes = WINDOW_BYTES.min(share);
+        let window_rows = rows_in(window_bytes).min(WINDOW_ROWS).max(batch_rows as u64);
         let indexed = (0..chunks.len()).filter(|&column| chunks[column].locations.is_some());
         let pacemaker = indexed.max_by_key(|&column| chunks[column].layout.uncompressed_len);
         let reached = AtomicU64::new(0);
-        Self { scan, index, selection, certain, chunks, batch_rows, window_rows, pacemaker, reached }
+        Self {
+            scan,
+            index,
+            selection,
+            certain,
+            chunks,
+            batch_rows,
+            window_rows,
+            window_bytes,
+            pacemaker,
+            reached,
+        }
     }
 
     /// The next rows from `from` on that make a window.
@@ -77,12 +90,26 @@ impl GroupPlan {
             {
                 let page_end = locations.page_of(GroupRow(end.0 - 1)).rows.end;
                 end = if page_end - start <= MAX_WINDOW_STRETCH * self.window_rows { page_end } else { end };
+                // Rows here may be far wider than the average.
+                while self.planned_bytes(start..end) > 2 * self.window_bytes {
+                    let middle = locations.page_of(start + (end - start) / 2).rows.start;
+                    let shorter = middle.max(locations.page_of(start).rows.end);
+                    if shorter >= end {
+                        break;
+                    }
+                    end = shorter;
+                }
             }
             from = ranges.within(start..end).next_back()?.end;
             if self.selection.wants_any(start..from) {
                 return Some(start..from);
             }
         }
+    }
+
+    fn planned_bytes(&self, rows: Range<GroupRow>) -> u64 {
+        let plans = self.chunks.iter().filter_map(|chunk| chunk.pages.as_ref());
+        plans.flat_map(|plan| plan.entries_in(rows.clone())).map(|page| page.size).sum()
     }
 
     /// Whether all wanted rows are so close together that most of a dictionary may go unused.

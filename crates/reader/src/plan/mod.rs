@@ -33,8 +33,8 @@ pub struct Planner {
     next_group: usize,
     /// That row group and some after it, each with whether it has all its indexes.
     prunings: VecDeque<(Pruning, bool)>,
-    /// For how many row groups to ask for indexes together.
-    groups_at_once: usize,
+    /// How many bytes of later row groups' indexes to ask for together with this one's.
+    lookahead: u64,
     /// The row group being cut, and the row at which to go on.
     cutting: Option<(Arc<GroupPlan>, GroupRow)>,
     /// What is left of the limit after the rows that are certain to be returned.
@@ -52,17 +52,14 @@ impl Planner {
             scan,
             next_group: 0,
             prunings: VecDeque::new(),
-            groups_at_once: 1,
+            lookahead: 0,
             cutting: None,
         }
     }
 
     /// Asks for the indexes of many row groups together, which saves round trips.
     pub fn looking_ahead(self) -> Self {
-        const GROUPS_AT_ONCE: usize = 32;
-        // Without a filter, each row group's plan decides how much of the limit is left for the next.
-        let counts_down = self.scan.options.limit.is_some() && self.scan.stages.is_empty();
-        Self { groups_at_once: if counts_down { 1 } else { GROUPS_AT_ONCE }, ..self }
+        Self { lookahead: 4 << 20, ..self }
     }
 
     pub(crate) fn with_every_index(self) -> Self {
@@ -104,17 +101,28 @@ impl Planner {
             *is_ready
         };
         if !advance(&mut self.prunings[0], fetched) {
-            // A fault in a later row group is met again when its turn comes.
-            let later = (index + self.prunings.len()..scan.file.group_count())
-                .map_while(|group| Pruning::new(scan.clone(), group, self.limit).ok());
             // Only an empty queue lets go of `fetched`, so one that has started to drain is not topped up.
-            let room = if self.prunings.len() == 1 { self.groups_at_once - 1 } else { 0 };
-            self.prunings.extend(later.take(room).map(|pruning| (pruning, false)));
+            if self.prunings.len() == 1 && self.lookahead > 0 {
+                self.queue_later_groups();
+            }
             self.prunings.iter_mut().skip(1).for_each(|entry| _ = advance(entry, fetched));
             return Poll::Pending;
         }
         self.next_group += 1;
         Poll::Ready(Ok(self.prunings.pop_front().map(|(pruning, _)| pruning.into_plan(&mut self.limit))))
+    }
+
+    fn queue_later_groups(&mut self) {
+        let (mut limit, mut len) = (self.limit, 0);
+        for group in self.next_group + 1..self.scan.file.group_count() {
+            let Some((last, _)) = self.prunings.back() else { return };
+            (limit, len) = (limit.saturating_sub(last.certain_rows()), len + last.index_len());
+            // A fault in a later row group is met again when its turn comes.
+            match (limit > 0 && len < self.lookahead).then(|| Pruning::new(self.scan.clone(), group, limit)) {
+                Some(Ok(pruning)) => self.prunings.push_back((pruning, false)),
+                _ => return,
+            }
+        }
     }
 
     /// Ends the scan early, counting what was never planned as beyond the limit.

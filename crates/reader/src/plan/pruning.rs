@@ -11,7 +11,7 @@ use pagehop_row_ranges::{Matches, RowRanges, Selection, SkipReason};
 
 use super::GroupPlan;
 use crate::claims::{self, Believer, BloomFilter, ColumnIndexFault};
-use crate::file::{ChunkClaims, ChunkLayout};
+use crate::file::{ChunkClaims, ChunkLayout, Place};
 use crate::scan::ScanTest;
 use crate::{Result, Scan};
 
@@ -81,6 +81,26 @@ impl Pruning {
 
     fn row_count(&self) -> u64 {
         self.selection.group().end.0
+    }
+
+    /// How many rows are sure to be returned, going by the footer.
+    pub(super) fn certain_rows(&self) -> u64 {
+        if self.verdict_on_group() == Verdict::Always {
+            self.selection.live_rows_in(self.selection.group())
+        } else {
+            0
+        }
+    }
+
+    /// About how much memory waiting for its indexes takes.
+    pub(super) fn index_len(&self) -> u64 {
+        const UPKEEP: u64 = 256;
+        let len = |place: Place| place.len.map_or(0, |len| len.clamp(0, 1 << 30) as u64);
+        let indexes = (0..self.chunks.len()).map(|column| UPKEEP + 2 * len(self.claims(column).offset_index));
+        // Of most bloom filters only a block is read.
+        let tests = self.scan.tests.iter().filter(|_| !self.chunks.is_empty());
+        let blooms = tests.map(|test| len(self.claims(test.test.column.column).bloom_filter) / 16);
+        UPKEEP + indexes.chain(blooms).sum::<u64>()
     }
 
     fn is_ruled_out(&self) -> bool {
@@ -254,9 +274,7 @@ impl Pruning {
                 certain.push(matches.certain);
             }
         }
-        if self.verdict_on_group() == Verdict::Always {
-            *limit = limit.saturating_sub(self.selection.live_rows_in(self.selection.group()));
-        }
+        *limit = limit.saturating_sub(self.certain_rows());
         let chunks = self.chunks.into_iter().map(|chunk| (chunk.layout, chunk.locations));
         GroupPlan::new(self.scan, self.group, self.selection, certain, chunks)
     }

@@ -8,6 +8,7 @@
 //!     └─────tested columns──► Untested ──filter──► Sieved ──the rest──┘
 //! ```
 
+mod blocks;
 mod indexes;
 mod walk;
 
@@ -19,10 +20,11 @@ use std::task::Poll;
 use pagehop_reader::{Columns, Planner, Result, Scan, Window};
 use pagehop_storage::{Account, Object, Request, Wanted};
 
+pub(crate) use self::blocks::Blocks;
 use self::indexes::Planning;
 use self::walk::ReadAhead;
 use crate::driver::Driver;
-use crate::windows::{Job, Lane};
+use crate::windows::{Job, Lane, yield_once};
 
 /// Filtering first costs a round trip, in which a connection or two would move this much.
 const WORTH_A_ROUND_TRIP: u64 = 2 << 20;
@@ -103,16 +105,17 @@ pub(crate) struct Lookahead {
     earned: u64,
     /// The row group of the last window queued, and its walks.
     group: Option<(usize, Prefetched)>,
-    /// What was last requested for a window, which has the pages that reach into the next.
+    /// What was last requested for a window, which has its dictionaries and the pages that reach into the next.
     latest: Vec<Request>,
-    /// Where the dictionaries start that have been requested.
-    dictionaries: HashSet<u64>,
+    /// What filtering first would likely have saved in earlier row groups, and in this one.
+    forgone: u64,
+    at_stake: u64,
 }
 
 impl Lookahead {
     pub(crate) fn new(scan: &Arc<Scan>, driver: Driver) -> Self {
         let query = scan.query();
-        let (ending, queue, group, latest, dictionaries) = Default::default();
+        let (ending, queue, group, latest, forgone, at_stake) = Default::default();
         Self {
             sieve: Lane::new(scan, driver.sibling()),
             object: driver.object.clone(),
@@ -126,7 +129,8 @@ impl Lookahead {
             queue,
             group,
             latest,
-            dictionaries,
+            forgone,
+            at_stake,
         }
     }
 
@@ -180,11 +184,13 @@ impl Lookahead {
     fn request_planned(&mut self) -> bool {
         let mut stretch = Stretch::default();
         while let Some(window) = self.next_planned() {
-            let (is_late, is_guess) = (window.likely_saving() > WORTH_A_ROUND_TRIP, !window.has_evidence());
-            let opening = self.enter_group(&window, is_late);
+            let (saving, is_guess) = (window.likely_saving(), !window.has_evidence());
+            let opening = self.enter_group(&window, saving);
             let prefetched = self.group.as_ref().map(|(_, shared)| shared.clone()).unwrap_or_default();
-            // Two readers cannot share a walk, but one that is never started is never fetched.
-            let step = if is_late && prefetched.walks.is_none() { Step::Untested } else { Step::Ready };
+            // One round trip serves a whole stretch, so small row groups add up. Two readers cannot share a walk.
+            let is_late =
+                saving > 0 && self.forgone + saving > WORTH_A_ROUND_TRIP && prefetched.walks.is_none();
+            let step = if is_late { Step::Untested } else { Step::Ready };
             self.queue.push_back(Queued { window, prefetched, step, len: 0 });
             let columns = if step == Step::Ready { Columns::All } else { Columns::Tested };
             self.add_to(&mut stretch, self.queue.len() - 1, columns, opening);
@@ -205,10 +211,13 @@ impl Lookahead {
     }
 
     /// If `window` is the first of its row group: sets up its walks, and gives the first bytes of each.
-    fn enter_group(&mut self, window: &Window, is_late: bool) -> Vec<Range<u64>> {
+    fn enter_group(&mut self, window: &Window, saving: u64) -> Vec<Range<u64>> {
         if self.group.as_ref().is_some_and(|(group, _)| *group == window.row_group()) {
             return Vec::new();
         }
+        self.forgone += std::mem::replace(&mut self.at_stake, saving);
+        // A walk that is not opened here is fetched only if a row passes.
+        let is_late = saving > WORTH_A_ROUND_TRIP;
         let mut walks = ReadAhead::all(window.walks(), self.share);
         let opening = walks
             .iter_mut()
@@ -227,6 +236,7 @@ impl Lookahead {
             && let Some(queued) = self.queue.remove(place)
         {
             len += queued.len;
+            yield_once().await;
             if let Some((window, prefetched)) = self.sieve.sieve((queued.window, queued.prefetched)).await? {
                 self.queue.insert(place, Queued { window, prefetched, step: Step::Sieved, len: 0 });
                 place += 1;
@@ -251,9 +261,8 @@ impl Lookahead {
     fn add_to(&mut self, stretch: &mut Stretch, place: usize, columns: Columns, opening: Vec<Range<u64>>) {
         let len = |ranges: &[Range<u64>]| ranges.iter().map(|range| range.end - range.start).sum::<u64>();
         let queued = &mut self.queue[place];
-        let mut forecast = queued.window.forecast(columns);
-        // One that an earlier stretch asked for is loaded by the time it is needed, or else in the cache.
-        forecast.dictionaries.retain(|range| !self.dictionaries.contains(&range.start));
+        let forecast = queued.window.forecast(columns);
+
         let wanted = Wanted { once: forecast.pages, reusable: forecast.dictionaries };
         let known: HashSet<_> = stretch.wanted.reusable.iter().cloned().collect();
         let unknown: Vec<_> =
@@ -286,7 +295,7 @@ impl Lookahead {
                 walk.requests = overlapping(&requests, std::slice::from_ref(range));
             }
         }
-        self.dictionaries.extend(stretch.wanted.reusable.iter().map(|range| range.start));
+
         self.latest = self.queue[last].prefetched.requests.clone();
         true
     }

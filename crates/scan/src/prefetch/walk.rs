@@ -6,7 +6,7 @@ use std::sync::Arc;
 use pagehop_reader::Walk;
 use pagehop_storage::{Account, Object, Request, Wanted};
 
-/// No less than this is fetched beyond what is asked for, so that a page's header brings its body.
+/// Memory allowing, this much is fetched beyond what is asked for, so that a page's header brings its body.
 const MIN_AHEAD: u64 = 64 << 10;
 /// How far the last wanted page is taken to reach past the last wanted row.
 const PAGE_GUESS: u64 = 1 << 20;
@@ -24,8 +24,9 @@ impl ReadAhead {
     pub(super) fn all(walks: Vec<Walk>, memory: u64) -> Vec<Self> {
         let len = |walk: &Walk| u128::from(walk.bytes.end - walk.bytes.start);
         let total: u128 = walks.iter().map(len).sum();
+        let floor = MIN_AHEAD.min(memory / walks.len().max(1) as u64);
         let start = |walk: Walk| {
-            let lead = MIN_AHEAD.max((u128::from(memory) * len(&walk) / total) as u64);
+            let lead = floor.max((u128::from(memory) * len(&walk) / total) as u64);
             Self { requested_to: walk.bytes.start, lead, walk, requests: Vec::new() }
         };
         walks.into_iter().map(start).collect()

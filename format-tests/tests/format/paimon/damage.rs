@@ -65,6 +65,14 @@ fn keys_out_of_order_are_an_error_and_not_a_wrong_merge() {
 }
 
 #[test]
+fn an_unknown_kind_of_record_is_refused_with_or_without_a_merge() {
+    let mut file = File::of_keys(0..10, 1, 5);
+    (file.records[3].kind, file.records[4].kind) = (7, 3);
+    assert_fails(&Written::new(&[], std::slice::from_ref(&file)), &["data-0.parquet", "_VALUE_KIND"]);
+    assert_fails(&Written::new(&[], &[file, File::of_keys(0..10, 2, 0)]), &["data-0.parquet", "_VALUE_KIND"]);
+}
+
+#[test]
 fn a_data_file_that_is_not_the_listed_one_is_an_error() {
     let written = Written::new(&[], &[File::of_keys(0..10, 1, 5), File::of_keys(10..90, 1, 5)]);
     fs::copy(written.path("bucket-0/data-1.parquet"), written.path("bucket-0/data-0.parquet")).unwrap();
@@ -82,10 +90,12 @@ fn a_stale_or_garbled_hint_does_not_hide_the_latest_snapshot() {
         )
         .unwrap();
     }
-    for hint in ["1", "10\n", "11", "", "nine"] {
+    for hint in ["1", "10\n", "", "nine"] {
         fs::write(written.path("snapshot/LATEST"), hint).unwrap();
         assert_eq!(written.open().snapshot_id(), Some(10), "{hint:?}");
     }
+    fs::write(written.path("snapshot/LATEST"), "11").unwrap();
+    assert_fails(&written, &["snapshot, 11, is missing"]);
 }
 
 #[test]

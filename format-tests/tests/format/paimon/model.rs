@@ -69,8 +69,8 @@ impl Engine {
 }
 
 fn random_files(random: &mut Rng, engine: Engine) -> Vec<File> {
-    let (mut sequence_number, keys) = (0, random.choice([30, 400, 4000]).unwrap());
-    let runs = if keys < 4000 { random.choice([1, 2, 5, 70]).unwrap() } else { 3 };
+    let (mut sequence_number, keys) = (0, random.choice([30, 400, 6000]).unwrap());
+    let runs = if keys < 6000 { random.choice([1, 2, 5, 70]).unwrap() } else { 3 };
     // Either each file has its own span of sequence numbers, or all share one.
     let is_shuffled = random.bool();
     let mut file = |_| {
@@ -121,7 +121,7 @@ fn merging_equals_replaying_every_record() {
         let table = written.open();
         // With little memory, runs close their files between short steps.
         let options = ScanOptions::new()
-            .memory(random.choice([1 << 12, 1 << 28]).unwrap())
+            .memory(random.choice([0, 1 << 12, 1 << 28]).unwrap())
             .batch_size(random.usize(50..5000));
         assert_same_rows(lines(&drain(table.scan(&options)).unwrap().0, &[]), lines(&rows, &[]), &context);
         for _ in 0..if rows.num_rows() > 0 { 3 } else { 0 } {

@@ -48,6 +48,13 @@ fn a_key_is_sought_in_one_bucket_and_one_page_of_each_run() {
 }
 
 #[test]
+fn keys_prune_even_where_they_are_mixed_with_values() {
+    let options = matching("(k = 70 AND a = 2) OR NOT (k != 80 OR a = 2)").columns(["b"]);
+    let (rows, metrics) = drain(half_updated().open().scan(&options)).unwrap();
+    assert!(rows.num_rows() == 1 && metrics.pages_read < 10, "{metrics:?}");
+}
+
+#[test]
 fn only_the_pages_of_winners_are_read_and_a_value_filter_prunes_those() {
     let written = half_updated();
     let (rows, metrics) = drain(written.open().scan(&ScanOptions::new().columns(["a"]))).unwrap();

@@ -23,8 +23,10 @@ use crate::read::{Ask, Reading};
 
 /// How many runs fetch their first keys at once.
 const RUNS_STARTED_TOGETHER: usize = 16;
-/// About what a row takes for each of its columns, as read and as the merger holds it.
-const BYTES_PER_VALUE: u64 = 16;
+/// A run that is about to close its file reads batches of at most this many rows, so as to stop in time.
+const CLOSING_BATCH_ROWS: usize = 1024;
+/// A row number, a kind, and a byte of key.
+const MIN_ROW_BYTES: u64 = 10;
 
 /// What the sequence numbers of a merge's records have to be.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,7 +50,6 @@ struct KeyPlan {
     columns: Vec<Field>,
     key_len: usize,
     ordering_len: usize,
-    /// If it has a limit, there are too many runs to stay open: each reads so many rows and closes its file again.
     query: Query,
 }
 
@@ -56,6 +57,8 @@ struct KeyPlan {
 #[derive(Default)]
 struct Cursor {
     run: usize,
+    /// If there are too many runs to stay open: how many bytes to decode before closing the file again.
+    chunk: Option<u64>,
     file: usize,
     next_row: u64,
     deleted: Option<RoaringTreemap>,
@@ -80,17 +83,14 @@ impl KeyMerge {
         let system = system_fields().into_iter().skip(stands_in.into());
         let columns: Vec<_> = keys.iter().chain(&ordering).copied().cloned().chain(system).collect();
 
-        let (memory, count) = (reading.memory(), runs.len().max(1) as u64);
-        let chunk = (memory / 4 / count / BYTES_PER_VALUE / columns.len() as u64).max(1024);
-        let limit = (!can_stay_open(&runs, columns.len(), memory / 2)).then_some(chunk);
+        let stays_open = can_stay_open(&runs, columns.len(), reading);
         let query = Query {
-            limit,
             // Views would keep the closed file's pages alive.
-            strings: if limit.is_some() { Strings::Utf8 } else { Strings::View },
+            strings: if stays_open { Strings::View } else { Strings::Utf8 },
             row_numbers: Some(String::new()),
             threads: 1,
-            batch_size: Query::default().batch_size,
-            sharers: reading.sharers * count.min(RUNS_STARTED_TOGETHER as u64),
+            batch_size: if stays_open { Query::default().batch_size } else { CLOSING_BATCH_ROWS },
+            sharers: reading.sharers * runs.len().clamp(1, RUNS_STARTED_TOGETHER) as u64,
             ..reading.file_query()
         };
         let types = |fields: &[&Field]| {
@@ -109,8 +109,12 @@ impl KeyMerge {
             query,
         };
 
-        let starts: Vec<_> =
-            (0..plan.runs.len()).map(|run| Cursor { run, ..Cursor::default() }.filled(&plan)).collect();
+        let starts: Vec<_> = (0..plan.runs.len())
+            .map(|run| {
+                Cursor { run, chunk: (!stays_open).then(|| plan.chunk(run)), ..Cursor::default() }
+                    .filled(&plan)
+            })
+            .collect();
         let mut cursors: Vec<Cursor> =
             stream::iter(starts).buffered(RUNS_STARTED_TOGETHER).try_collect().await?;
         cursors.iter_mut().try_for_each(|cursor| cursor.supply(&mut merger, &plan))?;
@@ -129,6 +133,18 @@ impl KeyMerge {
             self.cursors[run].supply(&mut self.merger, &self.plan)?;
         }
         Ok(records.len() > before)
+    }
+}
+
+impl KeyPlan {
+    /// A run's share of the memory for keys. Longer runs are used up faster, and get more.
+    fn chunk(&self, run: usize) -> u64 {
+        let rows = |run: &Vec<StoredFile>| run.iter().map(|file| u128::from(file.rows)).sum::<u128>();
+        // The merger copies each batch once more.
+        let room = self.reading.memory() / 6;
+        let share =
+            u128::from(room) * rows(&self.runs[run]) / self.runs.iter().map(rows).sum::<u128>().max(1);
+        (share as u64).max(MIN_ROW_BYTES * CLOSING_BATCH_ROWS as u64)
     }
 }
 
@@ -171,15 +187,15 @@ impl Cursor {
                 Some(rows) => rows,
                 None => self.reopen(file, plan).await?,
             };
-            let (mut count, enough) = (0, plan.query.limit.unwrap_or(1));
-            while count < enough {
+            let (mut bytes, enough) = (0, self.chunk.unwrap_or(1));
+            while bytes < enough {
                 let Some(batch) = rows.next().await? else { break };
-                count += batch.num_rows() as u64;
+                bytes += batch.get_array_memory_size() as u64;
                 self.take(&batch, file, plan);
             }
-            if count < enough {
+            if bytes < enough {
                 (self.file, self.next_row, self.deleted) = (self.file + 1, 0, None);
-            } else if plan.query.limit.is_none() {
+            } else if self.chunk.is_none() {
                 self.open = Some(rows);
             }
         }
@@ -190,8 +206,12 @@ impl Cursor {
         if self.deleted.is_none() {
             self.deleted = Some(deleted_rows(file, &plan.reading.files).await?);
         }
-        let query =
-            Query { rows: Some((FileRow(self.next_row)..FileRow(file.rows)).into()), ..plan.query.clone() };
+        let query = Query {
+            rows: Some((FileRow(self.next_row)..FileRow(file.rows)).into()),
+            // No row takes less, and a near limit keeps the reader from loading many pages at once.
+            limit: self.chunk.map(|bytes| bytes / MIN_ROW_BYTES + 1),
+            ..plan.query.clone()
+        };
         let (conditions, hidden) = (plan.reading.bound.conditions_by_key().0, self.deleted.clone());
         let ask = Ask { conditions, hidden, ..Ask::records(file.clone(), plan.columns.clone(), query)? };
         ask.open(&plan.reading).await?.scan(&plan.reading)

@@ -57,13 +57,14 @@ fn rules_of(reading: &Reading) -> Result<&Rules> {
 }
 
 /// Whether there is memory, and a modest number of files, to keep `columns` of every run open.
-fn can_stay_open(runs: &Runs, columns: usize, memory: u64) -> bool {
+fn can_stay_open(runs: &Runs, columns: usize, reading: &Reading) -> bool {
+    let (columns, all) = (columns as u64, reading.bound.schema.fields.len().max(columns) as u64);
     // A small file is all its own dictionary and page, a few times as large as it is stored.
     let cost = |run: &Vec<StoredFile>| {
         let largest = run.iter().map(|file| file.size).max().unwrap_or(0);
-        largest.saturating_mul(4).min(OPEN_COLUMN_BYTES * columns as u64)
+        (largest / all).saturating_mul(4).min(OPEN_COLUMN_BYTES) * columns
     };
-    runs.len() <= MAX_OPEN_RUNS && runs.iter().map(cost).sum::<u64>() <= memory
+    runs.len() <= MAX_OPEN_RUNS && runs.iter().map(cost).sum::<u64>() <= reading.memory() / 2
 }
 
 /// Under a limit, steps start small and grow.
@@ -80,7 +81,7 @@ async fn winners(reading: Reading, runs: Runs) -> Result<Rows> {
     let step = async |(reading, mut keys, len): (Reading, KeyMerge, usize)| {
         let (mut picks, mut records, mut seen) = (Picks::new(keys.runs()), Vec::new(), 0);
         while seen < len
-            && picks.bytes() < reading.memory() / 8
+            && picks.bytes() <= reading.memory() / 8
             && keys.merge(&mut records, PORTION.min(len)).await?
         {
             seen += records.len();

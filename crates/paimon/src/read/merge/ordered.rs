@@ -12,11 +12,13 @@ use pagehop_reader::{Query, Result, Strings};
 
 use super::keys::{KeyMerge, SequenceNumbers};
 use super::picks::Picks;
-use super::{Runs, can_stay_open, first_step, rules_of};
+use super::{MAX_STEP_RECORDS, Runs, can_stay_open, first_step, rules_of};
 use crate::error::{Place, corrupt};
 use crate::query::batch_of;
 use crate::read::sequence::in_sequence;
 use crate::read::{Ask, Reading, Rows};
+
+const MIN_STEP: usize = 4096;
 
 /// Each key's result, in key order.
 pub(crate) struct Ordered {
@@ -26,9 +28,8 @@ pub(crate) struct Ordered {
     keeps_retractions: bool,
     /// Whether each run's file stays open through a step. If not, its values are read whole at the step's start.
     stays_open: bool,
-    /// How many records the next step takes, and the most that any does.
+    /// How many records the next step takes.
     step_len: usize,
-    max_step_len: usize,
     /// The step's records, how many of them are done, and each run's values for the rest.
     records: Vec<Record>,
     done: usize,
@@ -48,15 +49,11 @@ impl Ordered {
         fields: Vec<Field>,
         numbers: SequenceNumbers,
     ) -> Result<Self> {
-        let stays_open = can_stay_open(&runs, fields.len(), reading.memory() / 2);
-        let stored_len = runs.iter().flatten().map(|file| file.size / file.rows.max(1)).max().unwrap_or(0);
-        let value_len = if stays_open { 0 } else { 4 * fields.len() as u64 + 3 * stored_len };
-        let max_step_len =
-            (reading.memory() / 4 / (size_of::<Record>() as u64 + value_len)).max(1024) as usize;
-        let (keys, step_len) = (
-            KeyMerge::start(&reading, Arc::new(runs), numbers).await?,
-            first_step(&reading).min(max_step_len),
-        );
+        let stays_open = can_stay_open(&runs, fields.len(), &reading);
+        // How wide the rows are once decoded shows only in the first step.
+        let step_len =
+            first_step(&reading).min(if stays_open { step_len_for(0, &reading) } else { MIN_STEP });
+        let keys = KeyMerge::start(&reading, Arc::new(runs), numbers).await?;
         let (records, done, values) = Default::default();
         Ok(Self {
             reading,
@@ -65,7 +62,6 @@ impl Ordered {
             keeps_retractions: true,
             stays_open,
             step_len,
-            max_step_len,
             records,
             done,
             values,
@@ -102,7 +98,8 @@ impl Ordered {
         self.records.clear();
         let (has_records, mut picks) =
             (self.keys.merge(&mut self.records, self.step_len).await?, Picks::new(self.keys.runs()));
-        (self.done, self.step_len) = (0, self.max_step_len.min(self.step_len * 8));
+        let (merged, mut bytes) = (self.records.len().max(1), 0);
+        self.done = 0;
         if !self.keeps_retractions && rules_of(&self.reading)?.picks_whole_records() {
             self.records.retain(|record| record.kind.is_add());
         }
@@ -122,12 +119,21 @@ impl Ordered {
             });
             let mut rows = in_sequence(self.reading.clone(), asks.collect::<Result<_>>()?);
             if !self.stays_open {
-                rows = stream::iter(rows.try_collect::<Vec<_>>().await?).map(Ok).boxed();
+                let batches: Vec<_> = rows.try_collect().await?;
+                bytes += batches.iter().map(RecordBatch::get_array_memory_size).sum::<usize>();
+                rows = stream::iter(batches).map(Ok).boxed();
             }
             self.values.push(RunValues { rows, rest: None });
         }
+        self.step_len = step_len_for(bytes / merged, &self.reading).min(self.step_len * 8);
         Ok(has_records)
     }
+}
+
+/// How many records fit in a step that holds so many bytes of values for each.
+fn step_len_for(value_len: usize, reading: &Reading) -> usize {
+    let fitting = reading.memory() / 3 / (size_of::<Record>() + value_len) as u64;
+    fitting.clamp(MIN_STEP as u64, MAX_STEP_RECORDS as u64) as usize
 }
 
 /// One row of values for each record.

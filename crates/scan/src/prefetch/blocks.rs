@@ -1,0 +1,43 @@
+//! Reading ahead blindly, for `inspect` and `verify`, which work through a few regions of a file at once.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use pagehop_storage::{Account, Object, Request, Wanted};
+
+/// Enough for the pages, both kinds of page index and the bloom filters, with some to spare.
+const BLOCKS_KEPT: usize = 12;
+
+pub(crate) struct Blocks {
+    len: u64,
+    /// Each block's number and requests, the one used last at the back.
+    recent: VecDeque<(u64, Vec<Request>)>,
+}
+
+impl Blocks {
+    pub(crate) fn new(len: u64) -> Self {
+        Self { len, recent: VecDeque::new() }
+    }
+
+    /// The requests for every block that has some of `missing`.
+    pub(crate) fn around(
+        &mut self,
+        missing: &[Range<u64>],
+        object: &Object,
+        account: &Arc<Account>,
+    ) -> Vec<Request> {
+        let mut found = Vec::new();
+        for number in missing.iter().flat_map(|range| range.start / self.len..range.end.div_ceil(self.len)) {
+            let place = self.recent.iter().position(|(held, _)| *held == number);
+            let block = place.and_then(|place| self.recent.remove(place)).unwrap_or_else(|| {
+                let bytes = number * self.len..object.size().min((number + 1) * self.len);
+                (number, object.request(&Wanted { once: vec![bytes], ..Wanted::default() }, &[], 0, account))
+            });
+            found.extend(block.1.iter().cloned());
+            self.recent.push_back(block);
+        }
+        self.recent.drain(..self.recent.len().saturating_sub(BLOCKS_KEPT));
+        found
+    }
+}
