@@ -16,8 +16,8 @@ use datafusion::parquet::file::properties::WriterProperties;
 use tpchgen::generators as rows;
 use tpchgen_arrow as arrow;
 
-/// What Paimon writes by default: row groups of about 128 MiB, and pages of 20,000 rows.
-const GROUP_ROWS: usize = 3_000_000;
+/// As `parquet` writes by default. Longer row groups would keep DataFusion's own reader from using every core.
+const GROUP_ROWS: usize = 1 << 20;
 const PAGE_ROWS: usize = 20_000;
 
 pub(crate) struct Table {

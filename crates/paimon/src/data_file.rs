@@ -13,7 +13,7 @@ pub(crate) type Tuple = Vec<Option<Value>>;
 /// One of the data files of a table's snapshot.
 #[derive(Clone, Debug)]
 pub struct DataFile {
-    pub(crate) stored: StoredFile,
+    pub(crate) stored: Arc<StoredFile>,
     /// Its first and last key.
     pub(crate) keys: RangeInclusive<Tuple>,
 }

@@ -139,8 +139,8 @@ fn bad_options_are_refused_by_name() {
         ("merge-engine=partial-update fields.a.aggregate-function=sum", "`a`"),
         ("merge-engine=partial-update partial-update.remove-record-on-sequence-group=a", "`a`"),
     ] {
-        let folded =
-            rules(options, &COLUMNS).and_then(|rules| rules.fold(&column_of("a", &[1, 2]), &records("++")));
+        let folded = rules(options, &COLUMNS)
+            .and_then(|rules| rules.fold(&column_of("a", &[1, 2]), &records(&[Insert, Insert])));
         assert!(folded.unwrap_err().cause.contains(name), "{options}");
     }
 }

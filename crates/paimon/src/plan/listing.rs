@@ -263,7 +263,7 @@ fn describe_file(
             .map(|bytes| IndexPlace::Embedded(bytes.to_vec()))
             .or_else(beside),
     };
-    Ok(DataFile { stored, keys })
+    Ok(DataFile { stored: Arc::new(stored), keys })
 }
 
 /// Numbers partitions by their values, since writers need not agree on their bytes.

@@ -6,6 +6,7 @@ mod pruning;
 mod sections;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use pagehop_predicate::Verdict;
 use pagehop_reader::Result;
@@ -46,14 +47,14 @@ pub struct Pruned {
 pub(crate) enum Part {
     /// A file that shares no key with another.
     Plain {
-        file: StoredFile,
+        file: Arc<StoredFile>,
         /// About which of its rows, if it is divided.
         share: Option<Share>,
         /// How many rows it gives, if the metadata alone tells.
         exact_rows: Option<u64>,
     },
     /// Sorted runs whose keys overlap.
-    Merge(Vec<Vec<StoredFile>>),
+    Merge(Vec<Vec<Arc<StoredFile>>>),
 }
 
 /// One of a file's equal shares.
@@ -72,7 +73,7 @@ impl Share {
 }
 
 impl Part {
-    pub(crate) fn files(&self) -> impl Iterator<Item = &StoredFile> {
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Arc<StoredFile>> {
         let (plain, runs) = match self {
             Self::Plain { file, .. } => (Some(file), &[][..]),
             Self::Merge(runs) => (None, &runs[..]),
@@ -98,7 +99,7 @@ impl Part {
     }
 
     fn sum(&self, amount: impl Fn(&StoredFile) -> u64) -> u64 {
-        let whole = self.files().map(amount).fold(0, u64::saturating_add);
+        let whole = self.files().map(|file| amount(file)).fold(0, u64::saturating_add);
         match self {
             Self::Plain { share: Some(share), .. } => {
                 share.of_amount(whole).end - share.of_amount(whole).start
@@ -118,7 +119,8 @@ pub(crate) struct Plan {
 impl Plan {
     pub(crate) async fn new(table: &State, files: &Files, pruner: &Pruner<'_>) -> Result<Self> {
         let Listing { buckets, schemas, pruned } = Listing::new(table, files, pruner).await?;
-        let mut plan = Self { parts: Vec::new(), schemas, pruned };
+        let mut plan =
+            Self { parts: Vec::with_capacity(buckets.iter().map(Vec::len).sum()), schemas, pruned };
         buckets.into_iter().for_each(|bucket| plan.add_bucket(bucket, pruner));
         if let Some(limit) = pruner.bound.query.limit {
             plan.stop_at(limit);

@@ -26,7 +26,7 @@ const MAX_LISTED_ROWS: u64 = 1 << 16;
 
 /// What is wanted of one file.
 pub(crate) struct Ask {
-    pub(crate) file: StoredFile,
+    pub(crate) file: Arc<StoredFile>,
     pub(crate) columns: Vec<Field>,
     pub(crate) conditions: Vec<Arc<Condition>>,
     /// What the batches are: the columns, then the file's name and the row numbers as far as `query` asks for them.
@@ -43,7 +43,7 @@ pub(crate) struct Ask {
 
 impl Ask {
     /// All that the scan returns of a file that needs no merge.
-    pub(crate) fn plain(reading: &Reading, file: StoredFile, share: Option<Share>) -> Self {
+    pub(crate) fn plain(reading: &Reading, file: Arc<StoredFile>, share: Option<Share>) -> Self {
         let (bound, Query { limit, file_names, row_numbers, .. }) = (&reading.bound, &reading.bound.query);
         let (file_names, row_numbers) = (file_names.clone(), row_numbers.clone());
         Self {
@@ -60,7 +60,7 @@ impl Ask {
     }
 
     /// These columns of every record, as nullable fields.
-    pub(crate) fn records(file: StoredFile, columns: Vec<Field>, query: Query) -> Result<Self> {
+    pub(crate) fn records(file: Arc<StoredFile>, columns: Vec<Field>, query: Query) -> Result<Self> {
         let fields =
             columns.iter().map(|column| Ok(query::arrow_field(column, query.strings)?.with_nullable(true)));
         let numbers = query.row_numbers.iter().map(|name| Ok(ArrowField::new(name, DataType::Int64, false)));

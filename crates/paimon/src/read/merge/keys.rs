@@ -139,7 +139,7 @@ impl KeyMerge {
 impl KeyPlan {
     /// A run's share of the memory for keys. Longer runs are used up faster, and get more.
     fn chunk(&self, run: usize) -> u64 {
-        let rows = |run: &Vec<StoredFile>| run.iter().map(|file| u128::from(file.rows)).sum::<u128>();
+        let rows = |run: &Vec<Arc<StoredFile>>| run.iter().map(|file| u128::from(file.rows)).sum::<u128>();
         // The merger copies each batch once more.
         let room = self.reading.memory() / 6;
         let share =
@@ -202,7 +202,7 @@ impl Cursor {
         Ok(())
     }
 
-    async fn reopen(&mut self, file: &StoredFile, plan: &KeyPlan) -> Result<FileRows> {
+    async fn reopen(&mut self, file: &Arc<StoredFile>, plan: &KeyPlan) -> Result<FileRows> {
         if self.deleted.is_none() {
             self.deleted = Some(deleted_rows(file, &plan.reading.files).await?);
         }

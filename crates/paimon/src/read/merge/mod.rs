@@ -26,7 +26,7 @@ use crate::error::{Place, corrupt, unsupported};
 use crate::query::{batch_of, convert, sieve};
 
 /// The files of each sorted run.
-pub(crate) type Runs = Vec<Vec<StoredFile>>;
+pub(crate) type Runs = Vec<Vec<Arc<StoredFile>>>;
 
 /// Records come from the merger in portions that stay in the processor's cache.
 const PORTION: usize = 4096;
@@ -60,7 +60,7 @@ fn rules_of(reading: &Reading) -> Result<&Rules> {
 fn can_stay_open(runs: &Runs, columns: usize, reading: &Reading) -> bool {
     let (columns, all) = (columns as u64, reading.bound.schema.fields.len().max(columns) as u64);
     // A small file is all its own dictionary and page, a few times as large as it is stored.
-    let cost = |run: &Vec<StoredFile>| {
+    let cost = |run: &Vec<Arc<StoredFile>>| {
         let largest = run.iter().map(|file| file.size).max().unwrap_or(0);
         (largest / all).saturating_mul(4).min(OPEN_COLUMN_BYTES) * columns
     };

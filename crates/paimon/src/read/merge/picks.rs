@@ -28,7 +28,7 @@ struct Span {
 }
 
 pub(super) struct Pick {
-    pub(super) file: StoredFile,
+    pub(super) file: Arc<StoredFile>,
     span: Span,
 }
 
