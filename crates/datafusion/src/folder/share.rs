@@ -18,23 +18,21 @@ pub(super) struct FileShare {
     planned_filters: Arc<[Predicate]>,
 }
 
-/// Shares of about `size` stored bytes: several whole row groups, or an equal part of one.
+/// Equal shares of about `size` stored bytes, since a query waits for its slowest partition.
 pub(super) fn divide(file: &Arc<ListedFile>, size: u64, filters: &Arc<[Predicate]>) -> Vec<FileShare> {
-    let wanted = file.row_count().div_ceil(file.size.div_ceil(size).max(1)).max(1);
-    let mut ranges: Vec<Range<u64>> = Vec::new();
-    for group in file.row_groups.iter().filter(|group| !group.is_empty()) {
-        if let Some(last) = ranges.last_mut().filter(|last| group.end - last.start <= wanted + wanted / 4) {
-            last.end = group.end;
-            continue;
-        }
-        // Without an index, each part would have to walk the pages before it.
-        let rows = group.end - group.start;
-        let parts = if file.is_indexed { ((rows + wanted / 2) / wanted).max(1) } else { 1 };
-        let step = rows.div_ceil(parts);
-        ranges.extend(group.clone().step_by(step as usize).map(|start| start..group.end.min(start + step)));
-    }
-    let share = |rows| FileShare { file: file.clone(), rows, planned_filters: filters.clone() };
-    ranges.into_iter().map(share).collect()
+    let (rows, count) = (file.row_count(), file.size.div_ceil(size).max(1));
+    let edge = |share: u64| {
+        let even = (u128::from(rows) * u128::from(share) / u128::from(count)) as u64;
+        let nearest = file
+            .row_groups
+            .iter()
+            .flat_map(|group| [group.start, group.end])
+            .min_by_key(|edge| edge.abs_diff(even));
+        // Without an index, a share that starts within a row group would have to walk the pages before it.
+        nearest.filter(|edge| !file.is_indexed || edge.abs_diff(even) <= rows / count / 32).unwrap_or(even)
+    };
+    let ranges = (0..count).map(|share| edge(share)..edge(share + 1)).filter(|rows| !rows.is_empty());
+    ranges.map(|rows| FileShare { file: file.clone(), rows, planned_filters: filters.clone() }).collect()
 }
 
 impl FileShare {

@@ -1,8 +1,9 @@
 //! Finding the live files that a query may need.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use ahash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use futures::try_join;
 use pagehop_paimon_format as format;
 use pagehop_paimon_format::{BinaryRow, DeletionEntry, Field, ManifestEntry, TableSchema};
