@@ -64,7 +64,7 @@ impl Shelf {
     pub(crate) fn put<T: Any + Send + Sync>(&self, range: Range<u64>, content: Arc<T>, len: usize) {
         self.cache.0.insert(self.key::<T>(range), Value { content, len });
         // Eviction is lazy, which a few large values would outrun.
-        if len > 1 << 16 {
+        if len > 1 << 20 {
             self.cache.0.run_pending_tasks();
         }
     }

@@ -7,9 +7,11 @@ const FREE_GAP: u64 = 4 << 10;
 /// About what one connection moves in the time of a round trip: 20 ms at 80 MB/s.
 const ROUND_TRIP_BYTES: u64 = 1_600_000;
 /// Requests are cut to keep connections busy, but no shorter than this.
-pub(crate) const MIN_CUT: u64 = 1 << 20;
+const MIN_CUT: u64 = 1 << 20;
+/// Stragglers are cut finer, though only from twice this length on.
+pub(crate) const MIN_STRAGGLER_CUT: u64 = 32 << 10;
 /// Longer requests repeat too much when they fail, and keep their first page waiting for their last.
-pub(crate) const MAX_REQUEST: u64 = 8 << 20;
+const MAX_REQUEST: u64 = 8 << 20;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
@@ -32,6 +34,10 @@ pub(crate) fn coalesce(wanted: &[Range<u64>], limits: Limits) -> Vec<Range<u64>>
     let join = |gap: u64, longest: u64| join(wanted, gap, longest, spare);
     let longest = (total / limits.connections as u64).clamp(MIN_CUT, MAX_REQUEST);
     let mut best = join(FREE_GAP, longest);
+    // A reader waits for the longest of its requests, so idle connections take parts of those far above the mean.
+    if (1..=limits.connections / 2).contains(&best.len()) {
+        return join(FREE_GAP, (total / best.len() as u64).clamp(MIN_STRAGGLER_CUT, longest));
+    }
     let mut gap = FREE_GAP;
     while best.len() > limits.connections && gap < ROUND_TRIP_BYTES {
         gap *= 2;
@@ -86,6 +92,17 @@ mod tests {
     fn while_connections_are_free_only_tiny_gaps_are_bridged() {
         assert_eq!(coalesce(&pages(16, 30_000, 100_000), DEFAULT), pages(16, 30_000, 100_000));
         assert_eq!(coalesce(&pages(16, 30_000, 1000), DEFAULT).len(), 1);
+    }
+
+    #[test]
+    fn idle_connections_share_a_request_that_is_far_longer_than_the_rest() {
+        let mut wanted = pages(5, 10_000, 100_000);
+        wanted.push(1_000_000..1_550_000);
+        let requests = coalesce(&wanted, DEFAULT);
+        assert_eq!(
+            (requests.len(), requests.iter().map(|range| range.end - range.start).max()),
+            (10, Some(110_000))
+        );
     }
 
     #[test]

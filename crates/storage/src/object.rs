@@ -12,7 +12,7 @@ use futures::future::{ready, try_join_all};
 use pagehop_page_reader::{Fetched, SharedBytes};
 
 use crate::cache::Shelf;
-use crate::coalesce::{Limits, MAX_REQUEST, MIN_CUT, coalesce};
+use crate::coalesce::{Limits, MIN_STRAGGLER_CUT, coalesce};
 use crate::local::LocalFile;
 use crate::remote::Remote;
 use crate::source::read_range;
@@ -161,10 +161,6 @@ impl Object {
         };
         let mut requests = Vec::new();
         let uncached = self.take_cached(disjoint(wanted.reusable.clone()), &mut requests, account);
-        // The cache takes only what one request brings whole, so these must not be cut.
-        let is_long = |range: &Range<u64>| (MIN_CUT..=MAX_REQUEST).contains(&(range.end - range.start));
-        let (long, uncached): (Vec<_>, Vec<_>) = without(uncached, underway).into_iter().partition(is_long);
-        requests.extend(long.into_iter().map(|range| self.send(remote, range.clone(), vec![range], account)));
         let missing = without(disjoint([&wanted.once[..], &uncached].concat()), underway);
         let options = &remote.link.options;
         let limits = Limits { max_gap: options.max_gap, connections: options.connections, spare };
@@ -178,10 +174,17 @@ impl Object {
     /// Adds the ranges that the cache has to `requests`, and returns the others.
     fn take_cached(
         &self,
-        mut ranges: Vec<Range<u64>>,
+        ranges: Vec<Range<u64>>,
         requests: &mut Vec<Request>,
         account: &Arc<Account>,
     ) -> Vec<Range<u64>> {
+        // The cache takes only what one request brings whole, so it works in pieces that are never cut.
+        let pieces = |Range { start, end }| {
+            (start..end)
+                .step_by(MIN_STRAGGLER_CUT as usize)
+                .map(move |at: u64| at..(at + MIN_STRAGGLER_CUT).min(end))
+        };
+        let mut ranges: Vec<_> = ranges.into_iter().flat_map(pieces).collect();
         ranges.retain(|range| {
             let cached = self.shelf.as_ref().and_then(|shelf| shelf.get::<SharedBytes>(range.clone()));
             requests.extend(

@@ -76,18 +76,25 @@ impl<'a> Pruner<'a> {
         stored: &TableSchema,
         chosen: impl Fn(&Condition) -> bool,
     ) -> Verdict {
-        self.verdict(chosen, &|test| match older_field(
-            &test.column,
-            &self.bound.schema,
-            stored,
-            &file.stored.bucket.partition,
-        ) {
-            Known::Stored(fields) if fields.len() == 1 && self.bound.query.use_indexes => {
-                let mut verdicts =
-                    bounds_of(fields[0], entry, file, stored).map(|bounds| test.verdict(&bounds));
-                verdicts.find(|verdict| *verdict != Verdict::Maybe).unwrap_or(Verdict::Maybe)
+        let by_statistics = |test: &Test<FieldPath>, field: &Field| {
+            if !self.bound.query.use_indexes {
+                return Verdict::Maybe;
             }
-            known => known.verdict(test),
+            let mut verdicts = bounds_of(field, entry, file, stored).map(|bounds| test.verdict(&bounds));
+            verdicts.find(|verdict| *verdict != Verdict::Maybe).unwrap_or(Verdict::Maybe)
+        };
+        self.verdict(chosen, &|test| {
+            // Most files have the table's own schema, where there is nothing to translate.
+            if let [id] = test.column[..]
+                && let Some(field) = stored.field_by_id(id).filter(|_| stored.id == self.bound.schema.id)
+                && !stored.partition_keys.contains(&field.name)
+            {
+                return by_statistics(test, field);
+            }
+            match older_field(&test.column, &self.bound.schema, stored, &file.stored.bucket.partition) {
+                Known::Stored(fields) if fields.len() == 1 => by_statistics(test, fields[0]),
+                known => known.verdict(test),
+            }
         })
     }
 
