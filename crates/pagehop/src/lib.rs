@@ -1,4 +1,5 @@
-//! A Parquet reader that fetches only the pages that hold wanted rows, and decodes only those rows.
+//! A reader of Parquet files and Paimon tables that fetches only the pages that hold wanted rows, and
+//! decodes only those rows.
 //!
 //! Open a [`ParquetFile`], say what you want in [`ScanOptions`], and iterate over [`Batches`]:
 //!
@@ -16,7 +17,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! With the `sql` feature, which is on by default, a [`Predicate`] also parses from SQL text.
+//! A `Table` is scanned in the same way, and a [`Storage`] reaches object stores. With the `sql` feature, a
+//! [`Predicate`] also parses from SQL text. The features `paimon`, `s3` and `sql` are on by default.
 #![forbid(unsafe_code)]
 
 #[cfg(feature = "paimon")]

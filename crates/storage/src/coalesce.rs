@@ -25,7 +25,7 @@ pub(crate) struct Limits {
 /// Requests that cover `wanted`, which must be sorted and disjoint. They end where a wanted range does,
 /// unless that alone is too long.
 pub(crate) fn coalesce(wanted: &[Range<u64>], limits: Limits) -> Vec<Range<u64>> {
-    let total: u64 = wanted.iter().map(|range| range.end - range.start).sum();
+    let total = len_of(wanted);
     if let Some(gap) = limits.max_gap {
         return join(wanted, gap, MAX_REQUEST, limits.spare);
     }
@@ -36,7 +36,8 @@ pub(crate) fn coalesce(wanted: &[Range<u64>], limits: Limits) -> Vec<Range<u64>>
     let mut best = join(FREE_GAP, longest);
     // A reader waits for the longest of its requests, so idle connections take parts of those far above the mean.
     if (1..=limits.connections / 2).contains(&best.len()) {
-        return join(FREE_GAP, (total / best.len() as u64).clamp(MIN_STRAGGLER_CUT, longest));
+        let mean = len_of(&best).div_ceil(best.len() as u64);
+        return join(FREE_GAP, mean.clamp(MIN_STRAGGLER_CUT, longest));
     }
     let mut gap = FREE_GAP;
     while best.len() > limits.connections && gap < ROUND_TRIP_BYTES {
@@ -48,13 +49,16 @@ pub(crate) fn coalesce(wanted: &[Range<u64>], limits: Limits) -> Vec<Range<u64>>
     best
 }
 
+fn len_of(ranges: &[Range<u64>]) -> u64 {
+    ranges.iter().map(|range| range.end - range.start).sum()
+}
+
 /// How long the requests take, in the bytes that one connection moves meanwhile.
 fn duration(requests: &[Range<u64>], connections: usize) -> u64 {
-    let bytes: u64 = requests.iter().map(|range| range.end - range.start).sum();
     // Connections share a link and a processor, so only so many of them run at full speed.
     const FULL_SPEED_CONNECTIONS: usize = 12;
     requests.len().div_ceil(connections) as u64 * ROUND_TRIP_BYTES
-        + bytes / connections.min(FULL_SPEED_CONNECTIONS) as u64
+        + len_of(requests) / connections.min(FULL_SPEED_CONNECTIONS) as u64
 }
 
 fn join(wanted: &[Range<u64>], max_gap: u64, longest: u64, mut spare: u64) -> Vec<Range<u64>> {
