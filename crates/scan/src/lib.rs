@@ -14,6 +14,7 @@ mod open_file;
 mod parallel;
 mod prefetch;
 mod task;
+mod threads;
 mod windows;
 
 pub use batches::{BatchStream, Batches, Meter, batches};
@@ -21,3 +22,4 @@ pub use file::{ParquetFile, open_file};
 pub use file_scan::FileScan;
 pub use open_file::OpenFile;
 pub use task::{Task, task};
+pub use threads::Threads;

@@ -7,14 +7,13 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
-use std::thread::{self, JoinHandle};
 
 use arrow_array::RecordBatch;
-use futures::future::{AbortHandle, AbortRegistration, Abortable};
 use futures::task::AtomicWaker;
 use pagehop_reader::{Result, Scan};
 use pollster::block_on;
 
+use crate::Threads;
 use crate::driver::Driver;
 use crate::windows::{Lane, Windows};
 
@@ -27,8 +26,7 @@ type Message = Result<Option<RecordBatch>>;
 pub(crate) struct Workers {
     shared: Arc<Shared>,
     caller: Option<Worker>,
-    /// Each with the means to end its wait for a store.
-    threads: Vec<(JoinHandle<()>, AbortHandle)>,
+    threads: Threads,
 }
 
 struct Shared {
@@ -69,15 +67,9 @@ impl Workers {
             Arc::new(Shared { scan: scan.clone(), planning: windows.into(), queue, has_room, has_news });
         let worker = || Worker { lane: Lane::new(scan, driver.sibling()), window: None };
         let caller = (!driver.object.is_remote()).then(worker);
-        let mut workers = Self { shared, caller, threads: Vec::new() };
+        let mut workers = Self { shared, caller, threads: Threads::default() };
         for _ in usize::from(workers.caller.is_some())..scan.threads() {
-            let (worker, shared, span) = (worker(), workers.shared.clone(), span.clone());
-            let thread = thread::Builder::new().name("pagehop".to_owned());
-            let (interrupt, interruption) = AbortHandle::new_pair();
-            workers.threads.push((
-                thread.spawn(move || span.in_scope(|| worker.run(&shared, interruption)))?,
-                interrupt,
-            ));
+            workers.threads.spawn(span.clone(), worker().run(workers.shared.clone()))?;
         }
         Ok(workers)
     }
@@ -106,22 +98,15 @@ impl Workers {
             }
         }
         drop(queue);
-        // A worker's panic must not pass for the end of the rows.
-        self.join().map_or_else(|panic| std::panic::resume_unwind(panic), |()| Poll::Ready(Ok(None)))
-    }
-
-    fn join(&mut self) -> thread::Result<()> {
         self.shared.stop();
-        self.threads.iter().for_each(|(_, interrupt)| interrupt.abort());
-        let outcomes: Vec<_> = self.threads.drain(..).map(|(thread, _)| thread.join()).collect();
-        outcomes.into_iter().collect()
+        self.threads.finish();
+        Poll::Ready(Ok(None))
     }
 }
 
 impl Drop for Workers {
     fn drop(&mut self) {
-        // Whoever drops a scan wants no more of it, not even a panic.
-        drop(self.join());
+        self.shared.stop();
     }
 }
 
@@ -141,19 +126,16 @@ struct StopOnPanic<'a>(&'a Shared);
 
 impl Drop for StopOnPanic<'_> {
     fn drop(&mut self) {
-        if thread::panicking() {
+        if std::thread::panicking() {
             self.0.stop();
         }
     }
 }
 
 impl Worker {
-    fn run(self, shared: &Shared, interruption: AbortRegistration) {
+    async fn run(mut self, shared: Arc<Shared>) {
+        let shared = &*shared;
         let _guard = StopOnPanic(shared);
-        let _interrupted = block_on(Abortable::new(self.work(shared), interruption));
-    }
-
-    async fn work(mut self, shared: &Shared) {
         loop {
             let must_wait = |queue: &mut Queue| !queue.is_stopped && !self.has_work(queue, shared);
             if shared.has_room.wait_while(shared.queue(), must_wait).map_or(true, |queue| queue.is_stopped) {
