@@ -96,7 +96,7 @@ impl ParquetFile {
 
     /// Plans a scan, reading indexes but no page, and tells what it would read and why not the rest.
     pub fn explain(&self, options: &ScanOptions) -> Result<Vec<RowGroupExplanation>> {
-        block_on(self.file.explain(Query::of(options)?))
+        block_on(self.file.explain(self.file.bind(Query::of(options)?)?))
     }
 
     /// Tells how each leaf column is stored and indexed.

@@ -53,18 +53,14 @@ impl OpenFile {
             .map_err(|error| self.name_in(error))
     }
 
-    /// Starts a scan that is one of several on `meter`.
-    pub fn scan(&self, query: &Query, meter: &Meter) -> Result<FileScan> {
-        FileScan::new(
-            self.bind(query)?,
-            Driver::new(&self.object, &meter.account),
-            Some(meter.metrics.clone()),
-        )
+    /// Starts a [bound](Self::bind) scan that is one of several on `meter`.
+    pub fn scan(&self, scan: Arc<Scan>, meter: &Meter) -> Result<FileScan> {
+        FileScan::new(scan, Driver::new(&self.object, &meter.account), Some(meter.metrics.clone()))
     }
 
-    /// Plans a scan, reading indexes but no page.
-    pub async fn explain(&self, query: &Query) -> Result<Vec<RowGroupExplanation>> {
-        let mut explainer = Explainer::new(self.bind(query)?);
+    /// Plans a [bound](Self::bind) scan, reading indexes but no page.
+    pub async fn explain(&self, scan: Arc<Scan>) -> Result<Vec<RowGroupExplanation>> {
+        let mut explainer = Explainer::new(scan);
         self.driver()
             .collect(|fetched| explainer.next_row_group(fetched))
             .await

@@ -8,7 +8,7 @@ use arrow_schema::{DataType, Field as ArrowField, Schema, SchemaRef};
 use futures::try_join;
 use pagehop_paimon_format::{Field, TableSchema, read_deletion_vector};
 use pagehop_predicate::Predicate;
-use pagehop_reader::{Error, ErrorKind, FileMetadata, Query, Result, RowGroupExplanation};
+use pagehop_reader::{Error, ErrorKind, FileMetadata, Query, Result, RowGroupExplanation, Scan};
 use pagehop_row_ranges::{FileRow, RowRanges};
 use pagehop_scan::{FileScan, OpenFile};
 use pagehop_storage::{Files, Location};
@@ -112,7 +112,7 @@ pub(super) async fn deleted_rows(file: &StoredFile, files: &Files) -> Result<Roa
 /// A file whose scan is worked out.
 pub(crate) struct Opened {
     parquet: OpenFile,
-    query: Query,
+    scan: Arc<Scan>,
     shaping: Shaping,
     /// How many rows the index leaves, if it narrows them.
     pub(crate) indexed_rows: Option<u64>,
@@ -168,10 +168,10 @@ impl Opened {
         let work_out = |pushed: Vec<Predicate>, late: Vec<Arc<Condition>>| {
             let shaping = Shaping::new(&ask, late, current, stored)?;
             let query = shaping.query(base.clone(), pushed, stored);
-            parquet.bind(&query).map(|_| (query, shaping))
+            parquet.bind(&query).map(|scan| (scan, shaping))
         };
         // A writer may store a type in a form that compares otherwise, such as a timestamp as a plain integer.
-        let (query, shaping) = work_out(pushed, late)
+        let (scan, shaping) = work_out(pushed, late)
             .or_else(|_| work_out(Vec::new(), ask.conditions.clone()))
             .map_err(|error| {
                 let is_misfit = error.kind() == ErrorKind::InvalidArgument;
@@ -181,16 +181,16 @@ impl Opened {
                     error
                 }
             })?;
-        Ok(Self { parquet, query, shaping, indexed_rows, hidden_rows })
+        Ok(Self { parquet, scan, shaping, indexed_rows, hidden_rows })
     }
 
-    pub(crate) async fn explain(&self) -> Result<Vec<RowGroupExplanation>> {
-        self.parquet.explain(&self.query).await
+    pub(crate) async fn explain(self) -> Result<Vec<RowGroupExplanation>> {
+        self.parquet.explain(self.scan).await
     }
 
     pub(crate) fn scan(self, reading: &Reading) -> Result<FileRows> {
         Ok(FileRows {
-            scan: self.parquet.scan(&self.query, &reading.meter)?,
+            scan: self.parquet.scan(self.scan, &reading.meter)?,
             parquet: self.parquet,
             shaping: self.shaping,
         })
