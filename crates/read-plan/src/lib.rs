@@ -11,4 +11,4 @@ mod locations;
 mod plan;
 
 pub use locations::{IndexFault, PageEntry, PageLocation, PageLocations};
-pub use plan::PagePlan;
+pub use plan::{PagePlan, Prefetch};

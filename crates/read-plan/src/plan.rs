@@ -12,6 +12,15 @@ pub struct PagePlan {
     entries: Vec<PageEntry>,
 }
 
+/// The ranges of the file that some planned pages need.
+#[derive(Debug)]
+pub struct Prefetch {
+    /// The dictionary, if they are likely to use it.
+    pub dictionary: Option<Range<u64>>,
+    /// One for each page, in order.
+    pub pages: Vec<Range<u64>>,
+}
+
 impl PagePlan {
     /// Plans the pages that hold a live row of `selection`. With none there is no plan, and nothing to read.
     pub fn new(locations: &PageLocations, selection: &Selection) -> Option<Self> {
@@ -48,7 +57,7 @@ impl PagePlan {
         self.chunk_start..self.chunk_start + self.first_data_page
     }
 
-    /// Exactly the bytes to fetch for the planned pages that `keep` accepts, neighbours merged.
+    /// Exactly the bytes to fetch for the planned pages in `rows` that `keep` accepts.
     ///
     /// Writers code a chunk's first `coded_pages` with its dictionary, so that is left out if all
     /// these pages come later. This is a forecast: each page's own header decides.
@@ -57,21 +66,13 @@ impl PagePlan {
         rows: Range<GroupRow>,
         coded_pages: usize,
         keep: impl Fn(&PageEntry) -> bool,
-    ) -> Vec<Range<u64>> {
+    ) -> Prefetch {
         let mut pages = self.entries_in(rows).iter().filter(|entry| keep(entry)).peekable();
         let uses_dictionary = pages.peek().is_some_and(|first| first.ordinal < coded_pages);
-        let dictionary =
-            Some(self.dictionary_prefix()).filter(|prefix| uses_dictionary && !prefix.is_empty());
-        let mut ranges: Vec<_> =
-            dictionary.into_iter().chain(pages.map(|entry| self.file_range(entry))).collect();
-        ranges.dedup_by(|next, kept| {
-            let adjacent = kept.end == next.start;
-            if adjacent {
-                kept.end = next.end;
-            }
-            adjacent
-        });
-        ranges
+        Prefetch {
+            dictionary: Some(self.dictionary_prefix()).filter(|prefix| uses_dictionary && !prefix.is_empty()),
+            pages: pages.map(|entry| self.file_range(entry)).collect(),
+        }
     }
 }
 
@@ -98,6 +99,11 @@ mod tests {
         PagePlan::new(&locations, &selection)
     }
 
+    fn ranges(plan: &PagePlan, coded_pages: usize) -> Vec<Range<u64>> {
+        let Prefetch { dictionary, pages } = plan.prefetch_ranges(ALL, coded_pages, |_| true);
+        dictionary.into_iter().chain(pages).collect()
+    }
+
     #[test]
     fn entries_are_relative_to_the_stream_and_ranges_to_the_file() {
         let plan = plan(&[19, 80, 90]).unwrap();
@@ -105,13 +111,13 @@ mod tests {
             plan.entries().iter().map(|entry| (entry.ordinal, entry.offset, entry.size)).collect();
         assert_eq!(entries, [(1, 250, 50), (8, 600, 50), (9, 650, 50)]);
         assert_eq!(plan.first_data_page(), 200);
-        assert_eq!(plan.prefetch_ranges(ALL, 10, |_| true), [1000..1200, 1250..1300, 1600..1700]);
+        assert_eq!(ranges(&plan, 10), [1000..1200, 1250..1300, 1600..1650, 1650..1700]);
     }
 
     #[test]
     fn the_dictionary_is_left_out_when_no_planned_page_is_coded() {
-        assert_eq!(plan(&[30, 50]).unwrap().prefetch_ranges(ALL, 3, |_| true), [1350..1400, 1450..1500]);
-        assert_eq!(plan(&[29]).unwrap().prefetch_ranges(ALL, 3, |_| true), [1000..1200, 1300..1350]);
+        assert_eq!(ranges(&plan(&[30, 50]).unwrap(), 3), [1350..1400, 1450..1500]);
+        assert_eq!(ranges(&plan(&[29]).unwrap(), 3), [1000..1200, 1300..1350]);
     }
 
     #[test]

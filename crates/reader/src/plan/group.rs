@@ -1,8 +1,8 @@
 //! The plan of one row group, which all its windows share.
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use pagehop_read_plan::PageLocations;
 use pagehop_row_ranges::{GroupRow, RowRanges, Selection, SkipReason};
@@ -36,6 +36,7 @@ pub(crate) struct GroupPlan {
     pacemaker: Option<usize>,
     /// No row from this one on has been looked at.
     reached: AtomicU64,
+    is_decided: OnceLock<bool>,
 }
 
 impl GroupPlan {
@@ -65,7 +66,7 @@ impl GroupPlan {
         let window_rows = rows_in(window_bytes).min(WINDOW_ROWS).max(batch_rows as u64);
         let indexed = (0..chunks.len()).filter(|&column| chunks[column].locations.is_some());
         let pacemaker = indexed.max_by_key(|&column| chunks[column].layout.uncompressed_len);
-        let reached = AtomicU64::new(0);
+        let (reached, is_decided) = Default::default();
         Self {
             scan,
             index,
@@ -77,6 +78,7 @@ impl GroupPlan {
             window_bytes,
             pacemaker,
             reached,
+            is_decided,
         }
     }
 
@@ -117,6 +119,14 @@ impl GroupPlan {
         let ranges = self.selection.ranges().ranges();
         ranges.first().zip(ranges.last()).is_some_and(|(first, last)| last.end - first.start <= WINDOW_ROWS)
             && self.selection.ranges().row_count() < self.selection.group().end.0
+    }
+
+    /// Whether all selected rows are known to pass the filter.
+    pub(super) fn is_decided(&self) -> bool {
+        let selected = self.selection.ranges();
+        *self
+            .is_decided
+            .get_or_init(|| self.certain.iter().all(|rows| rows.intersection(selected) == *selected))
     }
 
     /// Why the plan already shows that a column is not read at `rows`.

@@ -4,6 +4,7 @@ mod chunk;
 mod forecast;
 mod group;
 mod pruning;
+mod saving;
 
 use std::collections::VecDeque;
 use std::ops::Range;

@@ -104,10 +104,10 @@ fn explain_chunk(plan: &GroupPlan, column: usize, is_skipped: bool) -> ChunkExpl
             pages.prefetch_ranges(plan.selection.group(), chunk.layout.likely_coded_pages(), |page| {
                 skipped(&page.rows).is_none()
             });
-        explanation.planned_bytes = prefetch.iter().map(|range| range.end - range.start).sum();
-        if prefetch.first().is_some_and(|first| first.start == locations.chunk_start()) {
-            explanation.planned_dictionary_bytes = pages.first_data_page();
-        }
+        let len = |range: Range<u64>| range.end - range.start;
+        explanation.planned_dictionary_bytes = prefetch.dictionary.map_or(0, len);
+        explanation.planned_bytes =
+            explanation.planned_dictionary_bytes + prefetch.pages.into_iter().map(len).sum::<u64>();
         let explain = |page| PageExplanation {
             bytes: pages.file_range(page),
             rows: in_file(plan, &page.rows),
