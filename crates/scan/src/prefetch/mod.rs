@@ -9,60 +9,30 @@
 //! ```
 
 mod blocks;
+mod filter_first;
 mod indexes;
+mod prefetched;
 mod walk;
 
 use std::collections::{HashSet, VecDeque};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::Poll;
 
 use pagehop_reader::{Columns, Planner, Result, Scan, Window};
 use pagehop_storage::{Account, Object, Request, Wanted};
 
 pub(crate) use self::blocks::Blocks;
+use self::filter_first::FilterFirst;
 use self::indexes::Planning;
+pub(crate) use self::prefetched::Prefetched;
+use self::prefetched::overlapping;
 use self::walk::ReadAhead;
 use crate::driver::Driver;
 use crate::windows::{Job, Lane, yield_once};
 
-/// Filtering first costs a round trip, in which a connection or two would move this much.
-const WORTH_A_ROUND_TRIP: u64 = 2 << 20;
 /// Longer stretches save few requests, and delay the first batch.
 const MAX_STRETCH: u64 = 32 << 20;
-
-/// The requests that one window keeps alive.
-#[derive(Clone, Default)]
-pub(crate) struct Prefetched {
-    requests: Vec<Request>,
-    /// Shared by the windows of a row group.
-    walks: Option<Arc<Mutex<Vec<ReadAhead>>>>,
-}
-
-impl Prefetched {
-    /// The requests that have some of `missing`.
-    pub(crate) fn requests_for(
-        &self,
-        missing: &[Range<u64>],
-        object: &Object,
-        account: &Arc<Account>,
-    ) -> Vec<Request> {
-        let mut found = overlapping(&self.requests, missing);
-        for walk in self.walks().iter_mut().flat_map(|walks| walks.iter_mut()) {
-            walk.follow(missing, object, account);
-            found.extend(overlapping(&walk.requests, missing));
-        }
-        found
-    }
-
-    fn walks(&self) -> Option<MutexGuard<'_, Vec<ReadAhead>>> {
-        Some(self.walks.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-}
-
-fn overlapping(requests: &[Request], ranges: &[Range<u64>]) -> Vec<Request> {
-    requests.iter().filter(|request| request.overlaps(ranges)).cloned().collect()
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Step {
@@ -107,15 +77,13 @@ pub(crate) struct Lookahead {
     group: Option<(usize, Prefetched)>,
     /// What was last requested for a window, which has its dictionaries and the pages that reach into the next.
     latest: Vec<Request>,
-    /// What filtering first would likely have saved in earlier row groups, and in this one.
-    forgone: u64,
-    at_stake: u64,
+    filter_first: FilterFirst,
 }
 
 impl Lookahead {
     pub(crate) fn new(scan: &Arc<Scan>, driver: Driver) -> Self {
         let query = scan.query();
-        let (ending, queue, group, latest, forgone, at_stake) = Default::default();
+        let (ending, queue, group, latest, filter_first) = Default::default();
         Self {
             sieve: Lane::new(scan, driver.sibling()),
             object: driver.object.clone(),
@@ -129,8 +97,7 @@ impl Lookahead {
             queue,
             group,
             latest,
-            forgone,
-            at_stake,
+            filter_first,
         }
     }
 
@@ -187,9 +154,8 @@ impl Lookahead {
             let (saving, is_guess) = (window.likely_saving(), !window.has_evidence());
             let opening = self.enter_group(&window, saving);
             let prefetched = self.group.as_ref().map(|(_, shared)| shared.clone()).unwrap_or_default();
-            // One round trip serves a whole stretch, so small row groups add up. Two readers cannot share a walk.
-            let is_late =
-                saving > 0 && self.forgone + saving > WORTH_A_ROUND_TRIP && prefetched.walks.is_none();
+            // Two readers cannot share a walk.
+            let is_late = self.filter_first.pays_for_pages(saving) && prefetched.walks.is_none();
             let step = if is_late { Step::Untested } else { Step::Ready };
             self.queue.push_back(Queued { window, prefetched, step, len: 0 });
             let columns = if step == Step::Ready { Columns::All } else { Columns::Tested };
@@ -215,9 +181,9 @@ impl Lookahead {
         if self.group.as_ref().is_some_and(|(group, _)| *group == window.row_group()) {
             return Vec::new();
         }
-        self.forgone += std::mem::replace(&mut self.at_stake, saving);
+        self.filter_first.enter_group(saving);
         // A walk that is not opened here is fetched only if a row passes.
-        let is_late = saving > WORTH_A_ROUND_TRIP;
+        let is_late = FilterFirst::pays_for_walks(saving);
         let mut walks = ReadAhead::all(window.walks(), self.share);
         let opening = walks
             .iter_mut()
