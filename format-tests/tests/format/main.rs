@@ -11,6 +11,7 @@ mod paimon;
 mod remote;
 mod s3;
 mod scanning;
+mod services;
 mod skipping;
 mod statistics;
 mod support;
