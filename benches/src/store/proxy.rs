@@ -50,6 +50,8 @@ impl Proxy {
 
     /// What has passed since this was last asked.
     pub(super) fn take_usage(&self) -> Usage {
+        // A scan may end before the answers that its filter made needless.
+        sleep(2 * LATENCY);
         let mut log = std::mem::take(&mut *self.log.lock().unwrap());
         log.sort_by_key(|exchange| exchange.ended);
         let mut chain: Vec<&Exchange> = Vec::new();
