@@ -99,6 +99,11 @@ impl DataPage {
         self.horizon = horizon;
     }
 
+    /// Decompresses now what would otherwise wait until it is read.
+    pub fn prepare(&mut self, leaf: &Leaf) -> Result<()> {
+        self.body(leaf).map(drop)
+    }
+
     /// The repetition and definition levels, from their start.
     pub(crate) fn levels(&mut self, leaf: &Leaf) -> Result<(Levels, Levels)> {
         if let PageKind::DataV2 { repetition_len, .. } = self.header().kind {

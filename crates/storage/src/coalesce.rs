@@ -9,7 +9,7 @@ const ROUND_TRIP_BYTES: u64 = 1_600_000;
 /// Requests are cut to keep connections busy, but no shorter than this.
 const MIN_CUT: u64 = 1 << 20;
 /// Stragglers are cut finer, though only from twice this length on.
-pub(crate) const MIN_STRAGGLER_CUT: u64 = 32 << 10;
+pub(crate) const MIN_STRAGGLER_CUT: u64 = 64 << 10;
 /// Longer requests repeat too much when they fail, and keep their first page waiting for their last.
 const MAX_REQUEST: u64 = 8 << 20;
 

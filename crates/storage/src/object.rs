@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use bytes::Bytes;
-use futures::future::{ready, try_join_all};
+use futures::future::ready;
 use pagehop_page_reader::{Fetched, SharedBytes};
 
 use crate::cache::Shelf;
@@ -114,12 +114,24 @@ impl Object {
         let missing = without(ranges.to_vec(), &requests);
         let once = self.take_cached(missing, &mut requests, account);
         requests.extend(self.request(&Wanted { once, ..Wanted::default() }, &[], 1 << 20, account));
-        let arrived = try_join_all(requests.iter().map(Request::bytes)).await?;
-        requests
-            .iter()
-            .zip(arrived)
-            .for_each(|(request, bytes)| fetched.supply(request.range().start, bytes));
-        Ok(())
+        Request::supply(&requests, requests.len(), fetched).await
+    }
+
+    /// Like [`supply`](Self::supply), but returns once half of `prefetched` has arrived, so that a reader can
+    /// work while the rest is on its way. The caller must keep those requests, and each must have some of `ranges`.
+    pub async fn supply_some(
+        &self,
+        ranges: &[Range<u64>],
+        prefetched: &[Request],
+        fetched: &mut Fetched,
+        account: &Arc<Account>,
+    ) -> io::Result<()> {
+        if prefetched.len() > 1 && without(ranges.to_vec(), prefetched).is_empty() {
+            // Returning for each arrival would have a reader of many columns look at them all as often.
+            Request::supply(prefetched, prefetched.len().div_ceil(2), fetched).await
+        } else {
+            self.supply(ranges, prefetched, fetched, account).await
+        }
     }
 
     /// The bytes in `range`, of which `fetched` may have some.

@@ -2,9 +2,10 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
-use pagehop_page_reader::SharedBytes;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use pagehop_page_reader::{Fetched, SharedBytes};
 
 use crate::Account;
 
@@ -46,6 +47,26 @@ impl Request {
             io::Error::new(error.kind(), format!("cannot read bytes {:?}: {error}", self.range()))
         };
         self.0.outcome.clone().await.map_err(placed)
+    }
+
+    /// Waits until `at_least` so many of `requests` have arrived, and supplies all that have.
+    pub(crate) async fn supply(
+        requests: &[Self],
+        mut at_least: usize,
+        fetched: &mut Fetched,
+    ) -> io::Result<()> {
+        let arrivals =
+            requests.iter().map(|request| request.bytes().map(|bytes| (request.range().start, bytes)));
+        let mut arrivals = FuturesUnordered::from_iter(arrivals).ready_chunks(requests.len().max(1));
+        while at_least > 0
+            && let Some(arrived) = arrivals.next().await
+        {
+            at_least = at_least.saturating_sub(arrived.len());
+            for (offset, bytes) in arrived {
+                fetched.supply(offset, bytes?);
+            }
+        }
+        Ok(())
     }
 }
 

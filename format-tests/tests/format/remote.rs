@@ -11,10 +11,11 @@ use pagehop::opendal::{Operator, services};
 use pagehop::roaring::RoaringBitmap;
 use pagehop::store::Entry;
 use pagehop::{Location, ParquetFile, ScanOptions, Storage, StorageOptions};
+use parquet::basic::Compression;
 use parquet::file::properties::EnabledStatistics;
 use tokio::time::{Instant, sleep};
 
-use crate::support::craft::footer;
+use crate::support::craft::{footer, offset_index};
 use crate::support::oracle::{assert_same, keep};
 use crate::support::recording::record;
 use crate::support::store::{ROUND_TRIP, Simulated, scan_in};
@@ -70,6 +71,22 @@ async fn a_lookup_takes_three_round_trips_cold_and_two_warm_without_its_dictiona
         [(&vec![1234], 3), (&vec![1234], 2)]
     );
     assert!(outcomes[1].2 < 10_000, "a page of each column, not {} bytes", outcomes[1].2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lookup_decompresses_one_column_while_another_is_on_its_way() {
+    let file =
+        write(&BATCH, pages_of(200).set_dictionary_enabled(false).set_compression(Compression::SNAPPY));
+    let [needle, text] = [2, 3].map(|leaf| offset_index(&file, 0, leaf).page_locations()[6].clone());
+    // Only decompression finds this damage, so the error shows when it took place.
+    let (mut damaged, end) = (file.to_vec(), needle.offset as usize + needle.compressed_page_size as usize);
+    damaged[end - 200..end].fill(0xff);
+    let store = Simulated::new(&damaged.into());
+    store.state().stalled_byte = Some(text.offset as u64);
+    let options = matching("id = 1399").columns(["needle", "text"]);
+    let started = Instant::now();
+    let error = scan_in(&Storage::new(store.options()), "file", &options).await.unwrap_err();
+    assert_eq!((error.column(), round_trips(started)), (Some("needle"), 3), "{error}");
 }
 
 #[tokio::test(start_paused = true)]

@@ -110,6 +110,15 @@ impl ChunkCursor {
         Ok(())
     }
 
+    /// Decompresses the first page in hand, if `rows` are going to need it.
+    pub(super) fn decompress_first(&mut self, rows: WantedRows) -> Result<()> {
+        let Some(page) = self.pages.front_mut().filter(|page| rows.wants_any(page.rows())) else {
+            return Ok(());
+        };
+        let (ordinal, outcome) = (page.ordinal(), page.prepare(&self.chunk.stored().leaf));
+        outcome.map_err(|fault| self.place(Error::in_page(fault, ordinal)))
+    }
+
     pub(super) fn release_before(&mut self, row: GroupRow) {
         while self.pages.pop_front_if(|page| page.rows().end <= row).is_some() {}
     }

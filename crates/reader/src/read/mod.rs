@@ -146,10 +146,16 @@ impl WindowReader {
 
         // Few large reads beat many small ones, so unless a limit is near, the first batch loads for all.
         let ahead = if limit < wanted.len() as u64 { rows } else { window };
-        let loads = group.cursors[..scan.output_columns]
-            .iter_mut()
-            .map(|cursor| cursor.load(Load { rows: ahead, window }, fetched, scratch));
-        ready!(all_ready(loads))?;
+        let returned = &mut group.cursors[..scan.output_columns];
+        let loads =
+            returned.iter_mut().map(|cursor| cursor.load(Load { rows: ahead, window }, fetched, scratch));
+        if all_ready(loads)?.is_pending() {
+            // A lookup is little but waiting and decompressing, so the columns that are here use the others' wait.
+            if group.plan.is_lookup() {
+                returned.iter_mut().try_for_each(|cursor| cursor.decompress_first(rows))?;
+            }
+            return Poll::Pending;
+        }
         fetched.release_all();
         *next_bit = end;
         Poll::Ready(group.decode(rows, scratch).map(Some))

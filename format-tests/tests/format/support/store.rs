@@ -28,6 +28,8 @@ pub(crate) struct State {
     pub(crate) replacement: Option<(usize, Bytes)>,
     /// Each call fails or stalls with this chance, in 256ths.
     pub(crate) fault_rate: u8,
+    /// Reads that include this byte get no answer.
+    pub(crate) stalled_byte: Option<u64>,
     pub(crate) refusal: Option<ErrorKind>,
     /// A plain store has no tail reads, ignores the version asked for, and does not say which it read.
     pub(crate) is_plain: bool,
@@ -76,6 +78,9 @@ impl Simulated {
 
     async fn send(&self, range: Range<u64>) -> io::Result<Reply> {
         self.state().reads.push(range.clone());
+        if self.state().stalled_byte.is_some_and(|byte| range.contains(&byte)) {
+            return std::future::pending().await;
+        }
         let (file, stat, is_cut) = self.call().await?;
         let body = file.slice(file.len().min(range.start as usize)..file.len().min(range.end as usize));
         let (store, first) = (self.clone(), body.slice(..body.len() / 2));
