@@ -73,7 +73,7 @@ pub fn section(only: &str) -> Result<String> {
         }
         let runners: Vec<Runner> =
             contenders.iter().map(|(name, contender)| (*name, Box::new(|| contender.time()) as _)).collect();
-        let times = in_turns(&runners, if expected.rows > 100_000 { 3 } else { 9 })?;
+        let times = in_turns(&runners, if expected.rows > 100_000 { 3 } else { 27 })?;
         for (name, contender) in &contenders {
             proxy.take_usage();
             let usage = contender.time().map(|_| proxy.take_usage())?;
