@@ -113,7 +113,7 @@ async fn a_lookup_fetches_little_and_then_uses_the_cache() {
     for service in &SERVICES {
         let (storage, _) = service.start(&file);
         for (most_bytes, requests) in [(130_000, 5 + u64::from(!service.reads_from_end)), (65_000, 5)] {
-            let (rows, metrics) = scan_in(&storage, &service.url(), &matching("id = 5432")).await.unwrap();
+            let (rows, metrics) = scan_in(&storage, service.url(), &matching("id = 5432")).await.unwrap();
             assert_eq!((ids(&rows), metrics.requests), (vec![5432], requests), "{}", service.scheme);
             assert!(metrics.bytes_read < most_bytes, "{}: {metrics:?}", service.scheme);
         }
@@ -125,12 +125,12 @@ async fn a_replaced_file_is_an_error_and_then_read_anew() {
     let [old, new] = [1, 2].map(|seed| bulky(5000, seed));
     for service in &SERVICES {
         let (storage, content) = service.start(&write(&old, pages_of(1000)));
-        let opened = ParquetFile::open_in(&storage, &service.url()).await.unwrap();
+        let opened = ParquetFile::open_in(&storage, service.url()).await.unwrap();
         *content.lock().unwrap() = (write(&new, pages_of(1000)), 1);
         let error = opened.scan(&ScanOptions::new()).unwrap().next_batch().unwrap_err();
         assert!(error.to_string().contains("replaced or changed"), "{error}");
         assert_same(
-            &scan_in(&storage, &service.url(), &ScanOptions::new()).await.unwrap().0,
+            &scan_in(&storage, service.url(), &ScanOptions::new()).await.unwrap().0,
             &new,
             service.scheme,
         );
