@@ -50,11 +50,7 @@ impl Request {
     }
 
     /// Waits until `at_least` so many of `requests` have arrived, and supplies all that have.
-    pub(crate) async fn supply(
-        requests: &[Self],
-        mut at_least: usize,
-        fetched: &mut Fetched,
-    ) -> io::Result<()> {
+    pub async fn supply(requests: &[Self], mut at_least: usize, fetched: &mut Fetched) -> io::Result<()> {
         let arrivals =
             requests.iter().map(|request| request.bytes().map(|bytes| (request.range().start, bytes)));
         let mut arrivals = FuturesUnordered::from_iter(arrivals).ready_chunks(requests.len().max(1));

@@ -3,7 +3,6 @@
 use std::task::Poll;
 
 use futures::FutureExt;
-use futures::future::try_join_all;
 use pagehop_reader::{Planner, Result, Window};
 use pagehop_storage::{Request, Wanted};
 
@@ -42,10 +41,8 @@ impl Planning {
 
     /// Waits for what has been requested.
     pub(super) async fn arrival(&mut self) -> Result<()> {
-        let arrived = try_join_all(self.requests.iter().map(Request::bytes)).await?;
-        for (request, bytes) in self.requests.drain(..).zip(arrived) {
-            self.driver.fetched.supply(request.range().start, bytes);
-        }
+        Request::supply(&self.requests, self.requests.len(), &mut self.driver.fetched).await?;
+        self.requests.clear();
         Ok(())
     }
 }
