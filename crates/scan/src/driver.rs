@@ -49,12 +49,11 @@ impl Driver {
                 return result;
             }
             assert!(!missing.is_empty(), "a pending reader names the bytes that it waits for");
-            if let Some(blocks) = blocks {
-                object.supply(missing, &blocks.around(missing, object, account), fetched, account).await?;
-            } else {
-                let requests = prefetched.requests_for(missing, object, account);
-                object.supply_some(missing, &requests, fetched, account).await?;
-            }
+            let requests = match blocks {
+                Some(blocks) => blocks.around(missing, object, account),
+                None => prefetched.requests_for(missing, object, account),
+            };
+            object.supply(missing, &requests, fetched, account).await?;
         }
     }
 

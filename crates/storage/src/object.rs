@@ -95,6 +95,9 @@ impl Object {
     }
 
     /// Supplies `ranges` to `fetched`, from `prefetched` as far as that has them.
+    ///
+    /// If it has them all, this returns once half of those requests have arrived, so that a reader can work
+    /// while the rest is on its way. The caller must keep them, and ask again.
     pub async fn supply(
         &self,
         ranges: &[Range<u64>],
@@ -110,28 +113,15 @@ impl Object {
         }
         let mut requests: Vec<_> =
             prefetched.iter().filter(|request| request.overlaps(ranges)).cloned().collect();
-        // What nobody foresaw is most often a dictionary, which the cache may have.
         let missing = without(ranges.to_vec(), &requests);
+        if missing.is_empty() {
+            // Returning for each arrival would have a reader of many columns look at them all as often.
+            return Request::supply(&requests, requests.len().div_ceil(2), fetched).await;
+        }
+        // What nobody foresaw is most often a dictionary, which the cache may have.
         let once = self.take_cached(missing, &mut requests, account);
         requests.extend(self.request(&Wanted { once, ..Wanted::default() }, &[], 1 << 20, account));
         Request::supply(&requests, requests.len(), fetched).await
-    }
-
-    /// Like [`supply`](Self::supply), but returns once half of `prefetched` has arrived, so that a reader can
-    /// work while the rest is on its way. The caller must keep those requests, and each must have some of `ranges`.
-    pub async fn supply_some(
-        &self,
-        ranges: &[Range<u64>],
-        prefetched: &[Request],
-        fetched: &mut Fetched,
-        account: &Arc<Account>,
-    ) -> io::Result<()> {
-        if prefetched.len() > 1 && without(ranges.to_vec(), prefetched).is_empty() {
-            // Returning for each arrival would have a reader of many columns look at them all as often.
-            Request::supply(prefetched, prefetched.len().div_ceil(2), fetched).await
-        } else {
-            self.supply(ranges, prefetched, fetched, account).await
-        }
     }
 
     /// The bytes in `range`, of which `fetched` may have some.

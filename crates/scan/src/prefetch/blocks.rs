@@ -1,6 +1,6 @@
 //! Reading ahead blindly, for `inspect` and `verify`, which work through a few regions of a file at once.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -27,8 +27,11 @@ impl Blocks {
         object: &Object,
         account: &Arc<Account>,
     ) -> Vec<Request> {
-        let mut found = Vec::new();
-        for number in missing.iter().flat_map(|range| range.start / self.len..range.end.div_ceil(self.len)) {
+        let numbers: BTreeSet<_> =
+            missing.iter().flat_map(|range| range.start / self.len..range.end.div_ceil(self.len)).collect();
+        // Those in use may still be on their way when the reader next asks.
+        let (kept, mut found) = (BLOCKS_KEPT.max(numbers.len()), Vec::new());
+        for number in numbers {
             let place = self.recent.iter().position(|(held, _)| *held == number);
             let block = place.and_then(|place| self.recent.remove(place)).unwrap_or_else(|| {
                 let bytes = number * self.len..object.size().min((number + 1) * self.len);
@@ -37,7 +40,7 @@ impl Blocks {
             found.extend(block.1.iter().cloned());
             self.recent.push_back(block);
         }
-        self.recent.drain(..self.recent.len().saturating_sub(BLOCKS_KEPT));
+        self.recent.drain(..self.recent.len().saturating_sub(kept));
         found
     }
 }
