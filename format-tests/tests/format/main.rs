@@ -8,6 +8,7 @@ mod faulty_store;
 mod indexes;
 mod nested;
 mod paimon;
+mod release_api;
 mod remote;
 mod s3;
 mod scanning;

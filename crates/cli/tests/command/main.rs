@@ -1,5 +1,7 @@
 //! The command as users run it.
 
+mod release;
+
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
