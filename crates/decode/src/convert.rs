@@ -1,7 +1,7 @@
 //! From values as stored to values as Arrow lays them out.
 
 use arrow_schema::{DataType, IntervalUnit, TimeUnit};
-use pagehop_page_reader::{BufferMut, Fault, Result};
+use pagehop_base::{BufferMut, Error, Result};
 
 use crate::collect::check_array_bytes;
 use crate::piece::Values;
@@ -44,7 +44,7 @@ impl Conversion {
             }
             _ if width == stored_width && width > 0 => Kind::Same,
             (physical, data_type) => {
-                return Err(Fault::unsupported(format!("reading {physical:?} as {data_type}")));
+                return Err(Error::unsupported(format!("reading {physical:?} as {data_type}")));
             }
         };
         Ok(Self { kind, stored_width, width })
@@ -134,7 +134,7 @@ fn narrow<const TO: usize>(stored: &[u8], out: &mut [u8]) -> Result<()> {
     let fitting = -(1 << (8 * TO - 1))..1 << (8 * TO);
     let values = stored.as_chunks().0.iter().map(|value| i32::from_le_bytes(*value));
     if values.fold(false, |overflows, value| overflows | !fitting.contains(&value)) {
-        return Err(Fault::corrupt(format!("a value does not fit the column's {} bits", 8 * TO)));
+        return Err(Error::corrupt(format!("a value does not fit the column's {} bits", 8 * TO)));
     }
     map::<4, TO>(stored, out, |value| Ok(std::array::from_fn(|byte| value[byte])))
 }
@@ -157,7 +157,7 @@ pub(crate) fn little_endian<const WIDTH: usize>(value: &[u8]) -> Result<[u8; WID
     let (excess, kept) = value.split_at(value.len().saturating_sub(WIDTH));
     let sign = kept.first().map(|&top| (top.cast_signed() >> 7).cast_unsigned());
     let Some(sign) = sign.filter(|&sign| excess.iter().all(|&byte| byte == sign)) else {
-        return Err(Fault::corrupt(format!("a decimal of {} bytes does not fit its column", value.len())));
+        return Err(Error::corrupt(format!("a decimal of {} bytes does not fit its column", value.len())));
     };
     let mut out = [sign; WIDTH];
     out.iter_mut().zip(kept.iter().rev()).for_each(|(out, &byte)| *out = byte);
@@ -193,7 +193,7 @@ fn int96_ticks(value: [u8; 12], unit: TimeUnit) -> Result<i64> {
         TimeUnit::Nanosecond => unwrapped(1_000_000_000),
     };
     i64::try_from(ticks).map_err(|_| {
-        Fault::limit(format!(
+        Error::limit(format!(
             "an INT96 timestamp (Julian day {day}) overflows 64 bits of {unit}; choose a coarser INT96 unit"
         ))
     })

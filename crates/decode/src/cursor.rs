@@ -8,7 +8,7 @@
 
 use std::ops::Range;
 
-use pagehop_page_reader::{BufferMut, Result};
+use pagehop_base::{BufferMut, Result};
 use pagehop_row_ranges::{GroupRow, Mask};
 
 use crate::bits::{compress, expand, mark, smear};

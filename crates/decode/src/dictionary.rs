@@ -1,6 +1,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
-use pagehop_page_reader::{BufferMut, Encoding, Fault, Page, Result, SharedBytes};
+use pagehop_base::{BufferMut, Error, Result, SharedBytes};
+use pagehop_page_reader::{Encoding, Page};
 
 use crate::encodings::strings::next_plain;
 use crate::piece::{Span, Strings, Values};
@@ -28,7 +29,7 @@ impl Dictionary {
     pub fn new(page: Page, physical: Physical, is_lookup: bool) -> Result<Self> {
         let header = page.header();
         if !matches!(header.encoding, Encoding::Plain | Encoding::Dictionary) {
-            return Err(Fault::unsupported(format!("a dictionary page in encoding {}", header.encoding)));
+            return Err(Error::unsupported(format!("a dictionary page in encoding {}", header.encoding)));
         }
         let least_entry_len = if physical == Physical::Boolean { 0 } else { physical.width().unwrap_or(4) };
         if header.entries.saturating_mul(least_entry_len) > page.body_len() {
@@ -46,7 +47,7 @@ impl Dictionary {
     pub(crate) fn first(&self, len: usize) -> Result<Arc<Entries>> {
         let total = self.entry_count();
         if len > total {
-            return Err(Fault::corrupt(format!(
+            return Err(Error::corrupt(format!(
                 "code {} is beyond the dictionary's {total} entries",
                 len - 1
             )));
@@ -81,13 +82,13 @@ impl Dictionary {
     }
 }
 
-fn too_short() -> Fault {
-    Fault::corrupt("the dictionary page ends before all of its entries")
+fn too_short() -> Error {
+    Error::corrupt("the dictionary page ends before all of its entries")
 }
 
 /// The entries of the chunk's dictionary up to `greatest_code`, or more.
 pub(crate) fn entries_for(greatest_code: u32, dictionary: Option<&Dictionary>) -> Result<Arc<Entries>> {
-    let missing = || Fault::corrupt("the page is dictionary-encoded, but its chunk has no dictionary");
+    let missing = || Error::corrupt("the page is dictionary-encoded, but its chunk has no dictionary");
     dictionary.ok_or_else(missing)?.first(greatest_code as usize + 1)
 }
 

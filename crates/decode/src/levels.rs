@@ -1,6 +1,7 @@
 //! Streams of repetition or definition levels.
 
-use pagehop_page_reader::{Encoding, Fault, Result, SharedBytes};
+use pagehop_base::{Error, Result, SharedBytes};
+use pagehop_page_reader::Encoding;
 use pagehop_row_ranges::Mask;
 
 use crate::Cpu;
@@ -124,7 +125,7 @@ fn check(level: u32, max: u8) -> Result<()> {
     if level <= max.into() {
         Ok(())
     } else {
-        Err(Fault::corrupt(format!("level {level} exceeds the column's greatest, {max}")))
+        Err(Error::corrupt(format!("level {level} exceeds the column's greatest, {max}")))
     }
 }
 

@@ -1,6 +1,7 @@
 use std::ops::Range;
 
-use pagehop_page_reader::{Encoding, Fault, Page, PageHeader, PageKind, Result, SharedBytes};
+use pagehop_base::{Error, Result, SharedBytes};
+use pagehop_page_reader::{Encoding, Page, PageHeader, PageKind};
 use pagehop_row_ranges::GroupRow;
 
 use crate::encodings::input::{cut_short, length_prefixed};
@@ -52,7 +53,7 @@ impl DataPage {
         let mut page = Self { page, ordinal, rows, continues_row: false, horizon, body: None };
         if leaf.max_repetition > 0 && header.entries > 0 {
             if header.entries > MAX_LIST_ENTRIES {
-                return Err(Fault::limit(format!(
+                return Err(Error::limit(format!(
                     "the page exceeds the limit of {MAX_LIST_ENTRIES} list elements"
                 )));
             }
@@ -63,7 +64,7 @@ impl DataPage {
             page.rows.end = first_row + (header.entries - first - rest) as u64;
         }
         if page.continues_row && first_row == GroupRow(0) {
-            return Err(Fault::corrupt("the column chunk begins in the middle of a row"));
+            return Err(Error::corrupt("the column chunk begins in the middle of a row"));
         }
         Ok(page)
     }
@@ -153,7 +154,7 @@ impl DataPage {
                 _ if max == 0 => at..at,
                 Encoding::Rle => length_prefixed(&bytes, &mut at)?,
                 Encoding::BitPacked => at..at + (self.header().entries * level_width(max)).div_ceil(8),
-                other => return Err(Fault::unsupported(format!("encoding {other} for levels"))),
+                other => return Err(Error::unsupported(format!("encoding {other} for levels"))),
             };
             at = Some(range.end).filter(|&end| end <= bytes.len()).ok_or_else(cut_short)?;
             Levels::new(bytes.slice(range), encoding, max)
@@ -163,7 +164,7 @@ impl DataPage {
                 (section(repetition, leaf.max_repetition)?, section(definition, leaf.max_definition)?)
             }
             PageKind::DataV2 { repetition_len, .. } => self.plain_levels(repetition_len, leaf)?,
-            _ => return Err(Fault::corrupt("the page is not a data page")),
+            _ => return Err(Error::corrupt("the page is not a data page")),
         };
         Ok(Body {
             repetition,

@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use pagehop_page_reader::SharedBytes;
+use pagehop_base::SharedBytes;
 use pagehop_row_ranges::Mask;
 
 /// The most entries handled at once: 16 KiB of codes, which leaves the L1 cache room for the rest.

@@ -1,7 +1,8 @@
 use std::fmt;
 
+use pagehop_base::{Error, Result};
+
 use crate::thrift::{Field, Reader, ThriftError};
-use crate::{Fault, Result};
 
 /// The longest page header accepted. Statistics on long strings make real ones up to megabytes.
 pub const MAX_HEADER_LEN: usize = 64 << 20;
@@ -114,12 +115,12 @@ impl PageHeader {
         loop {
             match Claims::read(&bytes[..peek.min(bytes.len())]) {
                 Ok((claims, header_len)) => return claims.check(header_len).map(Some),
-                Err(ThriftError::Malformed) => return Err(Fault::corrupt("the page header is malformed")),
+                Err(ThriftError::Malformed) => return Err(Error::corrupt("the page header is malformed")),
                 Err(ThriftError::Truncated) if peek > bytes.len() => return Ok(None),
                 Err(ThriftError::Truncated) if peek < MAX_HEADER_LEN => peek *= 4,
                 Err(ThriftError::Truncated) => {
                     let limit = MAX_HEADER_LEN >> 20;
-                    return Err(Fault::limit(format!("the page header exceeds the limit of {limit} MiB")));
+                    return Err(Error::limit(format!("the page header exceeds the limit of {limit} MiB")));
                 }
             }
         }
@@ -159,12 +160,12 @@ impl Numbers {
     }
 
     fn get(&self, id: usize, name: &str) -> Result<i32> {
-        self.0[id].ok_or_else(|| Fault::corrupt(format!("the page header lacks its {name}")))
+        self.0[id].ok_or_else(|| Error::corrupt(format!("the page header lacks its {name}")))
     }
 
     fn size(&self, id: usize, name: &str) -> Result<usize> {
         let number = self.get(id, name)?;
-        usize::try_from(number).map_err(|_| Fault::corrupt(format!("the page header's {name} is {number}")))
+        usize::try_from(number).map_err(|_| Error::corrupt(format!("the page header's {name} is {number}")))
     }
 
     fn encoding(&self, id: usize) -> Result<Encoding> {
@@ -203,13 +204,13 @@ impl Claims {
                 let definition_len = v2.size(5, "length of definition levels")?;
                 let repetition_len = v2.size(6, "length of repetition levels")?;
                 if definition_len + repetition_len > stored_len.min(uncompressed_len) {
-                    return Err(Fault::corrupt("the page's levels are longer than the page"));
+                    return Err(Error::corrupt("the page's levels are longer than the page"));
                 }
                 let (rows, is_compressed) = (v2.size(3, "row count")?, self.v2_is_compressed.unwrap_or(true));
                 let kind = PageKind::DataV2 { rows, repetition_len, definition_len, is_compressed };
                 (kind, v2.encoding(4)?, v2.size(1, "value count")?)
             }
-            other => return Err(Fault::unsupported(format!("page type {other}"))),
+            other => return Err(Error::unsupported(format!("page type {other}"))),
         };
         let checksum = outer.0[4].map(i32::cast_unsigned);
         Ok(PageHeader { kind, encoding, entries, header_len, stored_len, uncompressed_len, checksum })

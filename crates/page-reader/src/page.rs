@@ -1,6 +1,9 @@
 use std::sync::{Arc, OnceLock};
 
-use crate::{Codec, Fault, PageHeader, PageKind, Result, SharedBytes};
+use pagehop_base::{Error, Result, SharedBytes};
+use pagehop_codec::Codec;
+
+use crate::{PageHeader, PageKind};
 
 /// A page as stored. Its checksum is verified; nothing is decompressed until asked for.
 #[derive(Clone, Debug)]
@@ -23,7 +26,7 @@ impl Page {
         {
             let cause =
                 format!("checksum mismatch: the header says {claimed:08x}, the page gives {actual:08x}");
-            return Err(Fault::corrupt(cause));
+            return Err(Error::corrupt(cause));
         }
         let is_plain = matches!(header.kind, PageKind::DataV2 { is_compressed: false, .. });
         Ok(Self {

@@ -1,9 +1,11 @@
 use std::sync::Arc;
 use std::task::{Poll, ready};
 
+use pagehop_base::{Error, Fetched, Result, SharedBytes};
+use pagehop_codec::Codec;
 use pagehop_read_plan::{PageEntry, PagePlan};
 
-use crate::{Codec, Fault, Fetched, Page, PageHeader, PageKind, Result, SharedBytes};
+use crate::{Page, PageHeader, PageKind};
 
 /// Reads the pages of a plan, and no byte of any other.
 #[derive(Debug)]
@@ -40,11 +42,11 @@ impl PlannedPages {
         let bytes = ready!(fetched.get(self.plan.file_range(entry)));
         let header = PageHeader::peek(&bytes)?.filter(PageHeader::is_data);
         let header =
-            header.ok_or_else(|| Fault::corrupt("the offset index does not point at a data page"))?;
+            header.ok_or_else(|| Error::corrupt("the offset index does not point at a data page"))?;
         if header.total_len() != bytes.len() {
             let (claimed, actual) = (bytes.len(), header.total_len());
             let cause = format!("the offset index gives the page {claimed} bytes, its header {actual}");
-            return Poll::Ready(Err(Fault::corrupt(cause)));
+            return Poll::Ready(Err(Error::corrupt(cause)));
         }
         let page = Page::new(header, &bytes, self.codec)?;
         self.next += 1;
@@ -56,12 +58,12 @@ impl PlannedPages {
 pub fn read_dictionary_prefix(mut prefix: SharedBytes, codec: Codec) -> Result<Page> {
     while !prefix.is_empty() {
         let header = PageHeader::peek(&prefix)?.filter(|header| header.total_len() <= prefix.len());
-        let header = header.ok_or_else(|| Fault::corrupt("the dictionary runs into the first data page"))?;
+        let header = header.ok_or_else(|| Error::corrupt("the dictionary runs into the first data page"))?;
         match header.kind {
             PageKind::Dictionary => return Page::new(header, &prefix, codec),
             PageKind::Index => prefix = prefix.slice_from(header.total_len()),
-            _ => return Err(Fault::corrupt("the offset index leaves out the chunk's first data page")),
+            _ => return Err(Error::corrupt("the offset index leaves out the chunk's first data page")),
         }
     }
-    Err(Fault::corrupt("the page is dictionary-encoded, but its chunk has no dictionary"))
+    Err(Error::corrupt("the page is dictionary-encoded, but its chunk has no dictionary"))
 }

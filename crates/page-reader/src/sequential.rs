@@ -1,7 +1,10 @@
 use std::ops::Range;
 use std::task::{Poll, ready};
 
-use crate::{BufferMut, Codec, Fault, Fetched, Page, PageHeader, Result, SharedBytes};
+use pagehop_base::{BufferMut, Error, Fetched, Result, SharedBytes};
+use pagehop_codec::Codec;
+
+use crate::{Page, PageHeader};
 
 /// Enough for a header with statistics on short values.
 const HEADER_GUESS: usize = 256;
@@ -50,7 +53,7 @@ impl SequentialPages {
                 Some(header) if header.total_len() <= left => self.header = Some(header),
                 None if self.ahead.len() < left => ready!(self.fill(self.ahead.len() * 4, fetched)),
                 _ => {
-                    return Poll::Ready(Err(Fault::corrupt(
+                    return Poll::Ready(Err(Error::corrupt(
                         "the page runs past the end of its column chunk",
                     )));
                 }

@@ -26,11 +26,12 @@ mod input;
 
 #[cfg(feature = "paimon")]
 pub use input::Input;
+pub use pagehop_base::{Error, ErrorKind, Metrics, Result, SkipReason, Skipped, Strings};
 #[cfg(feature = "paimon")]
 pub use pagehop_paimon::{DataFile, Retractions, Revision, Split, Table};
 pub use pagehop_predicate::{Column, Comparison, Literal, Number, Predicate, PredicateError, col};
-pub use pagehop_reader::{Error, ErrorKind, Metrics, Result, ScanOptions, Skipped, Strings};
-pub use pagehop_row_ranges::{Deletes, SkipReason};
+pub use pagehop_reader::ScanOptions;
+pub use pagehop_row_ranges::Deletes;
 pub use pagehop_scan::{BatchStream, Batches, ParquetFile, Task};
 #[cfg(feature = "opendal")]
 pub use pagehop_storage::opendal;

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, Int8Array, Int64Array, RecordBatch};
 use arrow_schema::{Schema, SchemaRef};
 use futures::{StreamExt, TryStreamExt, stream};
+use pagehop_base::{Result, Strings};
 use pagehop_merge::Folded;
 use pagehop_paimon_format::{Field, TableSchema};
-use pagehop_reader::{Query, Result, ScanOptions, Strings};
+use pagehop_reader::{Query, ScanOptions};
 use pagehop_scan::Batches;
 
 use crate::data_file::POSTPONED;

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io;
 
 use arrow_schema::ArrowError;
-use pagehop_reader::{Error, ErrorKind, Result};
+use pagehop_base::{Error, ErrorKind, Result};
 
 pub(crate) fn invalid(cause: impl Display) -> Error {
     Error::new(ErrorKind::InvalidArgument, cause)

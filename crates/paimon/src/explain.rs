@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use pagehop_reader::{Result, RowGroupExplanation, ScanOptions};
+use pagehop_base::Result;
+use pagehop_reader::{RowGroupExplanation, ScanOptions};
 use pagehop_scan::{Meter, Task};
 
 use crate::plan::Part;

@@ -3,8 +3,8 @@
 use std::io;
 
 use futures::{StreamExt, TryStreamExt, stream, try_join};
+use pagehop_base::Result;
 use pagehop_paimon_format::{Snapshot, TableSchema};
-use pagehop_reader::Result;
 use pagehop_storage::{Files, Location};
 
 use crate::error::{Place, corrupt, invalid, unsupported};

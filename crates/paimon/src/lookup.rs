@@ -8,9 +8,10 @@ use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::DataType;
 use arrow_select::filter::filter_record_batch;
 use futures::{StreamExt, stream};
+use pagehop_base::{Result, Strings};
 use pagehop_paimon_format::{BucketFunction, BucketHash, Field, TableSchema, Value, values_of};
 use pagehop_predicate::{Domain, Literal, Predicate, col};
-use pagehop_reader::{Query, Result, ScanOptions, Strings};
+use pagehop_reader::{Query, ScanOptions};
 use pagehop_scan::Batches;
 
 use crate::Table;

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use futures::{StreamExt, TryStreamExt, stream};
+use pagehop_base::Result;
 use pagehop_paimon_format::{Snapshot, TableSchema};
-use pagehop_reader::{Query, Result, ScanOptions};
+use pagehop_reader::{Query, ScanOptions};
 use pagehop_scan::{Batches, Meter, Task, batches, task};
 use pagehop_storage::{Account, Files, Location, Storage};
 

@@ -35,3 +35,9 @@ impl PredicateError {
         Self::BadLiteral { text: text.chars().take(80).collect(), kind }
     }
 }
+
+impl From<PredicateError> for pagehop_base::Error {
+    fn from(error: PredicateError) -> Self {
+        Self::invalid(error)
+    }
+}

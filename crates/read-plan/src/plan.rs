@@ -78,7 +78,8 @@ impl PagePlan {
 
 #[cfg(test)]
 mod tests {
-    use pagehop_row_ranges::{FileRow, SkipReason};
+    use pagehop_base::SkipReason;
+    use pagehop_row_ranges::FileRow;
 
     use super::*;
     use crate::PageLocation;

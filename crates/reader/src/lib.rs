@@ -6,16 +6,14 @@
 //!  WindowReader         a window's pages, into batches; one for each thread
 //! ```
 //!
-//! Each is polled with a [`Fetched`]. When it answers `Pending`, the driver takes the missing ranges
+//! Each is polled with a [`Fetched`](pagehop_base::Fetched). When it answers `Pending`, the driver takes the missing ranges
 //! from there, supplies them in any order, and polls again. A poll notes every range that its next
 //! step is known to need, not only the first. A driver that must fetch ahead asks each [`Window`] for
 //! its [`Forecast`].
 #![forbid(unsafe_code)]
 
 mod claims;
-mod error;
 mod file;
-mod metrics;
 mod options;
 mod plan;
 mod read;
@@ -23,11 +21,8 @@ mod report;
 mod scan;
 mod schema;
 
-pub use error::{Error, ErrorKind, Result};
 pub use file::FileMetadata;
-pub use metrics::{Metrics, SharedMetrics, Skipped};
-pub use options::{Query, ScanOptions, Strings};
-pub use pagehop_page_reader::Fetched;
+pub use options::{Query, ScanOptions};
 pub use plan::{Columns, Forecast, Planner, Walk, Window};
 pub use read::WindowReader;
 pub use report::{

@@ -3,12 +3,12 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use pagehop_base::{Error, Result, SharedMetrics, SkipReason};
 use pagehop_decode::{Cpu, Matcher};
 use pagehop_predicate::{Domain, Filter, Test};
-use pagehop_row_ranges::SkipReason;
 
 use crate::schema::{LeafColumn, Node, Output, Shape};
-use crate::{Error, FileMetadata, Query, Result, SharedMetrics};
+use crate::{FileMetadata, Query};
 
 /// Scan options bound to one file's columns. Planners and readers on any thread share it.
 pub struct Scan {
@@ -229,7 +229,7 @@ impl Binder<'_> {
         let column = &mut self.columns[test.column.column];
         column.readers += 1;
         let matcher = Matcher::new(column.stored.leaf.clone(), test.column.defined, &test.values, test.null);
-        let matcher = matcher.map_err(|fault| Error::from(fault).in_column(&column.stored.path))?;
+        let matcher = matcher.map_err(|error| error.in_column(&column.stored.path))?;
         Ok(ScanTest { test, matcher: Arc::new(matcher), probes: OnceLock::new() })
     }
 }

@@ -15,5 +15,5 @@ pub use deletes::Deletes;
 pub use mask::{Mask, low_bits, ones};
 pub use ranges::RowRanges;
 pub use row::{FileRow, GroupRow, Row};
-pub use selection::{Selection, SkipReason};
+pub use selection::Selection;
 pub use verdicts::Matches;

@@ -9,7 +9,7 @@ use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, SchemaRef};
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, stream};
-use pagehop_reader::{Metrics, Result, SharedMetrics};
+use pagehop_base::{Metrics, Result, SharedMetrics};
 use pagehop_storage::{Account, Traffic};
 
 use crate::offload::Offloaded;

@@ -2,7 +2,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::task::Poll;
 
-use pagehop_reader::{Fetched, Result};
+use pagehop_base::{Fetched, Result};
 use pagehop_storage::{Account, Object};
 
 use crate::prefetch::{Blocks, Prefetched};

@@ -4,10 +4,9 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use arrow_schema::{SchemaRef, TimeUnit};
+use pagehop_base::{Error, Fetched, Result};
 use pagehop_predicate::Column;
-use pagehop_reader::{
-    ColumnLayout, Error, Fetched, Inspector, Query, Result, RowGroupExplanation, ScanOptions, Verifier,
-};
+use pagehop_reader::{ColumnLayout, Inspector, Query, RowGroupExplanation, ScanOptions, Verifier};
 use pagehop_storage::{Account, Files, Location, Object, Source, Storage};
 use pollster::block_on;
 

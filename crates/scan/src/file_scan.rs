@@ -4,7 +4,8 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use futures::stream::{self, BoxStream, StreamExt};
-use pagehop_reader::{Result, Scan, SharedMetrics};
+use pagehop_base::{Result, SharedMetrics};
+use pagehop_reader::Scan;
 use tracing::Instrument;
 
 use crate::driver::Driver;

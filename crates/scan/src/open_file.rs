@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
-use pagehop_reader::{Error, Explainer, Fetched, FileMetadata, Query, Result, RowGroupExplanation, Scan};
+use pagehop_base::{Error, Fetched, Result};
+use pagehop_reader::{Explainer, FileMetadata, Query, RowGroupExplanation, Scan};
 use pagehop_storage::{Account, Files, Location, Object};
 use tracing::Instrument;
 

@@ -10,7 +10,8 @@ use std::task::{Context, Poll};
 
 use arrow_array::RecordBatch;
 use futures::task::AtomicWaker;
-use pagehop_reader::{Result, Scan};
+use pagehop_base::Result;
+use pagehop_reader::Scan;
 use pollster::block_on;
 
 use crate::Threads;

@@ -3,7 +3,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use futures::{StreamExt, stream};
-use pagehop_reader::Result;
+use pagehop_base::Result;
 
 use crate::offload::Offloaded;
 

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use arrow_array::RecordBatch;
-use pagehop_reader::{Planner, Result, Scan, Window, WindowReader};
+use pagehop_base::Result;
+use pagehop_reader::{Planner, Scan, Window, WindowReader};
 
 use crate::driver::Driver;
 use crate::prefetch::{Lookahead, Prefetched};

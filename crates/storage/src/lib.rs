@@ -28,7 +28,6 @@ pub use object::{Object, Wanted};
 #[cfg(feature = "opendal")]
 pub use opendal;
 pub use options::StorageOptions;
-pub use pagehop_page_reader::SharedBytes;
 pub use request::Request;
 pub use source::Source;
 pub use storage::{Files, Storage};

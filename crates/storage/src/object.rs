@@ -9,7 +9,7 @@ use std::task::Poll;
 
 use bytes::Bytes;
 use futures::future::ready;
-use pagehop_page_reader::{Fetched, SharedBytes};
+use pagehop_base::{Fetched, SharedBytes};
 
 use crate::cache::Shelf;
 use crate::coalesce::{Limits, MIN_STRAGGLER_CUT, coalesce};

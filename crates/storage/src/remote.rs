@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::TryStreamExt;
-use pagehop_page_reader::SharedBytes;
+use pagehop_base::SharedBytes;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 

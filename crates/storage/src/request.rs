@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::future::{BoxFuture, Shared};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use pagehop_page_reader::{Fetched, SharedBytes};
+use pagehop_base::{Fetched, SharedBytes};
 
 use crate::Account;
 

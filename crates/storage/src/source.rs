@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use pagehop_page_reader::{BufferMut, SharedBytes};
+use pagehop_base::{BufferMut, SharedBytes};
 
 /// A file's bytes, read at given positions by blocking calls, from any thread.
 pub trait Source: Send + Sync + 'static {

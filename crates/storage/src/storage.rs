@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::{fmt, io};
 
 use bytes::Bytes;
-use pagehop_page_reader::Fetched;
+use pagehop_base::Fetched;
 
 use crate::cache::Cache;
 use crate::local::{self, LocalFile};

@@ -1,6 +1,6 @@
 #![no_main]
 
-use pagehop_page_reader::Codec::*;
+use pagehop_codec::Codec::*;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [codec, low, high, share, ref stored @ ..] = *input else { return };

@@ -7,7 +7,9 @@ use arrow_schema::{DataType, IntervalUnit, TimeUnit};
 use pagehop_decode::{
     Collector, Cpu, DataPage, Dictionary, Leaf, Matcher, Physical, Scratch, SimdLevel, Tester, WantedRows,
 };
-use pagehop_page_reader::{Codec, Encoding, Page, PageHeader, PageKind, Result};
+use pagehop_base::Result;
+use pagehop_codec::Codec;
+use pagehop_page_reader::{Encoding, Page, PageHeader, PageKind};
 use pagehop_predicate::{Key, ValueSet};
 use pagehop_row_ranges::{GroupRow, Mask};
 

@@ -6,7 +6,7 @@ use arrow_array::{
 };
 use arrow_buffer::{Buffer, NullBuffer};
 use arrow_schema::DataType;
-use pagehop_page_reader::{BufferMut, Fault, Result};
+use pagehop_base::{BufferMut, Error, Result};
 use pagehop_row_ranges::Mask;
 
 use super::strings::{StringColumn, VIEW_LEN};
@@ -167,6 +167,6 @@ fn fixed_array(data_type: &DataType, values: Buffer, nulls: Option<NullBuffer>) 
     downcast_primitive! {
         data_type => (build),
         DataType::FixedSizeBinary(width) => Ok(Arc::new(FixedSizeBinaryArray::new(*width, values, nulls))),
-        other => Err(Fault::unsupported(format!("reading values as {other}"))),
+        other => Err(Error::unsupported(format!("reading values as {other}"))),
     }
 }

@@ -7,7 +7,7 @@ mod strings;
 use arrow_array::{ArrayRef, DictionaryArray, Int32Array};
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow_schema::DataType;
-use pagehop_page_reader::{BufferMut, Fault, Result, SharedBytes};
+use pagehop_base::{BufferMut, Error, Result, SharedBytes};
 use pagehop_row_ranges::Mask;
 
 use self::column::Column;
@@ -25,7 +25,7 @@ pub(crate) fn check_array_bytes(len: usize) -> Result<()> {
     if len <= MAX_ARRAY_BYTES {
         return Ok(());
     }
-    Err(Fault::limit("the column exceeds the limit of 2 GiB in one batch; choose a smaller batch size"))
+    Err(Error::limit("the column exceeds the limit of 2 GiB in one batch; choose a smaller batch size"))
 }
 
 /// Collects one column chunk's wanted rows, batch after batch. Pages must come in order.
@@ -174,7 +174,7 @@ impl Collector {
                 };
                 let codes = Int32Array::new(slots.spread(4, &mut keys.codes).into(), slots.nulls);
                 let array = DictionaryArray::try_new(codes, keys.dictionary.insert(values).clone());
-                std::sync::Arc::new(array.map_err(|error| Fault::corrupt(error.to_string()))?)
+                std::sync::Arc::new(array.map_err(|error| Error::corrupt(error.to_string()))?)
             }
             _ => self.values.finish(&self.leaf.data_type, slots)?,
         };

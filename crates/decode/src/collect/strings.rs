@@ -11,7 +11,7 @@ use arrow_array::types::{
 use arrow_array::{Array, ArrayRef, BinaryViewArray, GenericByteArray, GenericByteViewArray};
 use arrow_buffer::{ArrowNativeType, Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_schema::DataType;
-use pagehop_page_reader::{BufferMut, Fault, Result, SharedBytes};
+use pagehop_base::{BufferMut, Error, Result, SharedBytes};
 
 use super::{Slots, append_entries, arrow_buffer, check_array_bytes};
 use crate::Cpu;
@@ -120,7 +120,7 @@ impl StringColumn {
         let is_valid =
             || is_dense && is_text_throughout(cpu, strings, &region) || strings.iter().all(is_utf8);
         if self.is_text && !is_valid() {
-            return Err(Fault::corrupt("a string is not valid UTF-8"));
+            return Err(Error::corrupt("a string is not valid UTF-8"));
         }
         Ok(Extent { region, long_bytes, is_dense })
     }

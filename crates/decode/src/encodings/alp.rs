@@ -5,7 +5,7 @@
 //!  vector:  exponent, factor, exception count, base, bit width, packed, positions, exceptions
 //! ```
 
-use pagehop_page_reader::{Fault, Result};
+use pagehop_base::{Error, Result};
 
 use super::input::{cut_short, map_packed, number, take};
 use crate::Cpu;
@@ -53,7 +53,7 @@ pub(super) fn read<F: Float<WIDTH>, const WIDTH: usize>(
 ) -> Result<()> {
     let (header, body) = data.split_first_chunk::<HEADER_LEN>().ok_or_else(cut_short)?;
     let [0, 0, log_vector_len @ 3..=15, count @ ..] = *header else {
-        return Err(Fault::unsupported(format!(
+        return Err(Error::unsupported(format!(
             "ALP with the mode, encoding and vector size {:?}",
             &header[..3]
         )));
@@ -88,7 +88,7 @@ fn read_vector<F: Float<WIDTH>, const WIDTH: usize>(
     let (exponent, factor, exceptions) = (field(1)? as usize, field(1)? as usize, field(2)? as usize);
     let (base, width) = (field(WIDTH)?, field(1)? as usize);
     if exponent > F::MAX_EXPONENT || factor > exponent || width > 8 * WIDTH {
-        return Err(Fault::corrupt("an ALP vector's exponent, factor or bit width is out of range"));
+        return Err(Error::corrupt("an ALP vector's exponent, factor or bit width is out of range"));
     }
     let (packed, scale) = ((&vector[at..], width), F::scaler(exponent, factor));
     vectorised!(cpu, || map_packed(cpu, packed, skipped, scratch, out, |offset| scale(
@@ -102,7 +102,7 @@ fn read_vector<F: Float<WIDTH>, const WIDTH: usize>(
         positions.iter().map(|&position| usize::from(u16::from_le_bytes(position))).zip(values)
     {
         if position >= len {
-            return Err(Fault::corrupt("an ALP exception lies outside its vector"));
+            return Err(Error::corrupt("an ALP exception lies outside its vector"));
         }
         if let Some(slot) = out.get_mut(position.wrapping_sub(skipped)) {
             *slot = *value;

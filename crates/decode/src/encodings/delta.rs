@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use pagehop_page_reader::{Fault, Result};
+use pagehop_base::{Error, Result};
 
 use super::input::{cut_short, map_packed, take, varint, zigzag};
 use crate::Cpu;
@@ -33,7 +33,7 @@ impl Delta {
         let (block_len, miniblocks) = (varint(data, &mut at)?, varint(data, &mut at)?);
         let (left, previous) = (varint(data, &mut at)?, zigzag(data, &mut at)?);
         if block_len == 0 || block_len > 1 << 24 || !block_len.is_multiple_of(miniblocks.saturating_mul(8)) {
-            return Err(Fault::corrupt(format!(
+            return Err(Error::corrupt(format!(
                 "delta blocks of {block_len} values cannot have {miniblocks} miniblocks"
             )));
         }
@@ -72,7 +72,7 @@ impl Delta {
         self.width = data[self.widths.start].into();
         self.widths.start += 1;
         if self.width > 64 {
-            return Err(Fault::corrupt(format!("a delta miniblock claims values of {} bits", self.width)));
+            return Err(Error::corrupt(format!("a delta miniblock claims values of {} bits", self.width)));
         }
         (self.packed, self.index) = (at..at + self.miniblock_len / 8 * self.width, 0);
         Ok(())

@@ -1,6 +1,6 @@
 //! The RLE and bit-packing hybrid, which holds levels, dictionary codes and booleans.
 
-use pagehop_page_reader::{Fault, Result};
+use pagehop_base::{Error, Result};
 use pagehop_row_ranges::{Mask, low_bits};
 
 use super::input::{number, unpack, varint};
@@ -36,7 +36,7 @@ impl Hybrid {
     /// A stream of `width`-bit numbers whose first run is announced at byte `start`.
     pub(crate) fn new(start: usize, width: u8) -> Result<Self> {
         if width > 32 {
-            return Err(Fault::corrupt(format!("the page claims codes of {width} bits")));
+            return Err(Error::corrupt(format!("the page claims codes of {width} bits")));
         }
         let left = if width == 0 { usize::MAX } else { 0 };
         Ok(Self { width: width.into(), next_header: start, run: Run::Repeated(0), left })
@@ -213,7 +213,7 @@ impl Hybrid {
                     let block = match run {
                         Run::Repeated(bit @ (0 | 1)) => bit.wrapping_neg(),
                         Run::Repeated(_) => {
-                            return Err(Fault::corrupt("a run of single bits repeats a larger number"));
+                            return Err(Error::corrupt("a run of single bits repeats a larger number"));
                         }
                         Run::Packed { start, index } => bits_at(data, start * 8 + index + done) as u32,
                     };

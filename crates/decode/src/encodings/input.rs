@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use pagehop_page_reader::{Fault, Result};
+use pagehop_base::{Error, Result};
 use pagehop_row_ranges::low_bits;
 
 use crate::Cpu;
@@ -10,8 +10,8 @@ use crate::bits::bits_at;
 use crate::piece::OVERRUN;
 
 #[cold]
-pub(crate) fn cut_short() -> Fault {
-    Fault::corrupt("the page ends before all of its values")
+pub(crate) fn cut_short() -> Error {
+    Error::corrupt("the page ends before all of its values")
 }
 
 /// The `len` bytes at `at`, which moves past them.
@@ -46,7 +46,7 @@ pub(crate) fn varint(data: &[u8], at: &mut usize) -> Result<u64> {
             return Ok(value);
         }
     }
-    Err(Fault::corrupt("a variable-length number has more than 64 bits"))
+    Err(Error::corrupt("a variable-length number has more than 64 bits"))
 }
 
 #[inline]

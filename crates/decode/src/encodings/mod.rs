@@ -9,7 +9,8 @@ pub(crate) mod strings;
 
 use std::ops::Range;
 
-use pagehop_page_reader::{BufferMut, Encoding, Fault, Result, SharedBytes};
+use pagehop_base::{BufferMut, Error, Result, SharedBytes};
+use pagehop_page_reader::Encoding;
 use pagehop_row_ranges::Mask;
 
 use self::delta::Delta;
@@ -127,7 +128,7 @@ impl Decoder {
             }
             (E::ByteStreamSplit, _, Some(width)) => Layout::Split { width },
             (E::Alp, P::Float | P::Double, Some(width)) => Layout::Alp { width },
-            _ => return Err(Fault::unsupported(format!("encoding {encoding} for {physical:?} values"))),
+            _ => return Err(Error::unsupported(format!("encoding {encoding} for {physical:?} values"))),
         };
         Ok(Self { cpu, layout, index: 0, data_len: data.len() })
     }
@@ -224,7 +225,7 @@ impl Decoder {
                         Ok(Decoded::Fixed { only_wanted: true })
                     }
                     Some(width) => {
-                        Err(Fault::corrupt(format!("a value is not of the column's {width} bytes")))
+                        Err(Error::corrupt(format!("a value is not of the column's {width} bytes")))
                     }
                 }
             }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use pagehop_page_reader::{Fault, Result};
+use pagehop_base::{Error, Result};
 use pagehop_row_ranges::Mask;
 
 use super::input::cut_short;
@@ -12,7 +12,7 @@ use crate::bits::for_each_one;
 /// The parts of the `width` streams that hold the values at `indexes`.
 fn streams(data: &[u8], width: usize, indexes: Range<usize>) -> Result<impl Iterator<Item = &[u8]> + Clone> {
     if !data.len().is_multiple_of(width) {
-        return Err(Fault::corrupt(format!("{} bytes do not split into {width} streams", data.len())));
+        return Err(Error::corrupt(format!("{} bytes do not split into {width} streams", data.len())));
     }
     if indexes.end > data.len() / width {
         return Err(cut_short());

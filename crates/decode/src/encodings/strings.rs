@@ -1,6 +1,6 @@
 //! The three layouts of byte arrays.
 
-use pagehop_page_reader::{BufferMut, Fault, Result};
+use pagehop_base::{BufferMut, Error, Result};
 use pagehop_row_ranges::{Mask, low_bits};
 
 use super::Buffers;
@@ -134,7 +134,7 @@ impl Prefixed {
             (self.previous_len, self.previous_len, 0, self.suffixes.at);
         for (index, (prefix, suffix)) in parts().enumerate() {
             if prefix > len {
-                return Err(Fault::corrupt("a string shares more bytes with its predecessor than that has"));
+                return Err(Error::corrupt("a string shares more bytes with its predecessor than that has"));
             }
             take(data, &mut end, suffix)?;
             len = prefix + suffix;

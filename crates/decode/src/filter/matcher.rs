@@ -1,5 +1,5 @@
 use arrow_schema::DataType;
-use pagehop_page_reader::{BufferMut, Result};
+use pagehop_base::{BufferMut, Result};
 use pagehop_predicate::{Key, ValueSet};
 use pagehop_row_ranges::Mask;
 

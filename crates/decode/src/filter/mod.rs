@@ -6,7 +6,7 @@ mod strings;
 
 use std::sync::Arc;
 
-use pagehop_page_reader::Result;
+use pagehop_base::Result;
 use pagehop_row_ranges::Mask;
 
 pub use self::matcher::Matcher;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use ahash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use futures::try_join;
+use pagehop_base::Result;
 use pagehop_paimon_format as format;
 use pagehop_paimon_format::{BinaryRow, DeletionEntry, Field, ManifestEntry, TableSchema};
 use pagehop_predicate::Verdict;
-use pagehop_reader::Result;
 use pagehop_storage::{Files, Location};
 
 use super::manifests::{Manifests, Records};

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream, try_join};
+use pagehop_base::Result;
 use pagehop_paimon_format::{self as format, DeletionEntry, ManifestEntry, Snapshot};
-use pagehop_reader::Result;
 use pagehop_storage::{Files, Location};
 
 use super::{Pruned, Pruner};

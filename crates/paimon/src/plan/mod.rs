@@ -8,8 +8,8 @@ mod sections;
 use std::ops::Range;
 use std::sync::Arc;
 
+use pagehop_base::Result;
 use pagehop_predicate::Verdict;
-use pagehop_reader::Result;
 use pagehop_storage::Files;
 use serde::{Deserialize, Serialize};
 

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
+use pagehop_base::Result;
 use pagehop_paimon_format::{
     BucketFunction, BucketHash, Field, FileIndex, ManifestEntry, ManifestMeta, TableSchema, Value,
 };
 use pagehop_predicate::{Bounds, Filter, Test, Verdict};
-use pagehop_reader::Result;
 
 use crate::data_file::{DataFile, POSTPONED, Tuple};
 use crate::error::Place;

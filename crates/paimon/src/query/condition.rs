@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use pagehop_base::{Error, Result};
 use pagehop_paimon_format::{Field, TableSchema, TypeKind, Value};
 use pagehop_predicate::{Column, Filter, MAX_DEPTH, Predicate, PredicateError, Test, Verdict, col};
-use pagehop_reader::{Error, Result};
 
 use super::projection::unknown;
 use crate::error::invalid;

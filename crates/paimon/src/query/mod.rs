@@ -9,9 +9,10 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::{DataType, Field as ArrowField, Schema, SchemaRef};
+use pagehop_base::{Result, Strings};
 use pagehop_merge::Rules;
 use pagehop_paimon_format::{Field, TableSchema, Type, TypeKind, evolve};
-use pagehop_reader::{Query, Result, Strings};
+use pagehop_reader::Query;
 
 pub(crate) use self::condition::{Condition, FieldPath, Known, Translated, older_field};
 pub(crate) use self::projection::{pruned_like, stored_paths};

@@ -1,7 +1,8 @@
 //! Which columns, and which fields within them, to read.
 
+use pagehop_base::{Error, Result};
 use pagehop_paimon_format::{Field, TableSchema, Type, TypeKind};
-use pagehop_reader::{Error, Result, dotted_splits, unknown_column};
+use pagehop_reader::{dotted_splits, unknown_column};
 
 use crate::error::unsupported;
 

@@ -6,9 +6,9 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_select::filter::filter_record_batch;
+use pagehop_base::Result;
 use pagehop_paimon_format::{Field, TypeKind, values_of};
 use pagehop_predicate::{Filter, Test};
-use pagehop_reader::Result;
 
 use super::{Condition, FieldPath};
 use crate::error::Place;

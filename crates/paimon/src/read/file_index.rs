@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use pagehop_base::Result;
 use pagehop_paimon_format::{FileIndex, TableSchema};
 use pagehop_predicate::{Filter, Test};
-use pagehop_reader::Result;
 use pagehop_storage::Files;
 use roaring::RoaringBitmap;
 

@@ -12,7 +12,8 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use pagehop_reader::{Query, Result};
+use pagehop_base::Result;
+use pagehop_reader::Query;
 use pagehop_scan::Meter;
 use pagehop_storage::Files;
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use arrow_array::RecordBatch;
 use futures::channel::mpsc;
 use futures::{SinkExt, StreamExt, stream};
-use pagehop_reader::Result;
+use pagehop_base::Result;
 use pagehop_scan::Threads;
 
 use super::{Reading, Rows};

@@ -9,7 +9,7 @@ use std::vec;
 use arrow_array::RecordBatch;
 use futures::future::{BoxFuture, MaybeDone};
 use futures::{FutureExt, StreamExt, stream};
-use pagehop_reader::Result;
+use pagehop_base::Result;
 
 use super::file::FileRows;
 use super::{Ask, Reading, Rows};

@@ -6,9 +6,10 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int8Type;
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{Schema, SchemaRef};
+use pagehop_base::Result;
 use pagehop_paimon_format::{Field, TableSchema, Type, Value, repeat};
 use pagehop_predicate::{Predicate, col};
-use pagehop_reader::{Query, Result};
+use pagehop_reader::Query;
 
 use super::Ask;
 use crate::error::{Place, corrupt, unsupported};

@@ -7,8 +7,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
+use pagehop_base::Result;
 use pagehop_paimon_format::TableSchema;
-use pagehop_reader::{Query, Result, ScanOptions};
+use pagehop_reader::{Query, ScanOptions};
 use pagehop_scan::{Batches, Meter, batches};
 use pagehop_storage::{Files, Storage};
 

@@ -7,9 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bincode::config::{self, Config};
+use pagehop_base::{Error, ErrorKind, Result, Strings};
 use pagehop_paimon_format::TableSchema;
 use pagehop_predicate::{Column, Comparison, Literal, MAX_DEPTH, Predicate, PredicateError};
-use pagehop_reader::{Error, ErrorKind, Query, Result, Strings};
+use pagehop_reader::Query;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{PlannedScan, Split};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::task::{Poll, ready};
 
-use pagehop_page_reader::Fetched;
+use pagehop_base::Fetched;
 use pagehop_page_reader::thrift::{Reader, ThriftError};
 use parquet::bloom_filter::Sbbf;
 use twox_hash::XxHash64;

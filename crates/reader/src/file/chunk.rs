@@ -1,10 +1,10 @@
 use std::ops::Range;
 
-use pagehop_page_reader::{Codec, Fault};
+use pagehop_base::{Error, Result};
+use pagehop_codec::Codec;
 
 use super::{ChunkClaims, FileMetadata, PageCounts, Place};
 use crate::schema::LeafColumn;
-use crate::{Error, Result};
 
 /// More than any dictionary page's header takes.
 const DICTIONARY_HEADER_MAX: u64 = 100;
@@ -29,7 +29,7 @@ impl ChunkLayout {
         rows: u64,
     ) -> Result<Self> {
         if claims.is_in_other_file {
-            return Err(Fault::unsupported("a column chunk kept in another file").into());
+            return Err(Error::unsupported("a column chunk kept in another file"));
         }
         let (Some(codec), Some(entries), Some(data_offset)) =
             (claims.codec, claims.entries, claims.data_offset)

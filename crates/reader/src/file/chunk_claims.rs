@@ -1,7 +1,8 @@
 //! What the footer says of one column chunk, decoded when a scan first asks.
 
+use pagehop_base::SharedBytes;
+use pagehop_page_reader::Encoding;
 use pagehop_page_reader::thrift::{Field, Kind, Reader, ThriftError};
-use pagehop_page_reader::{Encoding, SharedBytes};
 
 type Result<T = ()> = std::result::Result<T, ThriftError>;
 

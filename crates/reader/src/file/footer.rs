@@ -6,12 +6,11 @@
 use std::ops::Range;
 use std::task::{Poll, ready};
 
+use pagehop_base::{Error, ErrorKind, Fetched, Result, SharedBytes};
 use pagehop_page_reader::thrift::{Field, Kind, Reader, ThriftError};
-use pagehop_page_reader::{Fault, Fetched, SharedBytes};
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 
 use super::PageCounts;
-use crate::{Error, ErrorKind, Result};
 
 const MAX_FOOTER_LEN: u64 = 1 << 30;
 /// Counted in Parquet's groups, of which a list takes two.
@@ -72,7 +71,7 @@ fn not_parquet(why: &str) -> Error {
 }
 
 fn encrypted() -> Error {
-    Fault::unsupported("Parquet modular encryption").into()
+    Error::unsupported("Parquet modular encryption")
 }
 
 fn locate(trailer: &[u8], file_len: u64) -> Result<Range<u64>> {

@@ -8,7 +8,7 @@ mod writer;
 use std::ops::Range;
 use std::task::{Poll, ready};
 
-use pagehop_page_reader::Fetched;
+use pagehop_base::{Error, Fetched, Result};
 use pagehop_row_ranges::FileRow;
 use parquet::basic::ColumnOrder;
 use parquet::schema::types::ColumnDescPtr;
@@ -18,7 +18,6 @@ pub(crate) use self::chunk_claims::{ChunkClaims, PageCounts, Place};
 use self::footer::Footer;
 use self::writer::Writer;
 use crate::schema::FileSchema;
-use crate::{Error, Result};
 
 /// A file's footer. Any number of scans may share it.
 #[derive(Debug)]

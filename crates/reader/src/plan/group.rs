@@ -4,13 +4,14 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use pagehop_base::{Metrics, SkipReason};
 use pagehop_read_plan::PageLocations;
-use pagehop_row_ranges::{GroupRow, RowRanges, Selection, SkipReason};
+use pagehop_row_ranges::{GroupRow, RowRanges, Selection};
 
 use super::ChunkPlan;
 use crate::file::ChunkLayout;
 use crate::scan::{ScanColumn, Stage};
-use crate::{FileMetadata, Metrics, Scan};
+use crate::{FileMetadata, Scan};
 
 /// Long enough for few reads and little upkeep, and short enough to spread over threads.
 const WINDOW_ROWS: u64 = 96 << 10;

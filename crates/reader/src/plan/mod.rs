@@ -11,14 +11,14 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::task::{Poll, ready};
 
-use pagehop_page_reader::Fetched;
-use pagehop_row_ranges::{GroupRow, Mask, SkipReason};
+use pagehop_base::{Fetched, Result, SkipReason};
+use pagehop_row_ranges::{GroupRow, Mask};
 
 pub(crate) use self::chunk::ChunkPlan;
 pub use self::forecast::{Columns, Forecast, Walk};
 pub(crate) use self::group::GroupPlan;
 use self::pruning::Pruning;
-use crate::{Result, Scan};
+use crate::Scan;
 
 /// Consecutive rows of one row group: the unit of work. Windows may be read on different threads.
 pub struct Window {

@@ -4,16 +4,16 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 use std::task::{Poll, ready};
 
-use pagehop_page_reader::Fetched;
+use pagehop_base::{Fetched, Result, SkipReason};
 use pagehop_predicate::{Bounds, Verdict};
 use pagehop_read_plan::PageLocations;
-use pagehop_row_ranges::{Matches, RowRanges, Selection, SkipReason};
+use pagehop_row_ranges::{Matches, RowRanges, Selection};
 
 use super::GroupPlan;
+use crate::Scan;
 use crate::claims::{self, Believer, BloomFilter, ColumnIndexFault};
 use crate::file::{ChunkClaims, ChunkLayout, Place};
 use crate::scan::ScanTest;
-use crate::{Result, Scan};
 
 pub(super) struct Pruning {
     scan: Arc<Scan>,

@@ -5,15 +5,15 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::task::{Poll, ready};
 
+use pagehop_base::{Error, Fetched, Result};
 use pagehop_decode::{DataPage, Dictionary, Scratch, WantedRows};
-use pagehop_page_reader::{Fault, Fetched, Page, PlannedPages, read_dictionary_prefix};
+use pagehop_page_reader::{Page, PlannedPages, read_dictionary_prefix};
 use pagehop_read_plan::PageEntry;
 use pagehop_row_ranges::GroupRow;
 
 use super::Sequence;
 use crate::plan::{ChunkPlan, GroupPlan};
 use crate::schema::LeafColumn;
-use crate::{Error, Result};
 
 /// Holds the pages of the rows in hand. It only moves forward, so each load must want no row
 /// before the end of the previous load that this did not want.
@@ -68,7 +68,7 @@ impl ChunkCursor {
             Source::Planned(planned) => chunk.load_planned(planned, load, pages, fetched, scratch),
             Source::Sequential(sequence) => {
                 let progress = chunk.load_in_sequence(sequence, load, pages, fetched, scratch);
-                progress.map_err(|fault| Error::in_page(fault, sequence.ordinal))
+                progress.map_err(|error| error.in_page(sequence.ordinal))
             }
         };
         ready!(progress).map_err(|error| self.place(error))?;
@@ -83,7 +83,7 @@ impl ChunkCursor {
         let Self { chunk, source, .. } = self;
         if chunk.plan().dictionary.get().is_none() {
             ready!(chunk.load_dictionary(source, fetched))
-                .map_err(|fault| Error::from(fault).in_column(&chunk.stored().path))?;
+                .map_err(|error| error.in_column(&chunk.stored().path))?;
         }
         Poll::Ready(Ok(chunk.plan().dictionary.get()))
     }
@@ -94,13 +94,13 @@ impl ChunkCursor {
         &mut self,
         rows: WantedRows,
         is_last_reader: bool,
-        mut read: impl FnMut(&mut DataPage, Option<&Dictionary>) -> Result<(), Fault>,
+        mut read: impl FnMut(&mut DataPage, Option<&Dictionary>) -> Result<()>,
     ) -> Result<()> {
         let (span, dictionary) = (rows.span(), self.chunk.plan().dictionary.get());
         let mut index = 0;
         while let Some(page) = self.pages.get_mut(index).filter(|page| page.rows_touched().start < span.end) {
             let (ordinal, is_finished) = (page.ordinal(), page.rows().end <= span.end);
-            read(page, dictionary).map_err(|fault| self.place(Error::in_page(fault, ordinal)))?;
+            read(page, dictionary).map_err(|error| self.place(error.in_page(ordinal)))?;
             if is_last_reader && is_finished {
                 self.pages.pop_front();
             } else {
@@ -116,7 +116,7 @@ impl ChunkCursor {
             return Ok(());
         };
         let (ordinal, outcome) = (page.ordinal(), page.prepare(&self.chunk.stored().leaf));
-        outcome.map_err(|fault| self.place(Error::in_page(fault, ordinal)))
+        outcome.map_err(|error| self.place(error.in_page(ordinal)))
     }
 
     pub(super) fn release_before(&mut self, row: GroupRow) {
@@ -151,9 +151,7 @@ impl Chunk {
         {
             if load.rows.wants_any(entry.rows.clone()) {
                 let page = ready!(self.read_planned(planned, &entry, load, fetched, scratch));
-                pages.push_back(
-                    self.admit(page.map_err(|fault| Error::in_page(fault, entry.ordinal))?, load.window),
-                );
+                pages.push_back(self.admit(page.map_err(|error| error.in_page(entry.ordinal))?, load.window));
             } else if entry.rows.end <= span.end {
                 planned.skip(1);
             } else {
@@ -186,7 +184,7 @@ impl Chunk {
         load: Load,
         fetched: &mut Fetched,
         scratch: &mut Scratch,
-    ) -> Poll<Result<DataPage, Fault>> {
+    ) -> Poll<Result<DataPage>> {
         let mut page = match self.shared(entry, load).inspect(|_| planned.skip(1)) {
             Some(page) => page,
             None => ready!(planned.read(fetched))?.expect("the plan has this entry left"),
@@ -215,7 +213,7 @@ impl Chunk {
         pages: &mut VecDeque<DataPage>,
         fetched: &mut Fetched,
         scratch: &mut Scratch,
-    ) -> Poll<Result<(), Fault>> {
+    ) -> Poll<Result<()>> {
         let leaf = &self.stored().leaf;
         let Some(end) = load.rows.trim(load.rows.span()).map(|rows| rows.end) else {
             return Poll::Ready(Ok(()));
@@ -250,7 +248,7 @@ impl Chunk {
         page
     }
 
-    fn load_dictionary(&self, source: &mut Source, fetched: &mut Fetched) -> Poll<Result<(), Fault>> {
+    fn load_dictionary(&self, source: &mut Source, fetched: &mut Fetched) -> Poll<Result<()>> {
         let prefix = match source {
             Source::Sequential(sequence) => return self.pass_dictionary(sequence, fetched),
             Source::Planned(planned) => planned.plan().dictionary_prefix(),
@@ -265,7 +263,7 @@ impl Chunk {
     }
 
     /// Moves past the dictionary if it comes next, reading it unless another reader has.
-    fn pass_dictionary(&self, sequence: &mut Sequence, fetched: &mut Fetched) -> Poll<Result<(), Fault>> {
+    fn pass_dictionary(&self, sequence: &mut Sequence, fetched: &mut Fetched) -> Poll<Result<()>> {
         match ready!(sequence.peek(fetched))?.filter(|header| !header.is_data()) {
             Some(header) if self.plan().dictionary.get().is_some() => sequence.skip(&header),
             Some(_) => self.share_dictionary(ready!(sequence.read_dictionary(fetched))?)?,
@@ -274,7 +272,7 @@ impl Chunk {
         Poll::Ready(Ok(()))
     }
 
-    fn share_dictionary(&self, page: Page) -> Result<(), Fault> {
+    fn share_dictionary(&self, page: Page) -> Result<()> {
         let dictionary = Dictionary::new(page, self.stored().leaf.physical, self.group.is_lookup())?;
         if self.plan().dictionary.set(dictionary).is_ok() {
             self.group.scan.metrics().with(|metrics| metrics.dictionaries_read += 1);
@@ -283,15 +281,15 @@ impl Chunk {
     }
 }
 
-fn check_rows(page: &DataPage, claimed: &Range<GroupRow>) -> Result<(), Fault> {
+fn check_rows(page: &DataPage, claimed: &Range<GroupRow>) -> Result<()> {
     if page.rows_touched().start != claimed.start {
-        return Err(Fault::corrupt(
+        return Err(Error::corrupt(
             "the page begins in the middle of a row, which its offset index rules out",
         ));
     }
     let (actual, claimed) = (page.rows().end - claimed.start, claimed.end - claimed.start);
     if actual != claimed {
-        return Err(Fault::corrupt(format!(
+        return Err(Error::corrupt(format!(
             "the offset index gives the page {claimed} rows, but it holds {actual}"
         )));
     }

@@ -2,15 +2,15 @@
 
 use std::task::{Poll, ready};
 
+use pagehop_base::{Fetched, Result};
 use pagehop_decode::{Scratch, Tester, WantedRows};
-use pagehop_page_reader::Fetched;
 use pagehop_predicate::Filter;
 use pagehop_row_ranges::{GroupRow, Mask, RowRanges};
 
 use super::chunk::{ChunkCursor, Load};
 use super::{GroupReader, all_ready};
+use crate::Scan;
 use crate::plan::GroupPlan;
-use crate::{Result, Scan};
 
 /// What testing a row costs beyond its bytes, in bytes.
 const ROW_COST: f64 = 0.5;
@@ -161,7 +161,7 @@ impl Evaluation<'_> {
         let dictionary = dictionary.filter(|dictionary| is_worth_testing(dictionary.entry_count()));
         let misses =
             dictionary.map_or(Ok(false), |dictionary| self.testers[test].rejects_coded_pages(dictionary));
-        Poll::Ready(misses.map_err(|fault| self.cursors[column].place(fault.into())))
+        Poll::Ready(misses.map_err(|error| self.cursors[column].place(error)))
     }
 
     /// Leaves in `passed` the wanted rows that pass. Each part sees only rows that are still undecided.

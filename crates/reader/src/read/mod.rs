@@ -11,9 +11,9 @@ use std::task::{Poll, ready};
 
 use arrow_array::{ArrayRef, Int64Array, RecordBatch, RecordBatchOptions};
 use arrow_schema::DataType;
+use pagehop_base::{Error, Fetched, Result, SkipReason};
 use pagehop_decode::{Collector, Scratch, WantedRows};
-use pagehop_page_reader::Fetched;
-use pagehop_row_ranges::{GroupRow, Mask, SkipReason};
+use pagehop_row_ranges::{GroupRow, Mask};
 
 use self::chunk::{ChunkCursor, Load};
 use self::filter::FilterRun;
@@ -21,7 +21,7 @@ pub(crate) use self::sequence::Sequence;
 use crate::plan::GroupPlan;
 use crate::scan::ScanColumn;
 use crate::schema::LeafBatch;
-use crate::{Error, Result, Scan, Window};
+use crate::{Scan, Window};
 
 /// Turns windows into batches. It must be given its windows in file order, but need not get all.
 ///
@@ -170,7 +170,7 @@ impl GroupReader {
             collector.reserve(row_count);
             cursor
                 .visit(rows, true, |page, dictionary| collector.collect(page, dictionary, rows, scratch))?;
-            collector.finish().map_err(|fault| cursor.place(fault.into()))
+            collector.finish().map_err(|error| cursor.place(error))
         });
         let leaves: Vec<LeafBatch> = leaves.collect::<Result<_>>()?;
         let columns = scan.outputs.iter().map(|output| {
@@ -190,8 +190,8 @@ impl GroupReader {
 }
 
 fn collector(scan: &Scan, ScanColumn { stored, is_nested, .. }: &ScanColumn) -> Result<Collector> {
-    let collector = Collector::new(scan.cpu, stored.leaf.clone())
-        .map_err(|fault| Error::from(fault).in_column(&stored.path))?;
+    let collector =
+        Collector::new(scan.cpu, stored.leaf.clone()).map_err(|error| error.in_column(&stored.path))?;
     let collector = if *is_nested { collector.with_levels() } else { collector };
     Ok(if matches!(stored.returned, DataType::Dictionary(..)) { collector.with_keys() } else { collector })
 }

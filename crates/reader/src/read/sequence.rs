@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::task::{Poll, ready};
 
+use pagehop_base::{Error, Fetched, Result};
 use pagehop_decode::{DataPage, Leaf, Scratch};
-use pagehop_page_reader::{Fault, Fetched, Page, PageHeader, PageKind, Result, SequentialPages};
+use pagehop_page_reader::{Page, PageHeader, PageKind, SequentialPages};
 use pagehop_row_ranges::GroupRow;
 
 use crate::file::ChunkLayout;
@@ -40,7 +41,7 @@ impl Sequence {
 
     /// The header of the next dictionary or data page, or `None` once the chunk's entries have all come.
     pub(crate) fn peek(&mut self, fetched: &mut Fetched) -> Poll<Result<Option<PageHeader>>> {
-        let corrupt = |cause: String| Poll::Ready(Err(Fault::corrupt(cause)));
+        let corrupt = |cause: String| Poll::Ready(Err(Error::corrupt(cause)));
         while self.entries_left > 0 {
             match ready!(self.pages.peek(fetched))? {
                 None => break,
@@ -93,7 +94,7 @@ impl Sequence {
     ) -> Poll<Result<DataPage>> {
         let page = DataPage::new(ready!(self.read(fetched))?, self.ordinal, self.next_row, leaf, scratch)?;
         if page.rows().end > self.group_end {
-            return Poll::Ready(Err(Fault::corrupt("the pages hold more rows than the row group claims")));
+            return Poll::Ready(Err(Error::corrupt("the pages hold more rows than the row group claims")));
         }
         self.count(page.header(), page.rows().end);
         Poll::Ready(Ok(page))

@@ -2,11 +2,11 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::task::Poll;
 
-use pagehop_page_reader::Fetched;
-use pagehop_row_ranges::{GroupRow, SkipReason};
+use pagehop_base::{Fetched, Result, SkipReason};
+use pagehop_row_ranges::GroupRow;
 
 use crate::plan::GroupPlan;
-use crate::{Planner, Result, Scan};
+use crate::{Planner, Scan};
 
 /// What a scan plans to read of one row group. Its filter can only make that less.
 #[derive(Clone, Debug)]

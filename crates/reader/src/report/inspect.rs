@@ -3,13 +3,14 @@ use std::sync::Arc;
 use std::task::{Poll, ready};
 
 use arrow_schema::DataType;
-use pagehop_page_reader::{Codec, Fetched, SharedBytes};
+use pagehop_base::{Fetched, Result, SharedBytes};
+use pagehop_codec::Codec;
 use pagehop_predicate::{Bounds, Key};
 
 use crate::claims::{self, Believer};
 use crate::file::{ChunkClaims, ChunkLayout};
 use crate::schema::LeafColumn;
-use crate::{FileMetadata, Query, Result};
+use crate::{FileMetadata, Query};
 
 /// How one leaf column is stored, over all row groups.
 #[derive(Clone, Debug)]

@@ -6,8 +6,8 @@ use std::task::{Poll, ready};
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use arrow_schema::DataType;
+use pagehop_base::{Error, Fetched, Result};
 use pagehop_decode::{Collector, Cpu, DataPage, Dictionary, Leaf, Physical, Scratch, WantedRows};
-use pagehop_page_reader::{Fault, Fetched};
 use pagehop_predicate::{Bounds, Domain, Key};
 use pagehop_read_plan::PageLocations;
 use pagehop_row_ranges::{GroupRow, Mask};
@@ -17,7 +17,7 @@ use crate::claims::{self, Believer, BloomFilter, ColumnIndexFault};
 use crate::file::ChunkLayout;
 use crate::read::Sequence;
 use crate::schema::LeafColumn;
-use crate::{Error, FileMetadata, Query, Result};
+use crate::{FileMetadata, Query};
 
 /// Rows decoded at once.
 const STEP: u64 = 8192;
@@ -64,9 +64,7 @@ impl Verifier {
         };
         loop {
             let ordinal = check.sequence.ordinal;
-            if !ready!(check.next_page(fetched, &mut self.scratch))
-                .map_err(|fault| Error::in_page(fault, ordinal))?
-            {
+            if !ready!(check.next_page(fetched, &mut self.scratch)).map_err(|error| error.in_page(ordinal))? {
                 check.finish();
                 return Poll::Ready(Ok(()));
             }
@@ -160,7 +158,7 @@ impl ChunkCheck {
     }
 
     /// False at the chunk's end.
-    fn next_page(&mut self, fetched: &mut Fetched, scratch: &mut Scratch) -> Poll<Result<bool, Fault>> {
+    fn next_page(&mut self, fetched: &mut Fetched, scratch: &mut Scratch) -> Poll<Result<bool>> {
         let Some(header) = ready!(self.sequence.peek(fetched))? else { return Poll::Ready(Ok(false)) };
         if !header.is_data() {
             let page = ready!(self.sequence.read_dictionary(fetched))?;
@@ -187,7 +185,7 @@ impl ChunkCheck {
     }
 
     fn report(&mut self, cause: impl Into<Box<str>>, ordinal: usize) {
-        self.faults.push(Error::in_page(Fault::corrupt(cause), ordinal));
+        self.faults.push(Error::in_page(Error::corrupt(cause), ordinal));
     }
 
     fn check_place(&mut self, page: &DataPage, offset: u64) {
@@ -250,7 +248,7 @@ fn describe(fault: &ColumnIndexFault) -> Error {
         }
         ColumnIndexFault::Undecodable => Error::corrupt("the column index cannot be decoded"),
         ColumnIndexFault::Contradiction(page) => {
-            Error::in_page(Fault::corrupt("the column index contradicts itself"), *page)
+            Error::in_page(Error::corrupt("the column index contradicts itself"), *page)
         }
     }
 }

@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, FieldRef, Schema};
+use pagehop_base::{Error, ErrorKind, Result};
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::{LogicalType, Repetition};
 use parquet::file::metadata::FileMetaData;
@@ -17,7 +18,6 @@ use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 pub use self::names::{dotted_splits, unknown_column};
 pub(crate) use self::output::{LeafBatch, Output};
 pub(crate) use self::types::LeafColumn;
-use crate::{Error, ErrorKind, Result};
 
 #[derive(Debug)]
 pub(crate) struct FileSchema {

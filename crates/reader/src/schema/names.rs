@@ -1,9 +1,9 @@
 //! Finding columns by name.
 
+use pagehop_base::{Error, Result};
 use pagehop_predicate::Column;
 
 use super::{FileSchema, Node, Shape};
-use crate::{Error, Result};
 
 /// Names longer than this are not compared with the nearest, which takes quadratic time.
 const MAX_SUGGESTED_LEN: usize = 256;

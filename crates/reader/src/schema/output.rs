@@ -7,10 +7,10 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, ListArray, MapArray, StructArray};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::{ArrowError, DataType, FieldRef};
+use pagehop_base::Result;
 use pagehop_decode::LeafLevels;
 
 use super::{Node, Shape};
-use crate::Result;
 
 /// A node of the returned schema.
 #[derive(Debug)]

@@ -2,13 +2,13 @@
 
 use arrow_cast::can_cast_types;
 use arrow_schema::{DataType, IntervalUnit, TimeUnit};
+use pagehop_base::{Error, Result, Strings};
 use pagehop_decode::{Leaf, Physical};
-use pagehop_page_reader::Fault;
 use pagehop_predicate::Domain;
 use parquet::basic::{LogicalType, Type};
 use parquet::schema::types::ColumnDescriptor;
 
-use crate::{Error, FileMetadata, Query, Result, Strings};
+use crate::{FileMetadata, Query};
 
 /// Even a null takes a column's fixed length in memory.
 const MAX_FIXED_LEN: i32 = 1 << 26;
@@ -29,7 +29,7 @@ impl LeafColumn {
     pub(crate) fn new(file: &FileMetadata, index: usize, options: &Query) -> Result<Self> {
         let descriptor = &file.leaves()[index];
         let path = descriptor.path().string();
-        let physical = physical(descriptor).map_err(|fault| Error::from(fault).in_column(&path))?;
+        let physical = physical(descriptor).map_err(|error| error.in_column(&path))?;
         let (keys, values) = match file.schema.leaf_fields[index].data_type() {
             DataType::Dictionary(keys, values) => (Some((**keys).clone()), &**values),
             other => (None, other),
@@ -61,7 +61,7 @@ impl LeafColumn {
     }
 }
 
-fn physical(descriptor: &ColumnDescriptor) -> Result<Physical, Fault> {
+fn physical(descriptor: &ColumnDescriptor) -> Result<Physical> {
     Ok(match descriptor.physical_type() {
         Type::BOOLEAN => Physical::Boolean,
         Type::INT32 => Physical::Int32,
@@ -73,11 +73,11 @@ fn physical(descriptor: &ColumnDescriptor) -> Result<Physical, Fault> {
         Type::FIXED_LEN_BYTE_ARRAY => match descriptor.type_length() {
             width @ 1..=MAX_FIXED_LEN => Physical::Fixed(width as usize),
             width @ 1.. => {
-                return Err(Fault::limit(format!(
+                return Err(Error::limit(format!(
                     "a fixed length of {width} bytes exceeds the limit of {MAX_FIXED_LEN}"
                 )));
             }
-            width => return Err(Fault::unsupported(format!("a fixed length of {width} bytes"))),
+            width => return Err(Error::unsupported(format!("a fixed length of {width} bytes"))),
         },
     })
 }

@@ -3,7 +3,8 @@
 use std::task::Poll;
 
 use futures::FutureExt;
-use pagehop_reader::{Planner, Result, Window};
+use pagehop_base::Result;
+use pagehop_reader::{Planner, Window};
 use pagehop_storage::{Request, Wanted};
 
 use crate::driver::Driver;

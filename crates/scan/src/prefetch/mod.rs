@@ -19,7 +19,8 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::task::Poll;
 
-use pagehop_reader::{Columns, Planner, Result, Scan, Window};
+use pagehop_base::Result;
+use pagehop_reader::{Columns, Planner, Scan, Window};
 use pagehop_storage::{Account, Object, Request, Wanted};
 
 pub(crate) use self::blocks::Blocks;

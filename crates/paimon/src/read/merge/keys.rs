@@ -7,9 +7,10 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Int64Array, RecordBatch};
 use futures::{StreamExt, TryStreamExt, stream};
+use pagehop_base::{Result, Strings};
 use pagehop_merge::{KeyBatch, Merger, Record, Step};
 use pagehop_paimon_format::Field;
-use pagehop_reader::{Query, Result, Strings};
+use pagehop_reader::Query;
 use pagehop_row_ranges::FileRow;
 use roaring::RoaringTreemap;
 

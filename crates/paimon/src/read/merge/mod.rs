@@ -11,9 +11,9 @@ mod picks;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use pagehop_base::Result;
 use pagehop_merge::Rules;
 use pagehop_paimon_format::Field;
-use pagehop_reader::Result;
 
 use self::keys::KeyMerge;
 pub(crate) use self::keys::SequenceNumbers;

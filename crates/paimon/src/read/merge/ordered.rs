@@ -6,9 +6,10 @@ use arrow_array::{BooleanArray, RecordBatch};
 use arrow_select::filter::filter_record_batch;
 use arrow_select::interleave::interleave;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
+use pagehop_base::{Result, Strings};
 use pagehop_merge::{Folded, Record};
 use pagehop_paimon_format::Field;
-use pagehop_reader::{Query, Result, Strings};
+use pagehop_reader::Query;
 
 use super::keys::{KeyMerge, SequenceNumbers};
 use super::picks::Picks;

@@ -1,5 +1,6 @@
+use pagehop_base::BufferMut;
+
 use super::{Outcome, expect_len, read_stream};
-use crate::BufferMut;
 
 /// One byte of LZ4 stands for at most this many.
 const MAX_EXPANSION: usize = 255;

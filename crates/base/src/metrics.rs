@@ -1,6 +1,6 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
-use pagehop_row_ranges::SkipReason;
+use crate::SkipReason;
 
 /// The work that a scan has done and avoided.
 ///
@@ -53,7 +53,8 @@ impl Skipped {
         self.0.iter().fold(0, |total, &count| total.saturating_add(count))
     }
 
-    pub(crate) fn add(&mut self, reason: SkipReason, count: u64) {
+    #[doc(hidden)]
+    pub fn add(&mut self, reason: SkipReason, count: u64) {
         self.0[reason as usize] = self.by(reason).saturating_add(count);
     }
 }

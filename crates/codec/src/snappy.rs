@@ -3,8 +3,9 @@
 
 use std::hint::select_unpredictable;
 
+use pagehop_base::BufferMut;
+
 use super::{Outcome, expect_len};
-use crate::BufferMut;
 
 /// The longest element that a tag describes without further length bytes.
 const MAX_SHORT: usize = 64;

@@ -1,8 +1,6 @@
 use std::{fmt, io};
 
 use arrow_schema::ArrowError;
-use pagehop_page_reader::{Fault, FaultKind};
-use pagehop_predicate::PredicateError;
 
 /// The result of anything that reads.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -42,16 +40,14 @@ impl Error {
     /// An error with no place yet.
     #[cold]
     pub fn new(kind: ErrorKind, cause: impl fmt::Display) -> Self {
-        let (file, row_group, column, page, source) = Default::default();
-        Self(Box::new(Details { kind, cause: cause.to_string(), file, row_group, column, page, source }))
+        Self::with_cause(kind, cause.to_string())
     }
 
-    pub(crate) fn corrupt(cause: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::Corrupt, cause)
-    }
-
-    pub(crate) fn invalid(cause: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::InvalidArgument, cause)
+    /// Not generic, so that the many callers of [`new`](Self::new) share it.
+    fn with_cause(kind: ErrorKind, cause: String) -> Self {
+        let details =
+            Details { kind, cause, file: None, row_group: None, column: None, page: None, source: None };
+        Self(Box::new(details))
     }
 
     /// Who or what is at fault.
@@ -96,21 +92,67 @@ impl Error {
         self
     }
 
-    pub(crate) fn in_row_group(mut self, index: usize) -> Self {
-        self.0.row_group = Some(index);
-        self
-    }
-
     /// Names the column, unless one is named already.
     pub fn in_column(mut self, path: &str) -> Self {
         self.0.column.get_or_insert_with(|| path.to_owned());
         self
     }
+}
 
-    pub(crate) fn in_page(fault: Fault, ordinal: usize) -> Self {
-        let mut error = Self::from(fault);
-        error.0.page = Some(ordinal);
-        error
+/// For pagehop's own crates. These are no part of the public API.
+#[doc(hidden)]
+impl Error {
+    /// The bytes break their format or contradict the metadata.
+    #[cold]
+    pub fn corrupt(cause: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Corrupt, cause)
+    }
+
+    /// The call is wrong.
+    #[cold]
+    pub fn invalid(cause: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::InvalidArgument, cause)
+    }
+
+    /// Refuses a feature by its name.
+    #[cold]
+    pub fn unsupported(feature: impl fmt::Display) -> Self {
+        Self::with_cause(ErrorKind::Unsupported, format!("{feature} is not supported"))
+    }
+
+    /// The bytes may be sound, but exceed a stated limit or the type asked for.
+    #[cold]
+    pub fn limit(cause: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Limit, cause)
+    }
+
+    /// The failure of an Arrow kernel on data that was read. `From` is ruled out by the public `TryFrom`.
+    #[cold]
+    pub fn from_arrow(error: ArrowError) -> Self {
+        match Self::try_from(error) {
+            Ok(own) => own,
+            Err(ArrowError::NotYetImplemented(cause)) => Self::with_cause(ErrorKind::Unsupported, cause),
+            Err(error @ ArrowError::OffsetOverflowError(_)) => Self::limit(error),
+            Err(error) => Self::corrupt(error),
+        }
+    }
+
+    /// Names the row group.
+    pub fn in_row_group(mut self, index: usize) -> Self {
+        self.0.row_group = Some(index);
+        self
+    }
+
+    /// Names the data page.
+    pub fn in_page(mut self, ordinal: usize) -> Self {
+        self.0.page = Some(ordinal);
+        self
+    }
+
+    /// Puts a place that has no field of its own, such as a record of a manifest, before the cause.
+    pub fn within(mut self, place: impl fmt::Display) -> Self {
+        self.0.cause = format!("{place}: {}", self.0.cause);
+        self
     }
 }
 
@@ -133,23 +175,6 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         self.0.source.as_ref().map(|source| source as _)
-    }
-}
-
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        let kind = match fault.kind {
-            FaultKind::Corrupt => ErrorKind::Corrupt,
-            FaultKind::Unsupported => ErrorKind::Unsupported,
-            FaultKind::Limit => ErrorKind::Limit,
-        };
-        Self::new(kind, fault)
-    }
-}
-
-impl From<PredicateError> for Error {
-    fn from(error: PredicateError) -> Self {
-        Self::invalid(error)
     }
 }
 

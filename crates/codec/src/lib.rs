@@ -1,4 +1,4 @@
-//! Decompression, whole or only as far as asked.
+//! Decompression of a block of known length, whole or only as far as asked.
 
 mod lz4;
 mod snappy;
@@ -6,7 +6,7 @@ mod zstd;
 
 use std::io::Read;
 
-use crate::{BufferMut, Fault, Result, SharedBytes};
+use pagehop_base::{BufferMut, Error, Result, SharedBytes};
 
 /// Output that is allocated on a header's word alone. More has to be earned by decompressing.
 const TRUSTED_LEN: usize = 16 << 20;
@@ -36,12 +36,12 @@ impl Codec {
             0 => Self::Uncompressed,
             1 => Self::Snappy,
             2 => Self::Gzip,
-            3 => return Err(Fault::unsupported("the LZO codec")),
+            3 => return Err(Error::unsupported("the LZO codec")),
             4 => Self::Brotli,
             5 => Self::Lz4Legacy,
             6 => Self::Zstd,
             7 => Self::Lz4Raw,
-            _ => return Err(Fault::unsupported(format!("codec number {number}"))),
+            _ => return Err(Error::unsupported(format!("codec number {number}"))),
         })
     }
 
@@ -63,7 +63,7 @@ impl Codec {
             let wanted = at_least.min(len).min(trusted);
             let mut body = BufferMut::default();
             self.expand(stored, len, wanted, &mut body)
-                .map_err(|cause| Fault::corrupt(format!("the page is not valid {self:?} data: {cause}")))?;
+                .map_err(|cause| Error::corrupt(format!("the page is not valid {self:?} data: {cause}")))?;
             if body.len() >= at_least.min(len) {
                 return Ok(body.freeze());
             }

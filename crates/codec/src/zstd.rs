@@ -1,9 +1,9 @@
 use std::cell::RefCell;
 
+use pagehop_base::BufferMut;
 use zstd_safe::{DCtx, InBuffer, OutBuffer, ResetDirective};
 
 use super::{Outcome, expect_len};
-use crate::BufferMut;
 
 /// Zstd decodes whole blocks, of at most this many bytes.
 const BLOCK_LEN: usize = 128 << 10;

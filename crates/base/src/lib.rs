@@ -1,0 +1,24 @@
+//! What all of pagehop's crates share. Nothing here knows of any file format.
+//!
+//! - [`Error`] is the one error type. Each layer adds the part of the place that it knows.
+//! - [`Metrics`] count the work that a scan has done, and for each [`SkipReason`] the work that it avoided.
+//! - A [`Budget`] is what a scan may use: memory, threads and open files.
+//! - [`BufferMut`] and [`SharedBytes`] are pooled memory, and [`Fetched`] is where a reader finds its bytes.
+#![forbid(unsafe_code)]
+
+mod budget;
+mod buffer;
+mod error;
+mod fetched;
+mod metrics;
+mod pool;
+mod skip_reason;
+mod strings;
+
+pub use budget::Budget;
+pub use buffer::{BufferMut, SharedBytes};
+pub use error::{Error, ErrorKind, Result};
+pub use fetched::Fetched;
+pub use metrics::{Metrics, SharedMetrics, Skipped};
+pub use skip_reason::SkipReason;
+pub use strings::Strings;
