@@ -13,7 +13,7 @@ pub struct Page {
     /// Everything after the header.
     stored: SharedBytes,
     /// The whole body, if clones of the page are to decompress it once between them.
-    shared_body: Option<Arc<OnceLock<Result<SharedBytes>>>>,
+    shared_body: Option<Arc<OnceLock<Option<SharedBytes>>>>,
 }
 
 impl Page {
@@ -64,10 +64,14 @@ impl Page {
         let decompress = |len| {
             self.codec.decompress(&self.stored.slice_from(self.plain_levels_len()), self.body_len(), len)
         };
-        match &self.shared_body {
-            Some(body) if at_least >= self.body_len() => body.get_or_init(|| decompress(at_least)).clone(),
-            _ => decompress(at_least),
+        if let Some(shared) = &self.shared_body
+            && at_least >= self.body_len()
+            && let Some(body) = shared.get_or_init(|| decompress(at_least).ok())
+        {
+            return Ok(body.clone());
         }
+        // An error cannot be shared, so each reader of a damaged page meets it for itself.
+        decompress(at_least)
     }
 
     fn plain_levels_len(&self) -> usize {

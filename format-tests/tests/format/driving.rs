@@ -8,7 +8,8 @@ use arrow_select::concat::concat_batches;
 use bytes::Bytes;
 use fastrand::Rng;
 use pagehop::Result;
-use pagehop_reader::{Fetched, FileMetadata, Planner, Query, Scan, WindowReader};
+use pagehop_base::Fetched;
+use pagehop_reader::{FileMetadata, Planner, Query, Scan, WindowReader};
 
 use crate::support::craft::footer;
 use crate::support::oracle::{assert_same, keep};
