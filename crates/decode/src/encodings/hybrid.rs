@@ -136,7 +136,7 @@ impl Hybrid {
                 }
                 done += count;
             }
-            Ok(stream)
+            Ok::<_, Error>(stream)
         },)?;
         Ok(())
     }
@@ -197,7 +197,7 @@ impl Hybrid {
                 };
                 (passed, slots) = (end, &mut slots[count..]);
             }
-            Ok(stream)
+            Ok::<_, Error>(stream)
         },)?;
         Ok(())
     }

@@ -184,7 +184,7 @@ impl ChunkCheck {
         Poll::Ready(Ok(true))
     }
 
-    fn report(&mut self, cause: impl Into<Box<str>>, ordinal: usize) {
+    fn report(&mut self, cause: impl std::fmt::Display, ordinal: usize) {
         self.faults.push(Error::in_page(Error::corrupt(cause), ordinal));
     }
 
