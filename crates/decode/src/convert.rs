@@ -218,10 +218,10 @@ mod tests {
             {
                 let stored = &value.to_be_bytes()[16 - len..];
                 assert_eq!(leading_bytes(stored) >> (128 - 8 * len), value);
-                assert_eq!(little_endian(stored), Ok(value.to_le_bytes()));
+                assert_eq!(little_endian(stored).unwrap(), value.to_le_bytes());
             }
         }
-        assert_eq!(little_endian(&[0xFF, 0xFF, 0x80]), Ok([0x80, 0xFF]));
+        assert_eq!(little_endian(&[0xFF, 0xFF, 0x80]).unwrap(), [0x80, 0xFF]);
         assert!(little_endian::<2>(&[0, 0x80, 0]).is_err() && little_endian::<2>(&[]).is_err());
     }
 

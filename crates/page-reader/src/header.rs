@@ -237,7 +237,7 @@ mod tests {
             let bytes = header_with_statistics(bits);
             let header = PageHeader::peek(&bytes).unwrap().unwrap();
             assert_eq!((header.entries, header.stored_len, header.header_len), (5, 20, bytes.len()));
-            assert_eq!(PageHeader::peek(&bytes[..bytes.len() - 1]), Ok(None));
+            assert_eq!(PageHeader::peek(&bytes[..bytes.len() - 1]).unwrap(), None);
         }
     }
 
