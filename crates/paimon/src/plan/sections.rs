@@ -1,34 +1,98 @@
 //! Sorting a bucket's files into the fewest runs that have to be merged.
+//!
+//! A *run* is a list of files in key order that share no key. A *section* is a list of runs whose keys overlap.
+//! Sections share no key, so each is read by itself.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::ops::RangeInclusive;
 
-/// Sections in key order, which share no key. Each is a list of runs, and the files of a run are in
-/// key order and share no key either.
-pub(crate) fn sections<F, K: Ord + Clone>(
+/// The sections of `files`, in key order. `keys` gives a file's first and last key.
+pub(crate) fn sections<F, K: Ord>(
     mut files: Vec<F>,
     keys: impl Fn(&F) -> &RangeInclusive<K>,
 ) -> Vec<Vec<Vec<F>>> {
     files.sort_by(|a, b| (keys(a).start(), keys(a).end()).cmp(&(keys(b).start(), keys(b).end())));
-    let (mut sections, mut reach) = (Vec::<Vec<Vec<F>>>::new(), None::<K>);
-    for file in files {
-        let (first, last) = (keys(&file).start(), keys(&file).end().clone());
-        match sections.last_mut().filter(|_| reach.as_ref() >= Some(first)) {
-            None => sections.push(vec![vec![file]]),
-            Some(runs) => {
-                match runs.iter_mut().find(|run| run.last().is_some_and(|end| keys(end).end() < first)) {
-                    Some(run) => run.push(file),
-                    None => runs.push(vec![file]),
-                }
-            }
+    let slots = assign_slots(files.iter().map(keys));
+
+    let mut sections: Vec<Vec<Vec<F>>> = Vec::new();
+    for (file, slot) in files.into_iter().zip(slots) {
+        if slot.section == sections.len() {
+            sections.push(vec![vec![file]]);
+            continue;
         }
-        reach = reach.max(Some(last));
+        let runs = &mut sections[slot.section];
+        match runs.get_mut(slot.run) {
+            Some(run) => run.push(file),
+            None => runs.push(vec![file]),
+        }
     }
     sections
 }
 
+/// Where a file goes. Sections, and the runs of each, are numbered as they first appear.
+struct Slot {
+    section: usize,
+    run: usize,
+}
+
+/// Gives each range the first run that ends before it, or else a new one. The ranges are sorted by their starts.
+///
+/// A run that ends before one range also ends before all later ones. So each run moves from one heap to the other
+/// once for each of its files, and the runs are never searched.
+fn assign_slots<'a, K: Ord + 'a>(ranges: impl ExactSizeIterator<Item = &'a RangeInclusive<K>>) -> Vec<Slot> {
+    // The runs that reach the current range, with the lowest last key on top.
+    let mut overlapping_runs: BinaryHeap<Reverse<(&K, usize)>> = BinaryHeap::new();
+    // The section's other runs, with the lowest number on top.
+    let mut ended_runs: BinaryHeap<Reverse<usize>> = BinaryHeap::new();
+    let mut section_count = 0;
+    let mut slots = Vec::with_capacity(ranges.len());
+    for range in ranges {
+        while let Some(&Reverse((last_key, run))) = overlapping_runs.peek()
+            && last_key < range.start()
+        {
+            overlapping_runs.pop();
+            ended_runs.push(Reverse(run));
+        }
+        if overlapping_runs.is_empty() {
+            section_count += 1;
+            ended_runs.clear();
+        }
+        let run = match ended_runs.pop() {
+            Some(Reverse(run)) => run,
+            None => overlapping_runs.len(),
+        };
+        overlapping_runs.push(Reverse((range.end(), run)));
+        slots.push(Slot { section: section_count - 1, run });
+    }
+    slots
+}
+
 #[cfg(test)]
 mod tests {
+    use std::cell::Cell;
+
     use super::*;
+
+    /// A file's keys, and a number that tells it from others with the same keys.
+    type File = (RangeInclusive<u32>, usize);
+
+    fn sections_by_searching(mut files: Vec<File>) -> Vec<Vec<Vec<File>>> {
+        files.sort_by_key(|(keys, _)| (*keys.start(), *keys.end()));
+        let mut sections: Vec<Vec<Vec<File>>> = Vec::new();
+        for file in files {
+            let ends_before = |run: &[File]| run.iter().all(|(keys, _)| keys.end() < file.0.start());
+            if sections.last().is_none_or(|runs| runs.iter().all(|run| ends_before(run))) {
+                sections.push(Vec::new());
+            }
+            let runs = sections.last_mut().unwrap();
+            match runs.iter().position(|run| ends_before(run)) {
+                Some(run) => runs[run].push(file),
+                None => runs.push(vec![file]),
+            }
+        }
+        sections
+    }
 
     #[test]
     fn files_that_touch_share_a_section_but_not_a_run() {
@@ -36,5 +100,46 @@ mod tests {
         let expected =
             [vec![vec![0..=10], vec![1..=4, 5..=9, 10..=12]], vec![vec![13..=13]], vec![vec![20..=30]]];
         assert_eq!(found, expected);
+    }
+
+    #[test]
+    fn sections_equal_those_found_by_searching_the_runs() {
+        for seed in 0..500 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let widest = random.u32(1..40);
+            let mut files = Vec::new();
+            for number in 0..random.usize(..60) {
+                let first = random.u32(..100);
+                files.push((first..=first + random.u32(..widest), number));
+            }
+            assert_eq!(sections(files.clone(), |file| &file.0), sections_by_searching(files), "seed {seed}");
+        }
+    }
+
+    thread_local!(static COMPARISONS: Cell<usize> = const { Cell::new(0) });
+
+    /// A key that equals all others, and counts how often it is compared.
+    #[derive(Clone, PartialEq, Eq)]
+    struct CountedKey;
+
+    impl Ord for CountedKey {
+        fn cmp(&self, _: &Self) -> std::cmp::Ordering {
+            COMPARISONS.set(COMPARISONS.get() + 1);
+            std::cmp::Ordering::Equal
+        }
+    }
+
+    impl PartialOrd for CountedKey {
+        fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+            Some(self.cmp(other))
+        }
+    }
+
+    #[test]
+    fn overlapping_files_are_not_compared_in_pairs() {
+        const FILES: usize = 2000;
+        let found = sections(vec![CountedKey..=CountedKey; FILES], |keys| keys);
+        assert_eq!(found[0].len(), FILES);
+        assert!(COMPARISONS.get() < 50 * FILES, "{} comparisons", COMPARISONS.get());
     }
 }
