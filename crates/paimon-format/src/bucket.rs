@@ -1,5 +1,6 @@
 //! Which bucket a row was written to.
 
+use crate::options::BucketFunctionType;
 use crate::{BinaryRow, TableSchema, Type, TypeKind, Value};
 
 /// The `bucket` option of a table whose rows get their bucket at compaction, by the usual hash.
@@ -24,15 +25,16 @@ pub struct BucketHash(i64);
 impl BucketFunction {
     /// The table's function, or `None` if a row's bucket cannot be told from its values.
     pub fn of(schema: &TableSchema) -> Option<Self> {
-        let buckets: i32 = schema.option("bucket")?.trim().parse().ok()?;
+        let buckets = schema.options().bucket_count?;
         let types: Vec<_> = schema.bucket_key_fields().into_iter().map(|field| field.ty.clone()).collect();
         if types.is_empty() || buckets <= 0 && buckets != POSTPONED {
             return None;
         }
-        let name = schema.option("bucket-function.type").unwrap_or("default").to_ascii_lowercase();
-        match (name.as_str(), types.as_slice()) {
-            ("default", _) => Some(Self(Function::Murmur(types))),
-            ("mod", [Type { kind: TypeKind::Int | TypeKind::BigInt, .. }]) => Some(Self(Function::Modulo)),
+        match (schema.options().bucket_function, types.as_slice()) {
+            (BucketFunctionType::Default, _) => Some(Self(Function::Murmur(types))),
+            (BucketFunctionType::Mod, [Type { kind: TypeKind::Int | TypeKind::BigInt, .. }]) => {
+                Some(Self(Function::Modulo))
+            }
             _ => None,
         }
     }

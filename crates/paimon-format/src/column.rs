@@ -21,9 +21,9 @@ pub fn repeat(value: Option<&Value>, to: &DataType, len: usize) -> Result<ArrayR
     let zeros = Int32Array::from(vec![0; len]);
     match to {
         DataType::Dictionary(key, values) if **key == DataType::Int32 => {
-            Ok(Arc::new(DictionaryArray::try_new(zeros, single(values)?)?))
+            Ok(Arc::new(DictionaryArray::try_new(zeros, single(values)?).map_err(Error::corrupt)?))
         }
-        _ => Ok(take(&single(to)?, &zeros, None)?),
+        _ => take(&single(to)?, &zeros, None).map_err(Error::corrupt),
     }
 }
 
@@ -118,7 +118,8 @@ pub(crate) fn byte_views(array: &dyn Array) -> Result<BinaryViewArray> {
 
 /// Arrow's cast, made to fail where by default it would put a null.
 pub(crate) fn cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
-    Ok(cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })?)
+    let options = CastOptions { safe: false, ..CastOptions::default() };
+    cast_with_options(array, to, &options).map_err(Error::corrupt)
 }
 
 #[cfg(test)]

@@ -83,7 +83,7 @@ mod tests {
     #[test]
     fn a_vector_that_java_wrote() {
         let bytes = hex("00000018 5e43f2d0 3a300000 01000000 00000100 10000000 00000400 2dd0a871");
-        assert_eq!(read_deletion_vector(&bytes, 24), Ok(RoaringTreemap::from([0, 4])));
+        assert_eq!(read_deletion_vector(&bytes, 24).unwrap(), RoaringTreemap::from([0, 4]));
         assert!(read_deletion_vector(&bytes, 32).is_err());
         for bit in 0..bytes.len() * 8 {
             let mut flipped = bytes.clone();
@@ -98,7 +98,7 @@ mod tests {
         let rows = RoaringTreemap::from([3, 70_000, 5 << 32]);
         let blob = framed(&wide_payload(&rows));
         let with_next_blob = [blob.as_slice(), &[9; 8]].concat();
-        assert_eq!(read_deletion_vector(&with_next_blob, blob.len() as u64), Ok(rows));
+        assert_eq!(read_deletion_vector(&with_next_blob, blob.len() as u64).unwrap(), rows);
     }
 
     #[test]

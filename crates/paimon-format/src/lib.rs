@@ -13,31 +13,32 @@ mod bucket;
 mod column;
 mod cursor;
 mod deletion_vector;
-mod error;
 mod evolve;
 mod file_index;
 mod manifest;
+mod options;
 mod partition;
 mod schema;
 mod snapshot;
 mod stats;
-mod support;
 #[cfg(test)]
 mod testing;
 mod text;
 mod types;
 mod value;
 
+use pagehop_base::{Error, Result};
+
 pub use binary_row::BinaryRow;
 pub use bucket::{BucketFunction, BucketHash};
 pub use column::{repeat, values_of};
 pub use deletion_vector::read_deletion_vector;
-pub use error::{Error, ErrorKind, Result};
 pub use evolve::evolve;
 pub use file_index::FileIndex;
 pub use manifest::{
     DeletionEntry, ManifestEntry, ManifestMeta, read_index_manifest, read_manifest, read_manifest_list,
 };
+pub use options::{RawOptions, TableOptions, is_side_branch};
 pub use partition::partition_path;
 pub use schema::TableSchema;
 pub use snapshot::Snapshot;

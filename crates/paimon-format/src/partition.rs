@@ -10,9 +10,8 @@ pub fn partition_path(schema: &TableSchema, values: &[Option<Value>]) -> Result<
         let (found, expected) = (values.len(), fields.len());
         return Err(Error::corrupt(format!("a partition has {found} values instead of {expected}")));
     }
-    let is_legacy = schema.option("partition.legacy-name").is_none() || schema.flag("partition.legacy-name");
-    let spell = if is_legacy { object_text } else { cast_text };
-    let default_name = schema.option("partition.default-name").unwrap_or("__DEFAULT_PARTITION__");
+    let options = schema.options();
+    let spell = if options.legacy_partition_names { object_text } else { cast_text };
 
     let mut path = String::new();
     for (field, value) in fields.into_iter().zip(values) {
@@ -21,7 +20,7 @@ pub fn partition_path(schema: &TableSchema, values: &[Option<Value>]) -> Result<
         let text = text.as_deref().filter(|text| !text.chars().all(is_java_whitespace));
         push_escaped(&mut path, &field.name);
         path.push('=');
-        push_escaped(&mut path, text.unwrap_or(default_name));
+        push_escaped(&mut path, text.unwrap_or(&options.default_partition_name));
         path.push('/');
     }
     Ok(path)
@@ -69,7 +68,7 @@ mod tests {
         ] {
             for (options, name) in [(&[][..], legacy), (&[("partition.legacy-name", "false")], modern)] {
                 let path = partition_path(&schema(&[ty], &["a"], options), std::slice::from_ref(&value));
-                assert_eq!(path, Ok(format!("a={name}/")));
+                assert_eq!(path.unwrap(), format!("a={name}/"));
             }
         }
         assert!(partition_path(&schema(&["BYTES"], &["a"], &[]), &[text("x")]).is_err());

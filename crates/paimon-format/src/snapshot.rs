@@ -57,9 +57,9 @@ mod tests {
         let snapshot = Snapshot::parse(tag).unwrap();
         assert_eq!((snapshot.id, snapshot.index_manifest, snapshot.total_record_count), (7, None, None));
         assert_eq!(
-            Snapshot::parse(br#"{"version": 4}"#).unwrap_err().cause,
+            Snapshot::parse(br#"{"version": 4}"#).unwrap_err().to_string(),
             "snapshot version 4 is not supported"
         );
-        assert!(Snapshot::parse(br#"{"version": 3}"#).unwrap_err().cause.contains("`id`"));
+        assert!(Snapshot::parse(br#"{"version": 3}"#).unwrap_err().to_string().contains("`id`"));
     }
 }

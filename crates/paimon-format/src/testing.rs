@@ -2,20 +2,44 @@
 
 use serde_json::json;
 
-use crate::{TableSchema, Type, Value};
+use crate::{RawOptions, TableSchema, Type, Value};
 
 /// A schema whose columns are named `a`, `b` and so on.
 pub(crate) fn schema(types: &[&str], partition_keys: &[&str], options: &[(&str, &str)]) -> TableSchema {
-    let field = |(id, ty)| json!({"id": id, "name": char::from(b'a' + id as u8), "type": ty});
+    let mut fields = Vec::new();
+    for (id, ty) in types.iter().enumerate() {
+        fields.push(json!({"id": id, "name": char::from(b'a' + id as u8), "type": ty}));
+    }
+    parse_schema(&fields, partition_keys, options)
+}
+
+/// A schema of `INT` columns, whose ids are their positions.
+pub(crate) fn schema_of_columns(names: &[&str], options: &[(&str, &str)]) -> TableSchema {
+    let mut fields = Vec::new();
+    for (id, name) in names.iter().enumerate() {
+        fields.push(json!({"id": id, "name": name, "type": "INT"}));
+    }
+    parse_schema(&fields, &[], options)
+}
+
+fn parse_schema(
+    fields: &[serde_json::Value],
+    partition_keys: &[&str],
+    options: &[(&str, &str)],
+) -> TableSchema {
     let json = json!({
         "version": 3,
         "id": 0,
-        "fields": types.iter().enumerate().map(field).collect::<Vec<_>>(),
+        "fields": fields,
         "partitionKeys": partition_keys,
         "primaryKeys": [],
-        "options": options.iter().copied().collect::<std::collections::BTreeMap<_, _>>(),
+        "options": raw_options(options),
     });
     TableSchema::parse(json.to_string().as_bytes()).unwrap()
+}
+
+pub(crate) fn raw_options(options: &[(&str, &str)]) -> RawOptions {
+    options.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect()
 }
 
 pub(crate) fn ty(spelling: &str) -> Type {

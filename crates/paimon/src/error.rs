@@ -49,13 +49,6 @@ impl Cause for ArrowError {
     }
 }
 
-impl Cause for pagehop_paimon_format::Error {
-    fn into_error(self) -> Error {
-        let is_unsupported = self.kind == pagehop_paimon_format::ErrorKind::Unsupported;
-        Error::new(if is_unsupported { ErrorKind::Unsupported } else { ErrorKind::Corrupt }, self)
-    }
-}
-
 impl Cause for pagehop_merge::Error {
     fn into_error(self) -> Error {
         let kind = match self.kind {

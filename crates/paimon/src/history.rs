@@ -4,11 +4,10 @@ use std::io;
 
 use futures::{StreamExt, TryStreamExt, stream, try_join};
 use pagehop_base::Result;
-use pagehop_paimon_format::{Snapshot, TableSchema};
+use pagehop_paimon_format::{Snapshot, TableSchema, is_side_branch};
 use pagehop_storage::{Files, Location};
 
 use crate::error::{Place, corrupt, invalid, unsupported};
-use crate::options::with_later_options;
 
 /// How many small files are asked for at once.
 pub(crate) const CONCURRENT_READS: usize = 32;
@@ -67,10 +66,6 @@ impl Revision {
     }
 }
 
-fn is_side_branch(name: &str) -> bool {
-    name != "main" && !name.trim().is_empty()
-}
-
 /// One commit to a table.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -114,13 +109,13 @@ impl History<'_> {
         // Whether it is a table at all comes before whether it has the snapshot.
         let (newest, snapshot) = futures::join!(self.newest_schema(revision), self.find(&revision.point));
         let (newest, snapshot) = (newest?, snapshot?);
-        if revision.branch.is_none() && newest.option("branch").is_some_and(is_side_branch) {
+        if revision.branch.is_none() && newest.options().branch.is_some() {
             return Err(unsupported("the option \"branch\", stored in the main branch's schema,"));
         }
         let is_pinned = revision.point != Point::Latest || revision.schema_id.is_some();
         let schema = match snapshot.as_ref().map(|snapshot| snapshot.schema_id).max(revision.schema_id) {
             Some(id) if id > newest.id => self.schema(id).await?,
-            Some(id) if id < newest.id && is_pinned => with_later_options(self.schema(id).await?, &newest),
+            Some(id) if id < newest.id && is_pinned => self.schema(id).await?.with_later_options(&newest),
             _ => newest,
         };
         Ok((schema, snapshot))

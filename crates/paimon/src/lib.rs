@@ -15,7 +15,6 @@ mod error;
 mod explain;
 mod history;
 mod lookup;
-mod options;
 mod plan;
 mod query;
 mod read;

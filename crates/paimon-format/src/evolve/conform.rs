@@ -77,5 +77,6 @@ fn conform_timestamps(array: &ArrayRef, unit: TimeUnit, target: &DataType) -> Re
             tick.checked_mul(factor).ok_or_else(misfit)
         })?,
     };
-    Ok(arrow_array::make_array(ticks.into_data().into_builder().data_type(target.clone()).build()?))
+    let relabelled = ticks.into_data().into_builder().data_type(target.clone()).build();
+    Ok(arrow_array::make_array(relabelled.map_err(Error::corrupt)?))
 }

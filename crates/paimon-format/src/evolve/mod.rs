@@ -9,9 +9,10 @@ mod parse;
 
 use std::sync::Arc;
 
+use ahash::{HashMap, HashMapExt};
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BooleanArray, ListArray, MapArray, StructArray, new_null_array};
-use arrow_buffer::OffsetBuffer;
+use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, FieldRef, Fields};
 use arrow_select::nullif::nullif;
 
@@ -29,7 +30,8 @@ pub fn evolve(array: &ArrayRef, from: &Type, to: &Type, target: &DataType) -> Re
     use TypeKind::*;
     if array.data_type() == target && from.kind == to.kind {
         return Ok(Arc::clone(array));
-    } else if array.data_type().is_null() {
+    }
+    if array.data_type().is_null() {
         return Ok(new_null_array(target, array.len()));
     }
     match (&from.kind, &to.kind, target) {
@@ -49,71 +51,94 @@ pub fn evolve(array: &ArrayRef, from: &Type, to: &Type, target: &DataType) -> Re
 
 fn evolve_row(array: &ArrayRef, from: &[Field], to: &[Field], target: &Fields) -> Result<ArrayRef> {
     let row = array.as_struct_opt().ok_or_else(|| mismatch(array.data_type(), "ROW"))?;
-    let evolve_field = |to: &Field, target: &DataType| {
-        let Some(from) = from.iter().find(|from| from.id == to.id) else {
-            return Ok(new_null_array(target, row.len()));
+    // A struct may have thousands of fields, so they are not searched.
+    let old_fields: HashMap<i32, &Field> = from.iter().map(|field| (field.id, field)).collect();
+    let mut stored = HashMap::with_capacity(row.num_columns());
+    for (field, child) in row.fields().iter().zip(row.columns()) {
+        stored.entry(field.name().as_str()).or_insert(child);
+    }
+
+    let mut children = Vec::with_capacity(to.len());
+    for (field, target) in to.iter().zip(target) {
+        let Some(old) = old_fields.get(&field.id) else {
+            children.push(new_null_array(target.data_type(), row.len()));
+            continue;
         };
-        let child = row.column_by_name(&from.name).ok_or_else(|| Error::corrupt("the file lacks it"))?;
-        match row.nulls() {
-            // Under a null struct a child may hold anything, which a cast must not stumble over.
-            Some(nulls) if from.ty.kind != to.ty.kind && !child.data_type().is_null() => {
-                evolve(&nullif(child, &BooleanArray::from(!nulls.inner()))?, &from.ty, &to.ty, target)
-            }
-            _ => evolve(child, &from.ty, &to.ty, target),
-        }
-    };
-    let children = to.iter().zip(target).map(|(to, target)| {
-        evolve_field(to, target.data_type())
-            .map_err(|error| error.within(format_args!("field `{}`", to.name)))
-    });
-    let children = children.collect::<Result<_>>()?;
-    Ok(Arc::new(StructArray::try_new_with_length(target.clone(), children, row.nulls().cloned(), row.len())?))
+        let child = match stored.get(old.name.as_str()) {
+            Some(child) => evolve_child(child, row.nulls(), &old.ty, &field.ty, target.data_type()),
+            None => Err(Error::corrupt("the file lacks it")),
+        };
+        children.push(child.map_err(|error| error.within(format_args!("field `{}`", field.name)))?);
+    }
+    let row = StructArray::try_new_with_length(target.clone(), children, row.nulls().cloned(), row.len());
+    Ok(Arc::new(row.map_err(Error::corrupt)?))
 }
 
+/// Converts one field of a struct that has the nulls `parent_nulls`.
+fn evolve_child(
+    child: &ArrayRef,
+    parent_nulls: Option<&NullBuffer>,
+    from: &Type,
+    to: &Type,
+    target: &DataType,
+) -> Result<ArrayRef> {
+    let needs_cast = from.kind != to.kind && !child.data_type().is_null();
+    // Under a null struct a child may hold anything, which must not make a cast fail.
+    if needs_cast && let Some(nulls) = parent_nulls {
+        let masked = nullif(child, &BooleanArray::from(!nulls.inner())).map_err(Error::corrupt)?;
+        return evolve(&masked, from, to, target);
+    }
+    evolve(child, from, to, target)
+}
+
+/// A variant is stored as a struct of two binary fields.
 fn evolve_variant(array: &ArrayRef, target: &Fields) -> Result<ArrayRef> {
     if array.as_struct_opt().is_some_and(|variant| variant.column_by_name("typed_value").is_some()) {
         return Err(Error::unsupported("a shredded variant"));
     }
-    let part =
-        |(id, name): (i32, &str)| Field { id, name: name.to_owned(), ty: TypeKind::VarBinary(0).into() };
-    let parts = [(0, "value"), (1, "metadata")].map(part);
+    let part = |id, name: &str| Field { id, name: name.to_owned(), ty: TypeKind::VarBinary(0).into() };
+    let parts = [part(0, "value"), part(1, "metadata")];
     evolve_row(array, &parts, &parts, target)
 }
 
 fn evolve_list(array: &ArrayRef, from: &Type, to: &Type, target: &FieldRef) -> Result<ArrayRef> {
-    use DataType::*;
-    let (List(element)
-    | LargeList(element)
-    | FixedSizeList(element, _)
-    | ListView(element)
-    | LargeListView(element)) = array.data_type()
-    else {
-        return Err(mismatch(array.data_type(), "ARRAY"));
+    let element = match array.data_type() {
+        DataType::List(element)
+        | DataType::LargeList(element)
+        | DataType::FixedSizeList(element, _)
+        | DataType::ListView(element)
+        | DataType::LargeListView(element) => element,
+        other => return Err(mismatch(other, "ARRAY")),
     };
-    let list = column::cast(array, &List(Arc::clone(element)))?;
+    let list = column::cast(array, &DataType::List(Arc::clone(element)))?;
     let list = list.as_list::<i32>();
     let (offsets, elements) = used_part(list.offsets(), list.values());
     let elements = evolve(&elements, from, to, target.data_type())?;
-    Ok(Arc::new(ListArray::try_new(Arc::clone(target), offsets, elements, list.nulls().cloned())?))
+    let list = ListArray::try_new(Arc::clone(target), offsets, elements, list.nulls().cloned());
+    Ok(Arc::new(list.map_err(Error::corrupt)?))
 }
 
+/// `from` and `to` each hold the type of the keys and that of the values.
 fn evolve_map(array: &ArrayRef, from: [&Type; 2], to: [&Type; 2], target: &FieldRef) -> Result<ArrayRef> {
     let map = array.as_map_opt().ok_or_else(|| mismatch(array.data_type(), "MAP"))?;
     let DataType::Struct(fields) = target.data_type() else {
         return Err(mismatch(target.data_type(), "MAP"));
     };
     let (offsets, entries) = used_part(map.offsets(), map.entries());
-    let children = entries.as_struct().columns().iter().zip(from).zip(to).zip(fields);
-    let children = children.map(|(((child, from), to), target)| evolve(child, from, to, target.data_type()));
-    let entries = StructArray::try_new(fields.clone(), children.collect::<Result<_>>()?, None)?;
-    Ok(Arc::new(MapArray::try_new(Arc::clone(target), offsets, entries, map.nulls().cloned(), false)?))
+    let entries = entries.as_struct();
+    let keys = evolve(entries.column(0), from[0], to[0], fields[0].data_type())?;
+    let values = evolve(entries.column(1), from[1], to[1], fields[1].data_type())?;
+    let entries = StructArray::try_new(fields.clone(), vec![keys, values], None).map_err(Error::corrupt)?;
+    let map = MapArray::try_new(Arc::clone(target), offsets, entries, map.nulls().cloned(), false);
+    Ok(Arc::new(map.map_err(Error::corrupt)?))
 }
 
 /// A sliced list keeps all its elements, but only those of the slice are to be converted.
 fn used_part(offsets: &OffsetBuffer<i32>, elements: &dyn Array) -> (OffsetBuffer<i32>, ArrayRef) {
-    let (first, last) = (offsets[0] as usize, offsets[offsets.len() - 1] as usize);
-    let offsets = if first == 0 { offsets.clone() } else { OffsetBuffer::from_lengths(offsets.lengths()) };
-    (offsets, elements.slice(first, last - first))
+    let start = offsets[0] as usize;
+    let end = offsets[offsets.len() - 1] as usize;
+    let offsets = if start == 0 { offsets.clone() } else { OffsetBuffer::from_lengths(offsets.lengths()) };
+    (offsets, elements.slice(start, end - start))
 }
 
 fn mismatch(found: &DataType, expected: impl std::fmt::Display) -> Error {

@@ -61,7 +61,11 @@ fn casts_give_what_java_gives() {
         ("TIMESTAMP(3)", int(-1), "BIGINT", int(-1)),
         ("TIMESTAMP(3)", int(-1), "STRING", text("1969-12-31 23:59:59.999")),
     ] {
-        assert_eq!(cast_one(from, value, to), Ok(expected), "{from} to {to}");
+        assert_eq!(
+            cast_one(from, value, to).map_err(|error| error.to_string()),
+            Ok(expected),
+            "{from} to {to}"
+        );
     }
 }
 
@@ -69,15 +73,15 @@ fn casts_give_what_java_gives() {
 fn odd_text_overflow_and_unknown_casts_are_errors() {
     for (value, to) in [(" 5", "INT"), ("300", "TINYINT"), ("inf", "DOUBLE"), ("2023-02-30", "TIMESTAMP(0)")]
     {
-        assert!(cast_one("STRING", text(value), to).unwrap_err().cause.contains(value));
+        assert!(cast_one("STRING", text(value), to).unwrap_err().to_string().contains(value));
     }
     assert!(cast_one("DATE", int(2_932_896), "TIMESTAMP(9)").is_err());
     assert!(cast_one("TIMESTAMP(3)", int(1 << 60), "TIMESTAMP(9)").is_err());
     assert_eq!(
-        cast_one("DATE", None, "INT").unwrap_err().cause,
+        cast_one("DATE", None, "INT").unwrap_err().to_string(),
         "the cast from DATE to INT is not supported"
     );
-    assert_eq!(cast_one("STRING", text("0e2000000000"), "DECIMAL(6, 2)"), Ok(int(0)));
+    assert_eq!(cast_one("STRING", text("0e2000000000"), "DECIMAL(6, 2)").unwrap(), int(0));
 }
 
 #[test]
@@ -172,5 +176,5 @@ fn variants_are_read_unless_shredded() {
         values_of(read(&["metadata", "value"]).unwrap().as_struct().column(0)).unwrap(),
         [text("value")]
     );
-    assert!(read(&["metadata", "value", "typed_value"]).unwrap_err().cause.contains("shredded"));
+    assert!(read(&["metadata", "value", "typed_value"]).unwrap_err().to_string().contains("shredded"));
 }

@@ -279,14 +279,16 @@ fn unwritten_unknown_and_mismatched_indexes() {
     let column = Column { ty: ty("INT"), values: vec![None; 3] };
     let is_not_null = Test { column: (), values: ValueSet::ALL, null: false };
     let is_null = Test { column: (), values: ValueSet::EMPTY, null: true };
-    assert_eq!(column.search(&container("bitmap", None), &is_not_null), Ok(Some(RoaringBitmap::new())));
-    assert_eq!(column.search(&container("bitmap", None), &is_null), Ok(None));
-    assert_eq!(column.search(&container("novel", Some(b"?")), &is_not_null), Ok(None));
+    assert_eq!(column.search(&container("bitmap", None), &is_not_null).unwrap(), Some(RoaringBitmap::new()));
+    assert_eq!(column.search(&container("bitmap", None), &is_null).unwrap(), None);
+    assert_eq!(column.search(&container("novel", Some(b"?")), &is_not_null).unwrap(), None);
 
     let longer = Column { ty: ty("INT"), values: vec![None; 4] };
     for (kind, index) in column.indexes().into_iter().filter(|(kind, _)| *kind != "bloom-filter") {
         let cause = format!("{kind} index of `c`: it covers 3 rows, but the file has 4");
-        assert_eq!(longer.search(&index, &is_null), Err(Error::corrupt(cause)));
+        let error = longer.search(&index, &is_null).unwrap_err();
+        assert_eq!(error.kind(), pagehop_base::ErrorKind::Corrupt);
+        assert_eq!(error.to_string(), cause);
     }
 }
 

@@ -8,8 +8,9 @@ use bytes::Bytes;
 use serde_json::{Value as Json, json};
 
 use super::*;
+use crate::BinaryRow;
 use crate::testing::{damage, hex};
-use crate::{BinaryRow, ErrorKind};
+use pagehop_base::ErrorKind;
 
 /// A value together with its Avro type.
 #[derive(Clone)]
@@ -228,9 +229,12 @@ fn a_list_reads_back_unless_a_field_is_missing_or_the_version_unknown() {
     assert_eq!((meta.size, meta.added_files, meta.deleted_files), (900, 3, 1));
     assert_eq!((meta.partition_stats, meta.buckets, meta.levels), (expected_stats(), Some(-2..=7), None));
     assert!(
-        read(list_fields(3)).unwrap_err().cause.ends_with("record 0: _VERSION: version 3 is not supported")
+        read(list_fields(3))
+            .unwrap_err()
+            .to_string()
+            .ends_with("record 0: _VERSION: version 3 is not supported")
     );
-    assert!(read(list_fields(2)[..2].to_vec()).unwrap_err().cause.ends_with("_FILE_SIZE is missing"));
+    assert!(read(list_fields(2)[..2].to_vec()).unwrap_err().to_string().ends_with("_FILE_SIZE is missing"));
 }
 
 #[test]
@@ -251,7 +255,7 @@ fn other_formats_are_refused_by_name() {
         (container("\"int\"", "lzo", 0, &[]), "lzo"),
     ] {
         let error = read_manifest(file).unwrap_err();
-        assert!(error.kind == ErrorKind::Unsupported && error.cause.contains(name), "{error}");
+        assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains(name), "{error}");
     }
 }
 
@@ -266,7 +270,7 @@ fn schemas_that_would_run_away_are_refused() {
         ([record("r0", json!("int"))].into_iter().chain(chain).collect(), "deep"),
     ] {
         let error = read_manifest(container(&schema.to_string(), "null", 0, &[])).unwrap_err();
-        assert!(error.cause.contains(cause), "{error}");
+        assert!(error.to_string().contains(cause), "{error}");
     }
 }
 
@@ -279,7 +283,7 @@ fn a_cut_block_or_wrong_sync_marker_is_an_error() {
         }
         let mut file = file.to_vec();
         *file.last_mut().unwrap() ^= 1;
-        assert!(read_manifest(file.into()).unwrap_err().cause.contains("sync marker"));
+        assert!(read_manifest(file.into()).unwrap_err().to_string().contains("sync marker"));
     }
 }
 

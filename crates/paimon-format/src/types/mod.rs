@@ -243,7 +243,7 @@ mod tests {
     fn unknown_types_are_refused_only_when_read() {
         let any = arrow_schema::DataType::Utf8;
         for spelling in ["BLOB", "DECIMAL(39, 0)", "DECIMAL(2, 3)", "TIMESTAMP(10)", "INT(", "é"] {
-            assert!(ty(spelling).to_arrow(&any, &any).unwrap_err().cause.contains(spelling));
+            assert!(ty(spelling).to_arrow(&any, &any).unwrap_err().to_string().contains(spelling));
         }
     }
 

@@ -193,7 +193,7 @@ fn hashes_alike(stored: &TableSchema, current: &TableSchema) -> bool {
 
 fn check_format(entry: &ManifestEntry, schema: &TableSchema) -> Result<()> {
     // Row tracking lists a file's columns too, in order to add its own to them.
-    let is_partial = entry.has_write_columns && !schema.flag("row-tracking.enabled");
+    let is_partial = entry.has_write_columns && !schema.options().row_tracking;
     match entry.name.rsplit_once('.').map_or("", |(_, extension)| extension) {
         _ if is_partial => {
             Err(unsupported("data evolution, where a file holds only some of its rows' columns,"))
@@ -214,7 +214,9 @@ fn describe_bucket(
     let name = if number == POSTPONED { "postpone".to_owned() } else { number.to_string() };
     let data = table
         .schema
-        .option("data-file.path-directory")
+        .options()
+        .data_directory
+        .as_ref()
         .map_or(table.root.clone(), |folder| table.root.join(folder));
     let folder = data.join(&format!("{partition_path}bucket-{name}")).as_str().to_owned();
     let of = Some(entries[0].total_buckets)
@@ -224,7 +226,7 @@ fn describe_bucket(
 
 fn describe_vector(table: &State, bucket: &Bucket, vector: &DeletionEntry) -> Box<DeletionVector> {
     let file = vector.external_path.clone().unwrap_or_else(|| {
-        let is_beside_data = table.schema.flag("index-file-in-data-file-dir");
+        let is_beside_data = table.schema.options().index_files_beside_data;
         let folder = if is_beside_data { Location::from(&bucket.folder) } else { table.root.join("index") };
         folder.join(&vector.index_file).as_str().to_owned()
     });

@@ -71,7 +71,7 @@ impl Manifests<'_> {
         &self,
         name: &str,
         size: Option<u64>,
-        decode: fn(Bytes) -> format::Result<Vec<T>>,
+        decode: fn(Bytes) -> Result<Vec<T>>,
     ) -> Result<Records<T>> {
         /// About how much of its file's bytes a record keeps alive, once they are decompressed.
         const BYTES_PER_RECORD: usize = 600;
@@ -82,7 +82,7 @@ impl Manifests<'_> {
             (records, len)
         };
         self.files
-            .decoded(&location, |bytes| decode(bytes).map(weighed).lift())
+            .decoded(&location, |bytes| decode(bytes).map(weighed))
             .await
             .map_err(or_expired)
             .at(&location)

@@ -124,7 +124,7 @@ fn check_len(bytes: &[u8]) -> Result<()> {
 impl Version1 {
     fn restore(self) -> Result<Split> {
         let parse = |json: &str| TableSchema::parse(json.as_bytes()).lift();
-        let schema = Arc::new(TableSchema { options: self.options, ..parse(&self.schema)? });
+        let schema = Arc::new(parse(&self.schema)?.with_options(self.options));
         let others = self.file_schemas.iter().map(|json| parse(json).map(Arc::new));
         let file_schemas =
             others.chain([Ok(schema.clone())]).map(|schema| schema.map(|schema| (schema.id, schema)));

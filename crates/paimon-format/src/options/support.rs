@@ -1,6 +1,6 @@
 //! The table options under which a plain read would give wrong rows.
 
-use crate::{Error, Result, TableSchema};
+use super::RawOptions;
 
 const MERGE_ENGINES: &[&str] = &["deduplicate", "first-row", "partial-update", "aggregation"];
 
@@ -32,17 +32,14 @@ const AGGREGATE_FUNCTIONS: &[&str] = &[
 /// In a batch read, all of these mean the latest snapshot in full.
 const PLAIN_SCAN_MODES: &[&str] = &["default", "full", "latest", "latest-full"];
 
-impl TableSchema {
-    /// Refuses, by name, the first feature that the options turn on and that is not implemented.
-    ///
-    /// Left to the caller are `deletion-vectors.merge-on-read`, row tracking, `branch`, and what
-    /// only files reveal, such as their format.
-    pub fn check_supported(&self) -> Result<()> {
-        self.options.iter().try_for_each(|(name, value)| match unsupported_feature(name, value) {
-            Some(feature) => Err(Error::unsupported(format_args!("{feature} (`{name}` = `{value}`)"))),
-            None => Ok(()),
-        })
+/// The first feature that is in use and not implemented, with the option that turns it on.
+pub(super) fn first_unsupported_feature(options: &RawOptions) -> Option<String> {
+    for (name, value) in options {
+        if let Some(feature) = unsupported_feature(name, value) {
+            return Some(format!("{feature} (`{name}` = `{value}`)"));
+        }
     }
+    None
 }
 
 fn unsupported_feature(name: &str, value: &str) -> Option<&'static str> {
@@ -93,7 +90,6 @@ fn unsupported_feature(name: &str, value: &str) -> Option<&'static str> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use crate::testing::schema;
 
     #[test]
@@ -107,9 +103,9 @@ mod tests {
             ("fields.a.map.storage-layout", "default", "shared-shredding"),
             ("batch-scan-mode", "none", "compact"),
         ] {
-            let check = |value| TableSchema::check_supported(&schema(&["INT"], &[], &[(name, value)]));
-            assert_eq!(check(off), Ok(()));
-            assert!(check(on).unwrap_err().cause.contains(name));
+            let check = |value| schema(&["INT"], &[], &[(name, value)]).options().check_supported();
+            check(off).unwrap();
+            assert!(check(on).unwrap_err().to_string().contains(name));
         }
     }
 }
