@@ -30,17 +30,21 @@ impl BinaryRow {
         if values.len() != types.len() {
             return None;
         }
-        let mut row = vec![0; slot_start(values.len(), values.len())];
+        let arity = values.len();
+        let mut row = vec![0; variable_start(arity)];
         for (index, (value, ty)) in values.iter().zip(types).enumerate() {
             match value {
-                None => row[1 + index / 8] |= 1 << (index % 8),
+                None => {
+                    let (byte, mask) = null_bit(index);
+                    row[byte] |= mask;
+                }
                 Some(value) => {
                     let slot = write_value(value, ty, &mut row)?;
-                    row[slot_start(values.len(), index)..][..SLOT_LEN].copy_from_slice(&slot.to_le_bytes());
+                    row[slot_start(arity, index)..][..SLOT_LEN].copy_from_slice(&slot.to_le_bytes());
                 }
             }
         }
-        let count = i32::try_from(values.len()).ok()?.to_be_bytes();
+        let count = i32::try_from(arity).ok()?.to_be_bytes();
         Some(Self([count.as_slice(), &row].concat().into()))
     }
 
@@ -61,24 +65,27 @@ impl BinaryRow {
 
     /// The field at `index`, which has the atomic type `ty`. `None` is null.
     pub fn value(&self, index: usize, ty: &Type) -> Result<Option<Value>> {
-        let (arity, row) = (self.arity(), self.body());
+        let arity = self.arity();
+        let row = self.body();
         if index >= arity {
             return Err(Error::corrupt(format!("a row of {arity} fields has no field {index}")));
         }
-        if arity > row.len() / SLOT_LEN || slot_start(arity, arity) > row.len() {
+        if arity > row.len() / SLOT_LEN || variable_start(arity) > row.len() {
             return Err(Error::corrupt(format!("{} bytes cannot hold a row of {arity} fields", row.len())));
         }
-        if row[1 + index / 8] >> (index % 8) & 1 == 1 {
+        let (byte, mask) = null_bit(index);
+        if row[byte] & mask != 0 {
             return Ok(None);
         }
         let slot = row[slot_start(arity, index)..].first_chunk().expect("the slots lie within the row");
-        let value = Slot { bytes: slot, row, variable_start: slot_start(arity, arity) }.read(ty);
+        let value = Slot { bytes: slot, row, variable_start: variable_start(arity) }.read(ty);
         value.map(Some).map_err(|error| error.within(format_args!("field {index} of a row")))
     }
 
     /// All fields, which have these types.
     pub fn values(&self, types: &[&Type]) -> Result<Vec<Option<Value>>> {
-        let (arity, expected) = (self.arity(), types.len());
+        let arity = self.arity();
+        let expected = types.len();
         if arity != expected {
             return Err(Error::corrupt(format!("a row has {arity} fields instead of {expected}")));
         }
@@ -86,10 +93,23 @@ impl BinaryRow {
     }
 }
 
-fn slot_start(arity: usize, index: usize) -> usize {
-    ((8 + arity).div_ceil(64) + index) * SLOT_LEN
+/// The byte of the row's body that says whether a field is null, and the bit within it.
+fn null_bit(index: usize) -> (usize, u8) {
+    (1 + index / 8, 1 << (index % 8))
 }
 
+fn slot_start(arity: usize, index: usize) -> usize {
+    // The kind byte and the null bits are padded to whole slots.
+    let header_slots = (8 + arity).div_ceil(64);
+    (header_slots + index) * SLOT_LEN
+}
+
+fn variable_start(arity: usize) -> usize {
+    slot_start(arity, arity)
+}
+
+/// The eight bytes of one field. They hold its value, or else an offset in their high half and mostly a length
+/// in their low half.
 struct Slot<'a> {
     bytes: &'a [u8; SLOT_LEN],
     row: &'a [u8],
@@ -115,6 +135,7 @@ impl Slot<'_> {
                 let unscaled = signed_big_endian(self.referenced(low as usize)?);
                 Value::Int(unscaled.ok_or_else(|| Error::corrupt(format!("a decimal has {low} bytes")))?)
             }
+            // The milliseconds are in the variable area, and the slot holds the nanoseconds beyond them.
             Timestamp { precision, .. } => {
                 if i128::from(low) >= NANOS_PER_MILLI {
                     return Err(Error::corrupt(format!("a millisecond has {low} nanoseconds")));
@@ -124,44 +145,48 @@ impl Slot<'_> {
                 Value::Int(nanos.div_euclid(tick_nanos(precision)))
             }
             Char(_) | VarChar(_) | Binary(_) | VarBinary(_) => {
-                let [inline @ .., last] = self.bytes;
-                let bytes = match last.checked_sub(INLINE_MARK) {
-                    None => self.referenced(low as usize)?,
-                    Some(len) => inline
-                        .get(..len.into())
-                        .ok_or_else(|| Error::corrupt(format!("a slot claims to hold {len} bytes")))?,
-                };
-                Value::Bytes(bytes.to_vec())
+                Value::Bytes(self.string(low as usize)?.to_vec())
             }
             _ => return Err(Error::unsupported(format_args!("a key or partition of type {}", ty.kind))),
         })
     }
 
+    /// Text or bytes: up to seven in the slot itself, or `referenced_len` in the variable area.
+    fn string(&self, referenced_len: usize) -> Result<&[u8]> {
+        let [inline @ .., last] = self.bytes;
+        let Some(len) = last.checked_sub(INLINE_MARK) else {
+            return self.referenced(referenced_len);
+        };
+        inline.get(..len.into()).ok_or_else(|| Error::corrupt(format!("a slot claims to hold {len} bytes")))
+    }
+
     /// The bytes at the offset in the slot's high half.
     fn referenced(&self, len: usize) -> Result<&[u8]> {
         let offset = (u64::from_le_bytes(*self.bytes) >> 32) as usize;
-        let bytes = self.row.get(offset..).and_then(|rest| rest.get(..len));
-        bytes.filter(|_| offset >= self.variable_start).ok_or_else(|| {
-            Error::corrupt(format!("{len} bytes at offset {offset} lie outside the variable area"))
-        })
+        match self.row.get(offset..).and_then(|rest| rest.get(..len)) {
+            Some(bytes) if offset >= self.variable_start => Ok(bytes),
+            _ => Err(Error::corrupt(format!("{len} bytes at offset {offset} lie outside the variable area"))),
+        }
     }
 }
 
 /// A two's complement number of 1 to 16 bytes.
 fn signed_big_endian(bytes: &[u8]) -> Option<i128> {
-    let (first, rest) = bytes.split_first().filter(|_| bytes.len() <= 16)?;
-    Some(rest.iter().fold(i128::from(*first as i8), |number, byte| number << 8 | i128::from(*byte)))
+    if bytes.len() > size_of::<i128>() {
+        return None;
+    }
+    let (&first, rest) = bytes.split_first()?;
+    let mut number = i128::from(first as i8);
+    for &byte in rest {
+        number = (number << 8) | i128::from(byte);
+    }
+    Some(number)
 }
 
 /// Returns the value's slot, after appending to `row` whatever the slot cannot hold.
 fn write_value(value: &Value, ty: &Type, row: &mut Vec<u8>) -> Option<u64> {
     use TypeKind::*;
-    let mut append = |bytes: &[u8], reserved: usize, low: usize| {
-        let offset = row.len();
-        row.extend_from_slice(bytes);
-        row.resize(offset + reserved, 0);
-        (offset as u64) << 32 | low as u64
-    };
+    // The casts below lose nothing once the type is known to hold the value.
     Value::from_key(&value.key(), ty)?;
     Some(match (value, &ty.kind) {
         (&Value::Boolean(value), Boolean) => value.into(),
@@ -177,12 +202,12 @@ fn write_value(value: &Value, ty: &Type, row: &mut Vec<u8>) -> Option<u64> {
         (&Value::Int(value), Decimal { .. }) => {
             let sign_bits = if value < 0 { value.leading_ones() } else { value.leading_zeros() };
             let shortest = &value.to_be_bytes()[(sign_bits as usize - 1) / 8..];
-            append(shortest, 16, shortest.len())
+            append(row, shortest, 16, shortest.len())
         }
         (&Value::Int(ticks), &Timestamp { precision, .. }) => {
             let nanos = ticks * tick_nanos(precision);
             let millis = nanos.div_euclid(NANOS_PER_MILLI) as i64;
-            append(&millis.to_le_bytes(), 8, nanos.rem_euclid(NANOS_PER_MILLI) as usize)
+            append(row, &millis.to_le_bytes(), 8, nanos.rem_euclid(NANOS_PER_MILLI) as usize)
         }
         (Value::Bytes(bytes), _) if bytes.len() < SLOT_LEN => {
             let mut slot = [0; SLOT_LEN];
@@ -190,9 +215,17 @@ fn write_value(value: &Value, ty: &Type, row: &mut Vec<u8>) -> Option<u64> {
             slot[SLOT_LEN - 1] = INLINE_MARK | bytes.len() as u8;
             u64::from_le_bytes(slot)
         }
-        (Value::Bytes(bytes), _) => append(bytes, bytes.len().next_multiple_of(SLOT_LEN), bytes.len()),
+        (Value::Bytes(bytes), _) => append(row, bytes, bytes.len().next_multiple_of(SLOT_LEN), bytes.len()),
         _ => return None,
     })
+}
+
+/// Appends `bytes`, padded to `reserved`, and returns a slot of their offset and `low_half`.
+fn append(row: &mut Vec<u8>, bytes: &[u8], reserved: usize, low_half: usize) -> u64 {
+    let offset = row.len();
+    row.extend_from_slice(bytes);
+    row.resize(offset + reserved, 0);
+    ((offset as u64) << 32) | low_half as u64
 }
 
 #[cfg(test)]
@@ -203,9 +236,11 @@ mod tests {
     #[test]
     fn a_row_that_java_wrote() {
         let row = BinaryRow(hex("00000002 0000000000000000 416c657800000084 0000000000000000").into());
-        let (values, types) = ([text("Alex"), int(0)], [&ty("STRING"), &ty("INT")]);
+        let values = [text("Alex"), int(0)];
+        let types = [&ty("STRING"), &ty("INT")];
         assert_eq!(row.values(&types).unwrap(), values);
-        assert!(row.value(2, types[1]).is_err() && row.values(&types[..1]).is_err());
+        assert!(row.value(2, types[1]).is_err());
+        assert!(row.values(&types[..1]).is_err());
         assert_eq!(BinaryRow::from_values(&values, &types), Some(row));
     }
 

@@ -18,7 +18,7 @@ enum Function {
     Modulo,
 }
 
-/// What a bucket key comes to before the number of buckets is known.
+/// The hash of a bucket key, which gives a bucket once the number of buckets is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct BucketHash(i64);
 
@@ -27,7 +27,8 @@ impl BucketFunction {
     pub fn of(schema: &TableSchema) -> Option<Self> {
         let buckets = schema.options().bucket_count?;
         let types: Vec<_> = schema.bucket_key_fields().into_iter().map(|field| field.ty.clone()).collect();
-        if types.is_empty() || buckets <= 0 && buckets != POSTPONED {
+        let is_placed_by_hash = buckets > 0 || buckets == POSTPONED;
+        if types.is_empty() || !is_placed_by_hash {
             return None;
         }
         match (schema.options().bucket_function, types.as_slice()) {
@@ -65,6 +66,7 @@ impl BucketHash {
     }
 }
 
+/// Whether all values that equal `value` are serialised to the same bytes, and so have the same hash.
 fn has_one_encoding(value: Option<&Value>, ty: &Type) -> bool {
     match value {
         Some(Value::Float(float)) => *float != 0.0 && !float.is_nan(),
@@ -79,14 +81,17 @@ fn has_one_encoding(value: Option<&Value>, ty: &Type) -> bool {
 
 /// The 32-bit MurmurHash3 with seed 42. Rows are whole words, so there is no tail.
 fn murmur3(row: &[u8]) -> i32 {
-    let mut hash = row.as_chunks().0.iter().fold(42_u32, |hash, word| {
-        let word = u32::from_le_bytes(*word).wrapping_mul(0xCC9E_2D51).rotate_left(15);
-        (hash ^ word.wrapping_mul(0x1B87_3593)).rotate_left(13).wrapping_mul(5).wrapping_add(0xE654_6B64)
-    });
+    let (words, tail) = row.as_chunks();
+    debug_assert!(tail.is_empty());
+    let mut hash = 42_u32;
+    for &word in words {
+        hash ^= u32::from_le_bytes(word).wrapping_mul(0xCC9E_2D51).rotate_left(15).wrapping_mul(0x1B87_3593);
+        hash = hash.rotate_left(13).wrapping_mul(5).wrapping_add(0xE654_6B64);
+    }
     hash ^= row.len() as u32;
-    hash = (hash ^ hash >> 16).wrapping_mul(0x85EB_CA6B);
-    hash = (hash ^ hash >> 13).wrapping_mul(0xC2B2_AE35);
-    (hash ^ hash >> 16) as i32
+    hash = (hash ^ (hash >> 16)).wrapping_mul(0x85EB_CA6B);
+    hash = (hash ^ (hash >> 13)).wrapping_mul(0xC2B2_AE35);
+    (hash ^ (hash >> 16)) as i32
 }
 
 #[cfg(test)]

@@ -18,35 +18,36 @@ use crate::{Error, Result, Value};
 pub fn repeat(value: Option<&Value>, to: &DataType, len: usize) -> Result<ArrayRef> {
     let Some(value) = value else { return Ok(new_null_array(to, len)) };
     let single = |to| array_of(&[Some(value.clone())], to);
-    let zeros = Int32Array::from(vec![0; len]);
+    let indices = Int32Array::from(vec![0; len]);
     match to {
         DataType::Dictionary(key, values) if **key == DataType::Int32 => {
-            Ok(Arc::new(DictionaryArray::try_new(zeros, single(values)?).map_err(Error::corrupt)?))
+            Ok(Arc::new(DictionaryArray::try_new(indices, single(values)?).map_err(Error::corrupt)?))
         }
-        _ => take(&single(to)?, &zeros, None).map_err(Error::corrupt),
+        _ => take(&single(to)?, &indices, None).map_err(Error::corrupt),
     }
 }
 
 /// The values of an array whose type is the Arrow type of an atomic Paimon type.
 pub fn values_of(array: &dyn Array) -> Result<Vec<Option<Value>>> {
-    fn wrap<T>(items: impl IntoIterator<Item = Option<T>>, wrap: fn(T) -> Value) -> Vec<Option<Value>> {
-        items.into_iter().map(|item| item.map(wrap)).collect()
-    }
     use DataType::*;
     Ok(match array.data_type() {
         Null => vec![None; array.len()],
-        Boolean => wrap(array.as_boolean(), Value::Boolean),
+        Boolean => to_values(array.as_boolean(), Value::Boolean),
         Int8 | Int16 | Int32 | Int64 | Date32 | Time32(_) | Timestamp(..) => {
-            wrap(cast(array, &Int64)?.as_primitive::<Int64Type>(), |number| Value::Int(number.into()))
+            to_values(cast(array, &Int64)?.as_primitive::<Int64Type>(), |number| Value::Int(number.into()))
         }
-        Decimal128(..) => wrap(array.as_primitive::<Decimal128Type>(), Value::Int),
-        Float32 | Float64 => wrap(cast(array, &Float64)?.as_primitive::<Float64Type>(), Value::Float),
+        Decimal128(..) => to_values(array.as_primitive::<Decimal128Type>(), Value::Int),
+        Float32 | Float64 => to_values(cast(array, &Float64)?.as_primitive::<Float64Type>(), Value::Float),
         Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => {
-            wrap(byte_views(array)?.iter(), |bytes| Value::Bytes(bytes.to_vec()))
+            to_values(byte_views(array)?.iter(), |bytes| Value::Bytes(bytes.to_vec()))
         }
         Dictionary(_, values) => values_of(&cast(array, values)?)?,
         other => return Err(Error::unsupported(format_args!("a single value of Arrow type {other}"))),
     })
+}
+
+fn to_values<T>(items: impl IntoIterator<Item = Option<T>>, to_value: fn(T) -> Value) -> Vec<Option<Value>> {
+    items.into_iter().map(|item| item.map(to_value)).collect()
 }
 
 /// An array of type `to` with these values.
@@ -61,10 +62,10 @@ pub(crate) fn array_of(values: &[Option<Value>], to: &DataType) -> Result<ArrayR
     Ok(downcast_integer! {
         to => (integers),
         DataType::Decimal128(..) => integers!(Decimal128Type),
-        DataType::Boolean => Arc::new(unwrap_all::<_, BooleanArray>(values, to, boolean)?),
-        DataType::Float64 => Arc::new(unwrap_all::<_, Float64Array>(values, to, float)?),
+        DataType::Boolean => Arc::new(collect_array::<_, BooleanArray>(values, to, boolean)?),
+        DataType::Float64 => Arc::new(collect_array::<_, Float64Array>(values, to, float)?),
         DataType::Float32 => {
-            Arc::new(unwrap_all::<_, Float32Array>(values, to, |value| Some(float(value)? as f32))?)
+            Arc::new(collect_array::<_, Float32Array>(values, to, |value| Some(float(value)? as f32))?)
         }
         _ => downcast_temporal! {
             to => (integers),
@@ -77,7 +78,7 @@ fn integer_array<T: ArrowPrimitiveType>(values: &[Option<Value>], to: &DataType)
 where
     T::Native: TryFrom<i128>,
 {
-    let array: PrimitiveArray<T> = unwrap_all(values, to, |value| match value {
+    let array: PrimitiveArray<T> = collect_array(values, to, |value| match value {
         Value::Int(number) => T::Native::try_from(*number).ok(),
         _ => None,
     })?;
@@ -85,7 +86,7 @@ where
 }
 
 fn bytes_array(values: &[Option<Value>], to: &DataType) -> Result<ArrayRef> {
-    let views: BinaryViewArray = unwrap_all(values, to, |value| match value {
+    let views: BinaryViewArray = collect_array(values, to, |value| match value {
         Value::Bytes(bytes) => Some(bytes.as_slice()),
         _ => None,
     })?;
@@ -95,15 +96,24 @@ fn bytes_array(values: &[Option<Value>], to: &DataType) -> Result<ArrayRef> {
     }
 }
 
-fn unwrap_all<'a, T, A: FromIterator<Option<T>>>(
+/// An array of what `extract` finds in each value. Where it finds nothing, the value does not fit the type `to`.
+fn collect_array<'a, T, A: FromIterator<Option<T>>>(
     values: &'a [Option<Value>],
     to: &DataType,
-    unwrap: impl Fn(&'a Value) -> Option<T>,
+    extract: impl Fn(&'a Value) -> Option<T>,
 ) -> Result<A> {
-    let misfit = |value| Error::unsupported(format_args!("holding {value:?} in Arrow type {to}"));
-    let unwrap = |value| unwrap(value).ok_or_else(|| misfit(value));
-    let items = values.iter().map(|value| value.as_ref().map(unwrap).transpose());
-    Ok(items.collect::<Result<Vec<_>>>()?.into_iter().collect())
+    let mut items = Vec::with_capacity(values.len());
+    for value in values {
+        let Some(value) = value else {
+            items.push(None);
+            continue;
+        };
+        let Some(item) = extract(value) else {
+            return Err(Error::unsupported(format_args!("holding {value:?} in Arrow type {to}")));
+        };
+        items.push(Some(item));
+    }
+    Ok(items.into_iter().collect())
 }
 
 /// Any array of text or bytes as views, which share its data.
@@ -130,10 +140,12 @@ mod tests {
     #[test]
     fn a_repeated_value_reads_back() {
         let dictionary = |values| DataType::Dictionary(DataType::Int32.into(), Box::new(values));
-        let plain = [(DataType::Utf8, DataType::Binary), (DataType::Utf8View, DataType::BinaryView)];
-        for (text_type, binary_type) in
-            plain.clone().into_iter().chain(plain.map(|(a, b)| (dictionary(a), dictionary(b))))
-        {
+        for (text_type, binary_type) in [
+            (DataType::Utf8, DataType::Binary),
+            (DataType::Utf8View, DataType::BinaryView),
+            (dictionary(DataType::Utf8), dictionary(DataType::Binary)),
+            (dictionary(DataType::Utf8View), dictionary(DataType::BinaryView)),
+        ] {
             for (spelling, value) in [
                 ("BOOLEAN", Some(Value::Boolean(true))),
                 ("TINYINT", int(-7)),
@@ -148,7 +160,8 @@ mod tests {
             ] {
                 let to = ty(spelling).to_arrow(&text_type, &binary_type).unwrap();
                 let array = repeat(value.as_ref(), &to, 3).unwrap();
-                assert_eq!((array.data_type(), values_of(&array).unwrap()), (&to, vec![value; 3]));
+                assert_eq!(array.data_type(), &to);
+                assert_eq!(values_of(&array).unwrap(), vec![value; 3]);
             }
         }
     }

@@ -1,3 +1,5 @@
+//! Bounds-checked reading of file indexes and deletion vectors.
+
 use roaring::RoaringBitmap;
 
 use crate::{Error, Result};
@@ -68,6 +70,7 @@ impl<'a> Cursor<'a> {
         usize::try_from(size).map_err(|_| Error::corrupt(format!("the size at byte {start} is {size}")))
     }
 
+    /// A Roaring bitmap in its portable format, which tells its own length.
     pub(crate) fn bitmap(&mut self) -> Result<RoaringBitmap> {
         let mut rest = self.rest();
         let bitmap = RoaringBitmap::deserialize_from(&mut rest).map_err(|error| {
@@ -78,7 +81,8 @@ impl<'a> Cursor<'a> {
     }
 
     fn too_short(&self, len: usize) -> Error {
-        let (position, left) = (self.position, self.rest().len());
+        let position = self.position;
+        let left = self.rest().len();
         Error::corrupt(format!("{len} bytes are needed at byte {position}, but {left} remain"))
     }
 }

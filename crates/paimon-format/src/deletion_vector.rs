@@ -4,7 +4,7 @@
 //! | payload size | magic, bitmap | CRC-32 of the payload |
 //! ```
 
-use roaring::RoaringTreemap;
+use roaring::{RoaringBitmap, RoaringTreemap};
 
 use crate::cursor::Cursor;
 use crate::{Error, Result};
@@ -32,37 +32,38 @@ fn read(mut frame: Cursor, length: u64) -> Result<RoaringTreemap> {
     let mut payload = Cursor::new(payload);
     // The manifest counts the frame for one form and not for the other.
     let (rows, found_length) = match payload.array()? {
-        MAGIC_32 => (read_bitmaps(&mut payload, 1, |_| Ok(0))?, size as u64),
-        MAGIC_64 => {
-            let count = u64::from_le_bytes(payload.array()?);
-            let high_word = |payload: &mut Cursor| payload.array().map(u32::from_le_bytes);
-            (read_bitmaps(&mut payload, count, high_word)?, size as u64 + FRAME_LEN)
-        }
+        MAGIC_32 => (from_bitmaps(vec![(0, payload.bitmap()?)]), size as u64),
+        MAGIC_64 => (read_64_bit_form(&mut payload)?, size as u64 + FRAME_LEN),
         magic => return Err(Error::unsupported(format_args!("the magic number {magic:02x?}"))),
     };
     if found_length != length {
         return Err(Error::corrupt(format!("its length is {found_length}, but the manifest says {length}")));
     }
-    match payload.rest().len() {
-        0 => Ok(rows),
-        extra => Err(Error::corrupt(format!("{extra} bytes follow the bitmap"))),
+    let extra = payload.rest().len();
+    if extra > 0 {
+        return Err(Error::corrupt(format!("{extra} bytes follow the bitmap")));
     }
+    Ok(rows)
 }
 
-fn read_bitmaps(
-    payload: &mut Cursor,
-    count: u64,
-    high_word: impl Fn(&mut Cursor) -> Result<u32>,
-) -> Result<RoaringTreemap> {
+/// A count of bitmaps, then each bitmap after the high 32 bits that its rows share.
+fn read_64_bit_form(payload: &mut Cursor) -> Result<RoaringTreemap> {
+    let count = u64::from_le_bytes(payload.array()?);
     let mut bitmaps = Vec::new();
     for _ in 0..count {
-        bitmaps.push((high_word(payload)?, payload.bitmap()?));
+        let high_bits = u32::from_le_bytes(payload.array()?);
+        bitmaps.push((high_bits, payload.bitmap()?));
     }
-    if !bitmaps.is_sorted_by(|a, b| a.0 < b.0) {
+    if !bitmaps.is_sorted_by(|(a, _), (b, _)| a < b) {
         return Err(Error::corrupt("its bitmaps are out of order"));
     }
+    Ok(from_bitmaps(bitmaps))
+}
+
+fn from_bitmaps(mut bitmaps: Vec<(u32, RoaringBitmap)>) -> RoaringTreemap {
     // A treemap with an empty bitmap inside would not know its own maximum.
-    Ok(RoaringTreemap::from_bitmaps(bitmaps.into_iter().filter(|(_, bitmap)| !bitmap.is_empty())))
+    bitmaps.retain(|(_, bitmap)| !bitmap.is_empty());
+    RoaringTreemap::from_bitmaps(bitmaps)
 }
 
 #[cfg(test)]

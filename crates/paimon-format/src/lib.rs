@@ -1,8 +1,13 @@
 //! Decodes the metadata, indexes and deletion vectors of Apache Paimon tables.
 //!
-//! Everything here goes from bytes to values: nothing is fetched, and Parquet is left to others.
-//! A [`Snapshot`] names manifest lists, whose [`ManifestMeta`]s name manifests, whose
-//! [`ManifestEntry`]s name data files. A [`TableSchema`] says what the bytes in those mean.
+//! Everything here goes from bytes to values: nothing is fetched, and data files are left to other crates.
+//!
+//! A [`Snapshot`] names manifest lists, whose [`ManifestMeta`]s name manifests, whose [`ManifestEntry`]s name data
+//! files. An entry holds its partition, keys and [`Stats`] as [`BinaryRow`]s, and a [`TableSchema`] says what the
+//! bytes in those mean. The schema also holds the [`TableOptions`].
+//!
+//! Beside a data file there may be a [`FileIndex`] and a [deletion vector](read_deletion_vector). A file that was
+//! written under an older schema has its columns converted by [`evolve()`].
 //!
 //! Java Paimon defines the format. Where its result depends on the JVM's time zone, UTC is used.
 #![forbid(unsafe_code)]

@@ -1,3 +1,5 @@
+//! The folders that a partition's files are in.
+
 use crate::text::{cast_text, object_text};
 use crate::{Error, Result, TableSchema, Value};
 
@@ -7,7 +9,8 @@ use crate::{Error, Result, TableSchema, Value};
 pub fn partition_path(schema: &TableSchema, values: &[Option<Value>]) -> Result<String> {
     let fields = schema.partition_fields();
     if fields.len() != values.len() {
-        let (found, expected) = (values.len(), fields.len());
+        let found = values.len();
+        let expected = fields.len();
         return Err(Error::corrupt(format!("a partition has {found} values instead of {expected}")));
     }
     let options = schema.options();
@@ -15,12 +18,16 @@ pub fn partition_path(schema: &TableSchema, values: &[Option<Value>]) -> Result<
 
     let mut path = String::new();
     for (field, value) in fields.into_iter().zip(values) {
-        let text = value.as_ref().map(|value| spell(value, &field.ty.kind)).transpose();
-        let text = text.map_err(|error| error.within(format_args!("partition column `{}`", field.name)))?;
-        let text = text.as_deref().filter(|text| !text.chars().all(is_java_whitespace));
+        let in_column = |error: Error| error.within(format_args!("partition column `{}`", field.name));
+        let text = match value {
+            Some(value) => spell(value, &field.ty.kind).map_err(in_column)?,
+            None => String::new(),
+        };
+        let is_null_or_blank = text.chars().all(is_java_whitespace);
+        let name = if is_null_or_blank { &options.default_partition_name } else { &text };
         push_escaped(&mut path, &field.name);
         path.push('=');
-        push_escaped(&mut path, text.unwrap_or(&options.default_partition_name));
+        push_escaped(&mut path, name);
         path.push('/');
     }
     Ok(path)
@@ -35,6 +42,7 @@ fn is_java_whitespace(character: char) -> bool {
     }
 }
 
+/// Escapes the characters that Hive does.
 fn push_escaped(path: &mut String, text: &str) {
     for character in text.chars() {
         if character.is_ascii_control() || r##""#%'*/:=?\{}[]^"##.contains(character) {

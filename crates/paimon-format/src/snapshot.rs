@@ -1,6 +1,10 @@
+//! A table's snapshots and tags, which are JSON files of one form.
+
 use serde::Deserialize;
 
 use crate::{Error, Result};
+
+const NEWEST_VERSION: i64 = 3;
 
 /// The state of a table after one commit. File names are relative to `manifest/`.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -38,10 +42,13 @@ impl Snapshot {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let bad = |error| Error::corrupt(format!("bad snapshot: {error}"));
         // The version comes first, as a newer one may lack keys that are required here.
-        match serde_json::from_slice::<Versioned>(bytes).map_err(bad)?.version {
-            Some(version @ 4..) => Err(Error::unsupported(format_args!("snapshot version {version}"))),
-            _ => serde_json::from_slice(bytes).map_err(bad),
+        let versioned: Versioned = serde_json::from_slice(bytes).map_err(bad)?;
+        if let Some(version) = versioned.version
+            && version > NEWEST_VERSION
+        {
+            return Err(Error::unsupported(format_args!("snapshot version {version}")));
         }
+        serde_json::from_slice(bytes).map_err(bad)
     }
 }
 
@@ -55,7 +62,9 @@ mod tests {
             br#"{"version": 3, "id": 7, "schemaId": 1, "baseManifestList": "b", "deltaManifestList": "d",
             "indexManifest": null, "commitKind": "APPEND", "timeMillis": 5, "tagCreateTime": [2024, 1]}"#;
         let snapshot = Snapshot::parse(tag).unwrap();
-        assert_eq!((snapshot.id, snapshot.index_manifest, snapshot.total_record_count), (7, None, None));
+        assert_eq!(snapshot.id, 7);
+        assert_eq!(snapshot.index_manifest, None);
+        assert_eq!(snapshot.total_record_count, None);
         assert_eq!(
             Snapshot::parse(br#"{"version": 4}"#).unwrap_err().to_string(),
             "snapshot version 4 is not supported"

@@ -1,3 +1,5 @@
+//! The statistics in manifests, and what they prove about a column.
+
 use pagehop_predicate::{Bounds, Domain, Key};
 
 use crate::{BinaryRow, Type, TypeKind, Value};
@@ -50,26 +52,38 @@ impl Stats {
         if ty.domain() == Domain::Unordered || self.max.arity() != self.arity() {
             return None;
         }
-        let (min, max) = (self.min.value(index, ty).ok()?, self.max.value(index, ty).ok()?);
-        let nulls = self.null_counts.get(index).filter(|_| self.null_counts.0.len() == self.arity());
-        let values = match (row_count, nulls) {
-            (Some(rows), Some(nulls)) => Some(rows.checked_sub(nulls)?),
-            _ => None,
+        let min = self.min.value(index, ty).ok()?;
+        let max = self.max.value(index, ty).ok()?;
+        let has_null_counts = self.null_counts.0.len() == self.arity();
+        let nulls = if has_null_counts { self.null_counts.get(index) } else { None };
+        let may_hold_value = match (row_count, nulls) {
+            (Some(rows), Some(nulls)) if nulls > rows => return None,
+            (Some(rows), Some(nulls)) => nulls < rows,
+            _ => true,
         };
-        let may_hold_value = values != Some(0);
-        if !may_hold_value && (min.is_some() || max.is_some()) || max.is_some() && min > max {
+        let has_bounds_without_values = !may_hold_value && (min.is_some() || max.is_some());
+        let is_inverted = max.is_some() && min > max;
+        if has_bounds_without_values || is_inverted {
             return None;
         }
-        let is_float = ty.domain() == Domain::Float;
+        let may_hold_null = nulls != Some(0);
         // Parquet drops the bounds of a row group that holds a NaN, and Java merges the bounds of
         // the other row groups as if they covered the file. Nothing tells when that has happened.
-        let (min, max) = if is_float { (None, None) } else { (min, max) };
+        if ty.domain() == Domain::Float {
+            return Some(Bounds {
+                min: None,
+                max: None,
+                may_hold_null,
+                may_hold_value,
+                may_hold_nan: may_hold_value,
+            });
+        }
         Some(Bounds {
             min: min.map(into_key),
             max: max.map(|max| into_key(untruncated(max, ty))),
-            may_hold_null: nulls != Some(0),
+            may_hold_null,
             may_hold_value,
-            may_hold_nan: is_float && may_hold_value,
+            may_hold_nan: false,
         })
     }
 }
@@ -105,7 +119,8 @@ mod tests {
 
     #[test]
     fn bounds_say_what_is_known() {
-        let (min, max) = (Some(Key::int(1)), Some(Key::int(5)));
+        let min = Some(Key::int(1));
+        let max = Some(Key::int(5));
         assert_eq!(
             bounds("INT", int(1), int(5), 0),
             Bounds { min, max, may_hold_null: false, ..Bounds::UNKNOWN }

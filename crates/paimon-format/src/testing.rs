@@ -71,8 +71,13 @@ pub(crate) fn damage(bytes: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
         match random.u8(..12) {
             0 => bytes.truncate(at + 1),
             1 => bytes.insert(at, random.u8(..)),
-            2 if at > 0 => drop(bytes.remove(at)),
-            3 => bytes[at..].iter_mut().take(9).for_each(|byte| *byte = 0xFF),
+            2 if at > 0 => {
+                bytes.remove(at);
+            }
+            3 => {
+                let end = bytes.len().min(at + 9);
+                bytes[at..end].fill(0xFF);
+            }
             4..8 => bytes[at] = [0, 1, 0x7F, 0x80, 0xFF][random.usize(..5)],
             _ => bytes[at] ^= 1 << random.u8(..8),
         }

@@ -31,9 +31,9 @@ pub(crate) fn cast_text(value: &Value, kind: &TypeKind) -> Result<String> {
         (&Value::Int(days), TypeKind::Date) => date_text(days)?,
         (&Value::Int(millis), &TypeKind::Time(precision)) => time_text(millis, precision)?,
         (&Value::Int(ticks), &TypeKind::Timestamp { precision, .. }) => {
-            let (date, clock, fraction) = timestamp_parts(ticks, precision)?;
-            let digits = fraction.trim_end_matches('0').len().max(precision.min(9).into());
-            format!("{date} {clock}{}{}", if digits > 0 { "." } else { "" }, &fraction[..digits])
+            let TimestampText { date, clock, fraction } = TimestampText::new(ticks, precision)?;
+            let digits = significant_digits(&fraction).max(precision.min(9).into());
+            format!("{date} {}", with_fraction(&clock, &fraction[..digits]))
         }
         (Value::Int(value), _) => value.to_string(),
         (Value::Bytes(bytes), _) => String::from_utf8(bytes.clone())
@@ -46,8 +46,9 @@ pub(crate) fn object_text(value: &Value, kind: &TypeKind) -> Result<String> {
     match (value, kind) {
         (Value::Int(number), TypeKind::Date | TypeKind::Time(_)) => Ok(number.to_string()),
         (&Value::Int(ticks), &TypeKind::Timestamp { precision, .. }) => {
-            let (date, clock, fraction) = timestamp_parts(ticks, precision)?;
-            Ok(match fraction.trim_end_matches('0').len().next_multiple_of(3) {
+            let TimestampText { date, clock, fraction } = TimestampText::new(ticks, precision)?;
+            // Java prints milliseconds, microseconds or nanoseconds, and leaves out seconds that are zero.
+            Ok(match significant_digits(&fraction).next_multiple_of(3) {
                 0 => format!("{date}T{}", clock.strip_suffix(":00").unwrap_or(&clock)),
                 digits => format!("{date}T{clock}.{}", &fraction[..digits]),
             })
@@ -62,9 +63,18 @@ pub(crate) fn object_text(value: &Value, kind: &TypeKind) -> Result<String> {
 
 pub(crate) fn decimal_text(unscaled: i128, scale: u8) -> String {
     let scale = usize::from(scale);
-    let digits = format!("{:01$}", unscaled.unsigned_abs(), scale + 1);
+    let digits = format!("{:0width$}", unscaled.unsigned_abs(), width = scale + 1);
     let (whole, fraction) = digits.split_at(digits.len() - scale);
-    format!("{}{whole}{}{fraction}", if unscaled < 0 { "-" } else { "" }, if scale > 0 { "." } else { "" })
+    let magnitude = with_fraction(whole, fraction);
+    if unscaled < 0 { format!("-{magnitude}") } else { magnitude }
+}
+
+fn with_fraction(whole: &str, fraction: &str) -> String {
+    if fraction.is_empty() { whole.to_owned() } else { [whole, fraction].join(".") }
+}
+
+fn significant_digits(fraction: &str) -> usize {
+    fraction.trim_end_matches('0').len()
 }
 
 /// The shortest digits that identify the float, as Java 19 and later print them.
@@ -74,11 +84,13 @@ fn float_text<F: Copy + Into<f64> + LowerExp + ToString>(value: F) -> String {
         return wide.to_string().replace("inf", "Infinity");
     }
     if wide == 0.0 || (1e-3..1e7).contains(&wide.abs()) {
-        return value.to_string() + if wide.fract() == 0.0 { ".0" } else { "" };
+        let suffix = if wide.fract() == 0.0 { ".0" } else { "" };
+        return value.to_string() + suffix;
     }
     let shortest = format!("{value:e}");
     // Java prints two digits at least, and then the nearest two: 4.9E-324, not 5.0E-324.
-    if shortest.contains('.') { shortest } else { format!("{value:.1e}") }.replace('e', "E")
+    let scientific = if shortest.contains('.') { shortest } else { format!("{value:.1e}") };
+    scientific.replace('e', "E")
 }
 
 fn date_text(days: i128) -> Result<String> {
@@ -93,21 +105,31 @@ fn time_text(millis: i128, precision: u8) -> Result<String> {
     if !(0..NANOS_PER_DAY / NANOS_PER_MILLI).contains(&millis) {
         return Err(Error::corrupt(format!("{millis} ms is not a time of day")));
     }
-    let (clock, fraction) = (clock_text(millis / 1000), format!("{:03}", millis % 1000));
-    Ok(match fraction.trim_end_matches('0').len().max(1).min(precision.into()) {
-        0 => clock,
-        digits => format!("{clock}.{}", &fraction[..digits]),
-    })
+    let fraction = format!("{:03}", millis % 1000);
+    let digits = significant_digits(&fraction).max(1).min(precision.into());
+    Ok(with_fraction(&clock_text(millis / 1000), &fraction[..digits]))
 }
 
 fn clock_text(seconds: i128) -> String {
     format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
 }
 
-/// The date, the time to the second, and nine digits of fraction.
-fn timestamp_parts(ticks: i128, precision: u8) -> Result<(String, String, String)> {
-    let nanos = ticks.saturating_mul(tick_nanos(precision));
-    let of_day = nanos.rem_euclid(NANOS_PER_DAY);
-    let fraction = format!("{:09}", of_day % NANOS_PER_SECOND);
-    Ok((date_text(nanos.div_euclid(NANOS_PER_DAY))?, clock_text(of_day / NANOS_PER_SECOND), fraction))
+struct TimestampText {
+    date: String,
+    /// The time of day, to the second.
+    clock: String,
+    /// Always nine digits.
+    fraction: String,
+}
+
+impl TimestampText {
+    fn new(ticks: i128, precision: u8) -> Result<Self> {
+        let nanos = ticks.saturating_mul(tick_nanos(precision));
+        let of_day = nanos.rem_euclid(NANOS_PER_DAY);
+        Ok(Self {
+            date: date_text(nanos.div_euclid(NANOS_PER_DAY))?,
+            clock: clock_text(of_day / NANOS_PER_SECOND),
+            fraction: format!("{:09}", of_day % NANOS_PER_SECOND),
+        })
+    }
 }

@@ -1,3 +1,5 @@
+//! Single values, such as those of keys, partitions and statistics.
+
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
@@ -65,7 +67,7 @@ impl Value {
         fits.then_some(Self::Int(number))
     }
 
-    /// The variant, then the place within it.
+    /// What values are ordered by: the variant, then a number or bytes.
     fn rank(&self) -> (u8, i128, &[u8]) {
         match self {
             Self::Boolean(value) => (0, i128::from(*value), &[]),
@@ -73,7 +75,8 @@ impl Value {
             Self::Float(value) if value.is_nan() => (2, i128::MAX, &[]),
             Self::Float(value) => {
                 let magnitude = i128::from(value.abs().to_bits());
-                (2, if value.is_sign_negative() { -1 - magnitude } else { magnitude }, &[])
+                let signed = if value.is_sign_negative() { -1 - magnitude } else { magnitude };
+                (2, signed, &[])
             }
             Self::Bytes(bytes) => (3, 0, bytes),
         }

@@ -1,3 +1,5 @@
+//! The codecs that the blocks of an Avro file are compressed with.
+
 use std::io::{self, Read};
 
 use bytes::Bytes;
@@ -41,12 +43,12 @@ impl Codec {
         let input: &[u8] = &block;
         let output = match self {
             Self::Null => Ok(block),
-            Self::Deflate => read_past(limit, flate2::bufread::DeflateDecoder::new(input)),
+            Self::Deflate => read_limited(limit, flate2::bufread::DeflateDecoder::new(input)),
             Self::Snappy => snappy(input),
             Self::Zstandard(context) => zstandard(context, input, limit),
-            Self::Bzip2 => read_past(limit, bzip2::bufread::BzDecoder::new(input)),
+            Self::Bzip2 => read_limited(limit, bzip2::bufread::BzDecoder::new(input)),
             Self::Xz => {
-                read_past(limit, lzma_rust2::XzReader::new_mem_limit(input, false, XZ_MEMORY_KIB_MAX))
+                read_limited(limit, lzma_rust2::XzReader::new_mem_limit(input, false, XZ_MEMORY_KIB_MAX))
             }
         };
         match output {
@@ -58,12 +60,13 @@ impl Codec {
 }
 
 /// Reads to the end, or until the output is known to exceed `limit`.
-fn read_past(limit: usize, reader: impl Read) -> io::Result<Bytes> {
+fn read_limited(limit: usize, reader: impl Read) -> io::Result<Bytes> {
     let mut output = Vec::new();
     reader.take(limit as u64 + 1).read_to_end(&mut output)?;
-    Ok(trimmed(output))
+    Ok(into_exact_bytes(output))
 }
 
+/// A block of raw Snappy, followed by the CRC-32 of its output.
 fn snappy(input: &[u8]) -> io::Result<Bytes> {
     let (compressed, checksum) = input.split_last_chunk().ok_or(io::ErrorKind::UnexpectedEof)?;
     if snap::raw::decompress_len(compressed)? / SNAPPY_RATIO_MAX > compressed.len() {
@@ -76,13 +79,15 @@ fn snappy(input: &[u8]) -> io::Result<Bytes> {
     Ok(output.into())
 }
 
+/// Decompresses to the end, or until the output is known to exceed `limit`.
 fn zstandard(context: &mut DCtx, compressed: &[u8], limit: usize) -> io::Result<Bytes> {
     let mut input = InBuffer::around(compressed);
     let mut output = Vec::new();
     while output.len() <= limit {
         let filled = output.len();
         if filled == output.capacity() {
-            output.reserve_exact(filled.max(USUAL_BLOCK_LEN).min(limit + 1 - filled));
+            let growth = filled.max(USUAL_BLOCK_LEN);
+            output.reserve_exact(growth.min(limit + 1 - filled));
         }
         let pending = context
             .decompress_stream(&mut OutBuffer::around_pos(&mut output, filled), &mut input)
@@ -90,15 +95,17 @@ fn zstandard(context: &mut DCtx, compressed: &[u8], limit: usize) -> io::Result<
         if input.pos() == compressed.len() {
             if pending == 0 {
                 break;
-            } else if output.len() < output.capacity() {
+            }
+            // The frame is unfinished although the decoder had room to write, so it lacks input.
+            if output.len() < output.capacity() {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
         }
     }
-    Ok(trimmed(output))
+    Ok(into_exact_bytes(output))
 }
 
 /// Entries keep their block alive, so spare capacity would stay as long as they do.
-fn trimmed(output: Vec<u8>) -> Bytes {
+fn into_exact_bytes(output: Vec<u8>) -> Bytes {
     output.into_boxed_slice().into()
 }

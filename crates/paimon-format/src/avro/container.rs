@@ -26,7 +26,8 @@ pub(crate) fn for_each_record(
 ) -> Result<()> {
     if file.starts_with(b"ORC") {
         return Err(Error::unsupported("a manifest in ORC format"));
-    } else if file.starts_with(b"PAR1") {
+    }
+    if file.starts_with(b"PAR1") {
         return Err(Error::unsupported("a manifest in Parquet format"));
     }
     let mut input = Decoder::new(file);
@@ -39,6 +40,7 @@ pub(crate) fn for_each_record(
     Ok(())
 }
 
+/// What the file's header says, and how much its blocks have decompressed to so far.
 struct Container<'a> {
     shape: Shape,
     codec: Codec,
@@ -51,12 +53,15 @@ impl<'a> Container<'a> {
         if input.take(MAGIC.len())? != MAGIC {
             return Err(Error::corrupt("the magic number is wrong"));
         }
-        let (mut schema, mut codec) = (None, b"null".as_slice());
+        let mut schema = None;
+        let mut codec = b"null".as_slice();
         while let count @ 1.. = input.item_count()? {
             for _ in 0..count {
-                match (input.slice()?, input.slice()?) {
-                    (b"avro.schema", value) => schema = Some(value),
-                    (b"avro.codec", value) => codec = value,
+                let key = input.slice()?;
+                let value = input.slice()?;
+                match key {
+                    b"avro.schema" => schema = Some(value),
+                    b"avro.codec" => codec = value,
                     _ => {}
                 }
             }
@@ -85,15 +90,26 @@ impl<'a> Container<'a> {
 
         let mut records = Decoder::new(&block);
         for index in 0..count {
-            let outcome = records.branch(&self.shape).and_then(|shape| match shape {
-                Some(shape) => read(&mut records, shape),
-                None => Err(Error::corrupt("it is null")),
-            });
+            let outcome = read_record(&mut records, &self.shape, read);
             outcome.map_err(|error| error.within(format_args!("record {index}")))?;
         }
-        match records.rest().len() {
-            0 => Ok(()),
-            extra => Err(Error::corrupt(format!("{extra} bytes follow the last record"))),
+        let extra = records.rest().len();
+        if extra > 0 {
+            return Err(Error::corrupt(format!("{extra} bytes follow the last record")));
         }
+        Ok(())
+    }
+}
+
+/// Old writers wrap each record in a union with null.
+#[inline]
+fn read_record(
+    records: &mut Decoder,
+    shape: &Shape,
+    read: &mut impl FnMut(&mut Decoder, &Shape) -> Result<()>,
+) -> Result<()> {
+    match records.branch(shape)? {
+        Some(shape) => read(records, shape),
+        None => Err(Error::corrupt("it is null")),
     }
 }

@@ -1,3 +1,5 @@
+//! Avro's binary encoding of values. Planning spends most of its time here.
+
 use bytes::Bytes;
 
 use super::name::NameSet;
@@ -41,6 +43,7 @@ impl<'a> Decoder<'a> {
         Ok((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
     }
 
+    /// A varint of several bytes, which each hold seven bits. The tenth has room for only one.
     fn long_varint(&mut self) -> Result<u64> {
         let mut value = 0;
         for (index, &byte) in self.rest.iter().enumerate() {
@@ -96,7 +99,10 @@ impl<'a> Decoder<'a> {
     }
 
     pub(crate) fn texts(&mut self, shape: &Shape) -> Result<Vec<String>> {
-        self.array(shape, |decoder, item| Ok(decoder.text(item.ok_or_else(|| expected("text"))?)?.to_owned()))
+        self.array(shape, |decoder, item| match item {
+            Some(item) => Ok(decoder.text(item)?.to_owned()),
+            None => Err(expected("text")),
+        })
     }
 
     /// Calls `read` for each item, with `None` for a null one.
@@ -122,17 +128,20 @@ impl<'a> Decoder<'a> {
         Ok(items)
     }
 
-    /// The number of items in the next stretch of an array or map. Zero ends it.
+    /// The number of items in the next block of an array or map. Zero ends it.
     #[inline]
     pub(super) fn item_count(&mut self) -> Result<u64> {
         let count = self.long()?;
+        // A negative count is followed by the size of its items.
         if count < 0 {
             let _byte_size = self.long()?;
         }
         Ok(count.unsigned_abs())
     }
 
-    /// Calls `read` for each field that is not null. It must read or [`skip`](Self::skip) the value.
+    /// Calls `read` for each field that is not null, and returns the names of those fields.
+    ///
+    /// `read` must read or [`skip`](Self::skip) the value.
     #[inline]
     pub(crate) fn record(
         &mut self,
@@ -142,10 +151,10 @@ impl<'a> Decoder<'a> {
         let Shape::Record(fields) = shape else { return Err(expected("a record")) };
         let mut present = NameSet::default();
         for (name, shape) in fields.iter() {
-            let place = |error: Error| error.within(name.spelling());
-            if let Some(shape) = self.branch(shape).map_err(place)? {
+            let in_field = |error: Error| error.within(name.spelling());
+            if let Some(shape) = self.branch(shape).map_err(in_field)? {
                 present.insert(*name);
-                read(self, *name, shape).map_err(place)?;
+                read(self, *name, shape).map_err(in_field)?;
             }
         }
         Ok(present)
@@ -153,12 +162,26 @@ impl<'a> Decoder<'a> {
 
     pub(crate) fn skip(&mut self, shape: &Shape) -> Result<()> {
         match shape {
-            Shape::Null => Ok(()),
-            Shape::Integer => self.long().map(drop),
-            Shape::Bytes => self.slice().map(drop),
-            Shape::Fixed(len) => self.take(*len).map(drop),
-            Shape::Union(_) => self.branch(shape)?.map_or(Ok(()), |branch| self.skip(branch)),
-            Shape::Record(fields) => fields.iter().try_for_each(|(_, shape)| self.skip(shape)),
+            Shape::Null => {}
+            Shape::Integer => {
+                self.long()?;
+            }
+            Shape::Bytes => {
+                self.slice()?;
+            }
+            Shape::Fixed(len) => {
+                self.take(*len)?;
+            }
+            Shape::Union(_) => {
+                if let Some(branch) = self.branch(shape)? {
+                    self.skip(branch)?;
+                }
+            }
+            Shape::Record(fields) => {
+                for (_, field) in fields.iter() {
+                    self.skip(field)?;
+                }
+            }
             Shape::Array(item) | Shape::Map(item) => {
                 while let count @ 1.. = self.item_count()? {
                     for _ in 0..count {
@@ -168,9 +191,9 @@ impl<'a> Decoder<'a> {
                         self.skip(item)?;
                     }
                 }
-                Ok(())
             }
         }
+        Ok(())
     }
 }
 

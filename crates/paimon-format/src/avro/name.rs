@@ -85,9 +85,10 @@ impl NameSet {
 
     #[inline]
     pub(crate) fn contains(self, name: Name) -> bool {
-        self.0 >> name as u32 & 1 == 1
+        self.0 & (1 << name as u32) != 0
     }
 
+    /// Fails for the first of `names` that is not in the set.
     #[inline]
     pub(crate) fn require(self, names: &[Name]) -> Result<()> {
         match names.iter().find(|name| !self.contains(**name)) {

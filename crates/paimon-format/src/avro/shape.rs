@@ -1,3 +1,5 @@
+//! The schema in the header of an Avro file.
+
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -47,18 +49,16 @@ struct Parser {
 
 impl Parser {
     fn non_null(&mut self, json: &Json, namespace: &str) -> Result<Parsed> {
-        match self.parse(json, namespace)? {
-            Parsed { shape: Shape::Null, .. } => Err(Error::unsupported("an Avro type of nothing but nulls")),
-            parsed => Ok(parsed),
+        let parsed = self.parse(json, namespace)?;
+        if let Shape::Null = parsed.shape {
+            return Err(Error::unsupported("an Avro type of nothing but nulls"));
         }
+        Ok(parsed)
     }
 
     fn parse(&mut self, json: &Json, namespace: &str) -> Result<Parsed> {
         if let Json::Array(branches) = json {
-            let branches = branches.iter().map(|branch| self.parse(branch, namespace));
-            let branches = branches.collect::<Result<Vec<_>>>()?;
-            let depth = branches.iter().map(|branch| branch.depth).max().unwrap_or(0);
-            return nest(Shape::Union(branches.into_iter().map(|branch| branch.shape).collect()), depth);
+            return self.union(branches, namespace);
         }
         let keyword = json.as_str().or_else(|| json["type"].as_str());
         match keyword.ok_or_else(|| Error::corrupt("a type has no name"))? {
@@ -84,6 +84,18 @@ impl Parser {
         }
     }
 
+    fn union(&mut self, branches: &[Json], namespace: &str) -> Result<Parsed> {
+        let mut shapes = Vec::new();
+        let mut depth = 0;
+        for branch in branches {
+            let parsed = self.parse(branch, namespace)?;
+            depth = depth.max(parsed.depth);
+            shapes.push(parsed.shape);
+        }
+        nest(Shape::Union(shapes.into()), depth)
+    }
+
+    /// Parses a type that has a name, and keeps it for later references.
     fn define(&mut self, keyword: &str, json: &Json, namespace: &str) -> Result<Parsed> {
         let namespace = json["namespace"].as_str().unwrap_or(namespace);
         let name = full_name(json["name"].as_str().unwrap_or_default(), namespace);
@@ -91,7 +103,8 @@ impl Parser {
             ("enum", ..) => nest(Shape::Integer, 0)?,
             ("fixed", Some(size @ 1..=0x7FFF_FFFF), _) => nest(Shape::Fixed(size as usize), 0)?,
             ("record", _, Some(fields)) => {
-                self.record(fields, name.rsplit_once('.').unwrap_or_default().0)?
+                let (own_namespace, _) = name.rsplit_once('.').unwrap_or_default();
+                self.record(fields, own_namespace)?
             }
             _ => return Err(Error::corrupt(format!("{keyword} `{name}` has no valid content"))),
         };
@@ -99,19 +112,24 @@ impl Parser {
         Ok(parsed)
     }
 
+    /// Fields of type null take no bytes and are left out, so a record of only such fields is null itself.
     fn record(&mut self, fields: &[Json], namespace: &str) -> Result<Parsed> {
-        let (mut stored, mut depth) = (Vec::new(), 0);
+        let mut stored = Vec::new();
+        let mut depth = 0;
         for field in fields {
             let parsed = self.parse(&field["type"], namespace)?;
             depth = depth.max(parsed.depth);
             if !matches!(parsed.shape, Shape::Null) {
-                stored.push((Name::of(field["name"].as_str().unwrap_or_default()), parsed.shape));
+                let name = Name::of(field["name"].as_str().unwrap_or_default());
+                stored.push((name, parsed.shape));
             }
         }
-        nest(if stored.is_empty() { Shape::Null } else { Shape::Record(stored.into()) }, depth)
+        let shape = if stored.is_empty() { Shape::Null } else { Shape::Record(stored.into()) };
+        nest(shape, depth)
     }
 }
 
+/// Gives `shape` its depth, which is one more than that of its deepest part.
 fn nest(shape: Shape, inner_depth: usize) -> Result<Parsed> {
     if inner_depth == DEPTH_MAX {
         return Err(Error::unsupported(format_args!("nesting more than {DEPTH_MAX} deep")));

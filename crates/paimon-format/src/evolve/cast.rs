@@ -17,19 +17,23 @@ pub(super) fn cast(array: &ArrayRef, from: &Type, to: &Type, target: &DataType) 
     let name = || format!("the cast from {} to {}", from.kind, to.kind);
     if keeps_values(from, to) {
         return conform(array, &from.kind, target);
-    } else if !exists(from, to) {
+    }
+    if !is_castable(from, to) {
         return Err(Error::unsupported(name()));
     }
-    let array = conform(array, &from.kind, &from.to_arrow(&DataType::Utf8View, &DataType::BinaryView)?)?;
+    let usual_type = from.to_arrow(&DataType::Utf8View, &DataType::BinaryView)?;
+    let array = conform(array, &from.kind, &usual_type)?;
     if array.data_type().is_integer() && target.is_floating() {
         return column::cast(&array, target);
     }
     let mut values = values_of(&array)?;
     for slot in &mut values {
-        if let Some(value) = slot {
-            *slot = cast_value(value, &from.kind, &to.kind).map_err(|Refused| {
-                Error::unsupported(format_args!("{} of {:?}", name(), value.text(from)))
-            })?;
+        let Some(value) = slot else { continue };
+        match cast_value(value, &from.kind, &to.kind) {
+            Ok(cast) => *slot = cast,
+            Err(Refused) => {
+                return Err(Error::unsupported(format_args!("{} of {:?}", name(), value.text(from))));
+            }
         }
     }
     array_of(&values, target).map_err(|error| error.within(name()))
@@ -50,7 +54,7 @@ fn keeps_values(from: &Type, to: &Type) -> bool {
     }
 }
 
-fn exists(from: &Type, to: &Type) -> bool {
+fn is_castable(from: &Type, to: &Type) -> bool {
     use TypeKind::*;
     let is_number = |ty: &Type| matches!(ty.domain(), Domain::Exact { .. } | Domain::Float);
     match (&from.kind, &to.kind) {
@@ -69,15 +73,17 @@ fn exists(from: &Type, to: &Type) -> bool {
 struct Refused;
 
 /// `None` is the null that an overflowing decimal becomes.
-fn cast_value(value: &Value, from: &TypeKind, to: &TypeKind) -> std::result::Result<Option<Value>, Refused> {
+fn cast_value(value: &Value, from: &TypeKind, to: &TypeKind) -> Result<Option<Value>, Refused> {
     use TypeKind::*;
     let text = || cast_text(value, from).map_err(|_| Refused);
     Ok(Some(match (value, to) {
         (_, Char(_) | VarChar(_)) => Value::Bytes(fit_text(text()?, to).into_bytes()),
         (Value::Bytes(bytes), Binary(length) | VarBinary(length)) => {
             let mut bytes = bytes.clone();
-            let length = *length as usize;
-            bytes.resize(if let Binary(_) = to { length } else { length.min(bytes.len()) }, 0);
+            bytes.truncate(*length as usize);
+            if let Binary(_) = to {
+                bytes.resize(*length as usize, 0);
+            }
             Value::Bytes(bytes)
         }
         (_, &Decimal { precision, scale }) => {
@@ -87,7 +93,8 @@ fn cast_value(value: &Value, from: &TypeKind, to: &TypeKind) -> std::result::Res
                 Value::Float(value) => format!("{value:e}"),
                 _ => text()?,
             };
-            return Ok(parse::Digits::of(&digits).ok_or(Refused)?.round(precision, scale).map(Value::Int));
+            let digits = parse::Digits::of(&digits).ok_or(Refused)?;
+            return Ok(digits.round(precision, scale).map(Value::Int));
         }
         (Value::Bytes(_), _) => parse::value(&text()?, to).ok_or(Refused)?,
         (&Value::Boolean(value), _) => from_integer(value.into(), to),
@@ -105,6 +112,7 @@ fn cast_value(value: &Value, from: &TypeKind, to: &TypeKind) -> std::result::Res
     }))
 }
 
+/// Cuts text to the length of its type, and pads a `CHAR` with spaces.
 fn fit_text(mut text: String, to: &TypeKind) -> String {
     let (TypeKind::Char(length) | TypeKind::VarChar(length)) = *to else { return text };
     if let Some((end, _)) = text.char_indices().nth(length as usize) {
@@ -124,7 +132,7 @@ fn from_integer(number: i128, to: &TypeKind) -> Value {
         TypeKind::Timestamp { .. } => from_nanos(number * NANOS_PER_SECOND, to),
         _ => {
             let unused_bits = i128::BITS - to.integer_bits().unwrap_or(i128::BITS);
-            Value::Int(number << unused_bits >> unused_bits)
+            Value::Int((number << unused_bits) >> unused_bits)
         }
     }
 }
@@ -151,6 +159,7 @@ fn from_decimal(unscaled: i128, precision: u8, scale: u8, to: &TypeKind) -> Valu
     }
 }
 
+/// An instant as a timestamp, its date, its time of day, or a number of seconds.
 fn from_nanos(nanos: i128, to: &TypeKind) -> Value {
     match *to {
         TypeKind::Timestamp { precision, .. } => Value::Int(nanos.div_euclid(tick_nanos(precision))),

@@ -1,3 +1,5 @@
+//! Casts are compared with what Java Paimon gives, and nested arrays with what their ids demand.
+
 use arrow_array::builder::{Int32Builder, MapBuilder, StringBuilder};
 use arrow_array::types::{Int32Type, Int64Type};
 use arrow_array::*;
@@ -18,7 +20,8 @@ fn evolved(array: impl Array + 'static, from: &Type, to: &Type) -> Result<ArrayR
 }
 
 fn cast_one(from: &str, value: Option<Value>, to: &str) -> Result<Option<Value>> {
-    let (from, to) = (ty(from), ty(to));
+    let from = ty(from);
+    let to = ty(to);
     let array = evolve(&repeat(value.as_ref(), &target(&from), 1)?, &from, &to, &target(&to))?;
     Ok(values_of(&array)?.remove(0))
 }
@@ -98,7 +101,8 @@ fn every_form_of_text_and_bytes_becomes_every_other() {
         };
         for (target, to) in forms.iter().flat_map(|form| [(form, "STRING"), (form, "VARCHAR(18)")]) {
             let array = evolve(array.as_ref().unwrap(), &ty("STRING"), &ty(to), target).unwrap();
-            assert_eq!((array.data_type(), values_of(&array).unwrap()), (target, values.to_vec()), "{found}");
+            assert_eq!(array.data_type(), target, "{found}");
+            assert_eq!(values_of(&array).unwrap(), values, "{found}");
         }
     }
 }
@@ -139,7 +143,8 @@ fn struct_fields_follow_their_ids() {
     let to = row(&[(2, "a", "INT"), (3, "b", "INT"), (1, "c", "INT NOT NULL")]);
     let array = evolved(array, &from, &to).unwrap();
     let first = array.as_struct().columns().iter().map(|child| values_of(child).unwrap().remove(0));
-    assert_eq!((first.collect::<Vec<_>>(), array.is_null(1)), (vec![int(1), None, int(7)], true));
+    assert_eq!(first.collect::<Vec<_>>(), [int(1), None, int(7)]);
+    assert!(array.is_null(1));
 }
 
 #[test]
@@ -149,7 +154,8 @@ fn sliced_lists_and_maps_are_rebuilt() {
     let array = LargeListArray::from_iter_primitive::<Int32Type, _, _>(lists).slice(1, 2);
     let array = evolved(array, &list("INT"), &list("BIGINT")).unwrap();
     let last = array.as_list::<i32>().value(1);
-    assert!(array.is_null(0) && last.as_primitive::<Int64Type>().iter().eq([Some(2), None]));
+    assert!(array.is_null(0));
+    assert!(last.as_primitive::<Int64Type>().iter().eq([Some(2), None]));
 
     let mut maps = MapBuilder::new(None, StringBuilder::new(), Int32Builder::new());
     for (key, value) in [("a", 1), ("b", 2)] {
@@ -157,7 +163,8 @@ fn sliced_lists_and_maps_are_rebuilt() {
         maps.values().append_value(value);
         maps.append(true).unwrap();
     }
-    let (maps, multiset) = (maps.finish().slice(1, 1), TypeKind::Multiset(ty("STRING").into()).into());
+    let maps = maps.finish().slice(1, 1);
+    let multiset = TypeKind::Multiset(ty("STRING").into()).into();
     assert!(evolved(maps.clone(), &multiset, &multiset).is_ok());
     let map = |value| Type::from(TypeKind::Map(ty("STRING").into(), ty(value).into()));
     let array = evolved(maps, &map("INT"), &map("STRING")).unwrap();

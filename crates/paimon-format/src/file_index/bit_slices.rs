@@ -1,3 +1,5 @@
+//! Bit-sliced numbers, which the `bsi` and `range-bitmap` indexes both store.
+
 use std::ops::Range;
 
 use roaring::RoaringBitmap;
@@ -21,7 +23,11 @@ impl BitSlices {
         if slice_count > 64 {
             return Err(Error::corrupt(format!("its numbers have {slice_count} bits")));
         }
-        Ok(Self { rows, slices: (0..slice_count).map(|_| read_slice()).collect::<Result<_>>()? })
+        let mut slices = Vec::with_capacity(slice_count);
+        for _ in 0..slice_count {
+            slices.push(read_slice()?);
+        }
+        Ok(Self { rows, slices })
     }
 
     /// The rows whose number lies in one of `spans`, which rise.
@@ -35,7 +41,7 @@ impl BitSlices {
     }
 }
 
-/// The numbers of `rows` are `least` plus the bits in `slices`.
+/// Adds to `selected` those of `rows` whose number lies in a span. A number is `least` plus its bits in `slices`.
 fn descend(
     rows: RoaringBitmap,
     least: i128,
@@ -46,13 +52,15 @@ fn descend(
     let end = least + (1 << slices.len());
     let spans = &spans[spans.partition_point(|span| span.end <= least)..];
     let spans = &spans[..spans.partition_point(|span| span.start < end)];
-    let Some(first) = spans.first().filter(|_| !rows.is_empty()) else { return };
-    match slices.split_last() {
-        Some((top, lower)) if least < first.start || first.end < end => {
-            let ones = &rows & top;
-            descend(rows - &ones, least, lower, spans, selected);
-            descend(ones, least + (1 << lower.len()), lower, spans, selected);
-        }
-        _ => *selected |= &rows,
+    if rows.is_empty() || spans.is_empty() {
+        return;
     }
+    if spans[0].start <= least && end <= spans[0].end {
+        *selected |= &rows;
+        return;
+    }
+    let (top, lower) = slices.split_last().expect("a span that reaches a single number covers it");
+    let ones = &rows & top;
+    descend(rows - &ones, least, lower, spans, selected);
+    descend(ones, least + (1 << lower.len()), lower, spans, selected);
 }

@@ -4,35 +4,46 @@ use roaring::RoaringBitmap;
 
 use super::bit_slices::BitSlices;
 use super::check_version;
-use super::query::{Encoding, Query};
+use super::query::{Encoding, IndexQuery};
 use crate::cursor::Cursor;
 use crate::{Error, Result};
 
-pub(super) fn rows(mut body: Cursor, query: &Query) -> Result<RoaringBitmap> {
+pub(super) fn rows(mut body: Cursor, query: &IndexQuery) -> Result<RoaringBitmap> {
     if let Encoding::Float | Encoding::Double | Encoding::Bytes = query.encoding {
         return Err(Error::corrupt("it cannot hold the column's type"));
     }
     check_version(body.u8()?)?;
     let mut nulls = query.read_all_rows(&mut body)?;
     let mut selected = RoaringBitmap::new();
-    let negated = query.numbers().rev().map(|span| 1 - span.end..1 - span.start);
-    for magnitudes in [query.numbers().collect::<Vec<_>>(), negated.collect()] {
-        if let Some((base, part)) = read_part(&mut body, query)? {
-            let spans: Vec<_> = magnitudes.iter().map(|span| span.start - base..span.end - base).collect();
-            selected |= part.select(&spans);
-            nulls -= part.rows;
-        }
+    // The part for negative numbers comes second, and its magnitudes rise as the numbers fall.
+    let positive: Vec<_> = query.numbers().collect();
+    let negative: Vec<_> = query.numbers().rev().map(|span| (1 - span.end)..(1 - span.start)).collect();
+    for magnitudes in [positive, negative] {
+        let Some(SignPart { base, slices }) = read_part(&mut body, query)? else { continue };
+        let spans: Vec<_> = magnitudes.iter().map(|span| (span.start - base)..(span.end - base)).collect();
+        selected |= slices.select(&spans);
+        nulls -= slices.rows;
     }
-    Ok(if query.null { selected | nulls } else { selected })
+    Ok(if query.wants_null { selected | nulls } else { selected })
 }
 
-/// The magnitude that the slices count from, and the slices.
-fn read_part(body: &mut Cursor, query: &Query) -> Result<Option<(i128, BitSlices)>> {
-    if body.u8()? == 0 {
+/// The rows of one sign.
+struct SignPart {
+    /// The magnitude that the slices count from.
+    base: i128,
+    slices: BitSlices,
+}
+
+fn read_part(body: &mut Cursor, query: &IndexQuery) -> Result<Option<SignPart>> {
+    let is_present = body.u8()? != 0;
+    if !is_present {
         return Ok(None);
     }
     check_version(body.u8()?)?;
-    let (min, _max) = (body.i64()?, body.i64()?);
-    let (rows, slice_count) = (query.check_rows(body.bitmap()?)?, body.size()?);
-    Ok(Some((min.into(), BitSlices::read(rows, slice_count, || body.bitmap())?)))
+    let min = body.i64()?;
+    let _max = body.i64()?;
+    let rows = query.check_rows(body.bitmap()?)?;
+    let slice_count = body.size()?;
+    let slices = BitSlices::read(rows, slice_count, || body.bitmap())?;
+    Ok(Some(SignPart { base: min.into(), slices }))
 }

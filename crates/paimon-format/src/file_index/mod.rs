@@ -1,7 +1,7 @@
 //! The optional indexes of one data file.
 //!
 //! A container lists, for each column, indexes of up to four kinds. Each kind has a module here,
-//! and all are asked the same [`Query`].
+//! and all are asked the same [`IndexQuery`].
 
 mod bit_slices;
 mod bitmap;
@@ -18,7 +18,7 @@ use roaring::RoaringBitmap;
 
 use crate::cursor::Cursor;
 use crate::{Error, Result, Type};
-use query::Query;
+use query::IndexQuery;
 
 const MAGIC: i64 = 1_493_475_289_347_502;
 
@@ -49,7 +49,10 @@ enum Kind {
 }
 
 impl Kind {
-    const ALL: [Self; 4] = [Self::Bitmap, Self::Bloom, Self::Bsi, Self::RangeBitmap];
+    fn named(name: &[u8]) -> Option<Self> {
+        let all = [Self::Bitmap, Self::Bloom, Self::Bsi, Self::RangeBitmap];
+        all.into_iter().find(|kind| kind.name().as_bytes() == name)
+    }
 
     fn name(self) -> &'static str {
         match self {
@@ -81,25 +84,29 @@ impl FileIndex {
     ) -> Result<Option<RoaringBitmap>> {
         let name = modified_utf8(column);
         let mut indexes = self.indexes.iter().filter(|index| index.column == name).peekable();
-        let Some(query) = indexes.peek().and_then(|_| Query::new(ty, test, row_count)) else {
+        if indexes.peek().is_none() {
             return Ok(None);
-        };
+        }
+        let Some(query) = IndexQuery::new(ty, test, row_count) else { return Ok(None) };
+
         let mut candidates: Option<RoaringBitmap> = None;
         for index in indexes {
-            let place =
+            let in_index =
                 |error: Error| error.within(format_args!("{} index of `{column}`", index.kind.name()));
-            if let Some(rows) = self.search(index, &query).map_err(place)? {
-                candidates = Some(match candidates {
-                    Some(candidates) => candidates & rows,
-                    None => rows,
-                });
-            }
+            let Some(rows) = self.search(index, &query).map_err(in_index)? else { continue };
+            candidates = Some(match candidates {
+                Some(candidates) => candidates & rows,
+                None => rows,
+            });
         }
         Ok(candidates)
     }
 
-    fn search(&self, index: &Index, query: &Query) -> Result<Option<RoaringBitmap>> {
-        let Some(body) = index.body.clone() else { return Ok((!query.null).then(RoaringBitmap::new)) };
+    fn search(&self, index: &Index, query: &IndexQuery) -> Result<Option<RoaringBitmap>> {
+        let Some(body) = index.body.clone() else {
+            // The column has no values, so only nulls can pass, and nothing says where those are.
+            return Ok(if query.wants_null { None } else { Some(RoaringBitmap::new()) });
+        };
         let body = Cursor::new(&self.bytes[body]);
         match index.kind {
             Kind::Bitmap => bitmap::rows(body, query).map(Some),
@@ -116,29 +123,36 @@ fn read_head(bytes: &Bytes) -> Result<Vec<Index>> {
         return Err(Error::corrupt("the magic number is wrong"));
     }
     check_version(head.i32()?)?;
-    let head_len = head.size()?;
+    let bodies = head.size()?..bytes.len();
+    let column_count = head.size()?;
     let mut indexes = Vec::new();
-    for _column in 0..head.size()? {
+    for _ in 0..column_count {
         let column = bytes.slice_ref(read_name(&mut head)?);
-        for _index in 0..head.size()? {
-            let (kind, start, len) = (read_name(&mut head)?, head.i32()?, head.i32()?);
-            let body = match (usize::try_from(start), usize::try_from(len)) {
-                _ if start == NO_BODY => None,
-                (Ok(start), Ok(len)) if start >= head_len && start + len <= bytes.len() => {
-                    Some(start..start + len)
-                }
-                _ => {
-                    return Err(Error::corrupt(format!(
-                        "an index of {len} bytes at byte {start} is out of bounds"
-                    )));
-                }
-            };
-            if let Some(kind) = Kind::ALL.into_iter().find(|known| known.name().as_bytes() == kind) {
+        let index_count = head.size()?;
+        for _ in 0..index_count {
+            let kind = Kind::named(read_name(&mut head)?);
+            let body = read_body_range(&mut head, &bodies)?;
+            if let Some(kind) = kind {
                 indexes.push(Index { column: column.clone(), kind, body });
             }
         }
     }
     Ok(indexes)
+}
+
+/// Where an index is in the container, which must be within `bodies`.
+fn read_body_range(head: &mut Cursor, bodies: &Range<usize>) -> Result<Option<Range<usize>>> {
+    let start = head.i32()?;
+    let len = head.i32()?;
+    if start == NO_BODY {
+        return Ok(None);
+    }
+    match (usize::try_from(start), usize::try_from(len)) {
+        (Ok(start), Ok(len)) if start >= bodies.start && start + len <= bodies.end => {
+            Ok(Some(start..start + len))
+        }
+        _ => Err(Error::corrupt(format!("an index of {len} bytes at byte {start} is out of bounds"))),
+    }
 }
 
 fn read_name<'a>(head: &mut Cursor<'a>) -> Result<&'a [u8]> {
@@ -157,11 +171,11 @@ fn check_version(version: impl Into<i32>) -> Result<()> {
 fn modified_utf8(text: &str) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(text.len());
     for unit in text.encode_utf16() {
-        let tail = |shift: u32| 0x80 | (unit >> shift) as u8 & 0x3F;
+        let continuation = |shift: u32| 0x80 | ((unit >> shift) as u8 & 0x3F);
         match unit {
             1..0x80 => bytes.push(unit as u8),
-            ..0x800 => bytes.extend([0xC0 | (unit >> 6) as u8, tail(0)]),
-            _ => bytes.extend([0xE0 | (unit >> 12) as u8, tail(6), tail(0)]),
+            ..0x800 => bytes.extend([0xC0 | (unit >> 6) as u8, continuation(0)]),
+            _ => bytes.extend([0xE0 | (unit >> 12) as u8, continuation(6), continuation(0)]),
         }
     }
     bytes

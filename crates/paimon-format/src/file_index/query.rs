@@ -22,9 +22,9 @@ pub(super) enum Encoding {
     Bytes,
 }
 
-/// A stored value's place in its column's order, or one of that order's two ends.
+/// A stored value in a form that compares in its column's order, or one of that order's two ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Place<'a> {
+pub(super) enum IndexKey<'a> {
     Least,
     /// An integer, or the rank of a float, which both zeros share.
     Number(i64),
@@ -32,33 +32,43 @@ pub(super) enum Place<'a> {
     Greatest,
 }
 
-pub(super) struct Query<'a> {
+/// The rows that an index is asked for.
+pub(super) struct IndexQuery<'a> {
     pub(super) encoding: Encoding,
     /// The stored values whose rows may pass. None is empty, and they rise without overlapping.
-    pub(super) spans: Vec<Range<Place<'a>>>,
-    /// Whether null passes.
-    pub(super) null: bool,
+    pub(super) spans: Vec<Range<IndexKey<'a>>>,
+    pub(super) wants_null: bool,
     row_count: u64,
 }
 
-impl<'a> Query<'a> {
+impl<'a> IndexQuery<'a> {
     /// `None` for a type that no index supports.
     pub(super) fn new<C>(ty: &Type, test: &'a Test<C>, row_count: u64) -> Option<Self> {
         let encoding = Encoding::of(&ty.kind)?;
-        let opening = test.values.starts_inside().then_some(None);
-        let mut edges = opening.into_iter().chain(test.values.edges().iter().map(Some));
-        let mut spans: Vec<Range<Place>> = Vec::new();
-        while let Some(start) = edges.next() {
-            let start = start.map_or(Some(Place::Least), |key| encoding.place(key, false))?;
-            let end =
-                edges.next().flatten().map_or(Some(Place::Greatest), |key| encoding.place(key, true))?;
+        // The edges of a set of values alternate between the starts and the ends of its spans.
+        let mut edges = test.values.edges().iter();
+        let mut is_inside_from_least = test.values.starts_inside();
+        let mut spans: Vec<Range<IndexKey>> = Vec::new();
+        loop {
+            let start = if is_inside_from_least {
+                is_inside_from_least = false;
+                IndexKey::Least
+            } else {
+                let Some(edge) = edges.next() else { break };
+                encoding.index_key(edge, Rounding::Down)?
+            };
+            let end = match edges.next() {
+                Some(edge) => encoding.index_key(edge, Rounding::Up)?,
+                None => IndexKey::Greatest,
+            };
             match spans.last_mut() {
+                // Rounding outwards may make neighbours meet.
                 Some(last) if last.end >= start => last.end = end,
                 _ if start < end => spans.push(start..end),
                 _ => {}
             }
         }
-        Some(Self { encoding, spans, null: test.null, row_count })
+        Some(Self { encoding, spans, wants_null: test.null, row_count })
     }
 
     /// The query for exactly the other rows, unless a stored value stands for several real ones.
@@ -66,43 +76,45 @@ impl<'a> Query<'a> {
         if self.encoding == Encoding::Micros {
             return None;
         }
-        let starts = [Place::Least].into_iter().chain(self.spans.iter().map(|span| span.end));
-        let ends = self.spans.iter().map(|span| span.start).chain([Place::Greatest]);
+        let starts = [IndexKey::Least].into_iter().chain(self.spans.iter().map(|span| span.end));
+        let ends = self.spans.iter().map(|span| span.start).chain([IndexKey::Greatest]);
         let spans = starts.zip(ends).map(|(start, end)| start..end).filter(|span| !span.is_empty());
-        Some(Self { spans: spans.collect(), null: !self.null, ..*self })
+        Some(Self { spans: spans.collect(), wants_null: !self.wants_null, ..*self })
     }
 
-    pub(super) fn wants(&self, value: Place) -> bool {
+    pub(super) fn wants(&self, value: IndexKey) -> bool {
         self.wants_any(value, value)
     }
 
     /// Whether some value from `first` to `last`, inclusive, is wanted.
-    pub(super) fn wants_any(&self, first: Place, last: Place) -> bool {
+    pub(super) fn wants_any(&self, first: IndexKey, last: IndexKey) -> bool {
         self.first_span_past(first).is_some_and(|span| span.start <= last)
     }
 
     /// True only if every value from `first` to `last`, inclusive, is wanted.
-    pub(super) fn wants_all(&self, first: Place, last: Place) -> bool {
+    pub(super) fn wants_all(&self, first: IndexKey, last: IndexKey) -> bool {
         self.first_span_past(first).is_some_and(|span| span.start <= first && last < span.end)
     }
 
-    fn first_span_past(&self, value: Place) -> Option<&Range<Place<'a>>> {
+    /// The first span that ends after `value`.
+    fn first_span_past(&self, value: IndexKey) -> Option<&Range<IndexKey<'a>>> {
         self.spans.get(self.spans.partition_point(|span| span.end <= value))
     }
 
     /// The spans of a column that is stored as numbers.
     pub(super) fn numbers(&self) -> impl DoubleEndedIterator<Item = Range<i128>> + Clone {
-        let number = |place| match place {
-            Place::Least => i128::from(i64::MIN),
-            Place::Number(number) => i128::from(number),
-            Place::Bytes(_) | Place::Greatest => i128::from(i64::MAX) + 1,
+        let number = |key| match key {
+            IndexKey::Least => i128::from(i64::MIN),
+            IndexKey::Number(number) => i128::from(number),
+            IndexKey::Bytes(_) | IndexKey::Greatest => i128::from(i64::MAX) + 1,
         };
         self.spans.iter().map(move |span| number(span.start)..number(span.end))
     }
 
     /// Reads an index's row count, which must be the file's, and gives that many rows.
     pub(super) fn read_all_rows(&self, body: &mut Cursor) -> Result<RoaringBitmap> {
-        let (indexed, expected) = (body.size()?, self.row_count);
+        let indexed = body.size()?;
+        let expected = self.row_count;
         if indexed as u64 != expected {
             return Err(Error::corrupt(format!("it covers {indexed} rows, but the file has {expected}")));
         }
@@ -111,12 +123,21 @@ impl<'a> Query<'a> {
         Ok(rows)
     }
 
+    /// Passes `rows` on, unless one lies beyond the file's end.
     pub(super) fn check_rows(&self, rows: RoaringBitmap) -> Result<RoaringBitmap> {
-        match rows.max().filter(|last| u64::from(*last) >= self.row_count) {
-            Some(last) => Err(Error::corrupt(format!("it names row {last} of {}", self.row_count))),
-            None => Ok(rows),
+        if let Some(last) = rows.max()
+            && u64::from(last) >= self.row_count
+        {
+            return Err(Error::corrupt(format!("it names row {last} of {}", self.row_count)));
         }
+        Ok(rows)
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Rounding {
+    Down,
+    Up,
 }
 
 impl Encoding {
@@ -135,30 +156,31 @@ impl Encoding {
         })
     }
 
-    /// Where a span starts or ends, rounded outwards. `None` for a key of the wrong kind.
-    fn place(self, key: &Key, is_end: bool) -> Option<Place<'_>> {
-        let number = match (key, self == Self::Bytes) {
-            (Key::Bytes(bytes), true) => return Some(Place::Bytes(bytes)),
-            (Key::Int(number), false) => number,
+    /// The edge of a span as an index would store it. `None` for a key of the wrong kind.
+    fn index_key(self, key: &Key, rounding: Rounding) -> Option<IndexKey<'_>> {
+        let number = match key {
+            Key::Bytes(bytes) if self == Self::Bytes => return Some(IndexKey::Bytes(bytes)),
+            Key::Int(number) if self != Self::Bytes => number,
             _ => return None,
         };
-        let beyond = if number.is_negative() { Place::Least } else { Place::Greatest };
-        let stored = number.to_i128().map(|number| match self {
-            Self::Micros => number.div_euclid(1000) + i128::from(is_end && number % 1000 != 0),
-            _ => number,
-        });
-        Some(stored.and_then(|number| number.try_into().ok()).map_or(beyond, Place::Number))
+        let out_of_range = if number.is_negative() { IndexKey::Least } else { IndexKey::Greatest };
+        let Some(mut stored) = number.to_i128() else { return Some(out_of_range) };
+        if self == Self::Micros {
+            let rounds_up = rounding == Rounding::Up && stored % 1000 != 0;
+            stored = stored.div_euclid(1000) + i128::from(rounds_up);
+        }
+        Some(stored.try_into().map_or(out_of_range, IndexKey::Number))
     }
 
-    pub(super) fn read<'a>(self, input: &mut Cursor<'a>) -> Result<Place<'a>> {
-        Ok(Place::Number(match self {
+    pub(super) fn read<'a>(self, input: &mut Cursor<'a>) -> Result<IndexKey<'a>> {
+        Ok(IndexKey::Number(match self {
             Self::Int8 => i8::from_be_bytes(input.array()?).into(),
             Self::Int16 => i16::from_be_bytes(input.array()?).into(),
             Self::Int32 => input.i32()?.into(),
             Self::Int64 | Self::Micros => input.i64()?,
             Self::Float => float_rank(f32::from_be_bytes(input.array()?).into()),
             Self::Double => float_rank(f64::from_be_bytes(input.array()?)),
-            Self::Bytes => return Ok(Place::Bytes(input.sized_section()?.rest())),
+            Self::Bytes => return Ok(IndexKey::Bytes(input.sized_section()?.rest())),
         }))
     }
 }

@@ -10,33 +10,36 @@ use roaring::RoaringBitmap;
 
 use super::bit_slices::BitSlices;
 use super::check_version;
-use super::query::{Encoding, Place, Query};
+use super::query::{Encoding, IndexKey, IndexQuery};
 use crate::cursor::Cursor;
 use crate::{Error, Result};
 
-pub(super) fn rows(mut body: Cursor, query: &Query) -> Result<RoaringBitmap> {
+pub(super) fn rows(mut body: Cursor, query: &IndexQuery) -> Result<RoaringBitmap> {
     let mut head = body.sized_section()?;
     check_version(head.u8()?)?;
     let all_rows = query.read_all_rows(&mut head)?;
     let value_count = head.size()?;
     if value_count == 0 {
-        return Ok(if query.null { all_rows } else { RoaringBitmap::new() });
+        return Ok(if query.wants_null { all_rows } else { RoaringBitmap::new() });
     }
-    let (_min, max) = (query.encoding.read(&mut head)?, query.encoding.read(&mut head)?);
-    let chunks = read_chunks(body.section(head.size()?)?, query.encoding, value_count)?;
+    let _min = query.encoding.read(&mut head)?;
+    let max = query.encoding.read(&mut head)?;
+    let dictionary = body.section(head.size()?)?;
+    let chunks = read_chunks(dictionary, query.encoding, value_count)?;
     let codes = wanted_codes(&chunks, max, query)?;
-    if codes.is_empty() && !query.null {
+    if codes.is_empty() && !query.wants_null {
         return Ok(RoaringBitmap::new());
     }
     let slices = read_slices(body, query)?;
     let selected = slices.select(&codes);
-    Ok(if query.null { selected | (all_rows - slices.rows) } else { selected })
+    Ok(if query.wants_null { selected | (all_rows - slices.rows) } else { selected })
 }
 
 /// Neighbouring values of the dictionary.
 struct Chunk<'a> {
     codes: Range<usize>,
-    first: Place<'a>,
+    first: IndexKey<'a>,
+    /// Where the values after the first start.
     further: Cursor<'a>,
 }
 
@@ -49,16 +52,21 @@ fn read_chunks(mut dictionary: Cursor, encoding: Encoding, value_count: usize) -
     let _chunk_offsets = dictionary.take(head.size()?)?;
     let mut heads = dictionary.section(head.size()?)?;
 
-    let (mut chunks, mut next_code) = (Vec::new(), 0);
+    let mut chunks = Vec::new();
+    let mut next_code = 0;
     for _ in 0..chunk_count {
         check_version(heads.u8()?)?;
-        let (first, code) = (encoding.read(&mut heads)?, heads.size()?);
+        let first = encoding.read(&mut heads)?;
+        let code = heads.size()?;
         if code != next_code {
             return Err(Error::corrupt(format!("a chunk starts at code {code} instead of {next_code}")));
         }
         let mut further = dictionary.ahead(heads.size()?)?;
-        next_code += 1 + heads.size()?;
-        let [string_offsets_len, _] = [heads.size()?, heads.size()?];
+        let further_count = heads.size()?;
+        next_code += 1 + further_count;
+        // Two sizes follow. Only for strings is one needed: that of the offsets which come before the values.
+        let string_offsets_len = heads.size()?;
+        heads.size()?;
         if encoding == Encoding::Bytes {
             further.take(string_offsets_len)?;
         }
@@ -70,38 +78,49 @@ fn read_chunks(mut dictionary: Cursor, encoding: Encoding, value_count: usize) -
     Ok(chunks)
 }
 
-fn wanted_codes(chunks: &[Chunk], max: Place, query: &Query) -> Result<Vec<Range<i128>>> {
-    let mut wanted: Vec<Range<i128>> = Vec::new();
-    let mut want = |codes: Range<usize>| match wanted.last_mut() {
-        Some(last) if last.end == codes.start as i128 => last.end = codes.end as i128,
-        _ => wanted.push(codes.start as i128..codes.end as i128),
-    };
-    let ceilings = chunks.iter().skip(1).map(|next| next.first).chain([max]);
-    for (chunk, ceiling) in chunks.iter().zip(ceilings) {
-        if query.wants_all(chunk.first, ceiling) {
-            want(chunk.codes.clone());
-        } else if query.wants_any(chunk.first, ceiling) {
-            let mut further = chunk.further;
-            for code in chunk.codes.clone() {
-                let value = if code == chunk.codes.start {
-                    chunk.first
-                } else {
-                    query.encoding.read(&mut further)?
-                };
-                if query.wants(value) {
-                    want(code..code + 1);
-                }
+/// The codes of the wanted values, as rising spans. `max` is the dictionary's last value.
+fn wanted_codes(chunks: &[Chunk], max: IndexKey, query: &IndexQuery) -> Result<Vec<Range<i128>>> {
+    let mut wanted = Vec::new();
+    for (index, chunk) in chunks.iter().enumerate() {
+        let upper_bound = chunks.get(index + 1).map_or(max, |next| next.first);
+        if query.wants_all(chunk.first, upper_bound) {
+            append_codes(&mut wanted, chunk.codes.clone());
+            continue;
+        }
+        if !query.wants_any(chunk.first, upper_bound) {
+            continue;
+        }
+        let mut further = chunk.further;
+        for code in chunk.codes.clone() {
+            let is_first = code == chunk.codes.start;
+            let value = if is_first { chunk.first } else { query.encoding.read(&mut further)? };
+            if query.wants(value) {
+                append_codes(&mut wanted, code..code + 1);
             }
         }
     }
     Ok(wanted)
 }
 
-fn read_slices(mut body: Cursor, query: &Query) -> Result<BitSlices> {
+/// Joins `codes` to the last span if they follow it directly.
+fn append_codes(spans: &mut Vec<Range<i128>>, codes: Range<usize>) {
+    let codes = codes.start as i128..codes.end as i128;
+    match spans.last_mut() {
+        Some(last) if last.end == codes.start => last.end = codes.end,
+        _ => spans.push(codes),
+    }
+}
+
+fn read_slices(mut body: Cursor, query: &IndexQuery) -> Result<BitSlices> {
     let mut head = body.sized_section()?;
     check_version(head.u8()?)?;
     let slice_count = head.u8()?;
-    let rows = query.check_rows(body.section(head.size()?)?.bitmap()?)?;
+    let rows_len = head.size()?;
+    let rows = query.check_rows(body.section(rows_len)?.bitmap()?)?;
     let mut table = head.sized_section()?;
-    BitSlices::read(rows, slice_count.into(), || body.ahead(table.size()?)?.section(table.size()?)?.bitmap())
+    BitSlices::read(rows, slice_count.into(), || {
+        let mut slice = body.ahead(table.size()?)?;
+        let len = table.size()?;
+        slice.section(len)?.bitmap()
+    })
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
+use pagehop_base::ErrorKind;
 use pagehop_predicate::{Key, ValueSet};
 use twox_hash::XxHash64;
 
@@ -15,6 +16,7 @@ const TYPES: [&str; 7] = ["TINYINT", "INT", "BIGINT", "TIMESTAMP(9)", "FLOAT", "
 /// Two entries to a block or chunk, so that small columns have many boundaries.
 const GROUP_LEN: usize = 2;
 
+/// A Java `int`, which is big-endian.
 fn be(number: usize) -> Vec<u8> {
     (number as i32).to_be_bytes().to_vec()
 }
@@ -48,7 +50,9 @@ impl Column {
         let mut column = Self { ty: ty(spelling), values: Vec::new() };
         let null_share = random.u8(..5);
         for _ in 0..random.usize(1..30) {
-            column.values.push(column.random_value(random).filter(|_| random.u8(..4) >= null_share));
+            let value = column.random_value(random);
+            let is_null = random.u8(..4) < null_share;
+            column.values.push(if is_null { None } else { value });
         }
         column
     }
@@ -78,25 +82,28 @@ impl Column {
     }
 
     fn passing(&self, test: &Test<()>) -> RoaringBitmap {
-        let passes =
-            |value: &Option<Value>| value.as_ref().map_or(test.null, |it| test.values.contains(&it.key()));
+        let passes = |value: &Option<Value>| {
+            value.as_ref().map_or(test.null, |value| test.values.contains(&value.key()))
+        };
         (0..).zip(&self.values).filter(|(_, value)| passes(value)).map(|(row, _)| row).collect()
     }
 
-    /// The rows of null, and of each value as indexes see it.
-    fn groups(&self) -> (Vec<u32>, Vec<(Value, Vec<u32>)>) {
-        let (mut nulls, mut groups) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    fn null_rows(&self) -> Vec<u32> {
+        (0..).zip(&self.values).filter(|(_, value)| value.is_none()).map(|(row, _)| row).collect()
+    }
+
+    /// Each value as indexes see it, in order, with its rows.
+    fn groups(&self) -> Vec<(Value, Vec<u32>)> {
+        let mut groups: BTreeMap<Value, Vec<u32>> = BTreeMap::new();
         for (row, value) in (0..).zip(&self.values) {
-            match (value, &self.ty.kind) {
-                (None, _) => &mut nulls,
-                (Some(Value::Int(nanos)), TypeKind::Timestamp { .. }) => {
-                    groups.entry(Value::Int(nanos.div_euclid(1000))).or_default()
-                }
-                (Some(value), _) => groups.entry(value.clone()).or_default(),
-            }
-            .push(row);
+            let stored = match (value, &self.ty.kind) {
+                (None, _) => continue,
+                (Some(Value::Int(nanos)), TypeKind::Timestamp { .. }) => Value::Int(nanos.div_euclid(1000)),
+                (Some(value), _) => value.clone(),
+            };
+            groups.entry(stored).or_default().push(row);
         }
-        (nulls, groups.into_iter().collect())
+        groups.into_iter().collect()
     }
 
     fn encode(&self, value: &Value) -> Vec<u8> {
@@ -112,7 +119,8 @@ impl Column {
     }
 
     fn bitmap(&self, version: u8) -> Vec<u8> {
-        let (nulls, groups) = self.groups();
+        let nulls = self.null_rows();
+        let groups = self.groups();
         let mut bitmaps = Vec::new();
         let mut locate = |rows: &[u32]| {
             let start = bitmaps.len();
@@ -139,7 +147,7 @@ impl Column {
 
     fn bloom(&self) -> Vec<u8> {
         let mut bits = vec![0; 512];
-        for (value, _) in self.groups().1 {
+        for (value, _) in self.groups() {
             let hash = match (&value, &self.ty.kind) {
                 (Value::Bytes(bytes), _) => XxHash64::oneshot(0, bytes),
                 (Value::Float(float), TypeKind::Float) => {
@@ -148,7 +156,9 @@ impl Column {
                 (Value::Float(float), _) => bloom::mix(float.to_bits() as i64),
                 _ => bloom::mix(number(&value)),
             };
-            bloom::positions(hash, 5, bits.len() * 8).for_each(|bit| bits[bit / 8] |= 1 << (bit % 8));
+            for bit in bloom::positions(hash, 5, bits.len() * 8) {
+                bits[bit / 8] |= 1 << (bit % 8);
+            }
         }
         [be(5), bits].concat()
     }
@@ -156,9 +166,12 @@ impl Column {
     fn bsi(&self) -> Vec<u8> {
         let mut body = [vec![1], be(self.values.len())].concat();
         for is_negative in [false, true] {
-            let groups = self.groups().1.into_iter().map(|(value, rows)| (number(&value), rows));
-            let part: Vec<_> =
-                groups.filter(|it| (it.0 < 0) == is_negative).map(|it| (it.0.unsigned_abs(), it.1)).collect();
+            let mut part = Vec::new();
+            for (value, rows) in self.groups() {
+                if number(&value).is_negative() == is_negative {
+                    part.push((number(&value).unsigned_abs(), rows));
+                }
+            }
             body.push(u8::from(!part.is_empty()));
             if !part.is_empty() {
                 let (rows, slices) = sliced(&part);
@@ -169,11 +182,38 @@ impl Column {
     }
 
     fn range_bitmap(&self) -> Vec<u8> {
-        let (values, rows): (Vec<_>, Vec<_>) =
-            self.groups().1.into_iter().map(|it| (self.encode(&it.0), it.1)).unzip();
-        let (mut offsets, mut heads, mut keys) = (Vec::new(), Vec::new(), Vec::new());
+        let mut values = Vec::new();
+        let mut rows_by_code = Vec::new();
+        for (code, (value, rows)) in (0..).zip(self.groups()) {
+            values.push(self.encode(&value));
+            rows_by_code.push((code, rows));
+        }
+        let dictionary = self.dictionary(&values);
+
+        let (rows, slices) = sliced(&rows_by_code);
+        let mut table = Vec::new();
+        let mut offset = 0;
+        for slice in &slices {
+            table.extend([be(offset), be(slice.len())].concat());
+            offset += slice.len();
+        }
+        let slices_head = [vec![1, slices.len() as u8], be(rows.len()), sized(&table)].concat();
+
+        let min = values.first().cloned().unwrap_or_default();
+        let max = values.last().cloned().unwrap_or_default();
+        let head =
+            [vec![1], be(self.values.len()), be(values.len()), min, max, be(dictionary.len())].concat();
+        [sized(&head), dictionary, sized(&slices_head), rows, slices.concat()].concat()
+    }
+
+    /// The dictionary of a range bitmap with these encoded values.
+    fn dictionary(&self, values: &[Vec<u8>]) -> Vec<u8> {
+        let mut offsets = Vec::new();
+        let mut heads = Vec::new();
+        let mut keys = Vec::new();
         for (index, chunk) in values.chunks(GROUP_LEN).enumerate() {
-            let (count, further) = (chunk.len() - 1, chunk[1..].concat());
+            let count = chunk.len() - 1;
+            let further = chunk[1..].concat();
             offsets.extend(be(heads.len()));
             heads.extend(
                 [vec![1], chunk[0].clone(), be(index * GROUP_LEN), be(keys.len()), be(count)].concat(),
@@ -186,18 +226,8 @@ impl Column {
             }
             keys.extend(further);
         }
-        let dictionary_head = [vec![1], be(offsets.len() / 4), be(offsets.len()), be(heads.len())].concat();
-        let dictionary = [sized(&dictionary_head), offsets, heads, keys].concat();
-
-        let (rows, slices) = sliced(&(0..).zip(rows).collect::<Vec<_>>());
-        let table =
-            (0..slices.len()).flat_map(|bit| [be(slices[..bit].concat().len()), be(slices[bit].len())]);
-        let slices_head =
-            [vec![1, slices.len() as u8], be(rows.len()), sized(&table.flatten().collect::<Vec<_>>())];
-
-        let ends = values.first().into_iter().chain(values.last()).flatten().copied().collect();
-        let head = [vec![1], be(self.values.len()), be(values.len()), ends, be(dictionary.len())].concat();
-        [sized(&head), dictionary, sized(&slices_head.concat()), rows, slices.concat()].concat()
+        let head = [vec![1], be(offsets.len() / 4), be(offsets.len()), be(heads.len())].concat();
+        [sized(&head), offsets, heads, keys].concat()
     }
 
     fn indexes(&self) -> Vec<(&str, Vec<u8>)> {
@@ -221,10 +251,12 @@ fn number(value: &Value) -> i64 {
 
 /// All rows, and the rows that have each bit.
 fn sliced(groups: &[(u64, Vec<u32>)]) -> (Vec<u8>, Vec<Vec<u8>>) {
-    let having =
-        |bits: u64| serialized(groups.iter().filter(|it| it.0 & bits == bits).flat_map(|it| it.1.clone()));
-    let width = groups.iter().map(|it| u64::BITS - it.0.leading_zeros()).max().unwrap_or(0);
-    (having(0), (0..width).map(|bit| having(1 << bit)).collect())
+    let rows_having = |bits: u64| {
+        let matching = groups.iter().filter(|(number, _)| number & bits == bits);
+        serialized(matching.flat_map(|(_, rows)| rows.clone()))
+    };
+    let width = groups.iter().map(|(number, _)| u64::BITS - number.leading_zeros()).max().unwrap_or(0);
+    (rows_having(0), (0..width).map(|bit| rows_having(1 << bit)).collect())
 }
 
 fn only(key: Key) -> ValueSet {
@@ -240,7 +272,8 @@ fn answers_equal_testing_every_row() {
         for (kind, index) in column.indexes() {
             for _ in 0..12 {
                 let test = column.random_test(random);
-                let (found, passing) = (column.search(&index, &test).unwrap(), column.passing(&test));
+                let found = column.search(&index, &test).unwrap();
+                let passing = column.passing(&test);
                 if kind == "bloom-filter" {
                     assert!(found.is_none() || passing.is_empty(), "seed {seed}");
                     files_ruled_out_by_bloom +=
@@ -287,7 +320,7 @@ fn unwritten_unknown_and_mismatched_indexes() {
     for (kind, index) in column.indexes().into_iter().filter(|(kind, _)| *kind != "bloom-filter") {
         let cause = format!("{kind} index of `c`: it covers 3 rows, but the file has 4");
         let error = longer.search(&index, &is_null).unwrap_err();
-        assert_eq!(error.kind(), pagehop_base::ErrorKind::Corrupt);
+        assert_eq!(error.kind(), ErrorKind::Corrupt);
         assert_eq!(error.to_string(), cause);
     }
 }
@@ -299,7 +332,9 @@ fn damage_never_panics() {
         let column = Column::random(spelling, random);
         for (_, index) in column.indexes().iter().cycle().take(400) {
             let found = column.search(&damage(index, random), &column.random_test(random));
-            assert!(found.ok().flatten().and_then(|rows| rows.max()) < Some(column.values.len() as u32));
+            if let Ok(Some(rows)) = found {
+                assert!(rows.max() < Some(column.values.len() as u32));
+            }
         }
     }
 }

@@ -1,3 +1,5 @@
+//! Manifests, which add data files to a table and delete them from it.
+
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -125,6 +127,7 @@ fn read_file(
 /// Neighbouring entries nearly always list the same columns, and then share one list.
 #[derive(Default)]
 struct LastColumns {
+    /// The bytes that `names` were decoded from. Equal bytes need no decoding.
     encoded: Vec<u8>,
     names: Arc<[String]>,
 }
@@ -136,7 +139,8 @@ impl LastColumns {
             decoder.take(self.encoded.len())?;
         } else {
             self.names = decoder.texts(shape)?.into();
-            self.encoded = start[..start.len() - decoder.rest().len()].to_vec();
+            let encoded_len = start.len() - decoder.rest().len();
+            self.encoded = start[..encoded_len].to_vec();
         }
         Ok(Arc::clone(&self.names))
     }

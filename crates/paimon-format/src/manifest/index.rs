@@ -1,3 +1,5 @@
+//! Index manifests, which say where the deletion vectors are.
+
 use std::ops::Range;
 
 use bytes::Bytes;
@@ -45,6 +47,8 @@ pub fn read_index_manifest(file: Bytes) -> Result<Vec<DeletionEntry>> {
     Ok(entries)
 }
 
+/// The part of a [`DeletionEntry`] that differs between the vectors of one index file.
+#[derive(Default)]
 struct Vector {
     data_file: String,
     offset: u64,
@@ -55,7 +59,9 @@ struct Vector {
 fn read_index_file(decoder: &mut Decoder, shape: &Shape, entries: &mut Vec<DeletionEntry>) -> Result<()> {
     use Name::*;
     let mut file = DeletionEntry::default();
-    let (mut is_add, mut holds_vectors, mut vector_count) = (false, false, 0_i64);
+    let mut is_add = false;
+    let mut holds_vectors = false;
+    let mut vector_count = 0_i64;
     let mut vectors = Vec::new();
     let present = decoder.record(shape, |decoder, name, shape| {
         match name {
@@ -76,21 +82,23 @@ fn read_index_file(decoder: &mut Decoder, shape: &Shape, entries: &mut Vec<Delet
     present.require(&[Version, Kind, Partition, Bucket, IndexType, FileName, FileSize, RowCount])?;
     if !holds_vectors {
         return Ok(());
-    } else if !is_add {
+    }
+    if !is_add {
         return Err(Error::unsupported("an index manifest that removes deletion vectors"));
-    } else if vectors.is_empty() && vector_count != 0 {
+    }
+    if vectors.is_empty() && vector_count != 0 {
         return Err(Error::corrupt(format!("the deletion vectors in `{}` are not listed", file.index_file)));
     }
-    entries.extend(vectors.into_iter().map(|Vector { data_file, offset, length, cardinality }| {
-        DeletionEntry { data_file, offset, length, cardinality, ..file.clone() }
-    }));
+    for Vector { data_file, offset, length, cardinality } in vectors {
+        entries.push(DeletionEntry { data_file, offset, length, cardinality, ..file.clone() });
+    }
     Ok(())
 }
 
 fn read_vector(decoder: &mut Decoder, shape: Option<&Shape>) -> Result<Vector> {
     use Name::*;
     let shape = shape.ok_or_else(|| Error::corrupt("an item is null"))?;
-    let mut vector = Vector { data_file: String::new(), offset: 0, length: 0, cardinality: None };
+    let mut vector = Vector::default();
     let present = decoder.record(shape, |decoder, name, shape| {
         match name {
             VectorDataFile => vector.data_file = decoder.text(shape)?.to_owned(),

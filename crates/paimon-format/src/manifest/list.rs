@@ -1,3 +1,5 @@
+//! Manifest lists, which name the manifests of a snapshot.
+
 use std::ops::RangeInclusive;
 
 use bytes::Bytes;
@@ -28,14 +30,20 @@ pub struct ManifestMeta {
 /// Decodes a snapshot's base or delta manifest list.
 pub fn read_manifest_list(file: Bytes) -> Result<Vec<ManifestMeta>> {
     let mut manifests = Vec::new();
-    for_each_record(&file, |decoder, shape| read_meta(decoder, shape).map(|meta| manifests.push(meta)))?;
+    for_each_record(&file, |decoder, shape| {
+        manifests.push(read_meta(decoder, shape)?);
+        Ok(())
+    })?;
     Ok(manifests)
 }
 
 fn read_meta(decoder: &mut Decoder, shape: &Shape) -> Result<ManifestMeta> {
     use Name::*;
     let mut meta = ManifestMeta::default();
-    let [mut min_bucket, mut max_bucket, mut min_level, mut max_level] = [None; 4];
+    let mut min_bucket = None;
+    let mut max_bucket = None;
+    let mut min_level = None;
+    let mut max_level = None;
     let present = decoder.record(shape, |decoder, name, shape| {
         match name {
             Version => check_version(decoder, shape, 2)?,

@@ -12,10 +12,11 @@ use crate::avro::{Decoder, Name, Shape};
 use crate::{Error, Result, Stats};
 
 fn check_version(decoder: &mut Decoder, shape: &Shape, known: i64) -> Result<()> {
-    match decoder.integer::<i64>(shape)? {
-        version if version == known => Ok(()),
-        version => Err(Error::unsupported(format_args!("version {version}"))),
+    let version: i64 = decoder.integer(shape)?;
+    if version != known {
+        return Err(Error::unsupported(format_args!("version {version}")));
     }
+    Ok(())
 }
 
 fn read_is_add(decoder: &mut Decoder, shape: &Shape) -> Result<bool> {
@@ -27,18 +28,25 @@ fn read_is_add(decoder: &mut Decoder, shape: &Shape) -> Result<bool> {
 }
 
 fn read_stats(decoder: &mut Decoder, shape: &Shape, stats: &mut Stats) -> Result<()> {
-    let count =
-        |decoder: &mut Decoder, item: Option<&Shape>| item.map_or(Ok(-1), |item| decoder.integer(item));
     decoder.record(shape, |decoder, name, shape| {
         match name {
             Name::MinValues => stats.min = decoder.bytes(shape)?.into(),
             Name::MaxValues => stats.max = decoder.bytes(shape)?.into(),
-            Name::NullCounts => stats.null_counts = decoder.array(shape, count)?.into(),
+            Name::NullCounts => stats.null_counts = decoder.array(shape, read_null_count)?.into(),
             _ => decoder.skip(shape)?,
         }
         Ok(())
     })?;
     Ok(())
+}
+
+/// A null count that is itself null is unknown, which [`NullCounts`](crate::NullCounts) holds as a negative number.
+#[inline]
+fn read_null_count(decoder: &mut Decoder, shape: Option<&Shape>) -> Result<i64> {
+    match shape {
+        Some(shape) => decoder.integer(shape),
+        None => Ok(-1),
+    }
 }
 
 #[cfg(test)]

@@ -5,43 +5,51 @@ use std::io::Write;
 use apache_avro::types::Value as Avro;
 use apache_avro::{Codec, Schema, Writer};
 use bytes::Bytes;
+use pagehop_base::ErrorKind;
 use serde_json::{Value as Json, json};
 
 use super::*;
 use crate::BinaryRow;
 use crate::testing::{damage, hex};
-use pagehop_base::ErrorKind;
 
 /// A value together with its Avro type.
 #[derive(Clone)]
-struct Typed(Json, Avro);
+struct Typed {
+    schema: Json,
+    value: Avro,
+}
+
+fn typed(schema: Json, value: Avro) -> Typed {
+    Typed { schema, value }
+}
 
 fn long(value: i64) -> Typed {
-    Typed(json!("long"), Avro::Long(value))
+    typed(json!("long"), Avro::Long(value))
 }
 
 fn string(value: &str) -> Typed {
-    Typed(json!("string"), value.into())
+    typed(json!("string"), value.into())
 }
 
 fn bytes(value: &[u8]) -> Typed {
-    Typed(json!("bytes"), Avro::Bytes(value.to_vec()))
+    typed(json!("bytes"), Avro::Bytes(value.to_vec()))
 }
 
-fn nullable(is_present: bool, Typed(schema, value): Typed) -> Typed {
+fn nullable(is_present: bool, Typed { schema, value }: Typed) -> Typed {
     let value = if is_present { value } else { Avro::Null };
-    Typed(json!(["null", schema]), Avro::Union(is_present.into(), value.into()))
+    typed(json!(["null", schema]), Avro::Union(is_present.into(), value.into()))
 }
 
 fn array(items: Vec<Typed>) -> Typed {
-    let schema = json!({"type": "array", "items": items[0].0});
-    Typed(schema, Avro::Array(items.into_iter().map(|item| item.1).collect()))
+    let schema = json!({"type": "array", "items": items[0].schema});
+    typed(schema, Avro::Array(items.into_iter().map(|item| item.value).collect()))
 }
 
 fn record(name: &str, fields: Vec<(&str, Typed)>) -> Typed {
-    let types: Vec<_> = fields.iter().map(|(name, field)| json!({"name": name, "type": field.0})).collect();
-    let values = fields.into_iter().map(|(name, field)| (name.to_owned(), field.1)).collect();
-    Typed(
+    let types: Vec<_> =
+        fields.iter().map(|(name, field)| json!({"name": name, "type": field.schema})).collect();
+    let values = fields.into_iter().map(|(name, field)| (name.to_owned(), field.value)).collect();
+    typed(
         json!({"type": "record", "name": name, "namespace": "paimon", "fields": types}),
         Avro::Record(values),
     )
@@ -64,10 +72,10 @@ fn row(bytes: &'static [u8]) -> BinaryRow {
 }
 
 fn write(records: Vec<Typed>, codec: Codec) -> Bytes {
-    let schema = Schema::parse(records[0].0.clone()).unwrap();
+    let schema = Schema::parse(records[0].schema.clone()).unwrap();
     let mut writer = Writer::with_codec(&schema, Vec::new(), codec).unwrap();
     for record in records {
-        writer.append_value(record.1).unwrap();
+        writer.append_value(record.value).unwrap();
     }
     writer.into_inner().unwrap().into()
 }
@@ -75,8 +83,9 @@ fn write(records: Vec<Typed>, codec: Codec) -> Bytes {
 /// The old layout wraps records in unions and lacks the later fields.
 fn entry(number: i64, is_old: bool) -> (Typed, ManifestEntry) {
     let wrap = |record| if is_old { nullable(true, record) } else { record };
-    let (name, column, is_even) =
-        (format!("data-{number}.parquet"), format!("c{}", number / 3), number % 2 == 0);
+    let name = format!("data-{number}.parquet");
+    let column = format!("c{}", number / 3);
+    let is_even = number % 2 == 0;
     let mut file = vec![
         ("_FILE_NAME", string(&name)),
         ("_FILE_SIZE", long(number << 40)),
@@ -95,11 +104,11 @@ fn entry(number: i64, is_old: bool) -> (Typed, ManifestEntry) {
     ];
     if !is_old {
         let map =
-            Typed(json!({"type": "map", "values": "double"}), Avro::Map([("k".into(), 1.5.into())].into()));
+            typed(json!({"type": "map", "values": "double"}), Avro::Map([("k".into(), 1.5.into())].into()));
         file.extend([
             (
                 "_UNKNOWN",
-                record("unknown", vec![("_LEVEL", map), ("flag", Typed(json!("boolean"), true.into()))]),
+                record("unknown", vec![("_LEVEL", map), ("flag", typed(json!("boolean"), true.into()))]),
             ),
             ("_VALUE_STATS_COLS", nullable(true, array(vec![string(&column)]))),
             ("_EXTERNAL_PATH", nullable(is_even, string("s3://b/f"))),
@@ -191,7 +200,10 @@ fn container(schema: &str, codec: &str, count: u8, block: &[u8]) -> Bytes {
         [&[zigzag as u8 | 0x80, (zigzag >> 7) as u8], bytes].concat()
     };
     let metadata = ["avro.schema", schema, "avro.codec", codec].map(|text| sized(text.as_bytes())).concat();
-    [&b"Obj\x01\x04"[..], &metadata, &[0], &[7; 16], &[count * 2], &sized(block), &[7; 16]].concat().into()
+    let sync_marker = [7; 16];
+    // The metadata is a map of two entries. Avro doubles a number that is not negative.
+    let header = [&b"Obj\x01"[..], &[2 * 2], &metadata, &[0], &sync_marker].concat();
+    [&header[..], &[count * 2], &sized(block), &sync_marker].concat().into()
 }
 
 #[test]
@@ -206,7 +218,7 @@ fn entries_read_back_in_each_layout_and_codec() {
 fn bzip2_and_xz_blocks_are_read() {
     let names = ["_VERSION", "_FILE_SIZE", "_NUM_ADDED_FILES", "_NUM_DELETED_FILES"];
     let fields = names.map(|name| (name, long(0))).into_iter().chain([("_FILE_NAME", string(""))]);
-    let schema = record("meta", fields.collect()).0.to_string();
+    let schema = record("meta", fields.collect()).schema.to_string();
     let mut bzip2 = bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::fast());
     bzip2.write_all(b"\x04\x02\x02\x00\x02m").unwrap();
     let xz = hex("fd377a585a000004e6d6b446020021010c0000008f98419c0100050402020002 \
@@ -227,7 +239,9 @@ fn a_list_reads_back_unless_a_field_is_missing_or_the_version_unknown() {
     let read = |fields| read_manifest_list(write(vec![record("meta", fields)], Codec::Null));
     let meta = read(list_fields(2)).unwrap().remove(0);
     assert_eq!((meta.size, meta.added_files, meta.deleted_files), (900, 3, 1));
-    assert_eq!((meta.partition_stats, meta.buckets, meta.levels), (expected_stats(), Some(-2..=7), None));
+    assert_eq!(meta.partition_stats, expected_stats());
+    assert_eq!(meta.buckets, Some(-2..=7));
+    assert_eq!(meta.levels, None);
     assert!(
         read(list_fields(3))
             .unwrap_err()
@@ -241,8 +255,10 @@ fn a_list_reads_back_unless_a_field_is_missing_or_the_version_unknown() {
 fn an_index_manifest_gives_one_entry_for_each_vector() {
     let read = |files| read_index_manifest(write(files, Codec::Null));
     let entries = read(vec![index_file("HASH", false), index_file("DELETION_VECTORS", true)]).unwrap();
-    let found: Vec<_> =
-        entries.iter().map(|it| (&*it.data_file, it.bucket, it.byte_range(), it.cardinality)).collect();
+    let found: Vec<_> = entries
+        .iter()
+        .map(|entry| (&*entry.data_file, entry.bucket, entry.byte_range(), entry.cardinality))
+        .collect();
     assert_eq!(found, [("a", 3, 1..33, Some(2)), ("b", 3, 33..57, Some(2))]);
     assert!(read(vec![index_file("DELETION_VECTORS", false)]).is_err());
 }
@@ -255,7 +271,8 @@ fn other_formats_are_refused_by_name() {
         (container("\"int\"", "lzo", 0, &[]), "lzo"),
     ] {
         let error = read_manifest(file).unwrap_err();
-        assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains(name), "{error}");
+        assert_eq!(error.kind(), ErrorKind::Unsupported);
+        assert!(error.to_string().contains(name), "{error}");
     }
 }
 
@@ -295,6 +312,8 @@ fn damage_never_panics() {
     let mut random = fastrand::Rng::with_seed(1);
     for file in files.iter().cycle().take(1800) {
         let file = Bytes::from(damage(file, &mut random));
-        let _ = (read_manifest(file.clone()), read_manifest_list(file.clone()), read_index_manifest(file));
+        let _ = read_manifest(file.clone());
+        let _ = read_manifest_list(file.clone());
+        let _ = read_index_manifest(file);
     }
 }

@@ -1,18 +1,16 @@
 //! Paimon's data types.
 
 mod arrow;
+mod display;
 mod parse;
+mod time;
 
-use std::fmt;
-
-use arrow_schema::TimeUnit;
 use pagehop_predicate::Domain;
 
 pub(crate) use parse::parse_fields;
-
-pub(crate) const NANOS_PER_MILLI: i128 = 1_000_000;
-pub(crate) const NANOS_PER_SECOND: i128 = 1_000_000_000;
-pub(crate) const NANOS_PER_DAY: i128 = 86_400 * NANOS_PER_SECOND;
+pub(crate) use time::{
+    NANOS_PER_DAY, NANOS_PER_MILLI, NANOS_PER_SECOND, floor_to, tick_nanos, time_unit, unit_nanos,
+};
 
 /// The length of `STRING` and `BYTES`.
 pub(crate) const UNLIMITED: u32 = i32::MAX as u32;
@@ -148,75 +146,6 @@ impl TypeKind {
     }
 }
 
-/// The Arrow unit of timestamps of this precision.
-pub(crate) fn time_unit(precision: u8) -> TimeUnit {
-    match precision {
-        0..=3 => TimeUnit::Millisecond,
-        4..=6 => TimeUnit::Microsecond,
-        _ => TimeUnit::Nanosecond,
-    }
-}
-
-pub(crate) fn unit_nanos(unit: TimeUnit) -> i128 {
-    match unit {
-        TimeUnit::Second => NANOS_PER_SECOND,
-        TimeUnit::Millisecond => NANOS_PER_MILLI,
-        TimeUnit::Microsecond => 1_000,
-        TimeUnit::Nanosecond => 1,
-    }
-}
-
-/// The nanoseconds in one tick of timestamps of this precision.
-pub(crate) fn tick_nanos(precision: u8) -> i128 {
-    unit_nanos(time_unit(precision))
-}
-
-/// Drops the digits of a second beyond `precision`.
-pub(crate) fn floor_to(nanos: i128, precision: u8) -> i128 {
-    nanos - nanos.rem_euclid(10_i128.pow(9_u8.saturating_sub(precision).into()))
-}
-
-impl fmt::Display for Type {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.kind, if self.nullable { "" } else { " NOT NULL" })
-    }
-}
-
-impl fmt::Display for TypeKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Boolean => f.write_str("BOOLEAN"),
-            Self::TinyInt => f.write_str("TINYINT"),
-            Self::SmallInt => f.write_str("SMALLINT"),
-            Self::Int => f.write_str("INT"),
-            Self::BigInt => f.write_str("BIGINT"),
-            Self::Float => f.write_str("FLOAT"),
-            Self::Double => f.write_str("DOUBLE"),
-            Self::Decimal { precision, scale } => write!(f, "DECIMAL({precision}, {scale})"),
-            Self::Char(length) => write!(f, "CHAR({length})"),
-            Self::VarChar(UNLIMITED) => f.write_str("STRING"),
-            Self::VarChar(length) => write!(f, "VARCHAR({length})"),
-            Self::Binary(length) => write!(f, "BINARY({length})"),
-            Self::VarBinary(UNLIMITED) => f.write_str("BYTES"),
-            Self::VarBinary(length) => write!(f, "VARBINARY({length})"),
-            Self::Date => f.write_str("DATE"),
-            Self::Time(precision) => write!(f, "TIME({precision})"),
-            Self::Timestamp { precision, is_zoned } => {
-                write!(f, "TIMESTAMP({precision}){}", if *is_zoned { " WITH LOCAL TIME ZONE" } else { "" })
-            }
-            Self::Variant => f.write_str("VARIANT"),
-            Self::Geometry(spelling) | Self::Unsupported(spelling) => f.write_str(spelling),
-            Self::Array(element) => write!(f, "ARRAY<{element}>"),
-            Self::Multiset(element) => write!(f, "MULTISET<{element}>"),
-            Self::Map(key, value) => write!(f, "MAP<{key}, {value}>"),
-            Self::Row(fields) => {
-                let spell = |field: &Field| format!("`{}` {}", field.name.replace('`', "``"), field.ty);
-                write!(f, "ROW<{}>", fields.iter().map(spell).collect::<Vec<_>>().join(", "))
-            }
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use crate::testing::ty;
@@ -250,7 +179,8 @@ mod tests {
     #[test]
     fn only_widening_keeps_comparisons() {
         for (old, new) in [("INT", "BIGINT"), ("VARCHAR(3)", "STRING"), ("VARBINARY(3)", "BYTES")] {
-            assert!(ty(new).compares_like(&ty(old)) && !ty(old).compares_like(&ty(new)));
+            assert!(ty(new).compares_like(&ty(old)));
+            assert!(!ty(old).compares_like(&ty(new)));
         }
         for (old, new) in [("CHAR(3)", "CHAR(4)"), ("FLOAT", "DOUBLE"), ("TIMESTAMP(3)", "TIMESTAMP(6)")] {
             assert!(!ty(new).compares_like(&ty(old)));

@@ -1,7 +1,6 @@
 //! Types as schema files spell them. The JSON parser's depth limit bounds the recursion.
 
-use std::collections::HashSet;
-
+use ahash::{HashSet, HashSetExt};
 use serde_json::Value as Json;
 
 use super::{Field, Type, TypeKind, UNLIMITED};
@@ -10,9 +9,12 @@ use crate::{Error, Result};
 pub(crate) fn parse_fields(json: &Json) -> Result<Vec<Field>> {
     let list = json.as_array().ok_or_else(|| Error::corrupt("`fields` is not a list"))?;
     let fields = list.iter().map(parse_field).collect::<Result<Vec<_>>>()?;
-    let (mut ids, mut names) = (HashSet::new(), HashSet::new());
-    if let Some(twin) = fields.iter().find(|field| !ids.insert(field.id) || !names.insert(&field.name)) {
-        return Err(Error::corrupt(format!("field `{}` has the name or id of another", twin.name)));
+    let mut ids = HashSet::with_capacity(fields.len());
+    let mut names = HashSet::with_capacity(fields.len());
+    for field in &fields {
+        if !ids.insert(field.id) || !names.insert(&field.name) {
+            return Err(Error::corrupt(format!("field `{}` has the name or id of another", field.name)));
+        }
     }
     Ok(fields)
 }
@@ -28,14 +30,15 @@ fn parse_field(json: &Json) -> Result<Field> {
 fn parse_type(json: &Json) -> Result<Type> {
     let spelling = json.as_str().or_else(|| json["type"].as_str());
     let spelling = spelling.ok_or_else(|| Error::corrupt("a type is missing"))?.trim();
-    let (spelling, nullable) = match strip_suffix(spelling, " NOT NULL") {
+    let (spelling, nullable) = match strip_keyword(spelling, " NOT NULL") {
         Some(rest) => (rest, false),
-        None => (strip_suffix(spelling, " NULL").unwrap_or(spelling), true),
+        None => (strip_keyword(spelling, " NULL").unwrap_or(spelling), true),
     };
     let child = |key: &str| parse_type(&json[key]).map(Box::new);
     let upper = spelling.to_ascii_uppercase();
     // The Python writer spells out the children after the keyword, as in `MAP<INT, INT>`.
-    let kind = match upper.split(['<', '(']).next().unwrap_or_default().trim() {
+    let keyword = upper.split(['<', '(']).next().unwrap_or_default().trim();
+    let kind = match keyword {
         "ARRAY" if json.is_object() => TypeKind::Array(child("element")?),
         "MULTISET" if json.is_object() => TypeKind::Multiset(child("element")?),
         "MAP" if json.is_object() => TypeKind::Map(child("key")?, child("value")?),
@@ -46,15 +49,19 @@ fn parse_type(json: &Json) -> Result<Type> {
     Ok(Type { kind, nullable })
 }
 
-fn strip_suffix<'a>(text: &'a str, suffix: &str) -> Option<&'a str> {
-    let (rest, end) = text.split_at_checked(text.len().checked_sub(suffix.len())?)?;
+/// `text` without `suffix`, in any letter case, and without the spaces before that.
+fn strip_keyword<'a>(text: &'a str, suffix: &str) -> Option<&'a str> {
+    let rest_len = text.len().checked_sub(suffix.len())?;
+    let (rest, end) = text.split_at_checked(rest_len)?;
     end.eq_ignore_ascii_case(suffix).then(|| rest.trim_end())
 }
 
+/// `None` for an unknown type, or parameters that it cannot have.
 fn parse_atomic(spelling: &str) -> Option<TypeKind> {
     use TypeKind::*;
     let (words, numbers) = split_parameters(spelling)?;
-    let timestamp = |precision: u32, is_zoned| Timestamp { precision: precision as u8, is_zoned };
+    let length = || parameter(&numbers, 1, UNLIMITED);
+    let precision = |default| parameter(&numbers, default, 9).map(|digits| digits as u8);
     Some(match (words.as_slice(), numbers.as_slice()) {
         (["BOOLEAN"], []) => Boolean,
         (["TINYINT"], []) => TinyInt,
@@ -63,35 +70,46 @@ fn parse_atomic(spelling: &str) -> Option<TypeKind> {
         (["BIGINT"], []) => BigInt,
         (["FLOAT"], []) => Float,
         (["DOUBLE"] | ["DOUBLE", "PRECISION"], []) => Double,
-        (["DECIMAL" | "NUMERIC" | "DEC"], numbers) => match *numbers {
-            [] => Decimal { precision: 10, scale: 0 },
-            [precision @ 1..=38] => Decimal { precision: precision as u8, scale: 0 },
-            [precision @ 1..=38, scale] if scale <= precision => {
-                Decimal { precision: precision as u8, scale: scale as u8 }
-            }
-            _ => return None,
-        },
+        (["DECIMAL" | "NUMERIC" | "DEC"], _) => decimal(&numbers)?,
         (["STRING"], []) => VarChar(UNLIMITED),
         (["BYTES"], []) => VarBinary(UNLIMITED),
         (["DATE"], []) => Date,
         (["VARIANT"], []) => Variant,
-        (words, [] | [_]) => {
-            let number = |default, max| Some(*numbers.first().unwrap_or(&default)).filter(|&n| n <= max);
-            match words {
-                ["CHAR"] => Char(number(1, UNLIMITED)?),
-                ["VARCHAR"] => VarChar(number(1, UNLIMITED)?),
-                ["BINARY"] => Binary(number(1, UNLIMITED)?),
-                ["VARBINARY"] => VarBinary(number(1, UNLIMITED)?),
-                ["TIME"] | ["TIME", "WITHOUT", "TIME", "ZONE"] => Time(number(0, 9)? as u8),
-                ["TIMESTAMP"] | ["TIMESTAMP", "WITHOUT", "TIME", "ZONE"] => timestamp(number(6, 9)?, false),
-                ["TIMESTAMP_LTZ"] | ["TIMESTAMP", "WITH", "LOCAL", "TIME", "ZONE"] => {
-                    timestamp(number(6, 9)?, true)
-                }
-                _ => return None,
-            }
+        (["CHAR"], _) => Char(length()?),
+        (["VARCHAR"], _) => VarChar(length()?),
+        (["BINARY"], _) => Binary(length()?),
+        (["VARBINARY"], _) => VarBinary(length()?),
+        (["TIME"] | ["TIME", "WITHOUT", "TIME", "ZONE"], _) => Time(precision(0)?),
+        (["TIMESTAMP"] | ["TIMESTAMP", "WITHOUT", "TIME", "ZONE"], _) => {
+            Timestamp { precision: precision(6)?, is_zoned: false }
+        }
+        (["TIMESTAMP_LTZ"] | ["TIMESTAMP", "WITH", "LOCAL", "TIME", "ZONE"], _) => {
+            Timestamp { precision: precision(6)?, is_zoned: true }
         }
         _ => return None,
     })
+}
+
+/// The parameter of a type that takes one at most.
+fn parameter(numbers: &[u32], default: u32, max: u32) -> Option<u32> {
+    match *numbers {
+        [] => Some(default),
+        [number] if number <= max => Some(number),
+        _ => None,
+    }
+}
+
+fn decimal(numbers: &[u32]) -> Option<TypeKind> {
+    let (precision, scale) = match *numbers {
+        [] => (10, 0),
+        [precision] => (precision, 0),
+        [precision, scale] => (precision, scale),
+        _ => return None,
+    };
+    if !(1..=38).contains(&precision) || scale > precision {
+        return None;
+    }
+    Some(TypeKind::Decimal { precision: precision as u8, scale: scale as u8 })
 }
 
 /// The words outside the parentheses, and the numbers inside.
