@@ -4,14 +4,21 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream, try_join};
-use pagehop_base::Result;
-use pagehop_paimon_format::{self as format, DeletionEntry, ManifestEntry, Snapshot};
+use pagehop_base::{Error, Result};
+use pagehop_paimon_format::{
+    DeletionEntry, ManifestEntry, ManifestMeta, Snapshot, read_index_manifest, read_manifest,
+    read_manifest_list,
+};
 use pagehop_storage::{Files, Location};
 
 use super::{Pruned, Pruner};
-use crate::error::{Place, corrupt, or_expired};
+use crate::error::{Place, or_expired};
 use crate::history::CONCURRENT_READS;
 
+/// About how many of its file's decompressed bytes a record keeps alive. The cache is charged for them.
+const BYTES_PER_RECORD: usize = 600;
+
+/// The content of one file, shared with the cache.
 pub(super) type Records<T> = Arc<Vec<T>>;
 
 /// The table's `manifest` folder.
@@ -21,48 +28,45 @@ pub(super) struct Manifests<'a> {
 }
 
 impl Manifests<'_> {
+    /// The entries of each manifest that may list a wanted partition. The others are counted in `pruned`.
     pub(super) async fn manifests(
         &self,
         snapshot: &Snapshot,
         pruner: &Pruner<'_>,
         pruned: &mut Pruned,
     ) -> Result<Vec<Records<ManifestEntry>>> {
-        let (base, delta) = try_join!(
-            self.read(
-                &snapshot.base_manifest_list,
-                snapshot.base_manifest_list_size,
-                format::read_manifest_list
-            ),
-            self.read(
-                &snapshot.delta_manifest_list,
-                snapshot.delta_manifest_list_size,
-                format::read_manifest_list
-            ),
-        )?;
-        let wanted: Vec<_> = base
-            .iter()
-            .chain(delta.iter())
-            .filter(|manifest| pruner.wants_manifest(manifest))
-            .map(|manifest| self.manifest(manifest))
-            .collect();
-        pruned.manifests = (base.len() + delta.len()) as u64;
-        pruned.manifests_skipped = pruned.manifests - wanted.len() as u64;
-        stream::iter(wanted).buffered(CONCURRENT_READS).try_collect().await
+        let base =
+            self.read(&snapshot.base_manifest_list, snapshot.base_manifest_list_size, read_manifest_list);
+        let delta =
+            self.read(&snapshot.delta_manifest_list, snapshot.delta_manifest_list_size, read_manifest_list);
+        let (base, delta) = try_join!(base, delta)?;
+
+        let mut reads = Vec::new();
+        for manifest in base.iter().chain(delta.iter()) {
+            pruned.manifests += 1;
+            if pruner.wants_manifest(manifest) {
+                reads.push(self.manifest(manifest));
+            } else {
+                pruned.manifests_skipped += 1;
+            }
+        }
+        stream::iter(reads).buffered(CONCURRENT_READS).try_collect().await
     }
 
-    async fn manifest(&self, listed: &format::ManifestMeta) -> Result<Records<ManifestEntry>> {
-        let entries = self.read(&listed.name, Some(listed.size), format::read_manifest).await?;
+    async fn manifest(&self, listed: &ManifestMeta) -> Result<Records<ManifestEntry>> {
+        let entries = self.read(&listed.name, Some(listed.size), read_manifest).await?;
         let expected = listed.added_files.saturating_add(listed.deleted_files);
         if entries.len() as u64 != expected {
             let cause = format!("it has {} entries where its list says {expected}", entries.len());
-            return Err(corrupt(cause)).at(&self.location.join(&listed.name));
+            return Err(Error::corrupt(cause)).at(&self.location.join(&listed.name));
         }
         Ok(entries)
     }
 
+    /// Where the snapshot's deletion vectors are.
     pub(super) async fn vectors(&self, snapshot: &Snapshot) -> Result<Records<DeletionEntry>> {
         match &snapshot.index_manifest {
-            Some(name) => self.read(name, None, format::read_index_manifest).await,
+            Some(name) => self.read(name, None, read_index_manifest).await,
             None => Ok(Arc::default()),
         }
     }
@@ -73,18 +77,15 @@ impl Manifests<'_> {
         size: Option<u64>,
         decode: fn(Bytes) -> Result<Vec<T>>,
     ) -> Result<Records<T>> {
-        /// About how much of its file's bytes a record keeps alive, once they are decompressed.
-        const BYTES_PER_RECORD: usize = 600;
-        let location = self.location.join(name).immutable();
-        let location = size.into_iter().fold(location, Location::with_size);
-        let weighed = |records: Vec<T>| {
-            let len = records.len() * (size_of::<T>() + BYTES_PER_RECORD);
-            (records, len)
+        let mut location = self.location.join(name).immutable();
+        if let Some(size) = size {
+            location = location.with_size(size);
+        }
+        let decode_and_weigh = |bytes| {
+            let records = decode(bytes)?;
+            let weight = records.len() * (size_of::<T>() + BYTES_PER_RECORD);
+            Ok((records, weight))
         };
-        self.files
-            .decoded(&location, |bytes| decode(bytes).map(weighed))
-            .await
-            .map_err(or_expired)
-            .at(&location)
+        self.files.decoded(&location, decode_and_weigh).await.map_err(or_expired).at(&location)
     }
 }

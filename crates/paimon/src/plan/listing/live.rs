@@ -1,0 +1,122 @@
+//! Which manifest entries name live files, and which of those are in wanted partitions and buckets.
+
+use std::collections::BTreeMap;
+
+use ahash::{HashMap, HashMapExt, HashSet, HashSetExt};
+use bytes::Bytes;
+use pagehop_base::Result;
+use pagehop_paimon_format::ManifestEntry;
+
+use super::partitions::{PartitionId, Partitions};
+use crate::plan::manifests::Records;
+use crate::plan::{Pruned, Pruner};
+
+/// The live files of one bucket of one partition.
+pub(super) struct LiveBucket<'a> {
+    pub(super) partition: PartitionId,
+    pub(super) number: i32,
+    /// At least one.
+    pub(super) entries: Vec<&'a ManifestEntry>,
+}
+
+impl LiveBucket<'_> {
+    /// How many buckets the partition had when the files were written, if that was fixed and they all agree.
+    pub(super) fn total_buckets(&self) -> Option<i32> {
+        let total = self.entries[0].total_buckets;
+        let all_agree = self.entries.iter().all(|entry| entry.total_buckets == total);
+        (total > 0 && all_agree).then_some(total)
+    }
+}
+
+/// What a deleting entry shares with the entry that added its file.
+///
+/// The name is not enough, because a compaction may move a file to another level and keep its name.
+#[derive(PartialEq, Eq, Hash)]
+struct EntryId<'a> {
+    partition: PartitionId,
+    bucket: i32,
+    level: i32,
+    name: &'a str,
+    extra_files: &'a [String],
+    embedded_index: Option<&'a Bytes>,
+    external_path: Option<&'a str>,
+}
+
+impl<'a> EntryId<'a> {
+    fn new(partition: PartitionId, entry: &'a ManifestEntry) -> Self {
+        Self {
+            partition,
+            bucket: entry.bucket,
+            level: entry.level,
+            name: &entry.name,
+            extra_files: &entry.extra_files,
+            embedded_index: entry.embedded_index.as_ref(),
+            external_path: entry.external_path.as_deref(),
+        }
+    }
+}
+
+/// The buckets that have wanted live files, in the order of their partitions' values and then of their numbers.
+///
+/// The other live files are counted in `pruned`.
+pub(super) fn live_buckets<'a>(
+    manifests: &'a [Records<ManifestEntry>],
+    partitions: &mut Partitions,
+    pruner: &Pruner,
+    prunes_buckets: bool,
+    pruned: &mut Pruned,
+) -> Result<Vec<LiveBucket<'a>>> {
+    let entries = || manifests.iter().flat_map(|manifest| manifest.iter());
+    let mut deleted = HashSet::new();
+    for entry in entries().filter(|entry| !entry.is_add) {
+        deleted.insert(EntryId::new(partitions.id_of(&entry.partition)?, entry));
+    }
+
+    let first_visible_level = pruner.first_visible_level();
+    let mut wanted = Wanted::new(pruner);
+    let mut by_bucket: BTreeMap<(PartitionId, i32), Vec<&ManifestEntry>> = BTreeMap::new();
+    for entry in entries().filter(|entry| entry.is_add) {
+        let partition = partitions.id_of(&entry.partition)?;
+        if deleted.contains(&EntryId::new(partition, entry)) {
+            continue;
+        }
+        if !wanted.has_partition(partition, partitions) {
+            pruned.files_by_partition += 1;
+        } else if entry.level < first_visible_level || !pruner.sees_bucket(entry.bucket) {
+            pruned.files_not_yet_visible += 1;
+        } else if prunes_buckets && !wanted.has_bucket(entry.bucket, entry.total_buckets) {
+            pruned.files_by_bucket += 1;
+        } else {
+            by_bucket.entry((partition, entry.bucket)).or_default().push(entry);
+        }
+    }
+
+    let mut buckets = Vec::with_capacity(by_bucket.len());
+    for ((partition, number), entries) in by_bucket {
+        buckets.push(LiveBucket { partition, number, entries });
+    }
+    buckets.sort_by_key(|bucket| (partitions.values(bucket.partition), bucket.number));
+    Ok(buckets)
+}
+
+/// Asks the pruner only once about each partition and each bucket, since many files share them.
+struct Wanted<'a> {
+    pruner: &'a Pruner<'a>,
+    partitions: HashMap<PartitionId, bool>,
+    /// By bucket and number of buckets.
+    buckets: HashMap<(i32, i32), bool>,
+}
+
+impl<'a> Wanted<'a> {
+    fn new(pruner: &'a Pruner<'a>) -> Self {
+        Self { pruner, partitions: HashMap::new(), buckets: HashMap::new() }
+    }
+
+    fn has_partition(&mut self, id: PartitionId, all: &Partitions) -> bool {
+        *self.partitions.entry(id).or_insert_with(|| self.pruner.wants_partition(all.values(id)))
+    }
+
+    fn has_bucket(&mut self, bucket: i32, of: i32) -> bool {
+        *self.buckets.entry((bucket, of)).or_insert_with(|| self.pruner.wants_bucket(bucket, of))
+    }
+}

@@ -1,0 +1,215 @@
+//! Finding the live files that a query may need.
+//!
+//! 1. The snapshot's manifests are read, apart from those of other partitions.
+//! 2. [`live`] finds the entries that no other entry deletes, and prunes them by partition and bucket.
+//! 3. [`describe`] turns each that is left into a [`DataFile`], which is then judged by its statistics and index.
+
+mod describe;
+mod live;
+mod partitions;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use ahash::{HashMap, HashMapExt, HashSet, HashSetExt};
+use futures::try_join;
+use pagehop_base::{Error, Result};
+use pagehop_paimon_format::{DeletionEntry, Field, ManifestEntry, TableSchema};
+use pagehop_predicate::Verdict;
+use pagehop_storage::{Files, Location};
+
+use self::live::live_buckets;
+use self::partitions::{PartitionId, Partitions};
+use super::manifests::{Manifests, Records};
+use super::{Pruned, Pruner};
+use crate::data_file::{Bucket, DataFile, DeletionVector};
+use crate::query::{FileSchemas, schema_of};
+use crate::table::State;
+
+/// Reading more schemas than this costs more than pruning buckets saves.
+const MAX_SCHEMAS_COMPARED: i64 = 1000;
+
+/// The live files that pruning by partition, bucket and key leaves over.
+#[derive(Default)]
+pub(crate) struct Listing {
+    /// The files of each bucket, in the order of partitions and bucket numbers.
+    pub(crate) buckets: Vec<Vec<Candidate>>,
+    pub(crate) schemas: FileSchemas,
+    pub(crate) pruned: Pruned,
+}
+
+/// A file, and what is known of its own records.
+///
+/// A file without a matching record may still hold the newer version of a row that matches in another file. So it can
+/// be dropped only once it is known to need no merge.
+pub(crate) struct Candidate {
+    pub(crate) file: DataFile,
+    /// What the file's statistics say of the filter.
+    pub(super) verdict: Verdict,
+    is_ruled_out_by_index: bool,
+}
+
+impl Candidate {
+    /// Whether none of the file's own records matches.
+    pub(super) fn is_ruled_out(&self) -> bool {
+        self.verdict == Verdict::Never || self.is_ruled_out_by_index
+    }
+}
+
+impl Listing {
+    pub(crate) async fn new(table: &State, files: &Files, pruner: &Pruner<'_>) -> Result<Self> {
+        let mut listing = Self::default();
+        let Some(snapshot) = &table.snapshot else { return Ok(listing) };
+
+        let folder = Manifests { files, location: table.root.join("manifest") };
+        let (manifests, vectors) =
+            try_join!(folder.manifests(snapshot, pruner, &mut listing.pruned), folder.vectors(snapshot))?;
+        if !vectors.is_empty() && !table.schema.options().deletion_vectors {
+            return Err(Error::corrupt(
+                "the snapshot has deletion vectors, but \"deletion-vectors.enabled\" is not set",
+            ));
+        }
+        listing.schemas = table.file_schemas(files, schema_ids(&table.schema, &manifests, pruner)).await?;
+        listing.add_buckets(table, &manifests, &vectors, pruner)?;
+        Ok(listing)
+    }
+
+    fn add_buckets(
+        &mut self,
+        table: &State,
+        manifests: &[Records<ManifestEntry>],
+        vectors: &[DeletionEntry],
+        pruner: &Pruner,
+    ) -> Result<()> {
+        let is_hash_stable = is_bucket_hash_stable(&table.schema, &self.schemas);
+        let prunes_buckets = is_hash_stable && pruner.hashes.is_some();
+        let mut partitions = Partitions::new(&table.schema);
+        let buckets = live_buckets(manifests, &mut partitions, pruner, prunes_buckets, &mut self.pruned)?;
+        let vectors = vectors_by_file(vectors, &mut partitions)?;
+
+        for live in buckets {
+            let of = if is_hash_stable { live.total_buckets() } else { None };
+            let bucket =
+                Arc::new(describe::bucket(table, partitions.values(live.partition), live.number, of)?);
+            check_names_differ(&live.entries)?;
+
+            let mut candidates = Vec::with_capacity(live.entries.len());
+            for entry in live.entries {
+                let file = FileId { partition: live.partition, bucket: live.number, name: &entry.name };
+                let vector = vectors.get(&file).map(|vector| describe::vector(table, &bucket, vector));
+                let in_file = |error: Error| {
+                    let location = Location::from(&bucket.folder).join(&entry.name);
+                    error.in_file(&location.to_string())
+                };
+                if let Some(candidate) = self.candidate(entry, &bucket, vector, pruner).map_err(in_file)? {
+                    candidates.push(candidate);
+                }
+            }
+            self.buckets.push(candidates);
+        }
+        Ok(())
+    }
+
+    /// `None` if none of the file's keys is wanted.
+    fn candidate(
+        &mut self,
+        entry: &ManifestEntry,
+        bucket: &Arc<Bucket>,
+        vector: Option<Box<DeletionVector>>,
+        pruner: &Pruner,
+    ) -> Result<Option<Candidate>> {
+        let schema = schema_of(&self.schemas, entry.schema_id)?;
+        if !pruner.keeps_invisible {
+            check_format(entry, &pruner.bound.schema)?;
+        }
+        let file = describe::file(entry, bucket, vector, schema)?;
+        let by_key = pruner.judge(entry, &file, schema, |condition| condition.is_on_key);
+        if by_key == Verdict::Never {
+            self.pruned.files_by_statistics += 1;
+            return Ok(None);
+        }
+        let by_values = pruner.judge(entry, &file, schema, |condition| !condition.is_on_key);
+        let verdict = by_key.min(by_values);
+        let is_ruled_out_by_index =
+            verdict == Verdict::Maybe && pruner.index_rules_out(entry, &file, schema)?;
+        Ok(Some(Candidate { file, verdict, is_ruled_out_by_index }))
+    }
+}
+
+/// The schemas that planning has to read.
+fn schema_ids(current: &TableSchema, manifests: &[Records<ManifestEntry>], pruner: &Pruner) -> BTreeSet<i64> {
+    let mut ids = BTreeSet::new();
+    for entry in manifests.iter().flat_map(|manifest| manifest.iter()) {
+        if entry.is_add {
+            ids.insert(entry.schema_id);
+        }
+    }
+    // An append table's bucket key may change its type. A compaction then rewrites files in the new schema but leaves
+    // their rows in the old buckets, so only the schemas themselves show the change.
+    if current.primary_keys.is_empty() && pruner.hashes.is_some() {
+        ids.extend(0..current.id.min(MAX_SCHEMAS_COMPARED));
+    }
+    ids
+}
+
+/// Whether the rows of all files were placed by the hash that the current schema gives.
+///
+/// A key's hash depends on its columns' types, so a change of those leaves older rows in other buckets.
+fn is_bucket_hash_stable(current: &TableSchema, schemas: &FileSchemas) -> bool {
+    if current.id > MAX_SCHEMAS_COMPARED {
+        return false;
+    }
+    let has_same_type = |schema: &TableSchema, key: &Field| {
+        schema.field_by_id(key.id).is_some_and(|old| old.ty.kind == key.ty.kind)
+    };
+    let keys = current.bucket_key_fields();
+    schemas.values().all(|schema| keys.iter().all(|key| has_same_type(schema, key)))
+}
+
+/// What an index manifest knows a data file by.
+#[derive(PartialEq, Eq, Hash)]
+struct FileId<'a> {
+    partition: PartitionId,
+    bucket: i32,
+    name: &'a str,
+}
+
+fn vectors_by_file<'a>(
+    vectors: &'a [DeletionEntry],
+    partitions: &mut Partitions,
+) -> Result<HashMap<FileId<'a>, &'a DeletionEntry>> {
+    let mut by_file = HashMap::with_capacity(vectors.len());
+    for vector in vectors {
+        let partition = partitions.id_of(&vector.partition)?;
+        let name = &vector.data_file;
+        if by_file.insert(FileId { partition, bucket: vector.bucket, name }, vector).is_some() {
+            return Err(Error::corrupt(format!("the data file {name} has two deletion vectors")));
+        }
+    }
+    Ok(by_file)
+}
+
+fn check_names_differ(entries: &[&ManifestEntry]) -> Result<()> {
+    let mut names = HashSet::with_capacity(entries.len());
+    for entry in entries {
+        if !names.insert(&entry.name) {
+            return Err(Error::corrupt(format!("the manifests list the data file {} twice", entry.name)));
+        }
+    }
+    Ok(())
+}
+
+fn check_format(entry: &ManifestEntry, schema: &TableSchema) -> Result<()> {
+    // Row tracking lists a file's columns too, in order to add its own to them.
+    if entry.has_write_columns && !schema.options().row_tracking {
+        return Err(Error::unsupported("data evolution, where a file holds only some of its rows' columns,"));
+    }
+    if entry.name.contains(".vector.") {
+        return Err(Error::unsupported("a file of vector storage"));
+    }
+    let (_, extension) = entry.name.rsplit_once('.').unwrap_or_default();
+    if !extension.eq_ignore_ascii_case("parquet") {
+        return Err(Error::unsupported(format!("a data file in the format {}", extension.to_uppercase())));
+    }
+    Ok(())
+}
