@@ -1,4 +1,5 @@
 use arrow_buffer::i256;
+use arrow_schema::{DataType, TimeUnit};
 
 use crate::literal::parse_hex;
 use crate::{Comparison, Key, Literal, Number, ValueSet, time};
@@ -75,7 +76,42 @@ impl Place {
     }
 }
 
+fn nanos_in(unit: TimeUnit) -> i64 {
+    match unit {
+        TimeUnit::Second => 1_000_000_000,
+        TimeUnit::Millisecond => 1_000_000,
+        TimeUnit::Microsecond => 1_000,
+        TimeUnit::Nanosecond => 1,
+    }
+}
+
 impl Domain {
+    /// The domain of an Arrow type. A dictionary has the domain of its values.
+    ///
+    /// No type gives [`Domain::Uuid`], since only a file's own annotation tells UUIDs from other bytes.
+    pub fn of(data_type: &DataType) -> Self {
+        use DataType::*;
+        match data_type {
+            Null => Self::Null,
+            Boolean => Self::Boolean,
+            Int8 | Int16 | Int32 | Int64 | UInt8 | UInt16 | UInt32 | UInt64 | Duration(_) => {
+                Self::Exact { scale: 0 }
+            }
+            Float16 | Float32 | Float64 => Self::Float,
+            Decimal32(_, scale) | Decimal64(_, scale) | Decimal128(_, scale) | Decimal256(_, scale) => {
+                Self::Exact { scale: *scale }
+            }
+            Date32 => Self::Instant { nanos_per_tick: time::NANOS_PER_DAY as i64 },
+            Date64 => Self::Instant { nanos_per_tick: nanos_in(TimeUnit::Millisecond) },
+            Timestamp(unit, _) => Self::Instant { nanos_per_tick: nanos_in(*unit) },
+            Time32(unit) | Time64(unit) => Self::TimeOfDay { nanos_per_tick: nanos_in(*unit) },
+            Utf8 | LargeUtf8 | Utf8View => Self::Bytes,
+            Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => Self::Bytes,
+            Dictionary(_, values) => Self::of(values),
+            _ => Self::Unordered,
+        }
+    }
+
     /// `None` if the literal is not of this domain's kind.
     pub(crate) fn place(self, literal: &Literal) -> Option<Place> {
         use Literal as L;

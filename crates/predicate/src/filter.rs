@@ -36,6 +36,17 @@ impl<T> Filter<T> {
         }
     }
 
+    /// The same tree with other leaves, or the first error in making them.
+    pub fn try_map<U, E>(&self, convert: &mut impl FnMut(&T) -> Result<U, E>) -> Result<Filter<U>, E> {
+        let mut map_parts =
+            |parts: &[Self]| parts.iter().map(|part| part.try_map(convert)).collect::<Result<_, E>>();
+        Ok(match self {
+            Self::All(parts) => Filter::All(map_parts(parts)?),
+            Self::Any(parts) => Filter::Any(map_parts(parts)?),
+            Self::Leaf(leaf) => Filter::Leaf(convert(leaf)?),
+        })
+    }
+
     /// The verdict on some rows, from the verdict of each leaf on the same rows.
     pub fn verdict(&self, of_leaf: &impl Fn(&T) -> Verdict) -> Verdict {
         let of_part = |part: &Self| part.verdict(of_leaf);
