@@ -1,4 +1,23 @@
 //! Decompression of a block of known length, whole or only as far as asked.
+//!
+//! A lookup often wants a row near the start of a page, so [`Codec::decompress`] is told how many
+//! bytes will do. Snappy, Zstd and Brotli stop soon after those. Bytes that a codec stored as they
+//! are come back without a copy. The length is a claim of the file's: it is checked, and a false one
+//! cannot cause a huge allocation.
+//!
+//! ```
+//! use pagehop_codec::Codec;
+//!
+//! let plain = b"page after page, ".repeat(1000);
+//! let stored = snap::raw::Encoder::new().compress_vec(&plain).unwrap().into();
+//!
+//! let start = Codec::Snappy.decompress(&stored, plain.len(), 100)?;
+//! assert!(plain.starts_with(&start) && (100..1000).contains(&start.len()));
+//! assert!(Codec::Snappy.decompress(&stored, plain.len() + 1, usize::MAX).is_err());
+//! # Ok::<(), pagehop_base::Error>(())
+//! ```
+//!
+//! `format-tests/tests/format/differential.rs` compares whole scans in each codec with arrow-rs.
 
 mod lz4;
 mod snappy;
@@ -8,9 +27,9 @@ use std::io::Read;
 
 use pagehop_base::{BufferMut, Error, Result, SharedBytes};
 
-/// Output that is allocated on a header's word alone. More has to be earned by decompressing.
+/// How much output is allocated on a header's word alone.
 const TRUSTED_LEN: usize = 16 << 20;
-/// How much more is allocated each time that the output so far has proved real.
+/// By what factor the allocation may grow each time that decompression has really filled it.
 const TRUST_GROWTH: usize = 8;
 
 /// How a column chunk's pages are compressed.
@@ -27,7 +46,8 @@ pub enum Codec {
     Zstd,
 }
 
-type Outcome<T> = std::result::Result<T, String>;
+/// The error says what is wrong with the compressed bytes.
+type CodecResult<T> = std::result::Result<T, String>;
 
 impl Codec {
     /// The codec that a footer means by `number`.
@@ -58,6 +78,7 @@ impl Codec {
         if in_place {
             return Ok(stored.slice_from(stored.len() - len));
         }
+        // A huge length is approached in steps, each starting afresh, so that a false one fails early.
         let mut trusted = TRUSTED_LEN.max(stored.len().saturating_mul(TRUST_GROWTH));
         loop {
             let wanted = at_least.min(len).min(trusted);
@@ -72,7 +93,7 @@ impl Codec {
     }
 
     /// Writes at least `wanted` bytes to `out`.
-    fn expand(self, stored: &[u8], len: usize, wanted: usize, out: &mut BufferMut) -> Outcome<()> {
+    fn expand(self, stored: &[u8], len: usize, wanted: usize, out: &mut BufferMut) -> CodecResult<()> {
         match self {
             Self::Snappy => snappy::expand(stored, len, wanted, out),
             Self::Zstd => zstd::expand(stored, len, wanted, out),
@@ -82,7 +103,7 @@ impl Codec {
                 read_stream(brotli_decompressor::Decompressor::new(stored, 4096), out.append(wanted), len)
             }
             Self::Gzip => {
-                // Stopping early would forgo the checksum at the end, so do it only to earn trust.
+                // Stopping early would forgo the checksum at the end, so only the steps towards a huge length do.
                 let wanted = if len <= TRUSTED_LEN { len } else { wanted };
                 read_stream(flate2::bufread::MultiGzDecoder::new(stored), out.append(wanted), len)
             }
@@ -92,19 +113,20 @@ impl Codec {
 }
 
 /// Fills `out` from a stream of `len` bytes, and checks that it ends there if `out` is all of it.
-fn read_stream(mut stream: impl Read, out: &mut [u8], len: usize) -> Outcome<()> {
+fn read_stream(mut stream: impl Read, out: &mut [u8], len: usize) -> CodecResult<()> {
     stream.read_exact(out).map_err(|error| error.to_string())?;
-    let excess =
-        if out.len() == len { stream.read(&mut [0]).map_err(|error| error.to_string())? } else { 0 };
-    expect_len(len + excess, len)
+    if out.len() == len && stream.read(&mut [0]).map_err(|error| error.to_string())? > 0 {
+        return Err(wrong_len(len));
+    }
+    Ok(())
 }
 
-fn expect_len(actual: usize, claimed: usize) -> Outcome<()> {
-    if actual == claimed {
-        Ok(())
-    } else {
-        Err(format!("it does not expand to the {claimed} bytes in its header"))
-    }
+fn expect_len(actual: usize, claimed: usize) -> CodecResult<()> {
+    if actual == claimed { Ok(()) } else { Err(wrong_len(claimed)) }
+}
+
+fn wrong_len(claimed: usize) -> String {
+    format!("it does not expand to the {claimed} bytes in its header")
 }
 
 #[cfg(test)]
@@ -117,11 +139,14 @@ mod tests {
     pub(super) fn sample(random: &mut fastrand::Rng, len: usize) -> Vec<u8> {
         let mut bytes = vec![random.u8(..)];
         while bytes.len() < len {
-            let (count, reach) = (random.usize(1..1 << (random.clone().u8(1..9))), 1 << random.u8(..17));
+            let count_bits = random.u8(1..9);
+            let count = random.usize(1..1 << count_bits);
+            let reach = 1 << random.u8(..17);
             let back = random.usize(1..=bytes.len().min(reach));
             let is_literal = random.u8(..3) == 0;
-            (0..count)
-                .for_each(|_| bytes.push(if is_literal { random.u8(..) } else { bytes[bytes.len() - back] }));
+            for _ in 0..count {
+                bytes.push(if is_literal { random.u8(..) } else { bytes[bytes.len() - back] });
+            }
         }
         bytes.truncate(len);
         bytes
@@ -134,10 +159,13 @@ mod tests {
         gzip.write_all(plain).unwrap();
         let mut frame = lz4_flex::frame::FrameEncoder::new(Vec::new());
         frame.write_all(plain).unwrap();
-        let hadoop = plain.chunks(100_000).flat_map(|chunk| {
+        let mut hadoop = Vec::new();
+        for chunk in plain.chunks(100_000) {
             let block = lz4_flex::block::compress(chunk);
-            [&(chunk.len() as u32).to_be_bytes()[..], &(block.len() as u32).to_be_bytes(), &block].concat()
-        });
+            hadoop.extend((chunk.len() as u32).to_be_bytes());
+            hadoop.extend((block.len() as u32).to_be_bytes());
+            hadoop.extend(block);
+        }
         vec![
             (Codec::Snappy, snap::raw::Encoder::new().compress_vec(plain).unwrap()),
             (Codec::Zstd, zstd[..zstd_len].to_vec()),
@@ -145,7 +173,7 @@ mod tests {
             (Codec::Lz4Raw, lz4_flex::block::compress(plain)),
             (Codec::Lz4Legacy, lz4_flex::block::compress(plain)),
             (Codec::Lz4Legacy, frame.finish().unwrap()),
-            (Codec::Lz4Legacy, hadoop.collect()),
+            (Codec::Lz4Legacy, hadoop),
         ]
     }
 

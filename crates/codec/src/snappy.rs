@@ -1,17 +1,22 @@
 //! A Snappy decoder that can stop early, and that does not branch on the kind of each element.
+//!
+//! A block is its expanded length, then elements. Each opens with a tag byte, and is either a literal
+//! or a copy of earlier output from `back` bytes before. [`short_elements`] is the fast path for the
+//! common ones, and [`any_element`] decodes those at which it stops.
 #![allow(unsafe_code)]
 
 use std::hint::select_unpredictable;
 
 use pagehop_base::BufferMut;
 
-use super::{Outcome, expect_len};
+use super::{CodecResult, wrong_len};
 
 /// The longest element that a tag describes without further length bytes.
 const MAX_SHORT: usize = 64;
 /// Three bytes of Snappy stand for at most 64.
 const MAX_EXPANSION: usize = 22;
 
+/// How far decoding has come in the input and in the output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Position {
     read: usize,
@@ -20,20 +25,24 @@ struct Position {
 
 /// Whether `stored` ends in its `len` bytes of content, as they are.
 pub(super) fn is_one_literal(stored: &[u8], len: usize) -> bool {
-    let literal = elements(stored, len).and_then(|elements| match element(elements)? {
-        (Element::Literal, literal_len, tag_len) => Some((literal_len, elements.len() - tag_len)),
-        _ => None,
-    });
-    literal == Some((len, len))
+    let Some(elements) = elements(stored, len) else { return false };
+    match element(elements) {
+        Some((Element::Literal, literal_len, tag_len)) => {
+            literal_len == len && elements.len() - tag_len == len
+        }
+        _ => false,
+    }
 }
 
-pub(super) fn expand(stored: &[u8], len: usize, wanted: usize, out: &mut BufferMut) -> Outcome<()> {
-    let elements = elements(stored, len).filter(|elements| len / MAX_EXPANSION <= elements.len());
-    let Some(elements) = elements else { return expect_len(usize::MAX, len) };
+pub(super) fn expand(stored: &[u8], len: usize, wanted: usize, out: &mut BufferMut) -> CodecResult<()> {
+    let elements = match elements(stored, len) {
+        Some(elements) if len / MAX_EXPANSION <= elements.len() => elements,
+        _ => return Err(wrong_len(len)),
+    };
     let end = decode(elements, &mut out.spare(len)[..len], wanted, short_elements)
         .ok_or("an element is cut short or reaches outside the page")?;
     if wanted == len && end.read != elements.len() {
-        return expect_len(usize::MAX, len);
+        return Err(wrong_len(len));
     }
     out.advance(end.written);
     Ok(())
@@ -41,7 +50,9 @@ pub(super) fn expand(stored: &[u8], len: usize, wanted: usize, out: &mut BufferM
 
 /// What follows the length at the start of `stored`, if that length is `len`.
 fn elements(stored: &[u8], len: usize) -> Option<&[u8]> {
-    let (preamble, elements) = stored.split_at(stored.iter().take(5).position(|&byte| byte < 0x80)? + 1);
+    // The length is a varint of at most five bytes.
+    let last = stored.iter().take(5).position(|&byte| byte < 0x80)?;
+    let (preamble, elements) = stored.split_at(last + 1);
     let claimed = preamble.iter().rev().fold(0, |sum, byte| sum << 7 | u64::from(byte & 0x7F));
     (claimed == len as u64).then_some(elements)
 }
@@ -74,6 +85,7 @@ enum Element {
 #[inline(always)]
 fn element(input: &[u8]) -> Option<(Element, usize, usize)> {
     let (&tag, rest) = input.split_first()?;
+    // The little-endian number in the `len` bytes after the tag.
     let number = |len| Some(rest.get(..len)?.iter().rev().fold(0, |sum, &byte| sum << 8 | usize::from(byte)));
     let upper = usize::from(tag >> 2);
     Some(match tag & 3 {
@@ -89,7 +101,8 @@ fn element(input: &[u8]) -> Option<(Element, usize, usize)> {
 #[inline(always)]
 fn any_element(input: &[u8], out: &mut [u8], at: Position) -> Option<Position> {
     let (element, len, tag_len) = element(input.get(at.read..)?)?;
-    let (read, end) = (at.read + tag_len, at.written.checked_add(len).filter(|&end| end <= out.len())?);
+    let read = at.read + tag_len;
+    let end = at.written.checked_add(len).filter(|&end| end <= out.len())?;
     let Element::Copy { back } = element else {
         out[at.written..end].copy_from_slice(input[read..].get(..len)?);
         return Some(Position { read: read + len, written: end });
@@ -119,6 +132,7 @@ struct Tag {
     min_back: u16,
 }
 
+/// By tag byte. Long literals and copies with a four-byte distance keep the entry that stops the shortcut.
 static TAGS: [Tag; 256] = {
     let mut tags = [Tag { len: 0, back_mask: 0, back_high: 0, min_back: 1 }; 256];
     let mut tag = 0;
@@ -156,7 +170,8 @@ fn short_elements(input: &[u8], out: &mut [u8], at: Position) -> Position {
         });
         let mut at = 0;
         while at < STRETCH {
-            let (tag, after_tag) = (TAGS[usize::from(window[at])], &window[at + 1..][..MAX_SHORT]);
+            let tag = TAGS[usize::from(window[at])];
+            let after_tag = &window[at + 1..][..MAX_SHORT];
             let back = u16::from_le_bytes([after_tag[0], after_tag[1]]) & tag.back_mask | tag.back_high;
             if written >= write_end || usize::from(back) > written || back < tag.min_back && back < 8 {
                 return Position { read: read + at, written };
@@ -182,7 +197,8 @@ fn short_elements(input: &[u8], out: &mut [u8], at: Position) -> Position {
                     std::ptr::copy(from, to, MAX_SHORT);
                 }
             }
-            (at, written) = (next_tags[at].into(), written + usize::from(tag.len));
+            at = next_tags[at].into();
+            written += usize::from(tag.len);
         }
         read += at;
     }
@@ -206,7 +222,8 @@ mod tests {
                 let at = random.usize(..input.len());
                 input[at] = random.u8(..);
             }
-            let (mut fast, mut safe) = (vec![0; len], vec![0; len]);
+            let mut fast = vec![0; len];
+            let mut safe = vec![0; len];
             let end = decode(&input, &mut fast, len, short_elements);
             assert_eq!(end, decode(&input, &mut safe, len, |_, _, at| at));
             assert!(end.is_none() || fast == safe);
