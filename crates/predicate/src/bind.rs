@@ -1,3 +1,5 @@
+//! From what a user writes to a [`Filter`]: negations move into the leaves, and literals become keys.
+
 use std::hash::Hash;
 
 use crate::filter::Junction;
@@ -37,6 +39,7 @@ impl Predicate {
         match self {
             Self::Not(inner) => inner.rows_where(!outcome, depth + 1, resolve),
             Self::And(parts) | Self::Or(parts) => {
+                // By De Morgan's laws, an `OR` is false where all its parts are.
                 let needs_all = matches!(self, Self::And(_)) == outcome;
                 let junction = if needs_all { Junction::All } else { Junction::Any };
                 let parts = parts.iter().map(|part| part.rows_where(outcome, depth + 1, resolve));
@@ -51,43 +54,76 @@ impl Predicate {
         }
     }
 
+    /// The non-null values for which this predicate on a single column is `outcome`.
     fn values_where(
         &self,
         outcome: bool,
         column: &Column,
         domain: Domain,
     ) -> Result<ValueSet, PredicateError> {
-        let mismatch = |literal: &Literal| PredicateError::Mismatch {
-            column: column.to_string(),
-            holds: domain.describe(),
-            literal: literal.to_string(),
-        };
-        let compare = |comparison, literal: &Literal| match literal {
-            Literal::Null => Ok(ValueSet::EMPTY),
-            _ => Ok(domain.place(literal).ok_or_else(|| mismatch(literal))?.values(comparison)),
-        };
-        // Beside a NULL literal, what is not true is unknown rather than false.
-        let (when_true, has_null_literal) = match self {
-            _ if domain == Domain::Null => return Ok(ValueSet::EMPTY),
-            Self::Compare(_, comparison, literal) => {
-                (compare(*comparison, literal)?, *literal == Literal::Null)
-            }
+        if domain == Domain::Null {
+            return Ok(ValueSet::EMPTY);
+        }
+        let when_true = self.values_where_true(column, domain)?;
+        if outcome {
+            Ok(when_true)
+        } else if self.has_null_literal() {
+            // Beside a NULL literal, what is not true is unknown rather than false.
+            Ok(ValueSet::EMPTY)
+        } else {
+            Ok(when_true.complement())
+        }
+    }
+
+    fn values_where_true(&self, column: &Column, domain: Domain) -> Result<ValueSet, PredicateError> {
+        match self {
+            Self::Compare(_, comparison, literal) => compare(column, domain, *comparison, literal),
             Self::In(_, literals) => {
-                let sets = literals.iter().map(|literal| compare(Comparison::Eq, literal));
-                let sets = sets.collect::<Result<Vec<_>, PredicateError>>()?;
-                (ValueSet::union(sets), literals.contains(&Literal::Null))
+                let mut sets = Vec::with_capacity(literals.len());
+                for literal in literals {
+                    sets.push(compare(column, domain, Comparison::Eq, literal)?);
+                }
+                Ok(ValueSet::union(sets))
             }
             Self::StartsWith(_, prefix) if domain == Domain::Bytes => {
-                (ValueSet::with_prefix(prefix.as_bytes()), false)
+                Ok(ValueSet::with_prefix(prefix.as_bytes()))
             }
-            Self::StartsWith(_, prefix) => return Err(mismatch(&format!("{prefix}%").into())),
-            _ => (ValueSet::EMPTY, false),
-        };
-        Ok(match outcome {
-            true => when_true,
-            false if has_null_literal => ValueSet::EMPTY,
-            false => when_true.complement(),
-        })
+            Self::StartsWith(_, prefix) => Err(mismatch(column, domain, &format!("{prefix}%").into())),
+            Self::IsNull(_) => Ok(ValueSet::EMPTY),
+            Self::And(_) | Self::Or(_) | Self::Not(_) => unreachable!("only leaves have values"),
+        }
+    }
+
+    fn has_null_literal(&self) -> bool {
+        match self {
+            Self::Compare(_, _, literal) => *literal == Literal::Null,
+            Self::In(_, literals) => literals.contains(&Literal::Null),
+            _ => false,
+        }
+    }
+}
+
+/// The values for which `column <comparison> literal` is true.
+fn compare(
+    column: &Column,
+    domain: Domain,
+    comparison: Comparison,
+    literal: &Literal,
+) -> Result<ValueSet, PredicateError> {
+    if *literal == Literal::Null {
+        return Ok(ValueSet::EMPTY);
+    }
+    match domain.position_of(literal) {
+        Some(position) => Ok(position.values(comparison)),
+        None => Err(mismatch(column, domain, literal)),
+    }
+}
+
+fn mismatch(column: &Column, domain: Domain, literal: &Literal) -> PredicateError {
+    PredicateError::Mismatch {
+        column: column.to_string(),
+        holds: domain.describe(),
+        literal: literal.to_string(),
     }
 }
 

@@ -1,3 +1,5 @@
+//! What minimums, maximums and null counts prove about a test.
+
 use crate::{Key, Test};
 
 /// How many rows of a page, row group or file pass a test.
@@ -45,14 +47,17 @@ impl<C> Test<C> {
         if min.is_some() && max.is_some() && min > max {
             return Verdict::Maybe;
         }
-        let kinds_of_row = [
+        // Nulls, NaNs and other values each get a verdict. Only if those agree does it hold for all rows.
+        let verdicts = [
             bounds.may_hold_null.then(|| self.null.into()),
             bounds.may_hold_value.then(|| self.values.covers(min.as_ref(), max.as_ref())),
             bounds.may_hold_nan.then(|| self.values.contains(&Key::float(f64::NAN)).into()),
         ];
-        let agreed =
-            kinds_of_row.into_iter().flatten().reduce(|a, b| if a == b { a } else { Verdict::Maybe });
-        agreed.unwrap_or(Verdict::Maybe)
+        let mut verdicts = verdicts.into_iter().flatten();
+        match verdicts.next() {
+            Some(first) if verdicts.all(|other| other == first) => first,
+            _ => Verdict::Maybe,
+        }
     }
 }
 
@@ -62,8 +67,12 @@ mod tests {
     use crate::ValueSet;
 
     fn floats(min: f64, max: f64) -> Bounds {
-        let (min, max) = (Some(Key::float(min)), Some(Key::float(max)));
-        Bounds { min, max, may_hold_null: false, ..Bounds::UNKNOWN }
+        Bounds {
+            min: Some(Key::float(min)),
+            max: Some(Key::float(max)),
+            may_hold_null: false,
+            ..Bounds::UNKNOWN
+        }
     }
 
     #[test]

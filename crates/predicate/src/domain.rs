@@ -1,3 +1,5 @@
+//! What kind of values a column holds, and where a literal falls among them.
+
 use arrow_buffer::i256;
 use arrow_schema::{DataType, TimeUnit};
 
@@ -38,7 +40,7 @@ pub enum Domain {
 
 /// Where a literal falls among a domain's keys.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Place {
+pub(crate) enum KeyPosition {
     At(Key),
     /// Strictly between this key and the next.
     JustAbove(Key),
@@ -46,7 +48,7 @@ pub(crate) enum Place {
     AboveAll,
 }
 
-impl Place {
+impl KeyPosition {
     pub(crate) fn at(value: i256) -> Self {
         Self::At(Key::Int(value))
     }
@@ -64,9 +66,9 @@ impl Place {
     pub(crate) fn values(self, comparison: Comparison) -> ValueSet {
         use Comparison::*;
         match (comparison, self) {
-            (NotEq, place) => place.values(Eq).complement(),
-            (Lt, place) => place.values(GtEq).complement(),
-            (LtEq, place) => place.values(Gt).complement(),
+            (NotEq, position) => position.values(Eq).complement(),
+            (Lt, position) => position.values(GtEq).complement(),
+            (LtEq, position) => position.values(Gt).complement(),
             (Eq, Self::At(key)) => ValueSet::only(key),
             (Eq, _) | (Gt | GtEq, Self::AboveAll) => ValueSet::EMPTY,
             (Gt | GtEq, Self::BelowAll) => ValueSet::ALL,
@@ -112,29 +114,31 @@ impl Domain {
         }
     }
 
-    /// `None` if the literal is not of this domain's kind.
-    pub(crate) fn place(self, literal: &Literal) -> Option<Place> {
+    /// Where `literal` falls, or `None` if it is not of this domain's kind.
+    pub(crate) fn position_of(self, literal: &Literal) -> Option<KeyPosition> {
         use Literal as L;
         Some(match (self, literal) {
-            (Self::Boolean, L::Boolean(value)) => Place::At(Key::int(*value)),
-            (Self::Exact { scale }, L::Number(number)) => number.place(scale),
+            (Self::Boolean, L::Boolean(value)) => KeyPosition::At(Key::int(*value)),
+            (Self::Exact { scale }, L::Number(number)) => number.position(scale),
             (Self::Exact { scale }, L::Float(value)) => match Number::from_float(*value) {
-                Some(number) => number.place(scale),
-                None if *value == f64::NEG_INFINITY => Place::BelowAll,
-                None => Place::AboveAll,
+                Some(number) => number.position(scale),
+                None if *value == f64::NEG_INFINITY => KeyPosition::BelowAll,
+                // Infinity, or NaN, which SQL puts above it.
+                None => KeyPosition::AboveAll,
             },
             (Self::Float, L::Number(number)) => match number.to_float() {
-                f64::INFINITY => Place::JustAbove(Key::float(f64::MAX)),
-                f64::NEG_INFINITY => Place::JustAbove(Key::float(f64::NEG_INFINITY)),
-                value => Place::At(Key::float(value)),
+                // A number too large for a float is still less than infinity.
+                f64::INFINITY => KeyPosition::JustAbove(Key::float(f64::MAX)),
+                f64::NEG_INFINITY => KeyPosition::JustAbove(Key::float(f64::NEG_INFINITY)),
+                value => KeyPosition::At(Key::float(value)),
             },
-            (Self::Float, L::Float(value)) => Place::At(Key::float(*value)),
-            (Self::Float, L::Text(text)) => Place::At(Key::float(text.parse().ok()?)),
-            (Self::Bytes, L::Text(text)) => Place::At(Key::Bytes(text.clone().into_bytes())),
-            (Self::Bytes | Self::Uuid, L::Binary(bytes)) => Place::At(Key::Bytes(bytes.clone())),
+            (Self::Float, L::Float(value)) => KeyPosition::At(Key::float(*value)),
+            (Self::Float, L::Text(text)) => KeyPosition::At(Key::float(text.parse().ok()?)),
+            (Self::Bytes, L::Text(text)) => KeyPosition::At(Key::Bytes(text.clone().into_bytes())),
+            (Self::Bytes | Self::Uuid, L::Binary(bytes)) => KeyPosition::At(Key::Bytes(bytes.clone())),
             (Self::Uuid, L::Text(text)) => {
                 let bytes = parse_hex(&text.replace('-', "")).filter(|bytes| bytes.len() == 16)?;
-                Place::At(Key::Bytes(bytes))
+                KeyPosition::At(Key::Bytes(bytes))
             }
             (Self::Instant { nanos_per_tick }, _) => {
                 let nanos = match literal {
@@ -143,18 +147,19 @@ impl Domain {
                     L::Text(text) => time::parse_timestamp(text)?,
                     _ => return None,
                 };
-                Place::among_ticks(nanos, nanos_per_tick)
+                KeyPosition::among_ticks(nanos, nanos_per_tick)
             }
             (Self::TimeOfDay { nanos_per_tick }, L::Time(nanos)) => {
-                Place::among_ticks(i128::from(*nanos), nanos_per_tick)
+                KeyPosition::among_ticks(i128::from(*nanos), nanos_per_tick)
             }
             (Self::TimeOfDay { nanos_per_tick }, L::Text(text)) => {
-                Place::among_ticks(time::parse_time(text)?.into(), nanos_per_tick)
+                KeyPosition::among_ticks(time::parse_time(text)?.into(), nanos_per_tick)
             }
             _ => return None,
         })
     }
 
+    /// What a column of this domain holds, for error messages.
     pub(crate) fn describe(self) -> &'static str {
         match self {
             Self::Boolean => "booleans",

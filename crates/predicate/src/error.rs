@@ -1,3 +1,5 @@
+//! The errors of parsing and binding.
+
 use crate::MAX_DEPTH;
 
 /// Why a predicate cannot be parsed or applied.

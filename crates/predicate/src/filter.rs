@@ -1,3 +1,5 @@
+//! Bound predicates: trees of `AND` and `OR` over tests of single columns.
+
 use std::collections::HashMap;
 use std::hash::Hash;
 
@@ -58,6 +60,7 @@ impl<T> Filter<T> {
     }
 }
 
+/// `AND` or `OR`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Junction {
     All,
@@ -68,40 +71,59 @@ impl<C: Clone + Eq + Hash> Filter<Test<C>> {
     /// Joins `parts`, flattening like junctions and fusing the tests of each column into one.
     pub(crate) fn join(junction: Junction, parts: Vec<Self>) -> Self {
         let mut branches = Vec::new();
+        // Columns keep the order of their first mention.
         let mut by_column: Vec<Vec<Test<C>>> = Vec::new();
         let mut positions = HashMap::new();
-        let flattened = parts.into_iter().flat_map(|part| match (junction, part) {
-            (Junction::All, Self::All(parts)) | (Junction::Any, Self::Any(parts)) => parts,
-            (_, part) => vec![part],
-        });
-        for part in flattened {
+        for part in Self::flatten(junction, parts) {
             let Self::Leaf(test) = part else {
                 branches.push(part);
                 continue;
             };
             let position = *positions.entry(test.column.clone()).or_insert(by_column.len());
-            by_column.resize_with(by_column.len().max(position + 1), Vec::new);
+            if position == by_column.len() {
+                by_column.push(Vec::new());
+            }
             by_column[position].push(test);
         }
-        let fused = by_column.into_iter().map(|tests| Self::Leaf(fuse(junction, tests)));
-        match (<[Self; 1]>::try_from(fused.chain(branches).collect::<Vec<_>>()), junction) {
-            (Ok([only]), _) => only,
-            (Err(parts), Junction::All) => Self::All(parts),
-            (Err(parts), Junction::Any) => Self::Any(parts),
+
+        let mut parts: Vec<_> =
+            by_column.into_iter().map(|tests| Self::Leaf(fuse(junction, tests))).collect();
+        parts.append(&mut branches);
+        if parts.len() == 1 {
+            return parts.remove(0);
         }
+        match junction {
+            Junction::All => Self::All(parts),
+            Junction::Any => Self::Any(parts),
+        }
+    }
+
+    /// Replaces each part that is itself a `junction` with its own parts.
+    fn flatten(junction: Junction, parts: Vec<Self>) -> Vec<Self> {
+        let mut flat = Vec::with_capacity(parts.len());
+        for part in parts {
+            match (junction, part) {
+                (Junction::All, Self::All(inner)) | (Junction::Any, Self::Any(inner)) => flat.extend(inner),
+                (_, part) => flat.push(part),
+            }
+        }
+        flat
     }
 }
 
+/// The one test that equals a junction of `tests`, which are all of one column.
 fn fuse<C: Clone>(junction: Junction, tests: Vec<Test<C>>) -> Test<C> {
     let column = tests[0].column.clone();
-    let nulls_passing = tests.iter().filter(|test| test.null).count();
-    let all_pass_null = nulls_passing == tests.len();
-    let sets = tests.into_iter().map(|test| test.values);
     match junction {
-        Junction::Any => Test { column, null: nulls_passing > 0, values: ValueSet::union(sets) },
+        Junction::Any => {
+            let null = tests.iter().any(|test| test.null);
+            let values = ValueSet::union(tests.into_iter().map(|test| test.values));
+            Test { column, values, null }
+        }
         Junction::All => {
-            let values = ValueSet::union(sets.map(ValueSet::complement)).complement();
-            Test { column, null: all_pass_null, values }
+            let null = tests.iter().all(|test| test.null);
+            let failing = ValueSet::union(tests.into_iter().map(|test| test.values.complement()));
+            Test { column, values: failing.complement(), null }
         }
     }
 }

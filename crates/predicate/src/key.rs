@@ -1,6 +1,8 @@
+//! One ordered form for the values of every type.
+
 use arrow_buffer::i256;
 
-/// A value reduced to its place in its column's order.
+/// A value reduced to its position in its column's order.
 ///
 /// Every key has a successor with nothing in between, so all comparisons become half-open ranges.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

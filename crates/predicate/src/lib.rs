@@ -3,7 +3,28 @@
 //! A [`Predicate`] is what a user writes. [`Predicate::bind`] turns it into a [`Filter`] for
 //! columns of known [`Domain`]s: a tree of `AND` and `OR` whose leaves ask "is the value in this
 //! [`ValueSet`]?". Negation, rounding and `NULL` literals are all settled by then, so whoever tests
-//! values or [`Bounds`] has one question to answer.
+//! values or [`Bounds`] has one question to answer. For rows that are already in Arrow, that is the
+//! [`Evaluator`].
+//!
+//! ```
+//! use pagehop_predicate::{Bounds, Domain, Key, PredicateError, Verdict, col};
+//!
+//! // A price in cents. No value is 9.995, so this binds to "at least 1000".
+//! let cents = Domain::Exact { scale: 2 };
+//! let filter = col("price").gt(9.995).bind::<_, PredicateError>(&mut |column| Ok((column.clone(), cents)))?;
+//!
+//! let verdict = |min: i64, max: i64| {
+//!     let page = Bounds { min: Some(Key::int(min)), max: Some(Key::int(max)), may_hold_null: false, ..Bounds::UNKNOWN };
+//!     filter.verdict(&|test| test.verdict(&page))
+//! };
+//! assert_eq!(verdict(0, 999), Verdict::Never);
+//! assert_eq!(verdict(999, 1000), Verdict::Maybe);
+//! assert_eq!(verdict(1000, 5000), Verdict::Always);
+//! # Ok::<(), PredicateError>(())
+//! ```
+//!
+//! `format-tests/tests/format/statistics.rs` shows the verdicts skipping row groups and pages of real
+//! files, and `differential.rs` beside it compares random predicates with a naive evaluation.
 #![forbid(unsafe_code)]
 
 mod bind;

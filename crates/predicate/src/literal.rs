@@ -1,3 +1,5 @@
+//! The constants in predicates.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -53,6 +55,7 @@ impl Literal {
     }
 }
 
+/// The bytes that pairs of hexadecimal digits spell.
 pub(crate) fn parse_hex(text: &str) -> Option<Vec<u8>> {
     let nibbles: Vec<u32> = text.chars().map(|digit| digit.to_digit(16)).collect::<Option<_>>()?;
     let (pairs, []) = nibbles.as_chunks() else { return None };
@@ -75,7 +78,9 @@ impl fmt::Display for Literal {
             Self::Text(text) => write!(f, "'{}'", text.replace('\'', "''")),
             Self::Binary(bytes) => {
                 f.write_str("X'")?;
-                bytes.iter().try_for_each(|byte| write!(f, "{byte:02X}"))?;
+                for byte in bytes {
+                    write!(f, "{byte:02X}")?;
+                }
                 f.write_str("'")
             }
         }

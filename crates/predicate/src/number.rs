@@ -1,3 +1,5 @@
+//! Exact decimal literals, which are never rounded to fit a column.
+
 use std::fmt;
 use std::str::FromStr;
 
@@ -5,7 +7,7 @@ use arrow_buffer::i256;
 use serde::{Deserialize, Serialize};
 
 use crate::PredicateError;
-use crate::domain::Place;
+use crate::domain::KeyPosition;
 
 /// An exact decimal number of any size, parsed from text such as `-12.5` or `1e30`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -14,6 +16,7 @@ pub struct Number {
     negative: bool,
     /// No leading or trailing zeros; empty for zero.
     digits: String,
+    /// The number is `digits * 10^exponent`.
     exponent: i64,
 }
 
@@ -44,24 +47,33 @@ impl Number {
     }
 
     /// Where the number falls among the multiples of `10^-scale`.
-    pub(crate) fn place(&self, scale: i8) -> Place {
+    pub(crate) fn position(&self, scale: i8) -> KeyPosition {
         if self.digits.is_empty() {
-            return Place::at(i256::ZERO);
+            return KeyPosition::at(i256::ZERO);
         }
+        // The number times `10^scale` has this many digits before the point.
         let whole_len = self.digits.len() as i64 + self.exponent + i64::from(scale);
-        let padded = self.digits.bytes().chain(std::iter::repeat(b'0'));
-        let whole = padded.take(whole_len.max(0) as usize).try_fold(i256::ZERO, |sum, digit| {
-            sum.checked_mul(i256::from(10))?.checked_add(i256::from(i32::from(digit - b'0')))
-        });
+        let Some(whole) = self.leading_digits(whole_len.max(0) as usize) else {
+            return if self.negative { KeyPosition::BelowAll } else { KeyPosition::AboveAll };
+        };
         let has_fraction = whole_len < self.digits.len() as i64;
-        match (whole, self.negative, has_fraction) {
-            (None, false, _) => Place::AboveAll,
-            (None, true, _) => Place::BelowAll,
-            (Some(whole), false, false) => Place::at(whole),
-            (Some(whole), true, false) => Place::at(-whole),
-            (Some(whole), false, true) => Place::just_above(whole),
-            (Some(whole), true, true) => Place::just_above(-whole - i256::ONE),
+        match (self.negative, has_fraction) {
+            (false, false) => KeyPosition::at(whole),
+            (true, false) => KeyPosition::at(-whole),
+            (false, true) => KeyPosition::just_above(whole),
+            (true, true) => KeyPosition::just_above(-whole - i256::ONE),
         }
+    }
+
+    /// The first `len` digits, padded with zeros, as an integer. `None` if that overflows.
+    fn leading_digits(&self, len: usize) -> Option<i256> {
+        let padded = self.digits.bytes().chain(std::iter::repeat(b'0'));
+        let mut value = i256::ZERO;
+        for digit in padded.take(len) {
+            let digit = i256::from(i32::from(digit - b'0'));
+            value = value.checked_mul(i256::from(10))?.checked_add(digit)?;
+        }
+        Some(value)
     }
 }
 
@@ -118,20 +130,20 @@ impl From<Number> for String {
 mod tests {
     use super::*;
 
-    fn place(text: &str, scale: i8) -> Place {
-        text.parse::<Number>().unwrap().place(scale)
+    fn position(text: &str, scale: i8) -> KeyPosition {
+        text.parse::<Number>().unwrap().position(scale)
     }
 
     #[test]
     fn numbers_are_placed_without_rounding() {
-        assert_eq!(place("0.30", 2), Place::at(i256::from(30)));
-        assert_eq!(place("0.295", 2), Place::just_above(i256::from(29)));
-        assert_eq!(place("-0.305", 2), Place::just_above(i256::from(-31)));
-        assert_eq!(place("-1e-2000000000", 2), Place::just_above(i256::from(-1)));
-        assert_eq!(place("12e2", -2), Place::at(i256::from(12)));
-        assert_eq!(place("1e2000000000", 0), Place::AboveAll);
-        assert_eq!(place("-1e80", 0), Place::BelowAll);
-        assert_eq!(place("-0e2000000000", 0), Place::at(i256::ZERO));
+        assert_eq!(position("0.30", 2), KeyPosition::at(i256::from(30)));
+        assert_eq!(position("0.295", 2), KeyPosition::just_above(i256::from(29)));
+        assert_eq!(position("-0.305", 2), KeyPosition::just_above(i256::from(-31)));
+        assert_eq!(position("-1e-2000000000", 2), KeyPosition::just_above(i256::from(-1)));
+        assert_eq!(position("12e2", -2), KeyPosition::at(i256::from(12)));
+        assert_eq!(position("1e2000000000", 0), KeyPosition::AboveAll);
+        assert_eq!(position("-1e80", 0), KeyPosition::BelowAll);
+        assert_eq!(position("-0e2000000000", 0), KeyPosition::at(i256::ZERO));
     }
 
     #[test]

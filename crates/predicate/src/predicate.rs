@@ -1,3 +1,5 @@
+//! Predicates as users write them, and how they print as SQL.
+
 use std::{fmt, ops};
 
 use serde::{Deserialize, Serialize};
@@ -184,5 +186,11 @@ fn parenthesise(f: &mut fmt::Formatter<'_>, items: &[impl fmt::Display], by: &st
 }
 
 fn join(f: &mut fmt::Formatter<'_>, items: impl Iterator<Item: fmt::Display>, by: &str) -> fmt::Result {
-    items.enumerate().try_for_each(|(i, item)| write!(f, "{}{item}", if i == 0 { "" } else { by }))
+    for (index, item) in items.enumerate() {
+        if index > 0 {
+            f.write_str(by)?;
+        }
+        write!(f, "{item}")?;
+    }
+    Ok(())
 }

@@ -29,9 +29,11 @@ pub(crate) fn parse_timestamp(text: &str) -> Option<i128> {
     let (date, time) = text.split_once([' ', 'T']).unwrap_or((text, "00:00"));
     let (time, offset) = time.split_at(time.find(['Z', '+', '-']).unwrap_or(time.len()));
     let midnight = i128::from(parse_date(date)?) * NANOS_PER_DAY;
-    Some(midnight + i128::from(parse_time(time.trim_end())? - parse_offset(offset)?))
+    let since_midnight = parse_time(time.trim_end())? - parse_offset(offset)?;
+    Some(midnight + i128::from(since_midnight))
 }
 
+/// Nanoseconds ahead of UTC, from text such as `Z`, `-02` or `+01:30`.
 fn parse_offset(text: &str) -> Option<i64> {
     if matches!(text, "" | "Z") {
         return Some(0);
@@ -44,10 +46,12 @@ fn parse_offset(text: &str) -> Option<i64> {
 /// The inverse of [`parse_timestamp`], or a count of nanoseconds beyond the calendar's range.
 pub(crate) fn format_timestamp(nanos: i128, pattern: &str) -> String {
     let fraction = nanos.rem_euclid(NANOS_PER_SECOND) as u32;
-    i64::try_from(nanos.div_euclid(NANOS_PER_SECOND))
-        .ok()
-        .and_then(|seconds| DateTime::from_timestamp(seconds, fraction))
-        .map_or_else(|| format!("{nanos} ns"), |instant| instant.format(pattern).to_string())
+    if let Ok(seconds) = i64::try_from(nanos.div_euclid(NANOS_PER_SECOND))
+        && let Some(instant) = DateTime::from_timestamp(seconds, fraction)
+    {
+        return instant.format(pattern).to_string();
+    }
+    format!("{nanos} ns")
 }
 
 #[cfg(test)]

@@ -1,3 +1,5 @@
+//! Sets of values, which stand for comparisons, lists, prefixes and any combination of them.
+
 use crate::{Key, Verdict};
 
 /// A set of non-null values, held as the keys at which membership changes.
@@ -25,21 +27,28 @@ impl ValueSet {
         key.successor().map_or(Self::EMPTY, Self::at_least)
     }
 
+    /// Just `key`.
     pub(crate) fn only(key: Key) -> Self {
-        let end = key.successor();
-        Self::span(key, end)
+        match key.successor() {
+            Some(end) => Self::span(key, end),
+            None => Self::at_least(key),
+        }
     }
 
+    /// The strings that start with `prefix`.
     pub(crate) fn with_prefix(prefix: &[u8]) -> Self {
-        let end = prefix
-            .iter()
-            .rposition(|&byte| byte != u8::MAX)
-            .map(|last| Key::Bytes([&prefix[..last], &[prefix[last] + 1]].concat()));
-        Self::span(Key::Bytes(prefix.to_vec()), end)
+        let start = Key::Bytes(prefix.to_vec());
+        // The first string past them all is the prefix up to the last byte that can be raised, raised.
+        let Some(last) = prefix.iter().rposition(|&byte| byte != u8::MAX) else {
+            return Self::at_least(start);
+        };
+        let mut end = prefix[..=last].to_vec();
+        end[last] += 1;
+        Self::span(start, Key::Bytes(end))
     }
 
-    fn span(start: Key, end: Option<Key>) -> Self {
-        Self { starts_inside: false, edges: [start].into_iter().chain(end).collect() }
+    fn span(start: Key, end: Key) -> Self {
+        Self { starts_inside: false, edges: vec![start, end] }
     }
 
     /// The values that are not in this set.
@@ -49,6 +58,7 @@ impl ValueSet {
 
     /// The values in any of `sets`, found with one sort however many there are.
     pub fn union(sets: impl IntoIterator<Item = Self>) -> Self {
+        // A sweep over all edges in order, where `depth` is how many of the sets hold the current key.
         let mut depth = 0;
         let mut changes = Vec::new();
         for set in sets {
@@ -95,10 +105,12 @@ impl ValueSet {
             while key < *end {
                 let next = key.successor()?;
                 // Between two strings lie endlessly many, unless one directly follows the other.
-                if keys.len() == limit || matches!(key, Key::Bytes(_)) && next != *end {
+                let is_endless = matches!(key, Key::Bytes(_)) && next != *end;
+                if is_endless || keys.len() == limit {
                     return None;
                 }
-                keys.push(std::mem::replace(&mut key, next));
+                keys.push(key);
+                key = next;
             }
         }
         Some(keys)
@@ -147,7 +159,10 @@ mod tests {
     fn a_prefix_of_top_bytes_still_bounds_its_set() {
         let has =
             |prefix: &[u8], value: &[u8]| ValueSet::with_prefix(prefix).contains(&Key::Bytes(value.to_vec()));
-        assert!(has(b"a\xFF", b"a\xFF\xFFz") && !has(b"a\xFF", b"b") && !has(b"a\xFF", b"a\xFE"));
-        assert!(has(b"\xFF", b"\xFF\xFF") && has(b"", b""));
+        assert!(has(b"a\xFF", b"a\xFF\xFFz"));
+        assert!(!has(b"a\xFF", b"b"));
+        assert!(!has(b"a\xFF", b"a\xFE"));
+        assert!(has(b"\xFF", b"\xFF\xFF"));
+        assert!(has(b"", b""));
     }
 }
