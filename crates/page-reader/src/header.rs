@@ -1,3 +1,5 @@
+//! Page headers: read from Thrift, then checked.
+
 use std::fmt;
 
 use pagehop_base::{Error, Result};
@@ -113,8 +115,8 @@ impl PageHeader {
     pub fn peek(bytes: &[u8]) -> Result<Option<Self>> {
         let mut peek = FIRST_PEEK;
         loop {
-            match Claims::read(&bytes[..peek.min(bytes.len())]) {
-                Ok((claims, header_len)) => return claims.check(header_len).map(Some),
+            match RawHeader::read(&bytes[..peek.min(bytes.len())]) {
+                Ok(raw) => return raw.check().map(Some),
                 Err(ThriftError::Malformed) => return Err(Error::corrupt("the page header is malformed")),
                 Err(ThriftError::Truncated) if peek > bytes.len() => return Ok(None),
                 Err(ThriftError::Truncated) if peek < MAX_HEADER_LEN => peek *= 4,
@@ -137,26 +139,33 @@ impl PageHeader {
     }
 }
 
-/// The integer fields of a header and of its three possible inner structs, by field number.
+/// A header as it is written, unchecked. The field numbers are those of `parquet.thrift`.
 #[derive(Default)]
-struct Claims {
-    outer: Numbers,
-    data_v1: Numbers,
-    dictionary: Numbers,
-    data_v2: Numbers,
+struct RawHeader {
+    /// `PageHeader`
+    outer: IntegerFields,
+    /// `DataPageHeader`
+    data_v1: IntegerFields,
+    /// `DictionaryPageHeader`
+    dictionary: IntegerFields,
+    /// `DataPageHeaderV2`
+    data_v2: IntegerFields,
     v2_is_compressed: Option<bool>,
+    header_len: usize,
 }
 
+/// The `i32` fields with which each of these structs begins, by field number.
 #[derive(Default)]
-struct Numbers([Option<i32>; 7]);
+struct IntegerFields([Option<i32>; 7]);
 
-impl Numbers {
+impl IntegerFields {
     /// Reads the field if its number is at most `last`, and skips it otherwise.
     fn read(&mut self, reader: &mut Reader, field: Field, last: i16) -> Result<(), ThriftError> {
         if !(1..=last).contains(&field.id) {
             return reader.skip(field);
         }
-        reader.read_i32(field).map(|number| self.0[field.id as usize] = Some(number))
+        self.0[field.id as usize] = Some(reader.read_i32(field)?);
+        Ok(())
     }
 
     fn get(&self, id: usize, name: &str) -> Result<i32> {
@@ -173,47 +182,78 @@ impl Numbers {
     }
 }
 
-impl Claims {
-    fn read(bytes: &[u8]) -> Result<(Self, usize), ThriftError> {
-        let mut claims = Self::default();
+/// The values of Thrift's `PageType`.
+const DATA_PAGE: i32 = 0;
+const INDEX_PAGE: i32 = 1;
+const DICTIONARY_PAGE: i32 = 2;
+const DATA_PAGE_V2: i32 = 3;
+
+impl RawHeader {
+    fn read(bytes: &[u8]) -> Result<Self, ThriftError> {
+        let mut raw = Self::default();
         let mut reader = Reader::new(bytes);
         reader.read_struct(Reader::ROOT, |reader, field| match field.id {
-            5 => reader.read_struct(field, |reader, field| claims.data_v1.read(reader, field, 4)),
-            7 => reader.read_struct(field, |reader, field| claims.dictionary.read(reader, field, 2)),
-            8 => reader.read_struct(field, |reader, field| match field.id {
-                7 => reader.read_bool(field).map(|flag| claims.v2_is_compressed = Some(flag)),
-                _ => claims.data_v2.read(reader, field, 6),
-            }),
-            _ => claims.outer.read(reader, field, 4),
+            5 => reader.read_struct(field, |reader, field| raw.data_v1.read(reader, field, 4)),
+            7 => reader.read_struct(field, |reader, field| raw.dictionary.read(reader, field, 2)),
+            8 => reader.read_struct(field, |reader, field| raw.read_v2_field(reader, field)),
+            _ => raw.outer.read(reader, field, 4),
         })?;
-        Ok((claims, reader.position()))
+        raw.header_len = reader.position();
+        Ok(raw)
     }
 
-    fn check(&self, header_len: usize) -> Result<PageHeader> {
-        let Self { outer, data_v1: v1, dictionary, data_v2: v2, .. } = self;
-        let uncompressed_len = outer.size(2, "uncompressed size")?;
-        let stored_len = outer.size(3, "compressed size")?;
-        let (kind, encoding, entries) = match outer.get(1, "page type")? {
-            0 => {
-                let kind = PageKind::DataV1 { definition: v1.encoding(3)?, repetition: v1.encoding(4)? };
-                (kind, v1.encoding(2)?, v1.size(1, "value count")?)
+    fn read_v2_field(&mut self, reader: &mut Reader, field: Field) -> Result<(), ThriftError> {
+        if field.id != 7 {
+            return self.data_v2.read(reader, field, 6);
+        }
+        self.v2_is_compressed = Some(reader.read_bool(field)?);
+        Ok(())
+    }
+
+    fn check(&self) -> Result<PageHeader> {
+        let Self { outer, data_v1, dictionary, data_v2, .. } = self;
+        // An index page has only the fields that all pages have. The other kinds add theirs below.
+        let mut header = PageHeader {
+            kind: PageKind::Index,
+            encoding: Encoding::Plain,
+            entries: 0,
+            header_len: self.header_len,
+            uncompressed_len: outer.size(2, "uncompressed size")?,
+            stored_len: outer.size(3, "compressed size")?,
+            checksum: outer.0[4].map(i32::cast_unsigned),
+        };
+        match outer.get(1, "page type")? {
+            DATA_PAGE => {
+                header.kind =
+                    PageKind::DataV1 { definition: data_v1.encoding(3)?, repetition: data_v1.encoding(4)? };
+                header.encoding = data_v1.encoding(2)?;
+                header.entries = data_v1.size(1, "value count")?;
             }
-            1 => (PageKind::Index, Encoding::Plain, 0),
-            2 => (PageKind::Dictionary, dictionary.encoding(2)?, dictionary.size(1, "value count")?),
-            3 => {
-                let definition_len = v2.size(5, "length of definition levels")?;
-                let repetition_len = v2.size(6, "length of repetition levels")?;
-                if definition_len + repetition_len > stored_len.min(uncompressed_len) {
-                    return Err(Error::corrupt("the page's levels are longer than the page"));
-                }
-                let (rows, is_compressed) = (v2.size(3, "row count")?, self.v2_is_compressed.unwrap_or(true));
-                let kind = PageKind::DataV2 { rows, repetition_len, definition_len, is_compressed };
-                (kind, v2.encoding(4)?, v2.size(1, "value count")?)
+            INDEX_PAGE => {}
+            DICTIONARY_PAGE => {
+                header.kind = PageKind::Dictionary;
+                header.encoding = dictionary.encoding(2)?;
+                header.entries = dictionary.size(1, "value count")?;
+            }
+            DATA_PAGE_V2 => {
+                header.kind = self.check_v2(header.stored_len.min(header.uncompressed_len))?;
+                header.encoding = data_v2.encoding(4)?;
+                header.entries = data_v2.size(1, "value count")?;
             }
             other => return Err(Error::unsupported(format!("page type {other}"))),
-        };
-        let checksum = outer.0[4].map(i32::cast_unsigned);
-        Ok(PageHeader { kind, encoding, entries, header_len, stored_len, uncompressed_len, checksum })
+        }
+        Ok(header)
+    }
+
+    fn check_v2(&self, page_len: usize) -> Result<PageKind> {
+        let definition_len = self.data_v2.size(5, "length of definition levels")?;
+        let repetition_len = self.data_v2.size(6, "length of repetition levels")?;
+        if definition_len + repetition_len > page_len {
+            return Err(Error::corrupt("the page's levels are longer than the page"));
+        }
+        let rows = self.data_v2.size(3, "row count")?;
+        let is_compressed = self.v2_is_compressed.unwrap_or(true);
+        Ok(PageKind::DataV2 { rows, repetition_len, definition_len, is_compressed })
     }
 }
 
@@ -242,7 +282,7 @@ mod tests {
     }
 
     #[test]
-    fn negative_sizes_endless_nesting_and_huge_headers_are_faults() {
+    fn negative_sizes_endless_nesting_and_huge_headers_are_errors() {
         let cause = |bytes: &[u8]| PageHeader::peek(bytes).unwrap_err().to_string();
         let mut negative = header_with_statistics(2);
         negative[5] = 41;

@@ -1,3 +1,5 @@
+//! One page: its checksum, and its body decompressed on demand.
+
 use std::sync::{Arc, OnceLock};
 
 use pagehop_base::{Error, Result, SharedBytes};
@@ -13,6 +15,7 @@ pub struct Page {
     /// Everything after the header.
     stored: SharedBytes,
     /// The whole body, if clones of the page are to decompress it once between them.
+    /// It holds `None` once that has failed.
     shared_body: Option<Arc<OnceLock<Option<SharedBytes>>>>,
 }
 
@@ -20,21 +23,14 @@ impl Page {
     /// The page that `header` describes. `bytes` must be that header and the page's body.
     pub fn new(header: PageHeader, bytes: &SharedBytes, codec: Codec) -> Result<Self> {
         let stored = bytes.slice(header.header_len..header.total_len());
-        if let Some(claimed) = header.checksum
-            && let actual = crc32fast::hash(&stored)
-            && actual != claimed
-        {
-            let cause =
-                format!("checksum mismatch: the header says {claimed:08x}, the page gives {actual:08x}");
-            return Err(Error::corrupt(cause));
+        if let Some(claimed) = header.checksum {
+            verify_checksum(&stored, claimed)?;
         }
-        let is_plain = matches!(header.kind, PageKind::DataV2 { is_compressed: false, .. });
-        Ok(Self {
-            header,
-            stored,
-            shared_body: None,
-            codec: if is_plain { Codec::Uncompressed } else { codec },
-        })
+        let codec = match header.kind {
+            PageKind::DataV2 { is_compressed: false, .. } => Codec::Uncompressed,
+            _ => codec,
+        };
+        Ok(Self { header, codec, stored, shared_body: None })
     }
 
     /// Makes this page and its clones share one decompressed body.
@@ -54,24 +50,28 @@ impl Page {
 
     /// The length of the whole [`body`](Self::body).
     pub fn body_len(&self) -> usize {
-        let is_plain = self.codec == Codec::Uncompressed;
-        (if is_plain { self.header.stored_len } else { self.header.uncompressed_len })
-            - self.plain_levels_len()
+        let len = match self.codec {
+            Codec::Uncompressed => self.header.stored_len,
+            _ => self.header.uncompressed_len,
+        };
+        len - self.plain_levels_len()
     }
 
     /// The start of the decompressed body: `at_least` bytes or more, or all if there are fewer.
     pub fn body(&self, at_least: usize) -> Result<SharedBytes> {
-        let decompress = |len| {
-            self.codec.decompress(&self.stored.slice_from(self.plain_levels_len()), self.body_len(), len)
-        };
         if let Some(shared) = &self.shared_body
             && at_least >= self.body_len()
-            && let Some(body) = shared.get_or_init(|| decompress(at_least).ok())
+            && let Some(body) = shared.get_or_init(|| self.decompress(at_least).ok())
         {
             return Ok(body.clone());
         }
         // An error cannot be shared, so each reader of a damaged page meets it for itself.
-        decompress(at_least)
+        self.decompress(at_least)
+    }
+
+    fn decompress(&self, at_least: usize) -> Result<SharedBytes> {
+        let compressed = self.stored.slice_from(self.plain_levels_len());
+        self.codec.decompress(&compressed, self.body_len(), at_least)
     }
 
     fn plain_levels_len(&self) -> usize {
@@ -80,4 +80,13 @@ impl Page {
             _ => 0,
         }
     }
+}
+
+fn verify_checksum(stored: &[u8], claimed: u32) -> Result<()> {
+    let actual = crc32fast::hash(stored);
+    if actual != claimed {
+        let cause = format!("checksum mismatch: the header says {claimed:08x}, the page gives {actual:08x}");
+        return Err(Error::corrupt(cause));
+    }
+    Ok(())
 }

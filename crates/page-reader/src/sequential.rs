@@ -1,3 +1,5 @@
+//! Reading a chunk from front to back, without fetching the bodies of large pages that are skipped.
+
 use std::ops::Range;
 use std::task::{Poll, ready};
 
@@ -22,7 +24,9 @@ pub struct SequentialPages {
     position: u64,
     /// The bytes from `position` on that are already here.
     ahead: SharedBytes,
+    /// The next page's header, once it has been peeked at.
     header: Option<PageHeader>,
+    /// Whether the pages seem so small that it pays to read many at once.
     among_small_pages: bool,
 }
 
@@ -51,11 +55,11 @@ impl SequentialPages {
         while self.header.is_none() && left > 0 {
             match PageHeader::peek(&self.ahead)? {
                 Some(header) if header.total_len() <= left => self.header = Some(header),
+                // The header is longer than the bytes in hand.
                 None if self.ahead.len() < left => ready!(self.fill(self.ahead.len() * 4, fetched)),
                 _ => {
-                    return Poll::Ready(Err(Error::corrupt(
-                        "the page runs past the end of its column chunk",
-                    )));
+                    let error = Error::corrupt("the page runs past the end of its column chunk");
+                    return Poll::Ready(Err(error));
                 }
             }
         }
@@ -84,14 +88,15 @@ impl SequentialPages {
         }
     }
 
+    /// How many of the chunk's bytes lie from `position` on.
     fn left(&self) -> usize {
         usize::try_from(self.chunk.end - self.position).unwrap_or(usize::MAX)
     }
 
     /// Extends `ahead` to `len` bytes and on into the following header.
     fn fill(&mut self, len: usize, fetched: &mut Fetched) -> Poll<()> {
-        let len =
-            (len + HEADER_GUESS).max(if self.among_small_pages { READ_AHEAD } else { 0 }).min(self.left());
+        let at_least = if self.among_small_pages { READ_AHEAD } else { 0 };
+        let len = (len + HEADER_GUESS).max(at_least).min(self.left());
         // Reading a header's worth again is cheaper than copying a page to join the two.
         let kept = if self.ahead.len() <= HEADER_GUESS { 0 } else { self.ahead.len() };
         let end = self.position + len as u64;
@@ -107,5 +112,95 @@ impl SequentialPages {
             joined.freeze()
         };
         Poll::Ready(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::PageKind;
+    use crate::testing::{File, data_page, data_page_with_statistics, dictionary_page};
+
+    fn read_all(file: &mut File, chunk: Range<u64>) -> Result<Vec<Page>> {
+        let mut reader = SequentialPages::new(chunk, Codec::Uncompressed);
+        let mut pages = Vec::new();
+        while let Some(page) = file.drive(|fetched| reader.read(fetched))? {
+            pages.push(page);
+        }
+        Ok(pages)
+    }
+
+    fn bytes_requested_in(file: &File, range: &Range<u64>) -> usize {
+        let overlap =
+            |request: &Range<u64>| request.end.min(range.end).saturating_sub(request.start.max(range.start));
+        file.requests.iter().map(overlap).sum::<u64>() as usize
+    }
+
+    #[test]
+    fn pages_of_any_size_come_in_order_and_no_byte_outside_the_chunk_is_asked_for() {
+        let bodies = [vec![1; 5], vec![2; 100_000], vec![], vec![3; 9000], vec![4; 70_000]];
+        let mut file = File::new(&[
+            dictionary_page(&bodies[0]),
+            data_page(&bodies[1]),
+            data_page(&bodies[2]),
+            data_page_with_statistics(&bodies[3], 200_000),
+            data_page(&bodies[4]),
+        ]);
+        let chunk = file.chunk();
+        let pages = read_all(&mut file, chunk.clone()).unwrap();
+        assert_eq!(pages[0].header().kind, PageKind::Dictionary);
+        let found: Vec<_> = pages.iter().map(|page| page.body(usize::MAX).unwrap().to_vec()).collect();
+        assert!(found == bodies);
+        for request in &file.requests {
+            assert!(chunk.start <= request.start && request.end <= chunk.end, "{request:?}");
+        }
+    }
+
+    #[test]
+    fn a_large_page_that_is_skipped_costs_only_a_look_at_its_header() {
+        let mut file = File::new(&[0, 1, 2].map(|ordinal| data_page(&[ordinal; 50_000])));
+        let mut reader = SequentialPages::new(file.chunk(), Codec::Uncompressed);
+        for _ in 0..2 {
+            file.drive(|fetched| reader.peek(fetched)).unwrap();
+            reader.skip();
+        }
+        assert_eq!(reader.position(), file.pages[2].start);
+        let last = file.drive(|fetched| reader.read(fetched)).unwrap().unwrap();
+        assert_eq!(last.body(1).unwrap()[0], 2);
+        assert_eq!(bytes_requested_in(&file, &file.pages[0]), HEADER_GUESS);
+        assert_eq!(bytes_requested_in(&file, &file.pages[1]), HEADER_GUESS);
+    }
+
+    #[test]
+    fn small_pages_share_their_reads() {
+        let mut file = File::new(&vec![data_page(&[0; 100]); 1000]);
+        let chunk = file.chunk();
+        assert_eq!(read_all(&mut file, chunk).unwrap().len(), 1000);
+        assert!(file.requests.len() <= 4, "{:?}", file.requests);
+    }
+
+    #[test]
+    fn a_chunk_that_ends_within_a_header_or_a_body_is_an_error_although_the_file_goes_on() {
+        let page = data_page(&[0; 20]);
+        for cut in 1..page.len() as u64 {
+            let mut file = File::new(&[page.clone(), page.clone()]);
+            let chunk = file.chunk().start..file.chunk().end - cut;
+            let error = read_all(&mut file, chunk.clone()).unwrap_err();
+            assert_eq!(error.to_string(), "the page runs past the end of its column chunk");
+            assert_eq!(file.requests, [chunk]);
+        }
+    }
+
+    #[test]
+    fn a_checksum_is_verified_only_if_its_page_is_read() {
+        let mut file = File::new(&[data_page(b"damaged"), data_page(b"sound")]);
+        file.bytes[file.pages[0].end as usize - 1] ^= 1;
+        let mut reader = SequentialPages::new(file.chunk(), Codec::Uncompressed);
+        let error = file.drive(|fetched| reader.read(fetched)).unwrap_err();
+        assert!(error.to_string().starts_with("checksum mismatch"), "{error}");
+
+        reader.skip();
+        let page = file.drive(|fetched| reader.read(fetched)).unwrap().unwrap();
+        assert_eq!(*page.body(usize::MAX).unwrap(), *b"sound");
     }
 }

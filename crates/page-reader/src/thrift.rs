@@ -84,6 +84,7 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     fn next_field(&mut self, previous: i16) -> Result<Option<Field>> {
         let byte = self.take(1)?[0];
+        // The high half is the step from the previous field's number, or 0 if the number follows in full.
         let id = match byte >> 4 {
             0 if byte == 0 => return Ok(None),
             0 => i16::try_from(self.zigzag()?).ok(),
@@ -100,9 +101,13 @@ impl<'a> Reader<'a> {
     ) -> Result<()> {
         expect(matches!(field.kind, Kind::LIST | Kind::SET))?;
         let byte = self.take(1)?[0];
+        // The high half is the length, or 15 if the length follows in full.
         let len = if byte >> 4 == 15 { self.varint()? } else { u64::from(byte >> 4) };
         // Every element takes at least one byte, so a false length ends with the input.
-        (0..len).try_for_each(|_| visit(self, element(byte & 15)))
+        for _ in 0..len {
+            visit(self, element(byte & 15))?;
+        }
+        Ok(())
     }
 
     /// Reads an `i32` or an enum.
@@ -128,7 +133,8 @@ impl<'a> Reader<'a> {
 
     /// Reads a boolean field.
     pub fn read_bool(&mut self, field: Field) -> Result<bool> {
-        expect(matches!(field.kind, Kind::TRUE | Kind::FALSE)).map(|()| field.kind == Kind::TRUE)
+        expect(matches!(field.kind, Kind::TRUE | Kind::FALSE))?;
+        Ok(field.kind == Kind::TRUE)
     }
 
     /// Passes over a value of any type.
@@ -137,6 +143,7 @@ impl<'a> Reader<'a> {
         self.skip_within(field, MAX_SKIP_DEPTH)
     }
 
+    /// Skipping is most of the work of opening a footer, so the commonest kinds are handled inline.
     #[inline(always)]
     fn skip_within(&mut self, field: Field, depth: u8) -> Result<()> {
         match field.kind {
@@ -159,17 +166,25 @@ impl<'a> Reader<'a> {
                 #[inline(always)]
                 |reader, inner| reader.skip_within(inner, depth),
             ),
-            Kind::MAP => {
-                let len = self.varint()?;
-                let kinds = if len == 0 { 0 } else { self.take(1)?[0] };
-                let mut entries = (0..len).flat_map(|_| [kinds >> 4, kinds & 15]);
-                entries.try_for_each(|kind| self.skip_within(element(kind), depth))
-            }
+            Kind::MAP => self.skip_map(depth),
             Kind::BYTE => self.take(1).map(drop),
             Kind::DOUBLE => self.take(8).map(drop),
             Kind::UUID => self.take(16).map(drop),
             _ => Err(ThriftError::Malformed),
         }
+    }
+
+    fn skip_map(&mut self, depth: u8) -> Result<()> {
+        let len = self.varint()?;
+        if len == 0 {
+            return Ok(());
+        }
+        let kinds = self.take(1)?[0];
+        for _ in 0..len {
+            self.skip_within(element(kinds >> 4), depth)?;
+            self.skip_within(element(kinds & 15), depth)?;
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -206,4 +221,32 @@ fn element(kind: u8) -> Field {
 #[inline]
 fn expect(holds: bool) -> Result<()> {
     if holds { Ok(()) } else { Err(ThriftError::Malformed) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A struct with a list of two booleans, a map of one string to a double, and the `i32` -3 as field 300.
+    const STRUCT: &[u8] = b"\x19\x21\x01\x02\x1B\x01\x87\x02hi12345678\x05\xD8\x04\x05\x00";
+
+    fn field_300(bytes: &[u8]) -> Result<Option<i32>> {
+        let mut found = None;
+        Reader::new(bytes).read_struct(Reader::ROOT, |reader, field| {
+            if field.id != 300 {
+                return reader.skip(field);
+            }
+            found = Some(reader.read_i32(field)?);
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
+    #[test]
+    fn unknown_fields_are_skipped_and_every_cut_is_truncation() {
+        assert_eq!(field_300(STRUCT), Ok(Some(-3)));
+        for len in 0..STRUCT.len() {
+            assert_eq!(field_300(&STRUCT[..len]), Err(ThriftError::Truncated), "{len} bytes");
+        }
+    }
 }

@@ -1,3 +1,5 @@
+//! The checks that an offset index must pass, and finding pages by row.
+
 use std::ops::Range;
 
 use pagehop_row_ranges::{GroupRow, RowRanges};
@@ -13,12 +15,21 @@ pub struct PageLocation {
     pub first_row: i64,
 }
 
+impl PageLocation {
+    /// The page's bytes in the file, if there are any and all lie in `chunk`.
+    fn bytes_within(&self, chunk: &Range<u64>) -> Option<Range<u64>> {
+        let start = u64::try_from(self.offset).ok()?;
+        let end = start + u64::try_from(self.size).ok()?;
+        if chunk.start <= start && start < end && end <= chunk.end { Some(start..end) } else { None }
+    }
+}
+
 /// Where a data page lies and which rows it holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PageEntry {
     /// Its position among the chunk's data pages.
     pub ordinal: usize,
-    /// From the start of the column chunk's stream.
+    /// From the start of the column chunk.
     pub offset: u64,
     /// Compressed, with the header.
     pub size: u64,
@@ -28,7 +39,7 @@ pub struct PageEntry {
 
 /// How an offset index contradicts itself or its column chunk.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum IndexFault {
+pub enum OffsetIndexError {
     /// It is empty, or its first page does not begin with row 0.
     #[error("the offset index does not start at row 0")]
     FirstRowNotZero,
@@ -52,35 +63,45 @@ pub struct PageLocations {
 
 impl PageLocations {
     /// Checks `claims` against the chunk's bytes in the file and the row group's row count.
-    pub fn check(claims: &[PageLocation], chunk: Range<u64>, group_rows: u64) -> Result<Self, IndexFault> {
+    pub fn check(
+        claims: &[PageLocation],
+        chunk: Range<u64>,
+        group_rows: u64,
+    ) -> Result<Self, OffsetIndexError> {
         if claims.first().is_none_or(|first| first.first_row != 0) {
-            return Err(IndexFault::FirstRowNotZero);
+            return Err(OffsetIndexError::FirstRowNotZero);
         }
         let mut pages = Vec::with_capacity(claims.len());
         let mut previous_end = chunk.start;
         for (ordinal, claim) in claims.iter().enumerate() {
-            let start = u64::try_from(claim.offset).ok().filter(|start| chunk.contains(start));
-            let size = u64::try_from(claim.size).ok().filter(|&size| size > 0);
-            let (start, size) = start
-                .zip(size)
-                .filter(|(start, size)| start + size <= chunk.end)
-                .ok_or(IndexFault::OutsideChunk(ordinal))?;
-            if start < previous_end {
-                return Err(IndexFault::Overlap(ordinal));
+            let Some(bytes) = claim.bytes_within(&chunk) else {
+                return Err(OffsetIndexError::OutsideChunk(ordinal));
+            };
+            if bytes.start < previous_end {
+                return Err(OffsetIndexError::Overlap(ordinal));
             }
-            previous_end = start + size;
+            previous_end = bytes.end;
 
-            let end_row = claims.get(ordinal + 1).map_or(group_rows, |next| next.first_row.max(0) as u64);
+            let end_row = match claims.get(ordinal + 1) {
+                Some(next) => next.first_row.max(0) as u64,
+                None => group_rows,
+            };
+            // The previous round, or the check for row 0, has shown that `first_row` is not negative.
             let rows = GroupRow(claim.first_row as u64)..GroupRow(end_row);
             if rows.is_empty() {
-                return Err(IndexFault::RowsNotIncreasing(ordinal));
+                return Err(OffsetIndexError::RowsNotIncreasing(ordinal));
             }
-            pages.push(PageEntry { ordinal, offset: start - chunk.start, size, rows });
+            pages.push(PageEntry {
+                ordinal,
+                offset: bytes.start - chunk.start,
+                size: bytes.end - bytes.start,
+                rows,
+            });
         }
         Ok(Self { chunk_start: chunk.start, pages })
     }
 
-    /// Where the chunk's stream starts in the file.
+    /// Where the chunk starts in the file.
     pub fn chunk_start(&self) -> u64 {
         self.chunk_start
     }
@@ -92,7 +113,9 @@ impl PageLocations {
 
     /// The pages that hold any of `rows`, found without visiting the others.
     pub fn overlapping(&self, rows: &RowRanges) -> impl Iterator<Item = &PageEntry> {
-        let (mut pages, mut ranges) = (&self.pages[..], rows.ranges());
+        // Each list in turn drops what ends before the head of the other.
+        let mut pages = self.pages.as_slice();
+        let mut ranges = rows.ranges();
         std::iter::from_fn(move || {
             let from = pages.first()?.rows.start;
             if ranges.first()?.end <= from {
@@ -116,7 +139,7 @@ impl PageLocations {
 mod tests {
     use super::*;
 
-    fn fault(claims: &[(i64, i32, i64)]) -> Option<IndexFault> {
+    fn error_in(claims: &[(i64, i32, i64)]) -> Option<OffsetIndexError> {
         let claims: Vec<_> = claims
             .iter()
             .map(|&(offset, size, first_row)| PageLocation { offset, size, first_row })
@@ -126,15 +149,29 @@ mod tests {
 
     #[test]
     fn each_kind_of_damage_is_named() {
-        use IndexFault::*;
-        assert_eq!(fault(&[(120, 40, 0), (160, 40, 10)]), None);
-        assert_eq!(fault(&[]), Some(FirstRowNotZero));
-        assert_eq!(fault(&[(120, 40, 1)]), Some(FirstRowNotZero));
-        assert_eq!(fault(&[(120, 40, 0), (160, 40, -1)]), Some(RowsNotIncreasing(0)));
-        assert_eq!(fault(&[(120, 40, 0), (160, 40, 30)]), Some(RowsNotIncreasing(1)));
-        assert_eq!(fault(&[(99, 40, 0)]), Some(OutsideChunk(0)));
-        assert_eq!(fault(&[(120, 40, 0), (160, 41, 10)]), Some(OutsideChunk(1)));
-        assert_eq!(fault(&[(120, -1, 0)]), Some(OutsideChunk(0)));
-        assert_eq!(fault(&[(120, 40, 0), (159, 40, 10)]), Some(Overlap(1)));
+        use OffsetIndexError::*;
+        assert_eq!(error_in(&[(120, 40, 0), (160, 40, 10)]), None);
+        assert_eq!(error_in(&[]), Some(FirstRowNotZero));
+        assert_eq!(error_in(&[(120, 40, 1)]), Some(FirstRowNotZero));
+        assert_eq!(error_in(&[(120, 40, 0), (160, 40, -1)]), Some(RowsNotIncreasing(0)));
+        assert_eq!(error_in(&[(120, 40, 0), (160, 40, 30)]), Some(RowsNotIncreasing(1)));
+        assert_eq!(error_in(&[(99, 40, 0)]), Some(OutsideChunk(0)));
+        assert_eq!(error_in(&[(120, 40, 0), (160, 41, 10)]), Some(OutsideChunk(1)));
+        assert_eq!(error_in(&[(120, -1, 0)]), Some(OutsideChunk(0)));
+        assert_eq!(error_in(&[(120, 40, 0), (159, 40, 10)]), Some(Overlap(1)));
+    }
+
+    #[test]
+    fn every_small_set_of_rows_overlaps_the_pages_that_hold_them() {
+        let claims = [0, 1, 4, 6].map(|row| PageLocation { offset: 10 * row, size: 10, first_row: row });
+        let locations = PageLocations::check(&claims, 0..100, 9).unwrap();
+        for bits in 0..1 << 9 {
+            let wanted: Vec<_> = (0..9).filter(|row| bits >> row & 1 == 1).map(GroupRow).collect();
+            let mut expected: Vec<_> = wanted.iter().map(|row| locations.page_of(*row)).collect();
+            expected.dedup();
+
+            let rows = wanted.iter().map(|&row| row..row + 1).collect();
+            assert_eq!(Vec::from_iter(locations.overlapping(&rows)), expected, "{bits:09b}");
+        }
     }
 }

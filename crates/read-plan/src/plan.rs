@@ -1,3 +1,5 @@
+//! The pages that hold a wanted row, and the bytes that reading them needs.
+
 use std::ops::Range;
 
 use pagehop_row_ranges::{GroupRow, Selection};
@@ -9,25 +11,40 @@ use crate::{PageEntry, PageLocations};
 pub struct PagePlan {
     chunk_start: u64,
     first_data_page: u64,
+    /// How many of the chunk's first data pages are expected to use its dictionary.
+    coded_pages: usize,
     entries: Vec<PageEntry>,
 }
 
-/// The ranges of the file that some planned pages need.
-#[derive(Debug)]
-pub struct Prefetch {
-    /// The dictionary, if they are likely to use it.
-    pub dictionary: Option<Range<u64>>,
-    /// One for each page, in order.
-    pub pages: Vec<Range<u64>>,
+/// A range of the file that some planned pages need.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Need {
+    /// All that comes before the chunk's first data page.
+    Dictionary(Range<u64>),
+    /// One data page, with its header.
+    Page(Range<u64>),
 }
 
 impl PagePlan {
     /// Plans the pages that hold a live row of `selection`. With none there is no plan, and nothing to read.
-    pub fn new(locations: &PageLocations, selection: &Selection) -> Option<Self> {
+    ///
+    /// `coded_pages` is how many data pages use the dictionary, by the footer's encoding statistics.
+    /// Without those, all are taken to. A chunk that has a dictionary nearly always does use it
+    /// throughout, so the other guess would cost most reads a second round trip. This one costs a
+    /// needless fetch only where a writer both outgrew its dictionary and did not record it, and even
+    /// then the dictionary is never decompressed.
+    pub fn new(locations: &PageLocations, selection: &Selection, coded_pages: Option<usize>) -> Option<Self> {
         let pages = locations.overlapping(selection.ranges());
         let entries: Vec<_> = pages.filter(|page| selection.wants_any(page.rows.clone())).cloned().collect();
-        let (chunk_start, first_data_page) = (locations.chunk_start(), locations.pages()[0].offset);
-        (!entries.is_empty()).then_some(Self { chunk_start, first_data_page, entries })
+        if entries.is_empty() {
+            return None;
+        }
+        Some(Self {
+            chunk_start: locations.chunk_start(),
+            first_data_page: locations.pages()[0].offset,
+            coded_pages: coded_pages.unwrap_or(usize::MAX),
+            entries,
+        })
     }
 
     /// The planned pages, in order. There is at least one.
@@ -41,7 +58,7 @@ impl PagePlan {
         &later[..later.partition_point(|entry| entry.rows.start < rows.end)]
     }
 
-    /// Where the chunk's first data page, planned or not, starts in its stream.
+    /// Where the chunk's first data page, planned or not, starts within the chunk.
     pub fn first_data_page(&self) -> u64 {
         self.first_data_page
     }
@@ -57,22 +74,25 @@ impl PagePlan {
         self.chunk_start..self.chunk_start + self.first_data_page
     }
 
-    /// Exactly the bytes to fetch for the planned pages in `rows` that `keep` accepts.
+    /// The bytes to fetch for the planned pages in `rows` that `is_wanted` accepts, in file order.
     ///
-    /// Writers code a chunk's first `coded_pages` with its dictionary, so that is left out if all
-    /// these pages come later. This is a forecast: each page's own header decides.
-    pub fn prefetch_ranges(
+    /// A writer codes a chunk's first pages and never returns to a dictionary that it has given up.
+    /// So the dictionary is needed if the first of these pages is coded. That is a forecast: each
+    /// page's own header decides, and a reader that finds it wrong asks for the dictionary then.
+    pub fn needs(
         &self,
         rows: Range<GroupRow>,
-        coded_pages: usize,
-        keep: impl Fn(&PageEntry) -> bool,
-    ) -> Prefetch {
-        let mut pages = self.entries_in(rows).iter().filter(|entry| keep(entry)).peekable();
-        let uses_dictionary = pages.peek().is_some_and(|first| first.ordinal < coded_pages);
-        Prefetch {
-            dictionary: Some(self.dictionary_prefix()).filter(|prefix| uses_dictionary && !prefix.is_empty()),
-            pages: pages.map(|entry| self.file_range(entry)).collect(),
-        }
+        is_wanted: impl Fn(&PageEntry) -> bool,
+    ) -> impl Iterator<Item = Need> {
+        let mut pages = self.entries_in(rows).iter().filter(move |entry| is_wanted(entry)).peekable();
+        let has_dictionary = self.first_data_page > 0;
+        let dictionary = match pages.peek() {
+            Some(first) if has_dictionary && first.ordinal < self.coded_pages => {
+                Some(Need::Dictionary(self.dictionary_prefix()))
+            }
+            _ => None,
+        };
+        dictionary.into_iter().chain(pages.map(|entry| Need::Page(self.file_range(entry))))
     }
 }
 
@@ -81,48 +101,68 @@ mod tests {
     use pagehop_base::SkipReason;
     use pagehop_row_ranges::FileRow;
 
+    use super::Need::{Dictionary, Page};
     use super::*;
     use crate::PageLocation;
 
-    const ALL: Range<GroupRow> = GroupRow(0)..GroupRow(100);
+    const ALL_ROWS: Range<GroupRow> = GroupRow(0)..GroupRow(100);
 
-    /// Ten pages of ten rows and 50 bytes, behind a dictionary of 200 bytes at offset 1000.
-    fn plan(wanted: &[u64]) -> Option<PagePlan> {
+    /// Ten pages of ten rows and 50 bytes from offset 1200 on, in a chunk that starts at `chunk_start`.
+    fn plan_in(chunk_start: u64, wanted: &[u64], coded_pages: Option<usize>) -> Option<PagePlan> {
         let claims: Vec<_> = (0..10)
             .map(|page| PageLocation { offset: 1200 + 50 * page, size: 50, first_row: 10 * page })
             .collect();
-        let locations = PageLocations::check(&claims, 1000..1700, 100).unwrap();
+        let locations = PageLocations::check(&claims, chunk_start..1700, 100).unwrap();
+        let wanted = wanted.iter().map(|&row| GroupRow(row)..GroupRow(row + 1)).collect();
         let mut selection = Selection::new(FileRow(0)..FileRow(100), None);
-        selection.narrow(
-            &wanted.iter().map(|&row| GroupRow(row)..GroupRow(row + 1)).collect(),
-            SkipReason::Ranges,
-        );
-        PagePlan::new(&locations, &selection)
+        selection.narrow(&wanted, SkipReason::Ranges);
+        PagePlan::new(&locations, &selection, coded_pages)
     }
 
-    fn ranges(plan: &PagePlan, coded_pages: usize) -> Vec<Range<u64>> {
-        let Prefetch { dictionary, pages } = plan.prefetch_ranges(ALL, coded_pages, |_| true);
-        dictionary.into_iter().chain(pages).collect()
+    /// The same behind a dictionary at 1000..1200.
+    fn plan(wanted: &[u64], coded_pages: Option<usize>) -> PagePlan {
+        plan_in(1000, wanted, coded_pages).unwrap()
+    }
+
+    fn all_needs(plan: &PagePlan) -> Vec<Need> {
+        plan.needs(ALL_ROWS, |_| true).collect()
     }
 
     #[test]
-    fn entries_are_relative_to_the_stream_and_ranges_to_the_file() {
-        let plan = plan(&[19, 80, 90]).unwrap();
+    fn entries_are_relative_to_the_chunk_and_ranges_to_the_file() {
+        let plan = plan(&[19, 80, 90], Some(10));
         let entries: Vec<_> =
             plan.entries().iter().map(|entry| (entry.ordinal, entry.offset, entry.size)).collect();
         assert_eq!(entries, [(1, 250, 50), (8, 600, 50), (9, 650, 50)]);
         assert_eq!(plan.first_data_page(), 200);
-        assert_eq!(ranges(&plan, 10), [1000..1200, 1250..1300, 1600..1650, 1650..1700]);
+        assert_eq!(
+            all_needs(&plan),
+            [Dictionary(1000..1200), Page(1250..1300), Page(1600..1650), Page(1650..1700)]
+        );
     }
 
     #[test]
     fn the_dictionary_is_left_out_when_no_planned_page_is_coded() {
-        assert_eq!(ranges(&plan(&[30, 50]).unwrap(), 3), [1350..1400, 1450..1500]);
-        assert_eq!(ranges(&plan(&[29]).unwrap(), 3), [1000..1200, 1300..1350]);
+        assert_eq!(all_needs(&plan(&[30, 50], Some(3))), [Page(1350..1400), Page(1450..1500)]);
+        assert_eq!(all_needs(&plan(&[29], Some(3))), [Dictionary(1000..1200), Page(1300..1350)]);
+    }
+
+    #[test]
+    fn without_statistics_a_dictionary_is_needed_if_there_is_one() {
+        assert_eq!(all_needs(&plan(&[99], None)), [Dictionary(1000..1200), Page(1650..1700)]);
+        assert_eq!(all_needs(&plan_in(1200, &[99], None).unwrap()), [Page(1650..1700)]);
+    }
+
+    #[test]
+    fn pages_outside_the_rows_or_no_longer_wanted_need_no_dictionary() {
+        let plan = plan(&[5, 25, 55], Some(3));
+        let later = GroupRow(10)..GroupRow(100);
+        assert_eq!(Vec::from_iter(plan.needs(later, |page| page.ordinal != 2)), [Page(1450..1500)]);
+        assert_eq!(plan.needs(ALL_ROWS, |_| false).next(), None);
     }
 
     #[test]
     fn an_empty_selection_has_no_plan() {
-        assert!(plan(&[]).is_none());
+        assert!(plan_in(1000, &[], None).is_none());
     }
 }

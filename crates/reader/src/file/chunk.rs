@@ -61,11 +61,6 @@ impl ChunkLayout {
         })
     }
 
-    /// How many of the first data pages to expect to be coded: all, unless the footer says otherwise.
-    pub(crate) fn likely_coded_pages(&self) -> usize {
-        self.page_counts.map_or(usize::MAX, |counts| counts.coded)
-    }
-
     /// Whether the footer says that every data page uses the dictionary.
     pub(crate) fn is_all_coded(&self) -> bool {
         self.page_counts.is_some_and(|counts| counts.coded == counts.all && counts.all > 0)

@@ -28,8 +28,9 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl ChunkPlan {
     pub(super) fn new(layout: ChunkLayout, locations: Option<PageLocations>, selection: &Selection) -> Self {
-        let pages =
-            locations.as_ref().and_then(|locations| PagePlan::new(locations, selection)).map(Arc::new);
+        let coded_pages = layout.page_counts.map(|counts| counts.coded);
+        let pages = locations.as_ref().and_then(|locations| PagePlan::new(locations, selection, coded_pages));
+        let pages = pages.map(Arc::new);
         let (dictionary, fetched, straddling) = Default::default();
         Self { layout, locations, pages, dictionary, fetched, straddling }
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use pagehop_decode::WantedRows;
-use pagehop_read_plan::{PageEntry, Prefetch};
+use pagehop_read_plan::{Need, PageEntry};
 
 use super::{GroupPlan, Window};
 
@@ -58,10 +58,13 @@ impl Window {
                     None => self.group.skip_reason(column, rows).is_none(),
                 }
             };
-            let Prefetch { dictionary, pages } =
-                plan.prefetch_ranges(self.rows.clone(), chunk.layout.likely_coded_pages(), is_needed);
-            forecast.dictionaries.extend(dictionary.filter(|_| chunk.dictionary.get().is_none()));
-            forecast.pages.extend(pages);
+            for need in plan.needs(self.rows.clone(), is_needed) {
+                match need {
+                    Need::Dictionary(_) if chunk.dictionary.get().is_some() => {}
+                    Need::Dictionary(bytes) => forecast.dictionaries.push(bytes),
+                    Need::Page(bytes) => forecast.pages.push(bytes),
+                }
+            }
         }
         forecast
     }

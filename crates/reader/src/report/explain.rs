@@ -3,6 +3,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use pagehop_base::{Fetched, Result, SkipReason};
+use pagehop_read_plan::Need;
 use pagehop_row_ranges::GroupRow;
 
 use crate::plan::GroupPlan;
@@ -96,18 +97,18 @@ fn explain_chunk(plan: &GroupPlan, column: usize, is_skipped: bool) -> ChunkExpl
         pages: Vec::new(),
     };
     let chunk = plan.chunks.get(column).filter(|_| !is_skipped);
-    if let Some((chunk, (locations, pages))) =
-        chunk.and_then(|chunk| Some((chunk, chunk.locations.as_ref().zip(chunk.pages.as_ref())?)))
+    if let Some((locations, pages)) =
+        chunk.and_then(|chunk| chunk.locations.as_ref().zip(chunk.pages.as_ref()))
     {
         let skipped = |rows: &Range<GroupRow>| plan.skip_reason(column, rows.clone());
-        let prefetch =
-            pages.prefetch_ranges(plan.selection.group(), chunk.layout.likely_coded_pages(), |page| {
-                skipped(&page.rows).is_none()
-            });
-        let len = |range: Range<u64>| range.end - range.start;
-        explanation.planned_dictionary_bytes = prefetch.dictionary.map_or(0, len);
-        explanation.planned_bytes =
-            explanation.planned_dictionary_bytes + prefetch.pages.into_iter().map(len).sum::<u64>();
+        explanation.planned_bytes = 0;
+        for need in pages.needs(plan.selection.group(), |page| skipped(&page.rows).is_none()) {
+            let (Need::Dictionary(bytes) | Need::Page(bytes)) = &need;
+            explanation.planned_bytes += bytes.end - bytes.start;
+            if matches!(need, Need::Dictionary(_)) {
+                explanation.planned_dictionary_bytes = bytes.end - bytes.start;
+            }
+        }
         let explain = |page| PageExplanation {
             bytes: pages.file_range(page),
             rows: in_file(plan, &page.rows),
