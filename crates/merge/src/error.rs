@@ -1,64 +1,32 @@
-//! Why a merge failed.
+//! The few forms of error that only a merge needs. The caller knows the table and the file, and adds them.
 
-use std::fmt;
+use std::fmt::Display;
 
-use arrow_schema::ArrowError;
+use pagehop_base::{Error, ErrorKind};
 
-/// The result of anything in this crate that can fail.
-pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-/// A failed merge. The caller knows the table and the file, and adds them.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error {
-    /// The class of the failure.
-    pub kind: ErrorKind,
-    /// What went wrong, in words for the user.
-    pub cause: String,
+/// An error of the kind `Unsupported` whose cause is a whole sentence, where [`Error::unsupported`] takes a name.
+pub(crate) fn refusal(cause: impl Display) -> Error {
+    Error::new(ErrorKind::Unsupported, cause)
 }
 
-/// The class of an [`Error`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ErrorKind {
-    /// The options or the records break the rules of the format.
-    Corrupt,
-    /// The table asks for something that this crate, or its own merge engine, cannot do.
-    Unsupported,
-    /// An aggregate has no value in its column's type.
-    Overflow,
+/// Puts the name of a column before the cause.
+pub(crate) fn within_column(error: Error, name: &str) -> Error {
+    error.within(format_args!("column `{name}`"))
 }
 
-impl Error {
-    pub(crate) fn corrupt(cause: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Corrupt, cause: cause.into() }
-    }
-
-    pub(crate) fn unsupported(cause: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Unsupported, cause: cause.into() }
-    }
-
-    pub(crate) fn overflow(cause: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Overflow, cause: cause.into() }
-    }
-
-    pub(crate) fn in_column(self, name: &str) -> Self {
-        Self { kind: self.kind, cause: format!("column `{name}`: {}", self.cause) }
-    }
+/// A failure that is kept, to be returned again by later calls. [`Error`] itself cannot be cloned.
+#[derive(Clone, Debug)]
+pub(crate) struct SavedError {
+    kind: ErrorKind,
+    message: String,
 }
 
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.cause)
+impl SavedError {
+    pub(crate) fn new(error: &Error) -> Self {
+        Self { kind: error.kind(), message: error.to_string() }
     }
-}
 
-impl std::error::Error for Error {}
-
-impl From<ArrowError> for Error {
-    fn from(error: ArrowError) -> Self {
-        match error {
-            ArrowError::NotYetImplemented(cause) => Self::unsupported(cause),
-            ArrowError::OffsetOverflowError(_) => Self::overflow(error.to_string()),
-            _ => Self::corrupt(error.to_string()),
-        }
+    pub(crate) fn to_error(&self) -> Error {
+        Error::new(self.kind, &self.message)
     }
 }

@@ -24,6 +24,8 @@ impl RowKind {
     /// The kind of a `_VALUE_KIND` that is known to be valid.
     #[inline]
     pub(crate) fn from_checked(code: i8) -> Self {
+        debug_assert!(matches!(code, 0..=3), "kinds are checked when a batch is supplied");
+        // The mask lets the compiler turn the match into a plain copy.
         match code & 3 {
             0 => Self::Insert,
             1 => Self::UpdateBefore,
@@ -46,7 +48,7 @@ pub struct Record {
     pub kind: RowKind,
     /// Whether this is the first, and so the oldest, record of its key.
     pub starts_key: bool,
-    /// Whether the record is its key's result as it stands: it won whole, or had no rivals.
+    /// Whether the record is its key's result as it stands: it won whole, or is the key's only version.
     ///
     /// Being alone in the output does not imply this. When a lookup table's higher levels drop out
     /// and leave one record, that record still goes through the engine.

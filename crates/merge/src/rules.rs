@@ -1,18 +1,16 @@
-//! A table's merge options.
+//! A table's merge options, parsed and checked against its columns.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
+use pagehop_base::{Error, Result};
 
+use crate::error::SavedError;
 use crate::fold::{self, Aggregation, PartialUpdate};
-use crate::options::Options;
-use crate::{Error, Folded, Record, Result};
-
-/// The option and its older spellings, of which the first that is set counts.
-const IGNORE_DELETE: [&str; 4] =
-    ["ignore-delete", "first-row.ignore-delete", "deduplicate.ignore-delete", "partial-update.ignore-delete"];
+use crate::options::{EngineName, MergeOptions};
+use crate::{Folded, Record};
 
 /// A table's merge options, parsed and checked once.
 #[derive(Clone, Debug)]
@@ -29,8 +27,34 @@ pub(crate) enum Engine {
     Deduplicate,
     FirstRow,
     /// Old releases accept options that make no sense today. A table with such can be read until it needs a fold.
-    PartialUpdate(Result<Arc<PartialUpdate>>),
+    PartialUpdate(Result<Arc<PartialUpdate>, SavedError>),
     Aggregation(Arc<Aggregation>),
+}
+
+/// The names of a table's columns, in order and as sets, so that a wide table is checked in linear time.
+pub(crate) struct ColumnNames<'a> {
+    pub(crate) in_order: Vec<&'a str>,
+    all: HashSet<&'a str>,
+    keys: HashSet<&'a str>,
+}
+
+impl<'a> ColumnNames<'a> {
+    fn new(columns: &'a Schema, primary_keys: &'a [String]) -> Self {
+        let in_order: Vec<_> = columns.fields().iter().map(|field| field.name().as_str()).collect();
+        Self { all: in_order.iter().copied().collect(), keys: name_set(primary_keys), in_order }
+    }
+
+    pub(crate) fn contains(&self, name: &str) -> bool {
+        self.all.contains(name)
+    }
+
+    pub(crate) fn is_key(&self, name: &str) -> bool {
+        self.keys.contains(name)
+    }
+}
+
+pub(crate) fn name_set(names: &[String]) -> HashSet<&str> {
+    names.iter().map(String::as_str).collect()
 }
 
 impl Rules {
@@ -43,36 +67,33 @@ impl Rules {
         columns: &Schema,
         primary_keys: &[String],
     ) -> Result<Self> {
-        let options = Options::new(options);
-        let ignore_delete = IGNORE_DELETE.into_iter().find(|key| options.text(key).is_some());
-        let ignore_delete = ignore_delete.map_or(Ok(false), |key| options.flag(key))?;
+        let options = MergeOptions::new(options);
+        let columns = ColumnNames::new(columns, primary_keys);
+        let ignore_delete = options.ignore_delete()?;
 
-        let sequence_fields = options.names("sequence.field");
-        if let Some(name) = sequence_fields.iter().find(|name| columns.column_with_name(name).is_none()) {
-            return Err(Error::corrupt(format!("`sequence.field` names `{name}`, which is not a column")));
+        let sequence_fields = options.sequence_fields();
+        for name in &sequence_fields {
+            if !columns.contains(name) {
+                return Err(Error::corrupt(format!(
+                    "`sequence.field` names `{name}`, which is not a column"
+                )));
+            }
         }
-        let sequence_descends =
-            options.choice("sequence.field.sort-order", &[("ascending", false), ("descending", true)])?;
+        let sequence_descends = options.sequence_descends()?;
 
-        let engine = match options.text("merge-engine").map(str::to_ascii_lowercase).as_deref() {
-            None | Some("deduplicate") => Engine::Deduplicate,
-            Some("first-row") => Engine::FirstRow,
-            Some("partial-update") => Engine::PartialUpdate(
-                PartialUpdate::new(&options, columns, primary_keys, ignore_delete).map(Arc::new),
-            ),
-            Some("aggregation") => Engine::Aggregation(
-                Aggregation::new(&options, columns, primary_keys, &sequence_fields)?.into(),
-            ),
-            Some(other) => {
-                return Err(Error::unsupported(format!("the merge engine `{other}` is not supported")));
+        let engine = match options.engine()? {
+            EngineName::Deduplicate => Engine::Deduplicate,
+            EngineName::FirstRow => Engine::FirstRow,
+            EngineName::PartialUpdate => match PartialUpdate::new(&options, &columns, ignore_delete) {
+                Ok(engine) => Engine::PartialUpdate(Ok(Arc::new(engine))),
+                Err(error) => Engine::PartialUpdate(Err(SavedError::new(&error))),
+            },
+            EngineName::Aggregation => {
+                Engine::Aggregation(Arc::new(Aggregation::new(&options, &columns, &sequence_fields)?))
             }
         };
 
-        let looks_up =
-            options.text("changelog-producer").is_some_and(|name| name.eq_ignore_ascii_case("lookup"))
-                || options.flag("force-lookup")?
-                || options.flag("deletion-vectors.enabled")?;
-        let is_lookup = looks_up && !matches!(engine, Engine::FirstRow);
+        let is_lookup = options.needs_lookup()? && !matches!(engine, Engine::FirstRow);
         Ok(Self { engine, ignore_delete, sequence_descends, sequence_fields, is_lookup })
     }
 

@@ -109,8 +109,7 @@ impl TableSchema {
         if let Some(rules) = self.merge_rules.get() {
             return Ok(Some(rules));
         }
-        let rules = Rules::new(&self.options, &self.columns_for_merging(), &self.primary_keys)
-            .map_err(merge_error)?;
+        let rules = Rules::new(&self.options, &self.columns_for_merging(), &self.primary_keys)?;
         Ok(Some(self.merge_rules.get_or_init(|| Arc::new(rules))))
     }
 
@@ -203,14 +202,6 @@ impl Positions {
             }
         }
         Ok(Self { by_name, by_id, partition, key })
-    }
-}
-
-fn merge_error(error: pagehop_merge::Error) -> Error {
-    match error.kind {
-        pagehop_merge::ErrorKind::Corrupt => Error::corrupt(error),
-        pagehop_merge::ErrorKind::Unsupported => Error::new(pagehop_base::ErrorKind::Unsupported, error),
-        pagehop_merge::ErrorKind::Overflow => Error::limit(error),
     }
 }
 

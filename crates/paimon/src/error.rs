@@ -49,17 +49,6 @@ impl Cause for ArrowError {
     }
 }
 
-impl Cause for pagehop_merge::Error {
-    fn into_error(self) -> Error {
-        let kind = match self.kind {
-            pagehop_merge::ErrorKind::Corrupt => ErrorKind::Corrupt,
-            pagehop_merge::ErrorKind::Unsupported => ErrorKind::Unsupported,
-            pagehop_merge::ErrorKind::Overflow => ErrorKind::Limit,
-        };
-        Error::new(kind, self)
-    }
-}
-
 pub(crate) trait Place<T> {
     /// As our error, with no place yet.
     fn lift(self) -> Result<T>;

@@ -1,7 +1,7 @@
 //! Folds the records of each key into one row.
 //!
 //! An engine first decides what each record does to the row, which gives one list of [`Action`]s
-//! for each set of columns that behave alike. Each column then plays its list through its function.
+//! for each set of columns that behave alike. Each column then applies its list with its function.
 
 mod aggregation;
 mod partial_update;
@@ -9,13 +9,15 @@ mod partial_update;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use arrow_schema::{Fields, Schema};
+use arrow_schema::{Fields, Schema, SchemaRef};
+use pagehop_base::{Error, Result};
 
 pub(crate) use self::aggregation::Aggregation;
 pub(crate) use self::partial_update::PartialUpdate;
+use crate::error::within_column;
 use crate::functions::{Action, ColumnFunction};
 use crate::rules::Engine;
-use crate::{Error, Record, Result, RowKind};
+use crate::{Record, RowKind};
 
 /// One row for each key, in the order of the records.
 #[derive(Clone, Debug)]
@@ -28,30 +30,51 @@ pub struct Folded {
     pub sequence_numbers: Vec<i64>,
 }
 
-/// The kind and the sequence number of a key's result.
-type Outcome = (RowKind, i64);
+/// What a key's result has besides its values.
+struct Outcome {
+    kind: RowKind,
+    sequence_number: i64,
+}
+
+impl Outcome {
+    /// The outcome of a key whose result is `record` as it stands.
+    fn of(record: &Record) -> Self {
+        Self { kind: record.kind, sequence_number: record.sequence_number }
+    }
+}
+
+/// What an engine makes of some keys. Each column has one value for each outcome.
+struct FoldedColumns {
+    columns: Vec<ArrayRef>,
+    outcomes: Vec<Outcome>,
+}
 
 pub(crate) fn fold(engine: &Engine, values: &RecordBatch, records: &[Record]) -> Result<Folded> {
     check_records(values, records)?;
-    let (columns, outcomes) = match engine {
-        Engine::PartialUpdate(engine) => engine.clone()?.fold(values, records)?,
+    let FoldedColumns { columns, outcomes } = match engine {
+        Engine::PartialUpdate(Ok(engine)) => engine.fold(values, records)?,
+        Engine::PartialUpdate(Err(bad_options)) => return Err(bad_options.to_error()),
         Engine::Aggregation(engine) => engine.fold(values, records)?,
-        Engine::Deduplicate | Engine::FirstRow => (
-            values.columns().to_vec(),
-            records.iter().map(|winner| (winner.kind, winner.sequence_number)).collect(),
-        ),
+        // The merger has already picked the one record of each key.
+        Engine::Deduplicate | Engine::FirstRow => FoldedColumns {
+            columns: values.columns().to_vec(),
+            outcomes: records.iter().map(Outcome::of).collect(),
+        },
     };
-    let schema = values.schema_ref();
+    let schema = all_nullable(values.schema_ref());
+    let options = RecordBatchOptions::new().with_row_count(Some(outcomes.len()));
+    Ok(Folded {
+        values: RecordBatch::try_new_with_options(schema, columns, &options).map_err(Error::from_arrow)?,
+        kinds: outcomes.iter().map(|outcome| outcome.kind).collect(),
+        sequence_numbers: outcomes.iter().map(|outcome| outcome.sequence_number).collect(),
+    })
+}
+
+/// A fold leaves a null where no record had a value, whatever the column declares.
+fn all_nullable(schema: &Schema) -> SchemaRef {
     let fields: Fields =
         schema.fields().iter().map(|field| field.as_ref().clone().with_nullable(true)).collect();
-    let schema = Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()));
-    let options = RecordBatchOptions::new().with_row_count(Some(outcomes.len()));
-    let (kinds, sequence_numbers) = outcomes.into_iter().unzip();
-    Ok(Folded {
-        values: RecordBatch::try_new_with_options(schema, columns, &options)?,
-        kinds,
-        sequence_numbers,
-    })
+    Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()))
 }
 
 fn check_records(values: &RecordBatch, records: &[Record]) -> Result<()> {
@@ -69,7 +92,7 @@ fn check_records(values: &RecordBatch, records: &[Record]) -> Result<()> {
 }
 
 /// The records of each key.
-fn keys(records: &[Record]) -> impl Iterator<Item = &[Record]> {
+fn records_by_key(records: &[Record]) -> impl Iterator<Item = &[Record]> {
     records.chunk_by(|_, next| !next.starts_key)
 }
 
@@ -79,14 +102,13 @@ fn fold_columns<'a>(
     records: &[Record],
     plan: impl Fn(&str) -> Option<(&'a ColumnFunction, &'a [Action])>,
 ) -> Result<Vec<ArrayRef>> {
-    let fold_column = |name: &str, column| {
-        let (function, actions) = plan(name).ok_or_else(|| Error::corrupt("the table has no such column"))?;
-        function.fold(column, records, actions)
-    };
-    let columns = values.schema_ref().fields().iter().zip(values.columns());
-    columns
-        .map(|(field, column)| {
-            fold_column(field.name(), column).map_err(|error| error.in_column(field.name()))
-        })
-        .collect()
+    let mut folded = Vec::with_capacity(values.num_columns());
+    for (field, column) in values.schema_ref().fields().iter().zip(values.columns()) {
+        let result = match plan(field.name()) {
+            Some((function, actions)) => function.fold(column, records, actions),
+            None => Err(Error::corrupt("the table has no such column")),
+        };
+        folded.push(result.map_err(|error| within_column(error, field.name()))?);
+    }
+    Ok(folded)
 }

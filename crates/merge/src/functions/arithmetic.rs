@@ -9,11 +9,11 @@ use arrow_array::types::{
 };
 use arrow_array::{Array, ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType, PrimitiveArray};
 use arrow_schema::DataType;
+use pagehop_base::{Error, Result};
 
 use super::decimal::DecimalType;
 use super::history::{Aggregator, History};
 use super::wrong_type;
-use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Operator {
@@ -64,6 +64,7 @@ impl Arithmetic {
         })
     }
 
+    /// `apply` gives `None` for a result that becomes null.
     fn fold_with<T: ArrowPrimitiveType>(
         self,
         column: &ArrayRef,
@@ -72,19 +73,17 @@ impl Arithmetic {
     ) -> Result<ArrayRef> {
         let mut results =
             PrimitiveBuilder::<T>::with_capacity(column.len()).with_data_type(column.data_type().clone());
-        history.play(
-            Calculator { column: column.as_primitive::<T>(), operator: self.operator, apply },
-            |result| {
-                results.append_option(result);
-                Ok(())
-            },
-        )?;
+        let calculator = Calculator { column: column.as_primitive::<T>(), operator: self.operator, apply };
+        history.replay(calculator, |result| {
+            results.append_option(result);
+            Ok(())
+        })?;
         Ok(Arc::new(results.finish()))
     }
 }
 
 pub(super) fn division_by_zero() -> Error {
-    Error::overflow("retracting a zero divides by zero")
+    Error::limit("retracting a zero divides by zero")
 }
 
 /// Wraps integers around, and follows IEEE 754 for floats.
@@ -98,6 +97,7 @@ fn unchecked<N: ArrowNativeTypeOp>(a: N, operator: Operator, b: N) -> Result<Opt
     }))
 }
 
+/// Fails where an integer would wrap around.
 fn checked<N: ArrowNativeTypeOp>(a: N, operator: Operator, b: N) -> Result<Option<N>> {
     let result = match operator {
         Operator::Add => a.add_checked(b),
@@ -106,7 +106,7 @@ fn checked<N: ArrowNativeTypeOp>(a: N, operator: Operator, b: N) -> Result<Optio
         Operator::Multiply => a.mul_checked(b),
         Operator::Divide => a.div_checked(b),
     };
-    result.map(Some).map_err(|error| Error::overflow(error.to_string()))
+    result.map(Some).map_err(Error::limit)
 }
 
 struct Calculator<'a, T: ArrowPrimitiveType, F> {
@@ -133,12 +133,16 @@ where
         }
     }
 
-    fn retract(&mut self, row: Option<T::Native>, gone: Option<T::Native>) -> Result<Option<T::Native>> {
-        match (row, self.operator, gone) {
-            (Some(row), Operator::Add, Some(gone)) => (self.apply)(row, Operator::Subtract, gone),
-            (None, Operator::Add, Some(gone)) => (self.apply)(T::Native::ZERO, Operator::Negate, gone),
-            (Some(row), _, Some(gone)) => (self.apply)(row, Operator::Divide, gone),
-            _ => Ok(row),
+    fn retract(&mut self, row: Option<T::Native>, retracted: Option<T::Native>) -> Result<Option<T::Native>> {
+        let Some(retracted) = retracted else {
+            return Ok(row);
+        };
+        let is_sum = self.operator == Operator::Add;
+        match row {
+            Some(row) if is_sum => (self.apply)(row, Operator::Subtract, retracted),
+            Some(row) => (self.apply)(row, Operator::Divide, retracted),
+            None if is_sum => (self.apply)(T::Native::ZERO, Operator::Negate, retracted),
+            None => Ok(None),
         }
     }
 }

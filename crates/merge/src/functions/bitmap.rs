@@ -5,19 +5,19 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BinaryViewArray};
 use arrow_cast::cast;
 use arrow_schema::DataType;
+use pagehop_base::{Error, Result};
 use roaring::RoaringBitmap;
 
 use super::history::{Aggregator, History};
 use super::wrong_type;
-use crate::{Error, Result};
 
 pub(super) fn fold(column: &ArrayRef, history: &History) -> Result<ArrayRef> {
     if !matches!(column.data_type(), DataType::Binary | DataType::LargeBinary | DataType::BinaryView) {
         return Err(wrong_type(column.data_type()));
     }
-    let stored = cast(column, &DataType::BinaryView)?;
+    let stored = cast(column, &DataType::BinaryView).map_err(Error::from_arrow)?;
     let mut results = LargeBinaryBuilder::new();
-    history.play(Uniter(stored.as_binary_view()), |bitmap| {
+    history.replay(BitmapUnion(stored.as_binary_view()), |bitmap| {
         match bitmap {
             None => results.append_null(),
             Some(Bitmap::Stored(bytes)) => results.append_value(bytes),
@@ -25,7 +25,7 @@ pub(super) fn fold(column: &ArrayRef, history: &History) -> Result<ArrayRef> {
         }
         Ok(())
     })?;
-    Ok(cast(&results.finish(), column.data_type())?)
+    cast(&results.finish(), column.data_type()).map_err(Error::from_arrow)
 }
 
 enum Bitmap<'a> {
@@ -37,7 +37,7 @@ enum Bitmap<'a> {
 impl Bitmap<'_> {
     fn parse(self) -> Result<RoaringBitmap> {
         match self {
-            Self::Stored(bytes) => RoaringBitmap::deserialize_from(bytes).map_err(invalid),
+            Self::Stored(bytes) => RoaringBitmap::deserialize_from(bytes).map_err(not_a_bitmap),
             Self::United(bitmap) => Ok(bitmap),
         }
     }
@@ -47,17 +47,17 @@ fn serialize(mut bitmap: RoaringBitmap) -> Result<Vec<u8>> {
     // Java, too, switches to run containers where they are smaller.
     bitmap.optimize();
     let mut bytes = Vec::with_capacity(bitmap.serialized_size());
-    bitmap.serialize_into(&mut bytes).map_err(invalid)?;
+    bitmap.serialize_into(&mut bytes).map_err(not_a_bitmap)?;
     Ok(bytes)
 }
 
-fn invalid(error: std::io::Error) -> Error {
+fn not_a_bitmap(error: std::io::Error) -> Error {
     Error::corrupt(format!("a value is not a Roaring bitmap: {error}"))
 }
 
-struct Uniter<'a>(&'a BinaryViewArray);
+struct BitmapUnion<'a>(&'a BinaryViewArray);
 
-impl<'a> Aggregator for Uniter<'a> {
+impl<'a> Aggregator for BitmapUnion<'a> {
     type Value = Bitmap<'a>;
 
     fn read(&self, index: usize) -> Option<Bitmap<'a>> {

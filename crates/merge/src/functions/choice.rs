@@ -5,11 +5,12 @@ use arrow_array::builder::UInt64Builder;
 use arrow_buffer::NullBuffer;
 use arrow_ord::ord::DynComparator;
 use arrow_select::take::take;
+use pagehop_base::{Error, Result};
 
 use super::history::{Aggregator, History, cannot_retract};
-use crate::Result;
 use crate::order::comparator;
 
+/// Which of a key's values is its result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Choice {
     /// A key column, which even a retraction sets.
@@ -28,23 +29,38 @@ pub(crate) enum Choice {
 
 impl Choice {
     pub(super) fn fold(self, column: &ArrayRef, history: &History) -> Result<ArrayRef> {
-        let compare = matches!(self, Self::Min | Self::Max).then(|| comparator(column)).transpose()?;
+        let compare = match self {
+            Self::Min | Self::Max => Some(comparator(column)?),
+            _ => None,
+        };
         let chooser = Chooser { choice: self, nulls: column.logical_nulls(), compare, has_first: false };
         let mut indices = UInt64Builder::with_capacity(column.len());
-        history.play(chooser, |chosen| {
+        history.replay(chooser, |chosen| {
             indices.append_option(chosen.map(|index| index as u64));
             Ok(())
         })?;
-        Ok(take(column, &indices.finish(), None)?)
+        take(column, &indices.finish(), None).map_err(Error::from_arrow)
     }
 }
 
 struct Chooser {
     choice: Choice,
     nulls: Option<NullBuffer>,
+    /// Only for `Min` and `Max`.
     compare: Option<DynComparator>,
-    /// As in Java, this outlives a delete that replaces the row, and is set by late adds too.
+    /// Whether the key has had its first value. As in Java, this outlives a delete that replaces the row,
+    /// and is set by late adds too.
     has_first: bool,
+}
+
+impl Chooser {
+    /// True only the first time that it is called for a key.
+    #[inline]
+    fn take_first(&mut self) -> bool {
+        let is_first = !self.has_first;
+        self.has_first = true;
+        is_first
+    }
 }
 
 impl Aggregator for Chooser {
@@ -63,11 +79,12 @@ impl Aggregator for Chooser {
         let takes_newer = match self.choice {
             Choice::Key | Choice::OrderingField | Choice::ProtectedField | Choice::Last => true,
             Choice::LastNonNull => newer.is_some(),
-            Choice::First => !std::mem::replace(&mut self.has_first, true),
-            Choice::FirstNonNull => newer.is_some() && !std::mem::replace(&mut self.has_first, true),
+            Choice::First => self.take_first(),
+            Choice::FirstNonNull => newer.is_some() && self.take_first(),
             Choice::Min | Choice::Max => match (older, newer, &self.compare) {
                 (Some(older), Some(newer), Some(compare)) => {
-                    compare(older, newer).is_lt() == (self.choice == Choice::Max)
+                    let newer_is_greater = compare(older, newer).is_lt();
+                    if self.choice == Choice::Max { newer_is_greater } else { !newer_is_greater }
                 }
                 _ => older.is_none(),
             },
@@ -75,11 +92,11 @@ impl Aggregator for Chooser {
         Ok(if takes_newer { newer } else { older })
     }
 
-    fn retract(&mut self, row: Option<usize>, gone: Option<usize>) -> Result<Option<usize>> {
+    fn retract(&mut self, row: Option<usize>, retracted: Option<usize>) -> Result<Option<usize>> {
         match self.choice {
-            Choice::Key | Choice::OrderingField => Ok(gone),
+            Choice::Key | Choice::OrderingField => Ok(retracted),
             Choice::ProtectedField | Choice::Last => Ok(None),
-            Choice::LastNonNull => Ok(row.filter(|_| gone.is_none())),
+            Choice::LastNonNull => Ok(if retracted.is_some() { None } else { row }),
             Choice::First | Choice::FirstNonNull | Choice::Min | Choice::Max => Err(cannot_retract()),
         }
     }

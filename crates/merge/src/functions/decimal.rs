@@ -1,9 +1,9 @@
 //! Decimal arithmetic as Java Paimon does it: rounded half up, and null when out of range.
 
 use arrow_buffer::i256;
+use pagehop_base::{Error, Result};
 
 use super::arithmetic::{Operator, division_by_zero};
-use crate::{Error, Result};
 
 /// Java keeps decimals of up to this many digits in a `long`.
 const COMPACT_PRECISION_MAX: u8 = 18;
@@ -40,14 +40,20 @@ impl DecimalType {
                 divide_half_up(wide(a) * self.one, wide(b))
             }
         };
+        Ok(result.filter(|&value| self.is_in_range(value, operator)))
+    }
+
+    fn is_in_range(self, result: i128, operator: Operator) -> bool {
+        if result.unsigned_abs() < self.limit {
+            return true;
+        }
         // Java does not check the precision of a sum that fits its `long`.
-        let is_unchecked = self.is_compact && matches!(operator, Operator::Add | Operator::Subtract);
-        Ok(result.filter(|&value| {
-            value.unsigned_abs() < self.limit || (is_unchecked && i64::try_from(value).is_ok())
-        }))
+        let is_sum = matches!(operator, Operator::Add | Operator::Subtract);
+        self.is_compact && is_sum && i64::try_from(result).is_ok()
     }
 }
 
+/// Rounds a half away from zero. `None` if the quotient exceeds an `i128`.
 fn divide_half_up(dividend: i256, divisor: i256) -> Option<i128> {
     let remainder = (dividend % divisor).wrapping_abs();
     let rounds_away = remainder + remainder >= divisor.wrapping_abs();
@@ -60,12 +66,13 @@ fn check_quotient_ends(dividend: i128, divisor: i128) -> Result<()> {
     if divisor == 0 {
         return Err(division_by_zero());
     }
+    // The decimals end if the dividend cancels all of the divisor's factors other than 2 and 5.
     let mut other_factors = divisor.unsigned_abs() >> divisor.trailing_zeros();
     while other_factors.is_multiple_of(5) {
         other_factors /= 5;
     }
     if !dividend.unsigned_abs().is_multiple_of(other_factors) {
-        return Err(Error::overflow("a retraction gives a quotient with endless decimals"));
+        return Err(Error::limit("a retraction gives a quotient with endless decimals"));
     }
     Ok(())
 }

@@ -1,17 +1,24 @@
-//! Plays the records of each key through a function.
+//! Applies the records of each key, oldest first, to a row that starts out null.
 
-use crate::{Error, Record, Result};
+use pagehop_base::{Error, Result};
+
+use crate::Record;
+use crate::error::refusal;
 
 /// What one record does to one column of its key's row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Action {
+    /// Nothing.
     Skip,
     /// The record's value takes the place of the row's, without going through the function.
     Replace,
+    /// As `Replace`, and then the same value is retracted.
     ReplaceAndRetract,
+    /// The function combines the row's value with the record's.
     Add,
     /// An add whose sequence group has already moved past it.
     AddLate,
+    /// The function takes the record's value out of the row's.
     Retract,
     /// A retraction whose sequence group has already moved past it.
     RetractLate,
@@ -31,12 +38,14 @@ pub(super) trait Aggregator {
     /// Forgets the previous key.
     fn start_key(&mut self) {}
 
+    /// Combines two values.
     fn add(&mut self, older: Option<Self::Value>, newer: Option<Self::Value>) -> Result<Option<Self::Value>>;
 
+    /// Takes a value out of the row's. Not every function can.
     fn retract(
         &mut self,
         _row: Option<Self::Value>,
-        _gone: Option<Self::Value>,
+        _retracted: Option<Self::Value>,
     ) -> Result<Option<Self::Value>> {
         Err(cannot_retract())
     }
@@ -48,7 +57,7 @@ pub(super) trait Aggregator {
 }
 
 pub(super) fn cannot_retract() -> Error {
-    Error::unsupported("it cannot retract, and the column does not set `ignore-retract`")
+    refusal("it cannot retract, and the column does not set `ignore-retract`")
 }
 
 /// The records of some keys, and what each does to one column.
@@ -59,12 +68,13 @@ pub(super) struct History<'a> {
 }
 
 impl History<'_> {
+    /// Whether [`Aggregator::retract`] may be called.
     pub(super) fn has_retracts(&self) -> bool {
         !self.ignores_retracts && self.records.iter().any(|record| !record.kind.is_add())
     }
 
     /// Hands each key's result to `emit`.
-    pub(super) fn play<A: Aggregator>(
+    pub(super) fn replay<A: Aggregator>(
         &self,
         mut aggregator: A,
         mut emit: impl FnMut(Option<A::Value>) -> Result<()>,
@@ -72,7 +82,8 @@ impl History<'_> {
         let mut row = None;
         for (index, &action) in self.actions.iter().enumerate() {
             row = self.apply(&mut aggregator, action, row, index)?;
-            if self.records.get(index + 1).is_none_or(|next| next.starts_key) {
+            let ends_key = self.records.get(index + 1).is_none_or(|next| next.starts_key);
+            if ends_key {
                 emit(row.take())?;
                 aggregator.start_key();
             }

@@ -8,10 +8,10 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, StringViewArray};
 use arrow_cast::cast;
 use arrow_schema::DataType;
+use pagehop_base::{Error, Result};
 
 use super::history::{Aggregator, History};
 use super::wrong_type;
-use crate::Result;
 
 pub(super) fn fold(
     column: &ArrayRef,
@@ -21,18 +21,19 @@ pub(super) fn fold(
 ) -> Result<ArrayRef> {
     let texts = as_text(column)?;
     let mut results = LargeStringBuilder::new();
-    history.play(Joiner { texts: &texts, delimiter, distinct }, |text| {
-        results.append_option(text);
+    history.replay(Joiner { texts: &texts, delimiter, distinct }, |joined| {
+        results.append_option(joined.map(|joined| joined.text));
         Ok(())
     })?;
-    Ok(cast(&results.finish(), column.data_type())?)
+    cast(&results.finish(), column.data_type()).map_err(Error::from_arrow)
 }
 
 /// A text column of any layout, as views.
 pub(super) fn as_text(column: &ArrayRef) -> Result<StringViewArray> {
     match column.data_type() {
         DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => {
-            Ok(cast(column, &DataType::Utf8View)?.as_string_view().clone())
+            let views = cast(column, &DataType::Utf8View).map_err(Error::from_arrow)?;
+            Ok(views.as_string_view().clone())
         }
         other => Err(wrong_type(other)),
     }
@@ -44,32 +45,75 @@ struct Joiner<'a> {
     distinct: bool,
 }
 
-impl<'a> Aggregator for Joiner<'a> {
-    type Value = Cow<'a, str>;
+/// One text, or several that have been joined.
+struct Joined<'a> {
+    text: Cow<'a, str>,
+    /// Only under `distinct`, and once something has been added.
+    tokens: Option<Box<Tokens>>,
+}
 
-    fn read(&self, index: usize) -> Option<Self::Value> {
-        self.texts.is_valid(index).then(|| self.texts.value(index).into())
+/// The tokens of a text that grows at its end. They are kept, so that an add does not split the whole text again.
+#[derive(Default)]
+struct Tokens {
+    /// Those that a separator follows. The last token is not among them, since it may still grow.
+    closed: HashSet<String>,
+    /// Where the last token starts, in bytes.
+    last_start: usize,
+}
+
+impl Tokens {
+    /// Takes in what `text` has gained since the previous call, and returns its last token.
+    fn catch_up<'t>(&mut self, text: &'t str, separator: &str) -> &'t str {
+        while let Some((token, _)) = text[self.last_start..].split_once(separator) {
+            self.closed.insert(token.to_owned());
+            self.last_start += token.len() + separator.len();
+        }
+        &text[self.last_start..]
+    }
+}
+
+impl<'a> Aggregator for Joiner<'a> {
+    type Value = Joined<'a>;
+
+    fn read(&self, index: usize) -> Option<Joined<'a>> {
+        if self.texts.is_null(index) {
+            return None;
+        }
+        Some(Joined { text: Cow::Borrowed(self.texts.value(index)), tokens: None })
     }
 
-    fn add(&mut self, older: Option<Self::Value>, newer: Option<Self::Value>) -> Result<Option<Self::Value>> {
-        let Some(newer) = newer.filter(|text| !is_blank(text)) else { return Ok(older) };
-        let Some(older) = older.filter(|text| !is_blank(text)) else { return Ok(Some(newer)) };
-        let addition = if self.distinct { self.new_tokens(&older, &newer).into() } else { newer };
-        if addition.is_empty() {
-            return Ok(Some(older));
+    fn add(&mut self, older: Option<Joined<'a>>, newer: Option<Joined<'a>>) -> Result<Option<Joined<'a>>> {
+        let Some(newer) = newer.filter(|newer| !is_blank(&newer.text)) else {
+            return Ok(older);
+        };
+        let Some(mut joined) = older.filter(|older| !is_blank(&older.text)) else {
+            return Ok(Some(newer));
+        };
+        let addition =
+            if self.distinct { Cow::Owned(self.new_tokens(&mut joined, &newer.text)) } else { newer.text };
+        if !addition.is_empty() {
+            let text = joined.text.to_mut();
+            text.push_str(self.delimiter);
+            text.push_str(&addition);
         }
-        Ok(Some((older.into_owned() + self.delimiter + &addition).into()))
+        Ok(Some(joined))
     }
 }
 
 impl Joiner<'_> {
-    /// The tokens of `newer` that `older` lacks, joined.
-    fn new_tokens(&self, older: &str, newer: &str) -> String {
+    /// The tokens of `newer` that `older` lacks, each once, joined.
+    fn new_tokens(&self, older: &mut Joined, newer: &str) -> String {
         // Java splits at spaces when there is no delimiter.
         let separator = if self.delimiter.is_empty() { " " } else { self.delimiter };
-        let mut seen: HashSet<_> = older.split(separator).collect();
-        let tokens = newer.split(separator).filter(|token| !is_blank(token) && seen.insert(token));
-        tokens.collect::<Vec<_>>().join(self.delimiter)
+        let known = older.tokens.get_or_insert_default();
+        let mut seen = HashSet::from([known.catch_up(&older.text, separator)]);
+        let mut tokens = Vec::new();
+        for token in newer.split(separator) {
+            if !is_blank(token) && !known.closed.contains(token) && seen.insert(token) {
+                tokens.push(token);
+            }
+        }
+        tokens.join(self.delimiter)
     }
 }
 

@@ -1,4 +1,6 @@
-//! The functions that fold one column.
+//! The aggregate functions, each of which folds one column.
+//!
+//! [`history`] drives them. Their errors say "it" for the function, whose name [`ColumnFunction::fold`] puts in front.
 
 mod arithmetic;
 mod bitmap;
@@ -13,14 +15,15 @@ mod nested;
 
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
+use pagehop_base::{Error, Result};
 
 use self::arithmetic::{Arithmetic, Operator};
 pub(crate) use self::choice::Choice;
 pub(crate) use self::history::Action;
 use self::history::History;
-use self::nested::NestedOptions;
-use crate::options::Options;
-use crate::{Error, Record, Result};
+use crate::Record;
+use crate::error::refusal;
+use crate::options::{ColumnOptions, NestedOptions};
 
 /// A column's function, with its options.
 #[derive(Debug)]
@@ -34,27 +37,28 @@ pub(crate) struct ColumnFunction {
 enum Function {
     Choice(Choice),
     Arithmetic(Arithmetic),
-    ListAgg { delimiter: String, distinct: bool },
-    Collect { distinct: bool },
+    ListAgg {
+        delimiter: String,
+        distinct: bool,
+    },
+    Collect {
+        distinct: bool,
+    },
     MergeMap,
-    MergeMapByTime { time_field: Option<String> },
+    MergeMapByTime {
+        time_field: Option<String>,
+    },
     NestedUpdate(NestedOptions),
     NestedPartialUpdate(NestedOptions),
     BitmapUnion,
+    /// A name that we do not know. It is refused only when its column is folded.
     Unsupported,
 }
 
 impl ColumnFunction {
-    /// The function that the table's options give to `column`, if any.
-    pub(crate) fn configured_name<'a>(table: &Options<'a>, column: &str) -> Option<&'a str> {
-        let own = table.of_column(column).text("aggregate-function");
-        own.or_else(|| table.text("fields.default-aggregate-function"))
-    }
-
-    pub(crate) fn new(name: &str, table: &Options, column: &str) -> Result<Self> {
-        let options = table.of_column(column);
-        let arithmetic = |operator| -> Result<_> {
-            let fails_on_overflow = options.flag(&format!("{name}.fail-on-overflow"))?;
+    pub(crate) fn new(name: &str, options: &ColumnOptions) -> Result<Self> {
+        let arithmetic = |operator| -> Result<Function> {
+            let fails_on_overflow = options.fail_on_overflow(name)?;
             Ok(Function::Arithmetic(Arithmetic { operator, fails_on_overflow }))
         };
         let function = match name {
@@ -68,42 +72,47 @@ impl ColumnFunction {
             "first_value" => Function::Choice(Choice::First),
             "first_non_null_value" | "first_not_null_value" => Function::Choice(Choice::FirstNonNull),
             "listagg" => Function::ListAgg {
-                delimiter: options.text("list-agg-delimiter").unwrap_or(",").into(),
-                distinct: options.flag("distinct")?,
+                delimiter: options.list_agg_delimiter().into(),
+                distinct: options.distinct()?,
             },
-            "collect" => Function::Collect { distinct: options.flag("distinct")? },
+            "collect" => Function::Collect { distinct: options.distinct()? },
             "merge_map" => Function::MergeMap,
             "merge_map_with_keytime" => {
-                Function::MergeMapByTime { time_field: options.text("ts-field").map(String::from) }
+                Function::MergeMapByTime { time_field: options.time_field().map(String::from) }
             }
-            "nested_update" => Function::NestedUpdate(NestedOptions::new(&options)?),
-            "nested_partial_update" => Function::NestedPartialUpdate(NestedOptions::new(&options)?),
+            "nested_update" => Function::NestedUpdate(options.nested()?),
+            "nested_partial_update" => Function::NestedPartialUpdate(options.nested()?),
             "rbm32" => Function::BitmapUnion,
             _ => Function::Unsupported,
         };
-        Ok(Self { name: name.into(), function, ignores_retracts: options.flag("ignore-retract")? })
+        Ok(Self { name: name.into(), function, ignores_retracts: options.ignore_retract()? })
     }
 
     /// Gives one value for each key. `column`, `records` and `actions` have the same length.
     pub(crate) fn fold(&self, column: &ArrayRef, records: &[Record], actions: &[Action]) -> Result<ArrayRef> {
-        let history = &History { records, actions, ignores_retracts: self.ignores_retracts };
-        let folded = match &self.function {
-            Function::Unsupported => Err(Error::unsupported("it is not supported")),
-            _ if records.iter().all(|record| record.is_result) => Ok(column.clone()),
-            Function::Choice(choice) => choice.fold(column, history),
-            Function::Arithmetic(arithmetic) => arithmetic.fold(column, history),
-            Function::ListAgg { delimiter, distinct } => listagg::fold(column, history, delimiter, *distinct),
-            Function::Collect { distinct } => collect::fold(column, history, *distinct),
-            Function::MergeMap => maps::fold(column, history),
-            Function::MergeMapByTime { time_field } => {
-                maps::fold_by_time(column, history, time_field.as_deref())
-            }
-            Function::NestedUpdate(options) => nested::fold_whole_rows(column, history, options),
-            Function::NestedPartialUpdate(options) => nested::fold_fields(column, history, options),
-            Function::BitmapUnion => bitmap::fold(column, history),
-        };
-        folded
-            .map_err(|error| Error { cause: format!("aggregate function `{}`: {error}", self.name), ..error })
+        debug_assert!(column.len() == records.len() && actions.len() == records.len());
+        let history = History { records, actions, ignores_retracts: self.ignores_retracts };
+        let folded = self.function.fold(column, &history);
+        folded.map_err(|error| error.within(format_args!("aggregate function `{}`", self.name)))
+    }
+}
+
+impl Function {
+    fn fold(&self, column: &ArrayRef, history: &History) -> Result<ArrayRef> {
+        match self {
+            Self::Unsupported => Err(refusal("it is not supported")),
+            // No key has anything to combine.
+            _ if history.records.iter().all(|record| record.is_result) => Ok(column.clone()),
+            Self::Choice(choice) => choice.fold(column, history),
+            Self::Arithmetic(arithmetic) => arithmetic.fold(column, history),
+            Self::ListAgg { delimiter, distinct } => listagg::fold(column, history, delimiter, *distinct),
+            Self::Collect { distinct } => collect::fold(column, history, *distinct),
+            Self::MergeMap => maps::fold(column, history),
+            Self::MergeMapByTime { time_field } => maps::fold_by_time(column, history, time_field.as_deref()),
+            Self::NestedUpdate(options) => nested::fold_whole_rows(column, history, options),
+            Self::NestedPartialUpdate(options) => nested::fold_fields(column, history, options),
+            Self::BitmapUnion => bitmap::fold(column, history),
+        }
     }
 }
 
@@ -115,5 +124,5 @@ impl From<Choice> for ColumnFunction {
 }
 
 fn wrong_type(data_type: &DataType) -> Error {
-    Error::unsupported(format!("it does not apply to values of type {data_type}"))
+    refusal(format!("it does not apply to values of type {data_type}"))
 }

@@ -4,10 +4,12 @@ use arrow_array::{Array, ArrayRef, Int8Array, Int64Array};
 use arrow_buffer::ScalarBuffer;
 use arrow_row::Rows;
 use arrow_schema::DataType;
+use pagehop_base::{Error, Result};
 
 use super::keys::{KeyEncoder, Keys};
+use crate::Rules;
+use crate::error::refusal;
 use crate::order::{TupleEncoder, check_ordered};
-use crate::{Error, Result, Rules};
 
 /// The next rows of one run. Keys rise strictly within a run, across batches too.
 #[derive(Clone, Debug)]
@@ -43,14 +45,21 @@ impl Batch {
     }
 
     fn check_order_after(&self, previous: &Self) -> Result<()> {
-        let overlaps = previous.len() > 0 && previous.keys.get(previous.len() - 1) >= self.keys.get(0);
-        match if overlaps { Some(0) } else { self.keys.first_out_of_order() } {
-            Some(index) => Err(Error::corrupt(format!(
-                "keys are out of order: that of row {} is not above the one before it",
-                self.rows[index]
-            ))),
-            None => Ok(()),
+        let Some(index) = self.first_out_of_order(previous) else {
+            return Ok(());
+        };
+        let row = self.rows[index];
+        Err(Error::corrupt(format!(
+            "keys are out of order: that of row {row} is not above the one before it"
+        )))
+    }
+
+    /// The first row whose key is not above the one before it, which may be the last of `previous`.
+    fn first_out_of_order(&self, previous: &Self) -> Option<usize> {
+        if previous.len() > 0 && previous.keys.get(previous.len() - 1) >= self.keys.get(0) {
+            return Some(0);
         }
+        self.keys.first_out_of_order()
     }
 }
 
@@ -67,14 +76,20 @@ impl BatchEncoder {
         if key_types.is_empty() || sequence_types.len() != rules.sequence_fields().len() {
             return Err(Error::corrupt("a merge needs a key, and one type for each sequence field"));
         }
-        key_types.iter().chain(sequence_types).try_for_each(check_ordered)?;
-        let sequence_fields =
-            (!sequence_types.is_empty()).then(|| TupleEncoder::new(sequence_types, rules.sequence_descends));
+        for data_type in key_types.iter().chain(sequence_types) {
+            check_ordered(data_type)?;
+        }
+        let keys = KeyEncoder::new(key_types)?;
+        let sequence_fields = if sequence_types.is_empty() {
+            None
+        } else {
+            Some(TupleEncoder::new(sequence_types, rules.sequence_descends)?)
+        };
         Ok(Self {
             key_types: key_types.to_vec(),
             sequence_types: sequence_types.to_vec(),
-            keys: KeyEncoder::new(key_types)?,
-            sequence_fields: sequence_fields.transpose()?,
+            keys,
+            sequence_fields,
         })
     }
 
@@ -90,18 +105,19 @@ impl BatchEncoder {
             return Ok(None);
         }
         check_system_columns(&batch)?;
-        let keys = conform(&batch.keys, &self.key_types)?;
-        let sequence_fields = conform(&batch.sequence_fields, &self.sequence_types)?;
+        let key_columns = conform(&batch.keys, &self.key_types)?;
+        let sequence_columns = conform(&batch.sequence_fields, &self.sequence_types)?;
+        let keys = self.keys.encode(&key_columns, batch.rows.len(), run)?;
+        let sequence_fields = match &self.sequence_fields {
+            Some(encoder) => Some(encoder.encode(&sequence_columns)?),
+            None => None,
+        };
         let batch = Batch {
-            keys: self.keys.encode(&keys, batch.rows.len(), run)?,
-            sequence_fields: self
-                .sequence_fields
-                .as_ref()
-                .map(|by| by.encode(&sequence_fields))
-                .transpose()?,
-            sequence_numbers: batch.sequence_numbers.into_parts().1,
-            kinds: batch.kinds.into_parts().1,
-            rows: batch.rows.into_parts().1,
+            keys,
+            sequence_fields,
+            sequence_numbers: batch.sequence_numbers.values().clone(),
+            kinds: batch.kinds.values().clone(),
+            rows: batch.rows.values().clone(),
             level: batch.level,
         };
         batch.check_order_after(previous)?;
@@ -110,35 +126,40 @@ impl BatchEncoder {
 }
 
 fn check_lengths(batch: &KeyBatch) -> Result<()> {
-    let columns = batch.keys.iter().chain(&batch.sequence_fields).map(|column| column.len());
-    if columns.chain([batch.sequence_numbers.len(), batch.kinds.len()]).any(|len| len != batch.rows.len()) {
+    let len = batch.rows.len();
+    let lengths_agree = batch.sequence_numbers.len() == len
+        && batch.kinds.len() == len
+        && batch.keys.iter().chain(&batch.sequence_fields).all(|column| column.len() == len);
+    if !lengths_agree {
         return Err(Error::corrupt("the columns of a key batch differ in length"));
     }
-    if u32::try_from(batch.rows.len()).is_err() {
-        return Err(Error::unsupported("a key batch must have fewer than 2^32 rows"));
+    if u32::try_from(len).is_err() {
+        return Err(refusal("a key batch must have fewer than 2^32 rows"));
     }
     Ok(())
 }
 
-/// The value checks gather bits instead of stopping early, so that they vectorise.
+/// The checks of values gather the bits of all of them instead of stopping early, so that they vectorise.
 fn check_system_columns(batch: &KeyBatch) -> Result<()> {
-    let cause = if batch.sequence_numbers.null_count() > 0 {
-        "a `_SEQUENCE_NUMBER` is null"
-    } else if batch.kinds.null_count() > 0 {
-        "a `_VALUE_KIND` is null"
-    } else if batch.kinds.values().iter().fold(0, |bits, kind| bits | kind) & !3 != 0 {
-        "a `_VALUE_KIND` is not one of 0, 1, 2 and 3"
-    } else if batch.rows.null_count() > 0 || batch.rows.values().iter().fold(0, |bits, row| bits | row) < 0 {
-        "a row number is null or negative"
-    } else {
-        return Ok(());
-    };
-    Err(Error::corrupt(cause))
+    if batch.sequence_numbers.null_count() > 0 {
+        return Err(Error::corrupt("a `_SEQUENCE_NUMBER` is null"));
+    }
+    if batch.kinds.null_count() > 0 {
+        return Err(Error::corrupt("a `_VALUE_KIND` is null"));
+    }
+    let bits_of_kinds = batch.kinds.values().iter().fold(0, |bits, kind| bits | kind);
+    if !matches!(bits_of_kinds, 0..=3) {
+        return Err(Error::corrupt("a `_VALUE_KIND` is not one of 0, 1, 2 and 3"));
+    }
+    let bits_of_rows = batch.rows.values().iter().fold(0, |bits, row| bits | row);
+    if batch.rows.null_count() > 0 || bits_of_rows < 0 {
+        return Err(Error::corrupt("a row number is null or negative"));
+    }
+    Ok(())
 }
 
 /// Checks `columns` against `types`. Text and bytes may change layout from batch to batch.
 fn conform(columns: &[ArrayRef], types: &[DataType]) -> Result<Vec<ArrayRef>> {
-    use DataType::{Binary, BinaryView, Utf8, Utf8View};
     if columns.len() != types.len() {
         return Err(Error::corrupt(format!(
             "a key batch has {} columns, not {}",
@@ -146,12 +167,19 @@ fn conform(columns: &[ArrayRef], types: &[DataType]) -> Result<Vec<ArrayRef>> {
             types.len()
         )));
     }
-    let conform_one = |(column, wanted): (&ArrayRef, &DataType)| match (column.data_type(), wanted) {
-        (found, _) if found == wanted => Ok(column.clone()),
+    columns.iter().zip(types).map(|(column, wanted)| conform_column(column, wanted)).collect()
+}
+
+fn conform_column(column: &ArrayRef, wanted: &DataType) -> Result<ArrayRef> {
+    use DataType::{Binary, BinaryView, Utf8, Utf8View};
+    let found = column.data_type();
+    if found == wanted {
+        return Ok(column.clone());
+    }
+    match (found, wanted) {
         (Utf8 | Utf8View, Utf8 | Utf8View) | (Binary | BinaryView, Binary | BinaryView) => {
-            Ok(arrow_cast::cast(column, wanted)?)
+            arrow_cast::cast(column, wanted).map_err(Error::from_arrow)
         }
-        (found, _) => Err(Error::corrupt(format!("a key batch has a column of type {found}, not {wanted}"))),
-    };
-    columns.iter().zip(types).map(conform_one).collect()
+        _ => Err(Error::corrupt(format!("a key batch has a column of type {found}, not {wanted}"))),
+    }
 }

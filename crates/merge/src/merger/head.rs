@@ -27,18 +27,22 @@ impl Head {
         Self(run.into())
     }
 
+    /// Sets `bits`, moved up by `shift` within the key.
     pub(super) fn set_key_bits(&mut self, bits: u128, shift: u32) {
         self.0 |= bits << (shift + Self::KEY_SHIFT);
     }
 
+    /// Clears `bits`, moved up by `shift` within the key.
     pub(super) fn clear_key_bits(&mut self, bits: u128, shift: u32) {
         self.0 &= !(bits << (shift + Self::KEY_SHIFT));
     }
 
+    /// The head that follows this one, if this is the last row of its batch.
     pub(super) fn drained(self) -> Self {
         Self(self.0 | Self::DRAINED)
     }
 
+    /// Whether it is neither drained nor ended.
     pub(super) fn is_row(self) -> bool {
         self.0 & Self::DRAINED == 0
     }

@@ -1,4 +1,4 @@
-//! Normalises key columns into heads.
+//! Turns key columns into [`Head`]s, which compare as the keys do.
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Decimal128Type;
@@ -6,10 +6,10 @@ use arrow_array::{Array, ArrayRef};
 use arrow_buffer::{ArrowNativeType, ScalarBuffer};
 use arrow_row::Rows;
 use arrow_schema::DataType;
+use pagehop_base::{Error, Result};
 
 use super::head::Head;
-use crate::order::{TupleEncoder, with_one_nan};
-use crate::{Error, Result};
+use crate::order::{TupleEncoder, with_canonical_nans};
 
 pub(super) enum KeyEncoder {
     /// The whole key fits into a head. Each column takes a validity bit and then this many bits.
@@ -23,14 +23,18 @@ pub(super) enum KeyEncoder {
 pub(super) struct Keys {
     /// One for each row, and then a drained one.
     pub(super) heads: Vec<Head>,
+    /// The whole keys as byte strings, if the heads hold only their starts.
     whole: Option<Rows>,
 }
 
 impl Keys {
     /// What orders the key at `index` among those with the same bits in their heads.
     pub(super) fn tie_breaker(&self, index: usize) -> &[u8] {
+        let Some(whole) = &self.whole else {
+            return &[];
+        };
         // The drained head repeats the last key.
-        self.whole.as_ref().map_or(&[], |whole| whole.row(index.min(whole.num_rows() - 1)).data())
+        whole.row(index.min(whole.num_rows() - 1)).data()
     }
 
     /// The key at `index`, comparable with those of other batches and runs.
@@ -50,12 +54,14 @@ impl Keys {
 
 impl KeyEncoder {
     pub(super) fn new(types: &[DataType]) -> Result<Self> {
-        match types.iter().map(packed_width).collect::<Option<Vec<_>>>() {
-            Some(widths) if widths.iter().map(|width| width + 1).sum::<u32>() <= Head::KEY_BITS => {
-                Ok(Self::Packed(widths))
+        let widths: Option<Vec<u32>> = types.iter().map(packed_width).collect();
+        if let Some(widths) = widths {
+            let total_bits: u32 = widths.iter().map(|width| width + 1).sum();
+            if total_bits <= Head::KEY_BITS {
+                return Ok(Self::Packed(widths));
             }
-            _ => Ok(Self::Prefixed(TupleEncoder::new(types, false)?)),
         }
+        Ok(Self::Prefixed(TupleEncoder::new(types, false)?))
     }
 
     /// `columns` have the encoder's types and `row_count` rows, at least one.
@@ -63,9 +69,10 @@ impl KeyEncoder {
         let mut heads = vec![Head::blank(run); row_count + 1];
         let whole = match self {
             Self::Packed(widths) => {
+                // The last column is the least significant, so it takes the lowest bits.
                 let mut shift = 0;
                 for (column, &width) in columns.iter().zip(widths).rev() {
-                    Slot { heads: &mut heads[..row_count], width, shift }.pack(column)?;
+                    BitField { heads: &mut heads[..row_count], width, shift }.pack(column)?;
                     shift += width + 1;
                 }
                 None
@@ -83,11 +90,16 @@ impl KeyEncoder {
     }
 }
 
+/// The first [`Head::KEY_BITS`] bits of `key`, padded with zeros.
 fn prefix(key: &[u8]) -> u128 {
-    let padded = || std::array::from_fn(|index| key.get(index).copied().unwrap_or(0));
-    u128::from_be_bytes(key.first_chunk().copied().unwrap_or_else(padded)) >> (u128::BITS - Head::KEY_BITS)
+    let first_bytes = match key.first_chunk() {
+        Some(bytes) => *bytes,
+        None => std::array::from_fn(|index| key.get(index).copied().unwrap_or(0)),
+    };
+    u128::from_be_bytes(first_bytes) >> (u128::BITS - Head::KEY_BITS)
 }
 
+/// How many bits a value of this type takes in a head, if it can be packed at all.
 fn packed_width(data_type: &DataType) -> Option<u32> {
     use DataType::*;
     match data_type {
@@ -100,24 +112,26 @@ fn packed_width(data_type: &DataType) -> Option<u32> {
     }
 }
 
-/// The place of one column in the heads of a batch.
-struct Slot<'a> {
+/// The bits that one column has in the heads of a batch: `width` for the value from `shift` up, then one for validity.
+struct BitField<'a> {
     heads: &'a mut [Head],
     width: u32,
     shift: u32,
 }
 
-impl Slot<'_> {
-    /// Stores each value as an unsigned number of the same rank.
+impl BitField<'_> {
+    /// Stores each value as an unsigned number of the same rank. A null is all zeros, and so comes first.
     fn pack(mut self, column: &ArrayRef) -> Result<()> {
         let sign = 1 << (self.width - 1);
         let all = u64::MAX >> (u64::BITS - self.width);
+        // With its sign bit flipped, a two's complement integer orders as an unsigned one.
         let integer = |bits: u64| bits ^ sign;
+        // A negative float falls as its magnitude rises, so all its bits are flipped.
         let float = |bits: u64| bits ^ if bits & sign == 0 { sign } else { all };
         match (column.data_type(), self.width) {
             (DataType::Boolean, _) => self.fill(column.as_boolean().values().iter().map(u64::from)),
-            (DataType::Float32, _) => self.fill_from::<u32>(&with_one_nan(column), float),
-            (DataType::Float64, _) => self.fill_from::<u64>(&with_one_nan(column), float),
+            (DataType::Float32, _) => self.fill_from::<u32>(&with_canonical_nans(column), float),
+            (DataType::Float64, _) => self.fill_from::<u64>(&with_canonical_nans(column), float),
             (DataType::Decimal128(..), _) => {
                 let decimals = column.as_primitive::<Decimal128Type>();
                 if decimals.iter().flatten().any(|value| i64::try_from(value).is_err()) {
@@ -131,8 +145,9 @@ impl Slot<'_> {
             _ => self.fill_from::<u64>(column, integer),
         }
         if let Some(nulls) = column.nulls() {
+            let value_and_validity = (2 << self.width) - 1;
             for index in (!nulls.inner()).set_indices() {
-                self.heads[index].clear_key_bits((2 << self.width) - 1, self.shift);
+                self.heads[index].clear_key_bits(value_and_validity, self.shift);
             }
         }
         Ok(())
@@ -146,7 +161,8 @@ impl Slot<'_> {
     }
 
     fn fill(&mut self, ranks: impl Iterator<Item = u64>) {
-        let (valid, shift) = (1 << self.width, self.shift);
+        let valid = 1 << self.width;
+        let shift = self.shift;
         for (head, rank) in self.heads.iter_mut().zip(ranks) {
             head.set_key_bits(valid | u128::from(rank), shift);
         }

@@ -2,8 +2,16 @@
 //!
 //! Each key becomes a [`Head`], an integer that also names its run. Where runs interleave, a loser
 //! tree over the heads yields one row at a time without unpredictable branches, and [`versions`]
-//! then settles each key. Where one run keeps winning, its rows up to the runner-up's key are
+//! then resolves each key. Where one run keeps winning, its rows up to the runner-up's key are
 //! emitted as one stretch.
+//!
+//! A [`Merger`] is in one of four states:
+//!
+//! - **Starting.** Some run has had no rows yet and has not ended. There is no tree, and `merge` asks for the first
+//!   such run.
+//! - **Merging.** The tree's winner is a row, and `merge` emits records.
+//! - **Waiting.** The winner marks the end of a batch, and `merge` asks for that run's next one.
+//! - **Finished.** Every run has ended, or the merge has failed. `merge` gives the same answer from then on.
 
 mod batch;
 mod head;
@@ -13,6 +21,7 @@ mod tree;
 mod versions;
 
 use arrow_schema::DataType;
+use pagehop_base::{Error, Result};
 
 use self::batch::BatchEncoder;
 pub use self::batch::KeyBatch;
@@ -20,14 +29,15 @@ use self::head::Head;
 use self::run::{Run, head_order};
 use self::tree::LoserTree;
 use self::versions::Version;
-use crate::{Error, Record, Result, RowKind, Rules};
+use crate::error::{SavedError, refusal};
+use crate::{Record, RowKind, Rules};
 
 /// After this many wins in a row, a run is searched for a stretch. A search costs several single
 /// steps, so runs that interleave closely should seldom start one.
 const WINS_BEFORE_STRETCH: u32 = 12;
 
-/// Versions are settled in lots of about this many, which stay in the first-level cache.
-const VERSIONS_PER_LOT: usize = 1024;
+/// Versions are resolved in chunks of about this many, which stay in the first-level cache.
+const VERSIONS_PER_CHUNK: usize = 1024;
 
 /// Why [`Merger::merge`] returned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,11 +58,14 @@ pub struct Merger {
     rules: Rules,
     encoder: BatchEncoder,
     runs: Vec<Run>,
+    /// How many of the first runs are known to have a head. Only used until the tree is built.
+    started_runs: usize,
     /// Built once every run has a head.
     tree: Option<LoserTree>,
+    /// Scratch space for one chunk.
     versions: Vec<Version>,
     /// A failed merge has lost records, so it must not resume.
-    failure: Option<Error>,
+    failure: Option<SavedError>,
 }
 
 impl Merger {
@@ -64,15 +77,13 @@ impl Merger {
         runs: usize,
     ) -> Result<Self> {
         if u16::try_from(runs).is_err() {
-            return Err(Error::unsupported(format!(
-                "{runs} runs overlap; at most {} can be merged",
-                u16::MAX
-            )));
+            return Err(refusal(format!("{runs} runs overlap; at most {} can be merged", u16::MAX)));
         }
         Ok(Self {
             rules: rules.clone(),
             encoder: BatchEncoder::new(rules, key_types, sequence_types)?,
             runs: (0..runs).map(|_| Run::default()).collect(),
+            started_runs: 0,
             tree: None,
             versions: Vec::new(),
             failure: None,
@@ -84,23 +95,30 @@ impl Merger {
     /// A run's first rows may come unasked. Later ones must answer a [`Step::Needs`]. Keys that repeat
     /// or fall, null or unknown kinds, and null sequence numbers are errors.
     pub fn supply(&mut self, run: usize, batch: Option<KeyBatch>) -> Result<()> {
-        let is_next = self.tree.as_ref().is_none_or(|tree| usize::from(tree.winner().run()) == run);
-        let Some(supplied) = self.runs.get_mut(run).filter(|run| is_next && run.needs_batch()) else {
+        if !self.awaits(run) {
             return Err(Error::corrupt(format!(
                 "run {run} was given a batch that the merge did not ask for"
             )));
-        };
-        match batch {
-            None => *supplied = Run { ended: true, ..Run::default() },
-            Some(batch) => match self.encoder.encode(batch, run as u16, &supplied.batch)? {
-                Some(batch) => *supplied = Run { batch, ..Run::default() },
+        }
+        self.runs[run] = match batch {
+            None => Run::ended(),
+            Some(batch) => match self.encoder.encode(batch, run as u16, &self.runs[run].batch)? {
+                Some(batch) => Run::at_start_of(batch),
+                // The batch was empty, so the run still needs one.
                 None => return Ok(()),
             },
-        }
+        };
         if let Some(tree) = &mut self.tree {
             tree.replace_winner(self.runs[run].head(), head_order::<false>(&self.runs));
         }
         Ok(())
+    }
+
+    /// Whether `run` may be given a batch now.
+    fn awaits(&self, run: usize) -> bool {
+        // Only the winner of a loser tree can be replaced.
+        let is_its_turn = self.tree.as_ref().is_none_or(|tree| usize::from(tree.winner().run()) == run);
+        is_its_turn && self.runs.get(run).is_some_and(Run::needs_batch)
     }
 
     /// Appends records until `out` has at least `enough`, a run needs a batch, or all have ended.
@@ -108,47 +126,72 @@ impl Merger {
     /// Records come in key order, each key's oldest first, and a key is never split between calls.
     pub fn merge(&mut self, out: &mut Vec<Record>, enough: usize) -> Result<Step> {
         if let Some(failure) = &self.failure {
-            return Err(failure.clone());
+            return Err(failure.to_error());
         }
-        let tree = match &mut self.tree {
-            Some(tree) => tree,
-            unbuilt => {
-                if let Some(run) = self.runs.iter().position(Run::needs_batch) {
-                    return Ok(Step::Needs(run));
-                }
-                let heads: Vec<_> = self.runs.iter().map(Run::head).collect();
-                unbuilt.insert(LoserTree::new(&heads, head_order::<false>(&self.runs)))
-            }
-        };
+        if self.tree.is_none()
+            && let Some(run) = self.first_run_without_head()
+        {
+            return Ok(Step::Needs(run));
+        }
+        let tree = self.tree.get_or_insert_with(|| build_tree(&self.runs));
         let interleave = if self.encoder.packs_keys() { interleave::<true> } else { interleave::<false> };
         loop {
-            match tree.winner() {
-                Head::ENDED => return Ok(Step::Done),
-                _ if out.len() >= enough => return Ok(Step::Full),
-                drained if !drained.is_row() => return Ok(Step::Needs(drained.run().into())),
-                _ => {}
+            let winner = tree.winner();
+            if winner == Head::ENDED {
+                return Ok(Step::Done);
             }
+            if out.len() >= enough {
+                return Ok(Step::Full);
+            }
+            if !winner.is_row() {
+                return Ok(Step::Needs(winner.run().into()));
+            }
+
             self.versions.clear();
-            let lot = (enough - out.len()).min(VERSIONS_PER_LOT);
-            let found_streak = interleave(tree, &mut self.runs, &mut self.versions, lot);
-            versions::resolve(&self.rules, &self.runs, &mut self.versions, out)
-                .inspect_err(|error| self.failure = Some(error.clone()))?;
+            let chunk_len = (enough - out.len()).min(VERSIONS_PER_CHUNK);
+            let found_streak = interleave(tree, &mut self.runs, &mut self.versions, chunk_len);
+            if let Err(error) = versions::resolve(&self.rules, &self.runs, &mut self.versions, out) {
+                self.failure = Some(SavedError::new(&error));
+                return Err(error);
+            }
             if found_streak {
                 emit_stretch(tree, &mut self.runs, out, enough);
             }
         }
     }
+
+    /// Goes on from where the last call stopped, so that starting all runs takes linear time.
+    fn first_run_without_head(&mut self) -> Option<usize> {
+        while self.started_runs < self.runs.len() {
+            if self.runs[self.started_runs].needs_batch() {
+                return Some(self.started_runs);
+            }
+            self.started_runs += 1;
+        }
+        None
+    }
+}
+
+fn build_tree(runs: &[Run]) -> LoserTree {
+    let heads: Vec<_> = runs.iter().map(Run::head).collect();
+    LoserTree::new(&heads, head_order::<false>(runs))
 }
 
 /// Takes whole keys from the tree until there are `enough` versions, the winner is not a row, or
 /// one run keeps winning. Returns whether it was the last of these.
+///
+/// `PACKED` says that heads hold whole keys, so that equal key bits mean equal keys.
 fn interleave<const PACKED: bool>(
     tree: &mut LoserTree,
     runs: &mut [Run],
     versions: &mut Vec<Version>,
     enough: usize,
 ) -> bool {
-    let (mut previous, mut previous_index, mut streak) = (Head::ENDED, 0, 0);
+    let mut previous = Head::ENDED;
+    // The index of the previous row in its batch.
+    let mut previous_index = 0;
+    // How many times in a row the same run has won again.
+    let mut streak = 0;
     while tree.winner().is_row() {
         let head = tree.winner();
         let number = usize::from(head.run());
@@ -156,7 +199,8 @@ fn interleave<const PACKED: bool>(
             || !PACKED
                 && runs[number].tie_breaker()
                     != runs[usize::from(previous.run())].batch.keys.tie_breaker(previous_index);
-        // A run holds each key once, so a streak always stops between keys.
+        // The product resets the streak without a branch. A run holds each key once, so a streak always stops
+        // between keys.
         streak = (streak + 1) * u32::from(head.run() == previous.run());
         if streak == WINS_BEFORE_STRETCH {
             return true;
@@ -176,7 +220,8 @@ fn interleave<const PACKED: bool>(
         });
         run.position += 1;
         tree.replace_winner(run.batch.keys.heads[index + 1], head_order::<PACKED>(runs));
-        (previous, previous_index) = (head, index);
+        previous = head;
+        previous_index = index;
     }
     false
 }
@@ -186,8 +231,10 @@ fn emit_stretch(tree: &mut LoserTree, runs: &mut [Run], out: &mut Vec<Record>, e
     let run = tree.winner().run();
     let number = usize::from(run);
     let runner_up = tree.runner_up(head_order::<false>(runs));
-    let rival = (runner_up != Head::ENDED).then(|| &runs[usize::from(runner_up.run())]);
-    let count = runs[number].count_below(rival, enough.saturating_sub(out.len()));
+    let mut count = runs[number].rows_left().min(enough.saturating_sub(out.len()));
+    if runner_up != Head::ENDED {
+        count = runs[number].count_below(&runs[usize::from(runner_up.run())], count);
+    }
     runs[number].emit_stretch(run, count, out);
     tree.replace_winner(runs[number].head(), head_order::<false>(runs));
 }

@@ -15,12 +15,23 @@ impl LoserTree {
     /// `heads` has one head for each run, in order.
     pub(super) fn new(heads: &[Head], precedes: impl Fn(Head, Head) -> bool) -> Self {
         let mut losers = vec![Head::ENDED; heads.len()];
-        let mut winners = [&losers, heads].concat();
+        // The winner below each node. The second half are the leaves.
+        let mut winners = vec![Head::ENDED; heads.len()];
+        winners.extend_from_slice(heads);
         for node in (1..heads.len()).rev() {
-            let (left, right) = (winners[2 * node], winners[2 * node + 1]);
-            (winners[node], losers[node]) = if precedes(right, left) { (right, left) } else { (left, right) };
+            let left = winners[2 * node];
+            let right = winners[2 * node + 1];
+            if precedes(right, left) {
+                winners[node] = right;
+                losers[node] = left;
+            } else {
+                winners[node] = left;
+                losers[node] = right;
+            }
         }
-        Self { losers, winner: winners.get(1).copied().unwrap_or(Head::ENDED) }
+        // Node 1 is the root. Without runs there is none.
+        let winner = winners.get(1).copied().unwrap_or(Head::ENDED);
+        Self { losers, winner }
     }
 
     pub(super) fn winner(&self) -> Head {
@@ -30,13 +41,14 @@ impl LoserTree {
     /// Replaces the winner by the next head of the same run.
     #[inline(always)]
     pub(super) fn replace_winner(&mut self, mut head: Head, precedes: impl Fn(Head, Head) -> bool) {
+        debug_assert!(head == Head::ENDED || head.run() == self.winner.run());
         let mut node = self.parent_of_winner();
         while node > 0 {
-            let rival = self.losers[node];
+            let opponent = self.losers[node];
             // Interleaved runs make this outcome random, so a branch would mostly be mispredicted.
-            let rival_wins = precedes(rival, head);
-            self.losers[node] = select_unpredictable(rival_wins, head, rival);
-            head = select_unpredictable(rival_wins, rival, head);
+            let opponent_wins = precedes(opponent, head);
+            self.losers[node] = select_unpredictable(opponent_wins, head, opponent);
+            head = select_unpredictable(opponent_wins, opponent, head);
             node /= 2;
         }
         self.winner = head;

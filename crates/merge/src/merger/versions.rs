@@ -3,9 +3,13 @@
 use std::cmp::Ordering;
 use std::hint::select_unpredictable;
 
+use arrow_row::Row;
+use pagehop_base::Result;
+
 use super::run::Run;
+use crate::error::refusal;
 use crate::rules::Engine;
-use crate::{Error, Record, Result, RowKind, Rules};
+use crate::{Record, RowKind, Rules};
 
 /// A row that the tree has put in key order. It is valid while its run keeps the same batch.
 #[derive(Clone, Copy)]
@@ -24,18 +28,22 @@ impl Version {
         i128::from(self.sequence_number) << 1 | i128::from(self.kind.is_add())
     }
 
+    /// Orders from oldest to newest: by the table's sequence fields, if it has any, and then by rank.
     fn compare(self, other: Self, runs: &[Run]) -> Ordering {
-        let fields = |version: Self| {
-            let fields = runs[usize::from(version.run)].batch.sequence_fields.as_ref();
-            fields.map(|fields| fields.row(version.index as usize))
-        };
-        (fields(self), self.rank()).cmp(&(fields(other), other.rank()))
+        let by_fields = self.sequence_fields(runs).cmp(&other.sequence_fields(runs));
+        by_fields.then(self.rank().cmp(&other.rank()))
+    }
+
+    fn sequence_fields(self, runs: &[Run]) -> Option<Row<'_>> {
+        let fields = runs[usize::from(self.run)].batch.sequence_fields.as_ref()?;
+        Some(fields.row(self.index as usize))
     }
 
     fn level(self, runs: &[Run]) -> i32 {
         runs[usize::from(self.run)].batch.level
     }
 
+    /// The version as the only record of its key.
     fn to_result(self, runs: &[Run]) -> Record {
         Record {
             row: runs[usize::from(self.run)].batch.rows[self.index as usize] as u64,
@@ -63,18 +71,24 @@ pub(super) fn resolve(
         out.extend(keep_highest_numbers(versions).iter().map(|winner| winner.to_result(runs)));
         return Ok(());
     }
-    for key in versions.chunk_by_mut(|_, next| !next.starts_key) {
-        match key {
+    for of_key in versions.chunk_by_mut(|_, next| !next.starts_key) {
+        match of_key {
             [only] => out.push(only.to_result(runs)),
-            rivals => resolve_rivals(rules, runs, rivals, out)?,
+            several => resolve_key(rules, runs, several, out)?,
         }
     }
     Ok(())
 }
 
-/// The default table's case, free of branches because where keys start is unpredictable.
+/// Moves each key's version of the highest rank to the front, and returns those.
+///
+/// This is the default table's case. It is free of branches, because where keys start is unpredictable.
 fn keep_highest_numbers(versions: &mut [Version]) -> &[Version] {
-    let (mut key_count, mut best, mut best_rank) = (0, 0, 0);
+    debug_assert!(versions.first().is_none_or(|first| first.starts_key));
+    let mut key_count = 0;
+    // The index and the rank of the current key's best version so far.
+    let mut best = 0;
+    let mut best_rank = 0;
     for index in 0..versions.len() {
         let version = versions[index];
         let wins = version.starts_key | (version.rank() >= best_rank);
@@ -86,30 +100,42 @@ fn keep_highest_numbers(versions: &mut [Version]) -> &[Version] {
     &versions[..key_count]
 }
 
-fn resolve_rivals(rules: &Rules, runs: &[Run], rivals: &mut [Version], out: &mut Vec<Record>) -> Result<()> {
-    rivals.sort_by(|a, b| a.compare(*b, runs));
-    let levels = rivals.iter().map(|version| version.level(runs));
-    let top_level = if rules.is_lookup() { levels.filter(|&level| level > 0).min() } else { None };
-    let taking_part = rivals.iter().filter(|version| top_level.is_none_or(|top| version.level(runs) <= top));
-    let mut eligible = taking_part.clone().filter(|version| version.kind.is_add() || !rules.ignore_delete);
+/// Emits the records of one key that has several versions.
+fn resolve_key(rules: &Rules, runs: &[Run], versions: &mut [Version], out: &mut Vec<Record>) -> Result<()> {
+    versions.sort_by(|a, b| a.compare(*b, runs));
+    let max_level = max_level_taking_part(rules, runs, versions);
+    let taking_part =
+        versions.iter().filter(|version| max_level.is_none_or(|max| version.level(runs) <= max));
+    let may_win = |version: &&Version| version.kind.is_add() || !rules.ignore_delete;
 
     match rules.engine {
-        Engine::Deduplicate => out.extend(eligible.next_back().map(|newest| newest.to_result(runs))),
-        Engine::FirstRow => {
-            if eligible.clone().any(|version| !version.kind.is_add()) {
-                return Err(Error::unsupported(
-                    "a `first-row` table without `ignore-delete` holds a retraction",
-                ));
+        Engine::Deduplicate => {
+            if let Some(newest) = taking_part.rev().find(may_win) {
+                out.push(newest.to_result(runs));
             }
-            out.extend(eligible.next().map(|oldest| oldest.to_result(runs)));
+        }
+        Engine::FirstRow => {
+            let mut candidates = taking_part.filter(may_win);
+            if candidates.clone().any(|version| !version.kind.is_add()) {
+                return Err(refusal("a `first-row` table without `ignore-delete` holds a retraction"));
+            }
+            if let Some(oldest) = candidates.next() {
+                out.push(oldest.to_result(runs));
+            }
         }
         Engine::PartialUpdate(_) | Engine::Aggregation(_) => {
-            out.extend(taking_part.enumerate().map(|(place, version)| Record {
-                starts_key: place == 0,
-                is_result: false,
-                ..version.to_result(runs)
-            }));
+            for (position, version) in taking_part.enumerate() {
+                out.push(Record { starts_key: position == 0, is_result: false, ..version.to_result(runs) });
+            }
         }
     }
     Ok(())
+}
+
+/// In a lookup table, a version above level 0 already contains those of all higher levels, which take no part.
+fn max_level_taking_part(rules: &Rules, runs: &[Run], versions: &[Version]) -> Option<i32> {
+    if !rules.is_lookup() {
+        return None;
+    }
+    versions.iter().map(|version| version.level(runs)).filter(|&level| level > 0).min()
 }

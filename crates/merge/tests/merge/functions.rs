@@ -9,7 +9,8 @@ use arrow_array::*;
 use arrow_buffer::OffsetBuffer;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{DataType, Field};
-use pagehop_merge::{ErrorKind, Result, RowKind};
+use pagehop_base::{ErrorKind, Result};
+use pagehop_merge::RowKind;
 use roaring::RoaringBitmap;
 
 use crate::{records, rules};
@@ -24,17 +25,21 @@ fn try_fold(function: &str, history: &str, values: impl Array + 'static) -> Resu
     let kind = |step| if step == '-' { RowKind::UpdateBefore } else { RowKind::Insert };
     let kinds: Vec<_> = history.chars().map(kind).collect();
     let times: Int64Array = history.chars().map(|step| i64::from(step != '<')).collect();
-    let values = RecordBatch::try_from_iter([("v", Arc::new(values) as ArrayRef), ("s", Arc::new(times))])?;
-    Ok(rules(&options, &["v", "s"])?.fold(&values, &records(&kinds))?.values["v"].clone())
+    let columns: [(&str, ArrayRef); 2] = [("v", Arc::new(values)), ("s", Arc::new(times))];
+    let values = RecordBatch::try_from_iter(columns).unwrap();
+    let folded = rules(&options, &["v", "s"])?.fold(&values, &records(&kinds))?;
+    Ok(folded.values["v"].clone())
 }
 
+/// The result of [`try_fold`] as text, with `_` for null.
 fn fold(function: &str, history: &str, values: impl Array + 'static) -> String {
     let folded = try_fold(function, history, values).unwrap();
-    ArrayFormatter::try_new(&folded, &FormatOptions::new().with_null("_")).unwrap().value(0).to_string()
+    let format = FormatOptions::new().with_null("_");
+    ArrayFormatter::try_new(&folded, &format).unwrap().value(0).to_string()
 }
 
 fn failure(function: &str, history: &str, values: impl Array + 'static) -> ErrorKind {
-    try_fold(function, history, values).unwrap_err().kind
+    try_fold(function, history, values).unwrap_err().kind()
 }
 
 #[test]
@@ -43,9 +48,9 @@ fn integers_wrap_unless_told_to_fail() {
     assert_eq!(fold("sum", "++", bytes([127, 1])), "-128");
     assert_eq!(fold("product", "+-", bytes([-128, -1])), "-128");
     assert_eq!(fold("product", "+-", bytes([-7, 2])), "-3");
-    assert_eq!(failure("sum sum.fail-on-overflow=true", "++", bytes([127, 1])), ErrorKind::Overflow);
-    assert_eq!(failure("product product.fail-on-overflow=true", "++", bytes([64, 2])), ErrorKind::Overflow);
-    assert_eq!(failure("product", "+-", bytes([1, 0])), ErrorKind::Overflow);
+    assert_eq!(failure("sum sum.fail-on-overflow=true", "++", bytes([127, 1])), ErrorKind::Limit);
+    assert_eq!(failure("product product.fail-on-overflow=true", "++", bytes([64, 2])), ErrorKind::Limit);
+    assert_eq!(failure("product", "+-", bytes([1, 0])), ErrorKind::Limit);
 }
 
 #[test]
@@ -67,7 +72,7 @@ fn decimals_round_half_up_and_overflow_to_null() {
     assert_eq!(fold("product", "++", cents(3, [999, 200])), "_");
     assert_eq!(fold("sum", "++", cents(38, [10_i128.pow(38) - 1; 2])), "_");
     assert_eq!(fold("sum", "+-", cents(20, [100, 250])), "-1.50");
-    assert_eq!(failure("product", "+-", cents(5, [100, 300])), ErrorKind::Overflow);
+    assert_eq!(failure("product", "+-", cents(5, [100, 300])), ErrorKind::Limit);
 }
 
 #[test]
@@ -87,6 +92,9 @@ fn listagg_skips_blanks_and_known_tokens() {
     assert_eq!(fold("listagg", "+<", StringArray::from(vec!["a", "b"])), "b,a");
     let distinct = "listagg distinct=true list-agg-delimiter=;";
     assert_eq!(fold(distinct, "+++", texts(&["ab;ab", "a;;ab;a;c", "c"])), "ab;ab;a;c");
+    // Without a delimiter, tokens are split at spaces but joined with nothing, so the last one grows.
+    let undelimited = "listagg distinct=true list-agg-delimiter=";
+    assert_eq!(fold(undelimited, "++++", texts(&["x a", "b", "ab x", "a"])), "x aba");
 }
 
 #[test]
@@ -98,6 +106,7 @@ fn collect_concatenates_and_retracts_one_for_one() {
     };
     assert_eq!(fold("collect", "++-", lists(&[&[9], &[1, 2], &[1, 1], &[1, 3, 1]]).slice(1, 3)), "[2, 1]");
     assert_eq!(fold("collect distinct=true", "++", lists(&[&[1, 1], &[2, 1]])), "[1, 2]");
+    assert_eq!(fold("collect distinct=true", "++-+", lists(&[&[1], &[2], &[1], &[2, 1]])), "[2, 1]");
     assert_eq!(fold("collect", "--", lists(&[&[1], &[2]])), "_");
     assert_eq!(fold("collect", "+<", lists(&[&[1], &[2]])), "[1, 2]");
     assert_eq!(fold("collect ignore-retract=true", "+<", lists(&[&[1], &[2]])), "[2, 1]");
@@ -116,6 +125,8 @@ fn merge_map_overwrites_and_retracts_by_key() {
     };
     let history = maps(&[&[("a", 1), ("b", 2)], &[("b", 3), ("c", 4)], &[("a", 9)]]);
     assert_eq!(fold("merge_map", "++-", history), "{b: 3, c: 4}");
+    let history = maps(&[&[("a", 1)], &[("b", 2)], &[("a", 9)], &[("a", 3)]]);
+    assert_eq!(fold("merge_map", "++-+", history), "{b: 2, a: 3}");
     assert_eq!(fold("merge_map", "+<", maps(&[&[("a", 1)], &[("a", 2)]])), "{a: 1}");
 }
 
@@ -145,18 +156,17 @@ fn the_later_time_wins_a_map_entry() {
 /// Lists of rows `(k, a, b)`, each written as three digits. A 0 is null, and so is the row 0.
 fn tables(lists: &[&[i32]]) -> ListArray {
     let rows = lists.concat();
-    let digits = |unit: i32| rows.iter().map(move |row| Some(row / unit % 10).filter(|&digit| digit > 0));
-    let columns = [100, 10, 1].map(|unit| Arc::new(digits(unit).collect::<Int32Array>()) as ArrayRef);
+    let digits = |unit: i32| -> ArrayRef {
+        let digits = rows.iter().map(|row| row / unit % 10);
+        Arc::new(digits.map(|digit| if digit == 0 { None } else { Some(digit) }).collect::<Int32Array>())
+    };
+    let columns = [digits(100), digits(10), digits(1)];
     let fields = ["k", "a", "b"].map(|name| Field::new(name, DataType::Int32, true));
     let nulls = rows.iter().map(|&row| row != 0).collect();
     let rows = StructArray::new(fields.to_vec().into(), columns.into(), Some(nulls));
     let offsets = OffsetBuffer::from_lengths(lists.iter().map(|list| list.len()));
-    ListArray::new(
-        Field::new_list_field(rows.data_type().clone(), true).into(),
-        offsets,
-        Arc::new(rows),
-        None,
-    )
+    let field = Field::new_list_field(rows.data_type().clone(), true);
+    ListArray::new(field.into(), offsets, Arc::new(rows), None)
 }
 
 #[track_caller]
@@ -177,6 +187,7 @@ fn nested_update_upserts_by_key() {
     };
     check("", "++-", &[&[111, 222, 11], &[120, 22], &[299]], &[120, 22]);
     check(" count-limit=1", "++", &[&[111], &[222, 133]], &[133]);
+    check(" count-limit=2", "++-+", &[&[111], &[222], &[199], &[333, 444]], &[222, 333]);
     check(" nested-sequence-field=a", "++", &[&[151, 251], &[142, 252]], &[151, 252]);
     check(" nested-key-null-strategy=ignore", "++", &[&[11], &[222]], &[222]);
     let strict = "nested_update nested-key=k nested-key-null-strategy=error";
@@ -187,6 +198,21 @@ fn nested_update_upserts_by_key() {
 fn nested_partial_update_keeps_fields_that_are_not_given() {
     check_nested("nested_partial_update nested-key=k", "++", &[&[110, 0, 222], &[103, 230]], &[113, 232]);
     assert_eq!(failure("nested_partial_update", "++", tables(&[&[], &[]])), ErrorKind::Corrupt);
+}
+
+#[test]
+fn a_key_with_a_version_in_each_of_very_many_runs_keeps_its_distinct_values() {
+    const RUNS: usize = 20_000;
+    let history = "+".repeat(RUNS);
+    // Every value comes twice.
+    let numbers: Vec<i32> = (0..RUNS as i32).map(|run| run / 2).collect();
+    let distinct: Vec<_> = (0..RUNS / 2).map(|number| number.to_string()).collect();
+
+    let texts = StringArray::from_iter_values(numbers.iter().map(i32::to_string));
+    assert_eq!(fold("listagg distinct=true", &history, texts), distinct.join(","));
+    let lists =
+        ListArray::from_iter_primitive::<Int32Type, _, _>(numbers.iter().map(|&one| Some([Some(one)])));
+    assert_eq!(fold("collect distinct=true", &history, lists), format!("[{}]", distinct.join(", ")));
 }
 
 #[test]
@@ -208,7 +234,7 @@ fn bitmaps_unite() {
 #[test]
 fn an_unknown_function_is_refused_only_for_its_own_column() {
     let values = || Int32Array::from(vec![1, 2]);
-    assert!(try_fold("rbm64", "++", values()).unwrap_err().cause.contains("`rbm64`"));
+    assert!(try_fold("rbm64", "++", values()).unwrap_err().to_string().contains("`rbm64`"));
     assert_eq!(failure("listagg", "++", values()), ErrorKind::Unsupported);
 
     let rules =

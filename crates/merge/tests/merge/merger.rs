@@ -6,16 +6,20 @@ use std::sync::Arc;
 use arrow_array::*;
 use arrow_schema::DataType;
 use fastrand::Rng;
-use pagehop_merge::{ErrorKind, KeyBatch, Merger, Record, Result, RowKind, Rules, Step};
+use pagehop_base::{ErrorKind, Result};
+use pagehop_merge::{KeyBatch, Merger, Record, RowKind, Rules, Step};
 
-use crate::{KINDS, rules};
+use crate::{KINDS, one_in, pick, rules};
 
+/// The values of two key columns.
 type Key = (Option<i8>, Option<i8>);
+/// Makes a key column of some type from small numbers.
 type Spelling = fn(Vec<Option<i8>>) -> ArrayRef;
 
 #[derive(Clone, Copy)]
 struct Row {
     key: Key,
+    /// The sequence field, in tables that have one.
     time: Option<i64>,
     level: i32,
     record: Record,
@@ -38,69 +42,104 @@ fn spell<T>(keys: Vec<Option<i8>>, spelling: impl Fn(i8) -> T) -> Vec<Option<T>>
     keys.into_iter().map(|key| key.map(&spelling)).collect()
 }
 
+/// Null, and then the numbers from `-limit` up to `limit`.
+fn key_values(limit: i8) -> impl Iterator<Item = Option<i8>> {
+    std::iter::once(None).chain((-limit..limit).map(Some))
+}
+
 fn random_run(rng: &mut Rng, run: u32, adds_only: bool) -> Vec<Row> {
-    let parts = |limit: i8| [None].into_iter().chain((-limit..limit).map(Some));
-    let density = [0.0, 0.02, 0.1, 0.6, 1.0][rng.usize(..5)];
+    let density = pick(rng, &[0.0, 0.02, 0.1, 0.6, 1.0]);
     let level = if rng.bool() { 0 } else { run as i32 + 1 };
     let mut rows = Vec::new();
-    for key in parts(3).flat_map(|high| parts(12).map(move |low| (high, low))) {
-        if rng.f64() < density {
+    for high in key_values(3) {
+        for low in key_values(12) {
+            if rng.f64() >= density {
+                continue;
+            }
             let record = Record {
                 row: 3 * rows.len() as u64,
                 sequence_number: rng.i64(-3..20),
                 run,
-                kind: if adds_only { RowKind::Insert } else { KINDS[rng.usize(..4)] },
+                kind: if adds_only { RowKind::Insert } else { pick(rng, &KINDS) },
                 starts_key: true,
                 is_result: true,
             };
-            rows.push(Row { key, time: rng.bool().then(|| rng.i64(-2..2)), level, record });
+            let time = if rng.bool() { Some(rng.i64(-2..2)) } else { None };
+            rows.push(Row { key: (high, low), time, level, record });
         }
     }
     rows
 }
 
-fn naive_merge(options: &str, runs: &[Vec<Row>]) -> Vec<Record> {
-    let has = |word| options.contains(word);
-    let mut by_key = BTreeMap::<Key, Vec<Row>>::new();
-    runs.iter().flatten().for_each(|row| by_key.entry(row.key).or_default().push(*row));
-    let mut out = Vec::new();
-    for mut rows in by_key.into_values() {
-        if let [only] = rows[..] {
-            out.push(only.record);
-            continue;
-        }
-        rows.sort_by_key(|row| {
-            let time = row.time.filter(|_| has("sequence.field="));
-            let time = time.map(|time| if has("descending") { -time } else { time });
-            (time, row.record.sequence_number, row.record.kind.is_add())
-        });
-        if has("lookup") && !has("first-row") {
-            let top = rows.iter().map(|row| row.level).filter(|&level| level > 0).min();
-            rows.retain(|row| row.level == 0 || Some(row.level) == top);
-        }
-        let records = rows.iter().map(|row| row.record);
-        let mut eligible = records.clone().filter(|record| record.kind.is_add() || !has("ignore-delete"));
-        if has("aggregation") {
-            out.extend(records.enumerate().map(|(at, one)| Record {
-                starts_key: at == 0,
-                is_result: false,
-                ..one
-            }));
-        } else {
-            out.extend(if has("first-row") { eligible.next() } else { eligible.next_back() });
+fn random_options(rng: &mut Rng) -> String {
+    let engine = pick(rng, &["deduplicate", "deduplicate", "first-row", "aggregation"]);
+    let mut options = format!("merge-engine={engine}");
+    for option in [" ignore-delete=true", " force-lookup=true", " sequence.field=t"] {
+        if one_in(rng, 3) {
+            options += option;
         }
     }
-    out
+    if rng.bool() {
+        options += " sequence.field.sort-order=descending";
+    }
+    options
 }
 
-fn key_batch(rows: &[Row], spellings: [usize; 2], rules: &Rules) -> KeyBatch {
-    // A leading row that is sliced away gives every key column an offset.
-    let column = |spelling: usize, part: fn(&Row) -> Option<i8>| {
-        SPELLINGS[spelling]([Some(9)].into_iter().chain(rows.iter().map(part)).collect()).slice(1, rows.len())
-    };
+fn naive_merge(options: &str, runs: &[Vec<Row>]) -> Vec<Record> {
+    let mut by_key: BTreeMap<Key, Vec<Row>> = BTreeMap::new();
+    for row in runs.iter().flatten() {
+        by_key.entry(row.key).or_default().push(*row);
+    }
+    by_key.into_values().flat_map(|versions| naive_records_of_key(options, versions)).collect()
+}
+
+fn naive_records_of_key(options: &str, mut versions: Vec<Row>) -> Vec<Record> {
+    let has = |word| options.contains(word);
+    if let [only] = versions[..] {
+        return vec![only.record];
+    }
+    versions.sort_by_key(|row| {
+        let time = match row.time {
+            _ if !has("sequence.field=") => None,
+            Some(time) if has("descending") => Some(-time),
+            time => time,
+        };
+        (time, row.record.sequence_number, row.record.kind.is_add())
+    });
+    if has("lookup") && !has("first-row") {
+        let top = versions.iter().map(|row| row.level).filter(|&level| level > 0).min();
+        versions.retain(|row| row.level == 0 || Some(row.level) == top);
+    }
+
+    let mut records: Vec<_> = versions.iter().map(|row| row.record).collect();
+    if has("aggregation") {
+        for (position, record) in records.iter_mut().enumerate() {
+            record.starts_key = position == 0;
+            record.is_result = false;
+        }
+        return records;
+    }
+    if has("ignore-delete") {
+        records.retain(|record| record.kind.is_add());
+    }
+    let winner = if has("first-row") { records.first() } else { records.last() };
+    winner.copied().into_iter().collect()
+}
+
+fn key_column(spelling: Spelling, values: impl Iterator<Item = Option<i8>>) -> ArrayRef {
+    // A leading row that is sliced away gives the column an offset.
+    let mut padded = vec![Some(9)];
+    padded.extend(values);
+    let len = padded.len() - 1;
+    spelling(padded).slice(1, len)
+}
+
+fn key_batch(rows: &[Row], spellings: [Spelling; 2], rules: &Rules) -> KeyBatch {
+    let high = key_column(spellings[0], rows.iter().map(|row| row.key.0));
+    let low = key_column(spellings[1], rows.iter().map(|row| row.key.1));
     let times: ArrayRef = Arc::new(rows.iter().map(|row| row.time).collect::<Int64Array>());
     KeyBatch {
-        keys: vec![column(spellings[0], |row| row.key.0), column(spellings[1], |row| row.key.1)],
+        keys: vec![high, low],
         sequence_fields: vec![times; rules.sequence_fields().len()],
         sequence_numbers: rows.iter().map(|row| row.record.sequence_number).collect(),
         kinds: rows.iter().map(|row| row.record.kind as i8).collect(),
@@ -109,42 +148,54 @@ fn key_batch(rows: &[Row], spellings: [usize; 2], rules: &Rules) -> KeyBatch {
     }
 }
 
+/// Merges with random key types, batch sizes and amounts of output.
 fn merge_in_pieces(rng: &mut Rng, rules: &Rules, runs: &[Vec<Row>]) -> Vec<Record> {
-    let spellings = [(); 2].map(|()| rng.usize(..SPELLINGS.len()));
-    let key_types = spellings.map(|spelling| SPELLINGS[spelling](vec![]).data_type().clone());
+    let spellings = [pick(rng, &SPELLINGS), pick(rng, &SPELLINGS)];
+    let key_types = spellings.map(|spelling| spelling(vec![]).data_type().clone());
     let sequence_types = vec![DataType::Int64; rules.sequence_fields().len()];
     let mut merger = Merger::new(rules, &key_types, &sequence_types, runs.len()).unwrap();
+    let max_batch_rows = pick(rng, &[3, 40, 400]);
+    let enough = pick(rng, &[1, 30, 5000]);
+    let supplies_unasked = rng.bool();
+
     let mut unread: Vec<_> = runs.iter().map(Vec::as_slice).collect();
-    let (batch_rows, enough) = ([3, 40, 400][rng.usize(..3)], [1, 30, 5000][rng.usize(..3)]);
-    let mut unasked = 0..if rng.bool() { runs.len() } else { 0 };
-    let (mut all, mut out) = (Vec::new(), Vec::<Record>::new());
-    loop {
-        match unasked.next().map_or_else(|| merger.merge(&mut out, enough).unwrap(), Step::Needs) {
-            Step::Needs(run) if unread[run].is_empty() => merger.supply(run, None).unwrap(),
-            Step::Needs(run) => {
-                let count = rng.usize(..=batch_rows).min(unread[run].len());
-                let rows = unread[run].split_off(..count).unwrap();
-                merger.supply(run, Some(key_batch(rows, spellings, rules))).unwrap();
-            }
-            Step::Full => {
-                assert!(out[0].starts_key && (enough..enough + runs.len()).contains(&out.len()));
-                all.append(&mut out);
-            }
-            Step::Done => return [all, out].concat(),
+    let mut next_batch = |run: usize| {
+        if unread[run].is_empty() {
+            return None;
+        }
+        let count = rng.usize(..=max_batch_rows).min(unread[run].len());
+        let rows = unread[run].split_off(..count).unwrap();
+        Some(key_batch(rows, spellings, rules))
+    };
+    if supplies_unasked {
+        for run in 0..runs.len() {
+            merger.supply(run, next_batch(run)).unwrap();
         }
     }
+
+    let mut all = Vec::new();
+    let mut out = Vec::new();
+    loop {
+        match merger.merge(&mut out, enough).unwrap() {
+            Step::Needs(run) => merger.supply(run, next_batch(run)).unwrap(),
+            Step::Full => {
+                assert!(out[0].starts_key);
+                assert!((enough..enough + runs.len()).contains(&out.len()));
+                all.append(&mut out);
+            }
+            Step::Done => break,
+        }
+    }
+    all.append(&mut out);
+    all
 }
 
 #[test]
 fn merging_equals_sorting_everything() {
     for seed in 0..600 {
         let rng = &mut Rng::with_seed(seed);
-        let engine = ["deduplicate", "deduplicate", "first-row", "aggregation"][rng.usize(..4)];
-        let extras = ["ignore-delete=true", "force-lookup=true", "sequence.field=t"];
-        let mut options: Vec<_> = extras.into_iter().filter(|_| rng.u8(..3) == 0).collect();
-        options.extend(rng.bool().then_some("sequence.field.sort-order=descending"));
-        let options = format!("merge-engine={engine} {}", options.join(" "));
-        let adds_only = engine == "first-row" && !options.contains("ignore-delete");
+        let options = random_options(rng);
+        let adds_only = options.contains("first-row") && !options.contains("ignore-delete");
         let run_count = if seed % 50 == 0 { 70 } else { rng.u32(..7) };
         let runs: Vec<_> = (0..run_count).map(|run| random_run(rng, run, adds_only)).collect();
         let merged = merge_in_pieces(rng, &rules(&options, &["t"]).unwrap(), &runs);
@@ -177,6 +228,17 @@ fn merge(options: &str, runs: Vec<Vec<KeyBatch>>) -> Result<Vec<Record>> {
         merger.supply(run, runs[run].next())?;
     }
     Ok(out)
+}
+
+#[test]
+fn very_many_runs_merge_in_key_order() {
+    const RUNS: i64 = 20_000;
+    // Each run has a key of its own, in falling order, and all share the last key.
+    let runs = (0..RUNS).map(|run| vec![integers(&[-run, 1])]).collect();
+    let merged = merge("", runs).unwrap();
+    let mut expected: Vec<_> = (0..RUNS as u32).rev().collect();
+    expected.push(RUNS as u32 - 1);
+    assert!(merged.iter().map(|record| record.run).eq(expected));
 }
 
 #[test]
@@ -217,7 +279,7 @@ fn bad_batches_are_errors() {
         vec![KeyBatch { sequence_numbers: vec![None].into(), ..integers(&[1]) }],
     ];
     for (case, run) in bad_runs.into_iter().enumerate() {
-        assert_eq!(merge("", vec![run]).unwrap_err().kind, ErrorKind::Corrupt, "case {case}");
+        assert_eq!(merge("", vec![run]).unwrap_err().kind(), ErrorKind::Corrupt, "case {case}");
     }
 }
 

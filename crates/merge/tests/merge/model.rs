@@ -1,13 +1,38 @@
-//! The folding engines, one row and one boxed value at a time.
+//! The folding engines written the obvious way: one record, and one value, at a time.
 
 use pagehop_merge::{Record, RowKind};
 
 pub(crate) const COLUMNS: [&str; 7] = ["free", "s", "a", "b", "t", "u", "c"];
 pub(crate) const GROUP_OPTIONS: &str = "fields.s.sequence-group=a,b fields.t,u.sequence-group=c";
-/// The ordering and the protected columns of each group.
-const GROUPS: [(&[usize], &[usize]); 2] = [(&[1], &[2, 3]), (&[4, 5], &[6])];
+
+/// A sequence group, as indices into [`COLUMNS`].
+struct Group {
+    ordering: &'static [usize],
+    protected: &'static [usize],
+    /// Whether this is the group that removes the row, in a table where a delete does.
+    may_remove_row: bool,
+}
+
+/// What [`GROUP_OPTIONS`] says.
+const GROUPS: [Group; 2] = [
+    Group { ordering: &[1], protected: &[2, 3], may_remove_row: false },
+    Group { ordering: &[4, 5], protected: &[6], may_remove_row: true },
+];
+
+impl Group {
+    fn ordering_of(&self, row: &Row) -> Vec<Option<i64>> {
+        self.ordering.iter().map(|&column| row[column]).collect()
+    }
+}
 
 pub(crate) type Row = [Option<i64>; COLUMNS.len()];
+
+/// What the records of one key fold into.
+pub(crate) struct KeyResult {
+    pub(crate) row: Row,
+    pub(crate) kind: RowKind,
+    pub(crate) sequence_number: i64,
+}
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Function {
@@ -33,12 +58,12 @@ impl Function {
         }
     }
 
-    fn retract(&self, old: Option<i64>, gone: Option<i64>) -> Option<i64> {
-        match (self.name, gone) {
+    fn retract(&self, old: Option<i64>, retracted: Option<i64>) -> Option<i64> {
+        match (self.name, retracted) {
             _ if self.ignores_retracts => old,
             ("last_value", _) | ("last_non_null_value", Some(_)) => None,
-            ("sum", Some(gone)) => Some(old.unwrap_or(0) - gone),
-            ("product", Some(gone)) => old.map(|old| old / gone),
+            ("sum", Some(retracted)) => Some(old.unwrap_or(0) - retracted),
+            ("product", Some(retracted)) => old.map(|old| old / retracted),
             _ => old,
         }
     }
@@ -49,74 +74,112 @@ pub(crate) struct Model {
     pub(crate) functions: [Option<Function>; COLUMNS.len()],
     pub(crate) has_groups: bool,
     pub(crate) ignores_deletes: bool,
-    /// With groups, it is the second that removes the row.
     pub(crate) delete_removes_row: bool,
 }
 
+/// A row of a `partial-update` table, while its records are applied.
+#[derive(Default)]
+struct PartialRow {
+    values: Row,
+    is_deleted: bool,
+}
+
 impl Model {
-    pub(crate) fn aggregate(mut self, history: &[(Record, Row)]) -> (Row, RowKind, i64) {
-        let mut result = (Row::default(), RowKind::Insert, 0);
+    /// The `aggregation` engine.
+    pub(crate) fn aggregate(mut self, history: &[(Record, Row)]) -> KeyResult {
+        let mut result = KeyResult { row: Row::default(), kind: RowKind::Insert, sequence_number: 0 };
         for &(record, new) in history {
-            let mut row = result.0;
+            result.sequence_number = record.sequence_number;
             if self.delete_removes_row && record.kind == RowKind::Delete {
-                result = (new, RowKind::Delete, record.sequence_number);
+                result.row = new;
+                result.kind = RowKind::Delete;
                 continue;
             }
-            for (at, function) in self.functions.iter_mut().flatten().enumerate() {
-                row[at] = match record.kind.is_add() {
-                    true => function.add(row[at], new[at]),
-                    false => function.retract(row[at], new[at]),
+            result.kind = RowKind::Insert;
+            for (column, function) in self.functions.iter_mut().flatten().enumerate() {
+                let old = result.row[column];
+                result.row[column] = if record.kind.is_add() {
+                    function.add(old, new[column])
+                } else {
+                    function.retract(old, new[column])
                 };
             }
-            result = (row, RowKind::Insert, record.sequence_number);
         }
         result
     }
 
-    pub(crate) fn update(mut self, history: &[(Record, Row)]) -> (Row, RowKind, i64) {
-        let (mut row, mut deleted, mut added, mut number) = (Row::default(), false, false, 0);
+    /// The `partial-update` engine.
+    pub(crate) fn update(mut self, history: &[(Record, Row)]) -> KeyResult {
+        let mut row = PartialRow::default();
+        let mut was_added = false;
+        let mut sequence_number = 0;
         for &(record, new) in history {
             let is_add = record.kind.is_add();
             if !is_add && record.starts_key {
-                row = new;
+                row.values = new;
             }
             if !is_add && self.ignores_deletes {
                 continue;
             }
-            (number, added) = (record.sequence_number, added || is_add);
-            let removes = self.delete_removes_row && record.kind == RowKind::Delete;
-            if is_add {
-                let ungrouped = if self.has_groups { 1 } else { COLUMNS.len() };
-                (0..ungrouped).for_each(|at| row[at] = new[at].or(row[at]));
-                deleted &= self.has_groups;
-            } else if removes && !self.has_groups {
-                (row, deleted) = (new, true);
-            }
-            for (group, (ordering, protected)) in GROUPS.into_iter().enumerate() {
-                let tuple = |row: Row| ordering.iter().map(move |&at| row[at]);
-                if !self.has_groups || tuple(new).all(|value| value.is_none()) {
-                    continue;
-                }
-                let is_current = tuple(new).ge(tuple(row));
-                if is_current && group == 1 && removes {
-                    (row, deleted) = (new, true);
-                    break;
-                }
-                if is_current {
-                    ordering.iter().for_each(|&at| row[at] = new[at]);
-                    deleted &= !(is_add && group == 1);
-                }
-                for &at in protected {
-                    row[at] = match (&mut self.functions[at], is_add, is_current) {
-                        (Some(function), true, true) => function.add(row[at], new[at]),
-                        (Some(function), true, false) => function.add(new[at], row[at]),
-                        (Some(function), false, _) => function.retract(row[at], new[at]),
-                        (None, _, true) => new[at].filter(|_| is_add),
-                        (None, _, false) => row[at],
-                    };
-                }
+            sequence_number = record.sequence_number;
+            was_added |= is_add;
+            if self.has_groups {
+                self.update_with_groups(&mut row, record.kind, new);
+            } else {
+                self.update_without_groups(&mut row, record.kind, new);
             }
         }
-        (row, if deleted || !added { RowKind::Delete } else { RowKind::Insert }, number)
+        let kind = if row.is_deleted || !was_added { RowKind::Delete } else { RowKind::Insert };
+        KeyResult { row: row.values, kind, sequence_number }
+    }
+
+    fn update_without_groups(&self, row: &mut PartialRow, kind: RowKind, new: Row) {
+        if kind.is_add() {
+            for (value, new) in row.values.iter_mut().zip(new) {
+                *value = new.or(*value);
+            }
+            row.is_deleted = false;
+        } else if self.delete_removes_row && kind == RowKind::Delete {
+            *row = PartialRow { values: new, is_deleted: true };
+        }
+    }
+
+    fn update_with_groups(&mut self, row: &mut PartialRow, kind: RowKind, new: Row) {
+        // Only the first column is in no group.
+        if kind.is_add() {
+            row.values[0] = new[0].or(row.values[0]);
+        }
+        for group in &GROUPS {
+            let ordering = group.ordering_of(&new);
+            if ordering.iter().all(Option::is_none) {
+                continue;
+            }
+            let is_current = ordering >= group.ordering_of(&row.values);
+            if is_current && group.may_remove_row {
+                if self.delete_removes_row && kind == RowKind::Delete {
+                    *row = PartialRow { values: new, is_deleted: true };
+                    return;
+                }
+                if kind.is_add() {
+                    row.is_deleted = false;
+                }
+            }
+            if is_current {
+                for &column in group.ordering {
+                    row.values[column] = new[column];
+                }
+            }
+            for &column in group.protected {
+                let old = row.values[column];
+                row.values[column] = match &mut self.functions[column] {
+                    Some(function) if !kind.is_add() => function.retract(old, new[column]),
+                    Some(function) if is_current => function.add(old, new[column]),
+                    Some(function) => function.add(new[column], old),
+                    None if !is_current => old,
+                    None if kind.is_add() => new[column],
+                    None => None,
+                };
+            }
+        }
     }
 }
