@@ -1,3 +1,5 @@
+//! Counting a scan's requests and bytes.
+
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -27,16 +29,26 @@ pub struct Traffic {
 impl Account {
     /// The counts so far.
     pub fn traffic(&self) -> Traffic {
-        let [bytes, requests, retries, most_held] =
-            [&self.bytes, &self.requests, &self.retries, &self.most_held].map(|count| count.load(Relaxed));
-        Traffic { bytes, requests, retries, most_held }
+        Traffic {
+            bytes: self.bytes.load(Relaxed),
+            requests: self.requests.load(Relaxed),
+            retries: self.retries.load(Relaxed),
+            most_held: self.most_held.load(Relaxed),
+        }
     }
 
     /// A new account that takes over what this one has counted.
     pub fn hand_over(&self) -> Self {
-        let [bytes, requests, retries] =
-            [&self.bytes, &self.requests, &self.retries].map(|count| count.swap(0, Relaxed).into());
-        Self { bytes, requests, retries, ..Self::default() }
+        let successor = Self::default();
+        successor.take_over(self);
+        successor
+    }
+
+    /// Moves what `other` has counted to this account.
+    pub fn take_over(&self, other: &Self) {
+        self.bytes.fetch_add(other.bytes.swap(0, Relaxed), Relaxed);
+        self.requests.fetch_add(other.requests.swap(0, Relaxed), Relaxed);
+        self.retries.fetch_add(other.retries.swap(0, Relaxed), Relaxed);
     }
 
     /// The bytes of the requests that are alive.
@@ -46,7 +58,9 @@ impl Account {
 
     pub(crate) fn count_request(&self, is_retry: bool) {
         self.requests.fetch_add(1, Relaxed);
-        self.retries.fetch_add(is_retry.into(), Relaxed);
+        if is_retry {
+            self.retries.fetch_add(1, Relaxed);
+        }
     }
 
     pub(crate) fn count_bytes(&self, len: usize) {
@@ -54,10 +68,12 @@ impl Account {
     }
 
     pub(crate) fn hold(&self, len: u64) {
-        self.most_held.fetch_max(self.held.fetch_add(len, Relaxed) + len, Relaxed);
+        let held_before = self.held.fetch_add(len, Relaxed);
+        self.most_held.fetch_max(held_before + len, Relaxed);
     }
 
     pub(crate) fn release(&self, len: u64) {
-        self.held.fetch_sub(len, Relaxed);
+        let held_before = self.held.fetch_sub(len, Relaxed);
+        debug_assert!(held_before >= len, "only what was held is released");
     }
 }

@@ -1,4 +1,4 @@
-//! What scans share: footers, manifests, indexes and dictionaries.
+//! The cache that scans share, of footers, manifests, indexes and dictionaries.
 
 use std::any::{Any, TypeId};
 use std::ops::Range;
@@ -10,6 +10,11 @@ use crate::Stat;
 
 /// What an entry costs beyond its value.
 const ENTRY_OVERHEAD: usize = 256;
+/// Eviction is lazy, and a few values above this size would outrun it, so each of them triggers it.
+const LARGE_VALUE: usize = 1 << 20;
+
+/// The range under which a value is cached that describes the file as a whole, such as its footer.
+pub(crate) const WHOLE_FILE: Range<u64> = 0..0;
 
 #[derive(Clone)]
 pub(crate) struct Cache(moka::sync::Cache<Key, Value>);
@@ -27,7 +32,8 @@ struct Value {
     len: usize,
 }
 
-/// With its size and version, a replaced file is another file. Without, it stands for the name.
+/// Which file an entry belongs to. With a `stat`, it belongs to one content of the file, so that a replaced
+/// file misses the cache. Without one, it belongs to whatever has that name.
 #[derive(PartialEq, Eq, Hash)]
 struct Identity {
     location: String,
@@ -36,7 +42,7 @@ struct Identity {
 
 /// One file's part of a [`Cache`].
 #[derive(Clone)]
-pub(crate) struct Shelf {
+pub(crate) struct FileCache {
     cache: Cache,
     file: Arc<Identity>,
 }
@@ -49,22 +55,22 @@ impl Cache {
         Self(builder.max_capacity(capacity).weigher(weight).build())
     }
 
-    pub(crate) fn shelf(&self, location: &str, stat: Option<&Stat>) -> Shelf {
+    pub(crate) fn for_file(&self, location: &str, stat: Option<&Stat>) -> FileCache {
         let file = Identity { location: location.to_owned(), stat: stat.cloned() };
-        Shelf { cache: self.clone(), file: Arc::new(file) }
+        FileCache { cache: self.clone(), file: Arc::new(file) }
     }
 }
 
-impl Shelf {
+impl FileCache {
     /// The value of this type that was made from these bytes of the file.
     pub(crate) fn get<T: Any + Send + Sync>(&self, range: Range<u64>) -> Option<Arc<T>> {
-        self.cache.0.get(&self.key::<T>(range))?.content.downcast().ok()
+        let value = self.cache.0.get(&self.key::<T>(range))?;
+        value.content.downcast().ok()
     }
 
     pub(crate) fn put<T: Any + Send + Sync>(&self, range: Range<u64>, content: Arc<T>, len: usize) {
         self.cache.0.insert(self.key::<T>(range), Value { content, len });
-        // Eviction is lazy, which a few large values would outrun.
-        if len > 1 << 20 {
+        if len > LARGE_VALUE {
             self.cache.0.run_pending_tasks();
         }
     }

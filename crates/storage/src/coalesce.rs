@@ -8,10 +8,12 @@ const FREE_GAP: u64 = 4 << 10;
 const ROUND_TRIP_BYTES: u64 = 1_600_000;
 /// Requests are cut to keep connections busy, but no shorter than this.
 const MIN_CUT: u64 = 1 << 20;
-/// Stragglers are cut finer, though only from twice this length on.
+/// A request that is far longer than the others is cut finer, but no shorter than this.
 pub(crate) const MIN_STRAGGLER_CUT: u64 = 64 << 10;
 /// Longer requests repeat too much when they fail, and keep their first page waiting for their last.
 const MAX_REQUEST: u64 = 8 << 20;
+/// Connections share a network and a processor, so only this many of them run at full speed.
+const FULL_SPEED_CONNECTIONS: usize = 12;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
@@ -25,61 +27,72 @@ pub(crate) struct Limits {
 /// Requests that cover `wanted`, which must be sorted and disjoint. They end where a wanted range does,
 /// unless that alone is too long.
 pub(crate) fn coalesce(wanted: &[Range<u64>], limits: Limits) -> Vec<Range<u64>> {
-    let total = len_of(wanted);
+    debug_assert!(wanted.is_sorted_by(|a, b| a.end <= b.start), "the ranges are sorted and disjoint");
     if let Some(gap) = limits.max_gap {
         return join(wanted, gap, MAX_REQUEST, limits.spare);
     }
-    // The link may be slower than is reckoned with here, so a wrong guess must not cost much.
+    let total = total_len(wanted);
+    // The network may be slower than is assumed here, so a wrong guess must not fetch many unwanted bytes.
     let spare = limits.spare.min(2 * (total + ROUND_TRIP_BYTES));
-    let join = |gap: u64, longest: u64| join(wanted, gap, longest, spare);
     let longest = (total / limits.connections as u64).clamp(MIN_CUT, MAX_REQUEST);
-    let mut best = join(FREE_GAP, longest);
+    let mut best = join(wanted, FREE_GAP, longest, spare);
+
     // A reader waits for the longest of its requests, so idle connections take parts of those far above the mean.
-    if (1..=limits.connections / 2).contains(&best.len()) {
-        let mean = len_of(&best).div_ceil(best.len() as u64);
-        return join(FREE_GAP, mean.clamp(MIN_STRAGGLER_CUT, longest));
+    if !best.is_empty() && best.len() <= limits.connections / 2 {
+        let mean = total_len(&best).div_ceil(best.len() as u64);
+        return join(wanted, FREE_GAP, mean.clamp(MIN_STRAGGLER_CUT, longest), spare);
     }
+
+    // More requests than connections take several round trips, which bridging wider gaps may save.
     let mut gap = FREE_GAP;
     while best.len() > limits.connections && gap < ROUND_TRIP_BYTES {
         gap *= 2;
-        let candidates = [longest, MAX_REQUEST.min(2 * longest)].map(|longest| join(gap, longest));
-        let plans = [best].into_iter().chain(candidates);
-        best = plans.min_by_key(|requests| duration(requests, limits.connections)).unwrap_or_default();
+        for longest in [longest, MAX_REQUEST.min(2 * longest)] {
+            let candidate = join(wanted, gap, longest, spare);
+            if duration(&candidate, limits.connections) < duration(&best, limits.connections) {
+                best = candidate;
+            }
+        }
     }
     best
 }
 
-fn len_of(ranges: &[Range<u64>]) -> u64 {
+fn total_len(ranges: &[Range<u64>]) -> u64 {
     ranges.iter().map(|range| range.end - range.start).sum()
 }
 
 /// How long the requests take, in the bytes that one connection moves meanwhile.
 fn duration(requests: &[Range<u64>], connections: usize) -> u64 {
-    // Connections share a link and a processor, so only so many of them run at full speed.
-    const FULL_SPEED_CONNECTIONS: usize = 12;
-    requests.len().div_ceil(connections) as u64 * ROUND_TRIP_BYTES
-        + len_of(requests) / connections.min(FULL_SPEED_CONNECTIONS) as u64
+    let round_trips = requests.len().div_ceil(connections) as u64;
+    let transfer = total_len(requests) / connections.min(FULL_SPEED_CONNECTIONS) as u64;
+    round_trips * ROUND_TRIP_BYTES + transfer
 }
 
+/// Joins neighbours up to `max_gap` apart into requests of about `longest` bytes, with `spare` bytes of gaps in all.
 fn join(wanted: &[Range<u64>], max_gap: u64, longest: u64, mut spare: u64) -> Vec<Range<u64>> {
     let mut requests: Vec<Range<u64>> = Vec::new();
     for range in wanted {
-        match requests.last_mut() {
-            Some(last)
-                if range.start - last.end <= max_gap.min(spare) && range.end - last.start <= longest =>
-            {
-                spare -= range.start - last.end;
+        if let Some(last) = requests.last_mut() {
+            let gap = range.start - last.end;
+            if gap <= max_gap.min(spare) && range.end - last.start <= longest {
+                spare -= gap;
                 last.end = range.end;
-            }
-            _ => {
-                let len = range.end - range.start;
-                let step = len.div_ceil((len / longest).max(len.div_ceil(MAX_REQUEST)).max(1)).max(1);
-                let starts = range.clone().step_by(step as usize);
-                requests.extend(starts.map(|start| start..range.end.min(start + step)));
+                continue;
             }
         }
+        cut_evenly(range, longest, &mut requests);
     }
     requests
+}
+
+/// Cuts `range` into equal requests. It takes twice `longest` to make two, unless one would exceed the maximum.
+fn cut_evenly(range: &Range<u64>, longest: u64, requests: &mut Vec<Range<u64>>) {
+    let len = range.end - range.start;
+    let count = (len / longest).max(len.div_ceil(MAX_REQUEST)).max(1);
+    let step = len.div_ceil(count).max(1);
+    for start in range.clone().step_by(step as usize) {
+        requests.push(start..range.end.min(start + step));
+    }
 }
 
 #[cfg(test)]
@@ -103,10 +116,8 @@ mod tests {
         let mut wanted = pages(5, 10_000, 100_000);
         wanted.push(1_000_000..1_550_000);
         let requests = coalesce(&wanted, DEFAULT);
-        assert_eq!(
-            (requests.len(), requests.iter().map(|range| range.end - range.start).max()),
-            (10, Some(110_000))
-        );
+        assert_eq!(requests.len(), 10);
+        assert_eq!(requests.iter().map(|range| range.end - range.start).max(), Some(110_000));
     }
 
     #[test]
@@ -132,13 +143,15 @@ mod tests {
     fn requests_cover_all_that_is_wanted_and_are_capped() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..300 {
-            let (mut end, scale) = (0, 1 << random.u32(4..25));
-            let mut next = |_| {
-                let start = end + random.u64(..scale) * u64::from(random.bool());
+            let scale = 1 << random.u32(4..25);
+            let mut wanted = Vec::new();
+            let mut end = 0;
+            for _ in 0..60 {
+                let gap = if random.bool() { random.u64(..scale) } else { 0 };
+                let start = end + gap;
                 end = start + random.u64(1..scale);
-                start..end
-            };
-            let wanted: Vec<_> = (0..60).map(&mut next).collect();
+                wanted.push(start..end);
+            }
             let requests = coalesce(&wanted, DEFAULT);
             assert!(requests.iter().all(|range| (1..=MAX_REQUEST).contains(&(range.end - range.start))));
             assert!(requests.is_sorted_by(|a, b| a.end <= b.start));

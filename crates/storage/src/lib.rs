@@ -8,6 +8,7 @@
 mod account;
 mod cache;
 mod coalesce;
+mod files;
 mod local;
 mod location;
 mod object;
@@ -23,12 +24,13 @@ mod storage;
 mod store;
 
 pub use account::{Account, Traffic};
-pub use location::Location;
+pub use files::{Child, Files};
+pub use location::{Location, percent_decoded};
 pub use object::{Object, Wanted};
 #[cfg(feature = "opendal")]
 pub use opendal;
 pub use options::StorageOptions;
 pub use request::Request;
 pub use source::Source;
-pub use storage::{Files, Storage};
+pub use storage::Storage;
 pub use store::{Entry, Reply, Stat, Store};

@@ -3,13 +3,19 @@
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::path::Path;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use crate::{Entry, Source, Stat};
+use crate::source::size_of_regular_file;
+use crate::store::replaced;
+use crate::{Child, Entry, Source, Stat};
+
+/// Clocks tick coarsely, so a file younger than this may change again and keep its modification time.
+const SETTLING_TIME: Duration = Duration::from_secs(2);
 
 /// An open file that notices being written to. One that is replaced by renaming stays readable.
 pub(crate) struct LocalFile {
     file: File,
+    /// As it was when the file was opened.
     opened: Metadata,
 }
 
@@ -19,6 +25,7 @@ impl LocalFile {
         Ok(Self { opened: file.metadata()?, file })
     }
 
+    /// A file that was written a moment ago has no version, and so is not cached.
     pub(crate) fn stat(&self) -> io::Result<Stat> {
         #[cfg(unix)]
         let identity = {
@@ -27,16 +34,23 @@ impl LocalFile {
         };
         #[cfg(not(unix))]
         let identity = self.opened.created().ok();
-        // Clocks tick coarsely, so a file written just now may change again under the same time.
-        let is_settled = |time: &SystemTime| !time.elapsed().is_ok_and(|age| age.as_secs() < 2);
         let modified = self.opened.modified().ok().filter(is_settled);
-        Ok(Stat { size: self.size()?, version: modified.map(|time| format!("{identity:?} {time:?}")) })
+        let version = modified.map(|time| format!("{identity:?} {time:?}"));
+        Ok(Stat { size: self.size()?, version })
+    }
+}
+
+fn is_settled(modified: &SystemTime) -> bool {
+    match modified.elapsed() {
+        Ok(age) => age >= SETTLING_TIME,
+        // A write now would give it another time than this one in the future.
+        Err(_) => true,
     }
 }
 
 impl Source for LocalFile {
     fn size(&self) -> io::Result<u64> {
-        self.file.size()
+        size_of_regular_file(&self.opened)
     }
 
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
@@ -44,26 +58,62 @@ impl Source for LocalFile {
     }
 
     fn check_unchanged(&self) -> io::Result<()> {
-        let stamp = |metadata: &Metadata| (metadata.len(), metadata.modified().ok());
-        match stamp(&self.file.metadata()?) == stamp(&self.opened) {
-            true => Ok(()),
-            false => Err(crate::store::replaced()),
+        let now = self.file.metadata()?;
+        if now.len() != self.opened.len() || now.modified().ok() != self.opened.modified().ok() {
+            return Err(replaced());
         }
+        Ok(())
     }
 }
 
+/// A folder's entries with their sizes, which costs a `stat` for each.
 pub(crate) fn list(folder: &Path) -> io::Result<Vec<Entry>> {
-    let entry = |entry: io::Result<fs::DirEntry>| {
+    let mut entries = Vec::new();
+    let Some(listing) = if_found(fs::read_dir(folder))? else {
+        return Ok(entries);
+    };
+    for entry in listing {
         let entry = entry?;
-        let metadata = match fs::metadata(entry.path()) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            metadata => metadata?,
+        // It has been deleted since, or is a link to nothing.
+        let Some(metadata) = if_found(fs::metadata(entry.path()))? else {
+            continue;
         };
         let name = entry.file_name().to_string_lossy().into_owned();
-        Ok(Some(if metadata.is_dir() { Entry::folder(name) } else { Entry::file(name, metadata.len()) }))
+        entries.push(if metadata.is_dir() { Entry::folder(name) } else { Entry::file(name, metadata.len()) });
+    }
+    Ok(entries)
+}
+
+/// A folder's entries without their sizes. Only a symbolic link costs a `stat`.
+pub(crate) fn children(folder: &Path) -> io::Result<Vec<Child>> {
+    let mut children = Vec::new();
+    let Some(listing) = if_found(fs::read_dir(folder))? else {
+        return Ok(children);
     };
-    match fs::read_dir(folder) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-        entries => entries?.filter_map(|found| entry(found).transpose()).collect(),
+    for entry in listing {
+        let entry = entry?;
+        let mut file_type = entry.file_type()?;
+        let is_link = file_type.is_symlink();
+        // A link that leads nowhere is listed as a file, so that whoever opens it learns what is wrong.
+        if is_link && let Ok(target) = fs::metadata(entry.path()) {
+            file_type = target.file_type();
+        }
+        children.push(Child {
+            name: entry.file_name().to_string_lossy().into_owned(),
+            size: None,
+            is_folder: file_type.is_dir(),
+            is_link,
+            is_special: !(file_type.is_dir() || file_type.is_file() || file_type.is_symlink()),
+        });
+    }
+    Ok(children)
+}
+
+/// Turns "not found" into `None`.
+pub(crate) fn if_found<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+    match outcome {
+        Ok(value) => Ok(Some(value)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
     }
 }

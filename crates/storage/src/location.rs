@@ -1,5 +1,9 @@
+//! Paths and URLs, and how they are shown without their secrets.
+
 use std::fmt;
 use std::path::{Path, PathBuf};
+
+use percent_encoding::percent_decode_str;
 
 /// Where a file or folder is: a path, or a URL such as `s3://bucket/key`.
 ///
@@ -47,33 +51,50 @@ impl Location {
         &self.text
     }
 
+    /// `None` for a path.
     pub(crate) fn url(&self) -> Option<Url<'_>> {
         let (scheme, rest) = self.text.split_once(":/")?;
-        let scheme = Some(scheme.to_ascii_lowercase()).filter(|scheme| {
-            scheme.len() > 1 && scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '+')
-        })?;
+        // A single letter is a Windows drive.
+        let is_scheme = scheme.len() > 1 && scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '+');
+        if !is_scheme {
+            return None;
+        }
+        let scheme = scheme.to_ascii_lowercase();
         let Some(rest) = rest.strip_prefix('/') else {
+            // Hadoop writes `file:/path`. With one slash, any other scheme is a folder whose name ends in a colon.
             return (scheme == "file").then_some(Url { scheme, user: None, host: "", path: rest });
         };
-        // A secret key may hold slashes, so a user and password reach as far as the `@`.
-        let has_password = |user: &str| user.split('/').next().is_some_and(has_secret);
-        let (user, rest) = match rest.split_once('@') {
-            Some((user, after)) if !user.contains('/') || has_password(user) => {
-                let more =
-                    after.split('/').next().and_then(|authority| authority.rfind('@')).map_or(0, |at| at + 1);
-                (Some(&rest[..user.len() + more]), &after[more..])
-            }
-            _ => (None, rest),
-        };
+        let (user, rest) = split_user(rest);
         let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
         Some(Url { scheme, user, host, path })
     }
 }
 
+/// Splits `user:password@host/path` at its `@`, if it has a user.
+fn split_user(text: &str) -> (Option<&str>, &str) {
+    let Some((before, after)) = text.split_once('@') else {
+        return (None, text);
+    };
+    // After a slash, an `@` is part of the path, unless the slash is part of a secret key.
+    if before.contains('/') && !has_password(up_to_slash(before)) {
+        return (None, text);
+    }
+    // A password may hold an `@` too, so the host begins after the last one.
+    let user_len = match up_to_slash(after).rfind('@') {
+        Some(position) => before.len() + 1 + position,
+        None => before.len(),
+    };
+    (Some(&text[..user_len]), &text[user_len + 1..])
+}
+
+fn up_to_slash(text: &str) -> &str {
+    text.split_once('/').map_or(text, |(before, _)| before)
+}
+
 /// Whether there is a colon with more than a port after it.
-fn has_secret(authority: &str) -> bool {
-    let is_address = authority.starts_with('[');
-    !is_address && authority.split_once(':').is_some_and(|(_, after)| after.parse::<u16>().is_err())
+fn has_password(authority: &str) -> bool {
+    let is_ipv6 = authority.starts_with('[');
+    !is_ipv6 && authority.split_once(':').is_some_and(|(_, after)| after.parse::<u16>().is_err())
 }
 
 impl Url<'_> {
@@ -85,21 +106,19 @@ impl Url<'_> {
     pub(crate) fn local_path(&self) -> PathBuf {
         let literal = format!("/{}", self.path);
         let decoded = percent_decoded(&literal);
-        if !Path::new(&literal).exists() && Path::new(&decoded).exists() { decoded } else { literal }.into()
+        if decoded != literal && !Path::new(&literal).exists() && Path::new(&decoded).exists() {
+            return decoded.into();
+        }
+        literal.into()
     }
 }
 
-pub(crate) fn percent_decoded(text: &str) -> String {
-    let mut parts = text.split('%');
-    let mut bytes = Vec::from(parts.next().unwrap_or_default());
-    for part in parts {
-        let digits = part.get(..2).filter(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()));
-        match digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
-            Some(byte) => bytes.extend([byte].into_iter().chain(part.bytes().skip(2))),
-            None => bytes.extend([b'%'].into_iter().chain(part.bytes())),
-        }
+/// Replaces each `%XX` by its byte. If that gives no valid UTF-8, the text stays as it is.
+pub fn percent_decoded(text: &str) -> String {
+    match percent_decode_str(text).decode_utf8() {
+        Ok(decoded) => decoded.into_owned(),
+        Err(_) => text.to_owned(),
     }
-    String::from_utf8(bytes).unwrap_or_else(|_| text.to_owned())
 }
 
 impl From<String> for Location {

@@ -11,12 +11,15 @@ use bytes::Bytes;
 use futures::future::ready;
 use pagehop_base::{Fetched, SharedBytes};
 
-use crate::cache::Shelf;
+use crate::cache::{FileCache, WHOLE_FILE};
 use crate::coalesce::{Limits, MIN_STRAGGLER_CUT, coalesce};
 use crate::local::LocalFile;
 use crate::remote::Remote;
 use crate::source::read_range;
 use crate::{Account, Request, Source, Stat, runtime};
+
+/// The most bytes of gaps to bridge between ranges that no prefetch foresaw.
+const UNFORESEEN_GAP_BYTES: u64 = 1 << 20;
 
 /// One content of one file. Every read gives bytes of that content, or fails.
 #[derive(Clone)]
@@ -24,7 +27,8 @@ pub struct Object {
     pub(crate) name: Arc<str>,
     pub(crate) stat: Arc<Stat>,
     pub(crate) access: Access,
-    pub(crate) shelf: Option<Shelf>,
+    /// `None` if the storage has no cache, or the file no version.
+    pub(crate) cache: Option<FileCache>,
 }
 
 #[derive(Clone)]
@@ -58,7 +62,7 @@ impl Object {
     /// Wraps a source, which errors call `name`.
     pub fn from_source(name: &str, source: impl Source) -> io::Result<Self> {
         let stat = Arc::new(Stat { size: source.size()?, version: None });
-        Ok(Self { name: name.into(), stat, access: Access::Local(Arc::new(source)), shelf: None })
+        Ok(Self { name: name.into(), stat, access: Access::Local(Arc::new(source)), cache: None })
     }
 
     /// What to call it in errors.
@@ -80,18 +84,20 @@ impl Object {
     pub fn tail_len(&self) -> u64 {
         match &self.access {
             Access::Local(_) => 0,
-            Access::Remote(remote) => remote.link.options.tail_size,
+            Access::Remote(remote) => remote.client.options.tail_size,
         }
     }
 
     /// What an earlier scan [kept](Self::keep) of this content.
     pub fn kept<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
-        self.shelf.as_ref()?.get(0..0)
+        self.cache.as_ref()?.get(WHOLE_FILE)
     }
 
     /// Offers the cache something decoded from this content, which takes about `len` bytes.
     pub fn keep<T: Any + Send + Sync>(&self, value: Arc<T>, len: usize) {
-        self.shelf.iter().for_each(|shelf| shelf.put(0..0, value.clone(), len));
+        if let Some(cache) = &self.cache {
+            cache.put(WHOLE_FILE, value, len);
+        }
     }
 
     /// Supplies `ranges` to `fetched`, from `prefetched` as far as that has them.
@@ -115,12 +121,13 @@ impl Object {
             prefetched.iter().filter(|request| request.overlaps(ranges)).cloned().collect();
         let missing = without(ranges.to_vec(), &requests);
         if missing.is_empty() {
-            // Returning for each arrival would have a reader of many columns look at them all as often.
+            // Each return makes the reader look at all of its columns again, so it waits for many arrivals.
             return Request::supply(&requests, requests.len().div_ceil(2), fetched).await;
         }
         // What nobody foresaw is most often a dictionary, which the cache may have.
         let once = self.take_cached(missing, &mut requests, account);
-        requests.extend(self.request(&Wanted { once, ..Wanted::default() }, &[], 1 << 20, account));
+        let wanted = Wanted { once, ..Wanted::default() };
+        requests.extend(self.request(&wanted, &[], UNFORESEEN_GAP_BYTES, account));
         Request::supply(&requests, requests.len(), fetched).await
     }
 
@@ -154,22 +161,25 @@ impl Object {
         let remote = match &self.access {
             Access::Remote(remote) => remote,
             Access::Local(source) => {
-                let read = |range: Range<u64>| {
+                let mut requests = Vec::new();
+                for range in without(wanted.ranges(), underway) {
                     let bytes = read_local(&**source, range.clone(), account);
-                    Request::new(range, account, ready(source.check_unchanged().and(bytes)))
-                };
-                return without(wanted.ranges(), underway).into_iter().map(read).collect();
+                    let checked = source.check_unchanged().and(bytes);
+                    requests.push(Request::new(range, account, ready(checked)));
+                }
+                return requests;
             }
         };
         let mut requests = Vec::new();
         let uncached = self.take_cached(disjoint(wanted.reusable.clone()), &mut requests, account);
         let missing = without(disjoint([&wanted.once[..], &uncached].concat()), underway);
-        let options = &remote.link.options;
+        let options = &remote.client.options;
         let limits = Limits { max_gap: options.max_gap, connections: options.connections, spare };
-        requests.extend(coalesce(&missing, limits).into_iter().map(|range| {
-            let inside = uncached.iter().filter(|part| range.start <= part.start && part.end <= range.end);
-            self.send(remote, range.clone(), inside.cloned().collect(), account)
-        }));
+        for range in coalesce(&missing, limits) {
+            let is_inside = |part: &&Range<u64>| range.start <= part.start && part.end <= range.end;
+            let reusable = uncached.iter().filter(is_inside).cloned().collect();
+            requests.push(self.send(remote, range, reusable, account));
+        }
         requests
     }
 
@@ -180,23 +190,26 @@ impl Object {
         requests: &mut Vec<Request>,
         account: &Arc<Account>,
     ) -> Vec<Range<u64>> {
-        // The cache takes only what one request brings whole, so it works in pieces that are never cut.
-        let pieces = |Range { start, end }| {
-            (start..end)
-                .step_by(MIN_STRAGGLER_CUT as usize)
-                .map(move |at: u64| at..(at + MIN_STRAGGLER_CUT).min(end))
-        };
-        let mut ranges: Vec<_> = ranges.into_iter().flat_map(pieces).collect();
-        ranges.retain(|range| {
-            let cached = self.shelf.as_ref().and_then(|shelf| shelf.get::<SharedBytes>(range.clone()));
-            requests.extend(
-                cached.iter().map(|bytes| Request::new(range.clone(), account, ready(Ok((**bytes).clone())))),
-            );
-            cached.is_none()
-        });
-        ranges
+        let mut uncached = Vec::new();
+        for range in ranges {
+            // The cache takes only what one request brings whole, so it works in pieces too short to be cut.
+            for start in range.clone().step_by(MIN_STRAGGLER_CUT as usize) {
+                let piece = start..range.end.min(start + MIN_STRAGGLER_CUT);
+                match self.cached_bytes(piece.clone()) {
+                    Some(bytes) => requests.push(Request::new(piece, account, ready(Ok(bytes)))),
+                    None => uncached.push(piece),
+                }
+            }
+        }
+        uncached
     }
 
+    fn cached_bytes(&self, range: Range<u64>) -> Option<SharedBytes> {
+        let bytes = self.cache.as_ref()?.get::<SharedBytes>(range)?;
+        Some(Arc::unwrap_or_clone(bytes))
+    }
+
+    /// Starts one request, which puts its `reusable` parts in the cache when it arrives.
     fn send(
         &self,
         remote: &Arc<Remote>,
@@ -204,29 +217,41 @@ impl Object {
         reusable: Vec<Range<u64>>,
         account: &Arc<Account>,
     ) -> Request {
-        let (object, reader, payer, asked) = (self.clone(), remote.clone(), account.clone(), range.clone());
-        let transfer = async move {
-            let bytes = reader.read(asked.clone(), &object.stat, &payer).await?;
-            for (shelf, part) in
-                object.shelf.iter().flat_map(|shelf| reusable.iter().map(move |part| (shelf, part)))
-            {
-                // A copy, since a slice would keep the whole answer alive.
-                let copy =
-                    bytes[(part.start - asked.start) as usize..(part.end - asked.start) as usize].to_vec();
-                let len = copy.len();
-                shelf.put(part.clone(), Arc::new(SharedBytes::from(copy)), len);
+        let transfer = {
+            let object = self.clone();
+            let remote = remote.clone();
+            let account = account.clone();
+            let range = range.clone();
+            async move {
+                let bytes = remote.read(range.clone(), &object.stat, &account).await?;
+                object.cache_parts(&reusable, range.start, &bytes);
+                Ok(bytes)
             }
-            Ok(bytes)
         };
-        let started = remote.link.runtime().map(|runtime| runtime::spawn(&runtime, transfer));
+        let started = remote.client.runtime().map(|runtime| runtime::spawn(&runtime, transfer));
         Request::new(range, account, async { started?.await })
+    }
+
+    /// Caches `parts` of the file, which lie within `bytes`, which begin at `offset`.
+    fn cache_parts(&self, parts: &[Range<u64>], offset: u64, bytes: &[u8]) {
+        let Some(cache) = &self.cache else {
+            return;
+        };
+        for part in parts {
+            // A copy, since a slice would keep the whole answer alive.
+            let copy = bytes[(part.start - offset) as usize..(part.end - offset) as usize].to_vec();
+            let len = copy.len();
+            cache.put(part.clone(), Arc::new(SharedBytes::from(copy)), len);
+        }
     }
 }
 
 fn read_local(source: &dyn Source, range: Range<u64>, account: &Account) -> io::Result<SharedBytes> {
     tracing::trace!(?range, "read");
     account.count_request(false);
-    read_range(source, range).inspect(|bytes| account.count_bytes(bytes.len()))
+    let bytes = read_range(source, range)?;
+    account.count_bytes(bytes.len());
+    Ok(bytes)
 }
 
 /// Sorts, and joins what overlaps. Neighbours stay apart, since requests are best cut between them.

@@ -1,3 +1,5 @@
+//! The settings of a storage.
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;

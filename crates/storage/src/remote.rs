@@ -15,28 +15,31 @@ use crate::{Account, Entry, Reply, Stat, StorageOptions};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_millis(1500);
-/// Each timeout is a long wait, so fewer of them are put up with than of other failures.
+/// Each timeout is a long wait, so fewer of them are retried than of other failures.
 const MAX_TIMEOUTS: u32 = 3;
 
 /// What all calls of one storage share.
-pub(crate) struct Link {
+pub(crate) struct Client {
     pub(crate) options: StorageOptions,
     connections: Semaphore,
 }
 
-impl Link {
+impl Client {
     pub(crate) fn new(options: StorageOptions) -> Self {
         Self { connections: Semaphore::new(options.connections), options }
     }
 
     pub(crate) fn runtime(&self) -> io::Result<Handle> {
-        self.options.runtime.clone().map_or_else(crate::runtime::shared, Ok)
+        match &self.options.runtime {
+            Some(runtime) => Ok(runtime.clone()),
+            None => crate::runtime::shared(),
+        }
     }
 }
 
 /// One path in one store.
 pub(crate) struct Remote {
-    pub(crate) link: Arc<Link>,
+    pub(crate) client: Arc<Client>,
     pub(crate) store: Arc<dyn AnyStore>,
     pub(crate) path: String,
     pub(crate) is_immutable: bool,
@@ -44,56 +47,69 @@ pub(crate) struct Remote {
 
 impl Remote {
     pub(crate) async fn stat(&self, account: &Account) -> io::Result<Stat> {
-        self.persist(|is_retry| self.call(account, is_retry, self.store.stat(&self.path))).await
+        self.retry(|is_retry| self.counted(account, is_retry, self.store.stat(&self.path))).await
     }
 
     pub(crate) async fn list(&self, account: &Account) -> io::Result<Vec<Entry>> {
         // A long listing is many pages, with no sign of life between them.
-        let patience = self.link.options.timeout.saturating_mul(6);
-        self.persist(|is_retry| {
+        let timeout = self.client.options.timeout.saturating_mul(6);
+        self.retry(|is_retry| {
             account.count_request(is_retry);
-            within(patience, self.store.list(&self.path))
+            with_timeout(timeout, self.store.list(&self.path))
         })
         .await
     }
 
-    /// What the file is, and its last `len` bytes.
+    /// The file's size and version, and its last `len` bytes. `size` is what the caller believes it to be.
     pub(crate) async fn open(
         &self,
         size: Option<u64>,
         len: u64,
         account: &Account,
     ) -> io::Result<(Stat, SharedBytes)> {
-        let from_end = self.persist(|is_retry| async move {
-            let Some(reply) = self.timed(self.store.read_tail(&self.path, len)).await.transpose() else {
-                return Ok(None);
-            };
-            account.count_request(is_retry);
-            let reply = reply?;
-            let Some(stat) = reply.stat.clone() else { return Ok(None) };
-            Ok(Some((self.receive(reply, len.min(stat.size), account).await?, stat)))
-        });
-        if let Some((tail, stat)) = from_end.await? {
-            return Ok((stat, tail));
+        if let Some(opened) = self.retry(|is_retry| self.try_read_tail(len, account, is_retry)).await? {
+            return Ok(opened);
         }
-        let mut known = match size {
+        let expected = match size {
             Some(size) => Stat { size, version: None },
             None => self.stat(account).await?,
         };
-        if known.size == 0 {
-            return Ok((known, SharedBytes::default()));
+        if expected.size == 0 {
+            return Ok((expected, SharedBytes::default()));
         }
-        let (tail, seen) =
-            self.read_once(known.size.saturating_sub(len)..known.size, &known, account).await?;
-        known = match seen {
-            Some(seen) if size.is_some() => seen,
-            // A version learnt only after the read may not be that of its bytes, so they are read again later.
-            None if size.is_some() && !self.is_immutable => {
+        let range = expected.size.saturating_sub(len)..expected.size;
+        let (tail, seen) = self.read_unconfirmed(range, &expected, account).await?;
+        if size.is_some() {
+            // No stat was sent, so the version is still to be learnt.
+            if let Some(seen) = seen {
+                return Ok((seen, tail));
+            }
+            if !self.is_immutable {
+                // A version learnt after the read may not be that of its bytes, so they are read again later.
                 return Ok((self.stat(account).await?, SharedBytes::default()));
             }
-            seen => self.confirm(seen, &known, account).await.map(|()| known)?,
+        }
+        self.confirm_unchanged(seen, &expected, account).await?;
+        Ok((expected, tail))
+    }
+
+    /// `None` if the store cannot read from a file's end.
+    async fn try_read_tail(
+        &self,
+        len: u64,
+        account: &Account,
+        is_retry: bool,
+    ) -> io::Result<Option<(Stat, SharedBytes)>> {
+        let Some(reply) = self.timed(self.store.read_tail(&self.path, len)).await.transpose() else {
+            return Ok(None);
         };
-        Ok((known, tail))
+        account.count_request(is_retry);
+        let reply = reply?;
+        let Some(stat) = reply.stat.clone() else {
+            return Ok(None);
+        };
+        let tail = self.receive(reply, len.min(stat.size), account).await?;
+        Ok(Some((stat, tail)))
     }
 
     /// The bytes in `range` of the content that was `opened`.
@@ -103,37 +119,54 @@ impl Remote {
         opened: &Stat,
         account: &Account,
     ) -> io::Result<SharedBytes> {
-        let (bytes, seen) = self.read_once(range, opened, account).await?;
-        self.confirm(seen, opened, account).await.map(|()| bytes)
+        let (bytes, seen) = self.read_unconfirmed(range, opened, account).await?;
+        self.confirm_unchanged(seen, opened, account).await?;
+        Ok(bytes)
     }
 
-    async fn read_once(
+    /// The bytes in `range`, and which content they are from, if the store says.
+    async fn read_unconfirmed(
         &self,
         range: Range<u64>,
         opened: &Stat,
         account: &Account,
     ) -> io::Result<(SharedBytes, Option<Stat>)> {
-        let attempt = |is_retry| {
-            let range = range.clone();
-            async move {
-                tracing::trace!(?range, "request");
-                let read = self.store.read(&self.path, range.clone(), opened.version.as_deref());
-                let reply = self.call(account, is_retry, read).await?;
-                let seen = reply.stat.clone();
-                if seen.as_ref().is_some_and(|seen| differs(seen, opened)) {
-                    return Err(replaced());
-                }
-                Ok((self.receive(reply, range.end - range.start, account).await?, seen))
-            }
-        };
-        self.persist(attempt).await
+        self.retry(|is_retry| self.try_read(range.clone(), opened, account, is_retry)).await
     }
 
-    /// Asks the store, unless a reply has shown which content it came from.
-    async fn confirm(&self, seen: Option<Stat>, opened: &Stat, account: &Account) -> io::Result<()> {
-        let is_sure =
-            self.is_immutable || seen.is_some_and(|seen| seen.version.is_some() || opened.version.is_none());
-        if is_sure || !differs(&self.stat(account).await?, opened) { Ok(()) } else { Err(replaced()) }
+    async fn try_read(
+        &self,
+        range: Range<u64>,
+        opened: &Stat,
+        account: &Account,
+        is_retry: bool,
+    ) -> io::Result<(SharedBytes, Option<Stat>)> {
+        tracing::trace!(?range, "request");
+        let read = self.store.read(&self.path, range.clone(), opened.version.as_deref());
+        let reply = self.counted(account, is_retry, read).await?;
+        let seen = reply.stat.clone();
+        if seen.as_ref().is_some_and(|seen| differs(seen, opened)) {
+            return Err(replaced());
+        }
+        let bytes = self.receive(reply, range.end - range.start, account).await?;
+        Ok((bytes, seen))
+    }
+
+    /// Asks the store whether the file is as it was `opened`, unless what was `seen` in a reply has shown it.
+    async fn confirm_unchanged(
+        &self,
+        seen: Option<Stat>,
+        opened: &Stat,
+        account: &Account,
+    ) -> io::Result<()> {
+        let reply_has_shown = seen.is_some_and(|seen| seen.version.is_some() || opened.version.is_none());
+        if self.is_immutable || reply_has_shown {
+            return Ok(());
+        }
+        if differs(&self.stat(account).await?, opened) {
+            return Err(replaced());
+        }
+        Ok(())
     }
 
     async fn receive(&self, mut reply: Reply, len: u64, account: &Account) -> io::Result<SharedBytes> {
@@ -153,7 +186,7 @@ impl Remote {
         Ok(bytes.into())
     }
 
-    async fn call<T>(
+    async fn counted<T>(
         &self,
         account: &Account,
         is_retry: bool,
@@ -164,24 +197,29 @@ impl Remote {
     }
 
     async fn timed<T>(&self, wait: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-        within(self.link.options.timeout, wait).await
+        with_timeout(self.client.options.timeout, wait).await
     }
 
-    /// Makes attempts, each on a connection of its own and told whether it is a retry, until one settles it.
-    async fn persist<T, F: Future<Output = io::Result<T>>>(
+    /// Makes attempts until one succeeds or fails for good. Each takes a connection, and is told if it is a retry.
+    async fn retry<T, F: Future<Output = io::Result<T>>>(
         &self,
         attempt: impl Fn(bool) -> F,
     ) -> io::Result<T> {
-        let (mut failures, mut timeouts, mut pause) = (0, 0, FIRST_PAUSE);
+        let mut failures = 0;
+        let mut timeouts = 0;
+        let mut pause = FIRST_PAUSE;
         loop {
-            let connection = self.link.connections.acquire().await;
+            let connection = self.client.connections.acquire().await;
             let error = match attempt(failures > 0).await {
                 Err(error) if is_temporary(error.kind()) => error,
-                settled => return settled,
+                outcome => return outcome,
             };
             drop(connection);
-            (failures, timeouts) = (failures + 1, timeouts + u32::from(error.kind() == ErrorKind::TimedOut));
-            if failures > self.link.options.retries || timeouts > MAX_TIMEOUTS {
+            failures += 1;
+            if error.kind() == ErrorKind::TimedOut {
+                timeouts += 1;
+            }
+            if failures > self.client.options.retries || timeouts > MAX_TIMEOUTS {
                 return Err(io::Error::new(error.kind(), format!("{error} (attempts: {failures})")));
             }
             tracing::debug!(path = self.path, %error, "trying again");
@@ -193,14 +231,22 @@ impl Remote {
 }
 
 fn differs(seen: &Stat, opened: &Stat) -> bool {
-    seen.size != opened.size
-        || seen.version.as_ref().zip(opened.version.as_ref()).is_some_and(|(a, b)| a != b)
+    if seen.size != opened.size {
+        return true;
+    }
+    match (&seen.version, &opened.version) {
+        (Some(seen), Some(opened)) => seen != opened,
+        _ => false,
+    }
 }
 
-async fn within<T>(patience: Duration, wait: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-    let silent =
-        |_| Err(io::Error::new(ErrorKind::TimedOut, format!("timed out: no answer within {patience:?}")));
-    tokio::time::timeout(patience, wait).await.unwrap_or_else(silent)
+async fn with_timeout<T>(timeout: Duration, wait: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+    match tokio::time::timeout(timeout, wait).await {
+        Ok(outcome) => outcome,
+        Err(_) => {
+            Err(io::Error::new(ErrorKind::TimedOut, format!("timed out: no answer within {timeout:?}")))
+        }
+    }
 }
 
 fn is_temporary(kind: ErrorKind) -> bool {

@@ -1,3 +1,5 @@
+//! One range of bytes that has been asked for, shared by all who wait for it.
+
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,9 +13,9 @@ use crate::Account;
 
 /// Bytes that are on their way or have arrived. Dropping the last clone stops the transfer and frees them.
 #[derive(Clone)]
-pub struct Request(Arc<Held>);
+pub struct Request(Arc<Transfer>);
 
-struct Held {
+struct Transfer {
     range: Range<u64>,
     outcome: Shared<BoxFuture<'static, Result<SharedBytes, Arc<io::Error>>>>,
     account: Arc<Account>,
@@ -27,7 +29,7 @@ impl Request {
     ) -> Self {
         account.hold(range.end - range.start);
         let outcome = bytes.map(|outcome| outcome.map_err(Arc::new)).boxed().shared();
-        Self(Arc::new(Held { range, outcome, account: account.clone() }))
+        Self(Arc::new(Transfer { range, outcome, account: account.clone() }))
     }
 
     /// Which of the file's bytes they are.
@@ -37,16 +39,16 @@ impl Request {
 
     /// Whether it has some of `ranges`, which must be sorted and disjoint.
     pub fn overlaps(&self, ranges: &[Range<u64>]) -> bool {
-        let next = ranges.get(ranges.partition_point(|range| range.end <= self.range().start));
-        next.is_some_and(|range| range.start < self.range().end)
+        let ranges_before = ranges.partition_point(|range| range.end <= self.range().start);
+        ranges.get(ranges_before).is_some_and(|range| range.start < self.range().end)
     }
 
     /// Waits for the bytes. An error names the range.
     pub async fn bytes(&self) -> io::Result<SharedBytes> {
-        let placed = |error: Arc<io::Error>| {
+        let name_range = |error: Arc<io::Error>| {
             io::Error::new(error.kind(), format!("cannot read bytes {:?}: {error}", self.range()))
         };
-        self.0.outcome.clone().await.map_err(placed)
+        self.0.outcome.clone().await.map_err(name_range)
     }
 
     /// Waits until `at_least` so many of `requests` have arrived, and supplies all that have.
@@ -66,7 +68,7 @@ impl Request {
     }
 }
 
-impl Drop for Held {
+impl Drop for Transfer {
     fn drop(&mut self) {
         self.account.release(self.range.end - self.range.start);
     }

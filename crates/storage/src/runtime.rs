@@ -5,32 +5,34 @@ use std::sync::{Mutex, PoisonError};
 
 use futures::channel::oneshot;
 use tokio::runtime::{Builder, Handle};
-use tokio::task::AbortHandle;
+use tokio::task::JoinSet;
 use tracing::Instrument;
 
 const MAX_THREADS: usize = 8;
 
-/// The process's I/O runtime, started on first use.
-pub(crate) fn shared() -> io::Result<Handle> {
-    static RUNTIME: Mutex<Option<(u32, Handle)>> = Mutex::new(None);
-    let mut runtime = RUNTIME.lock().unwrap_or_else(PoisonError::into_inner);
-    // Threads do not survive a fork, so a child starts its own.
-    if let Some((_, handle)) = runtime.as_ref().filter(|(process, _)| *process == std::process::id()) {
-        return Ok(handle.clone());
-    }
-    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
-    let started =
-        Builder::new_multi_thread().worker_threads(threads).thread_name("pagehop-io").enable_all().build()?;
-    let handle = Box::leak(Box::new(started)).handle();
-    Ok(runtime.insert((std::process::id(), handle.clone())).1.clone())
+struct SharedRuntime {
+    /// The process that started it. Threads do not survive a fork, so a child starts its own.
+    process: u32,
+    handle: Handle,
 }
 
-struct AbortOnDrop(AbortHandle);
-
-impl Drop for AbortOnDrop {
-    fn drop(&mut self) {
-        self.0.abort();
+/// The process's I/O runtime, started on first use.
+pub(crate) fn shared() -> io::Result<Handle> {
+    static RUNTIME: Mutex<Option<SharedRuntime>> = Mutex::new(None);
+    let mut current = RUNTIME.lock().unwrap_or_else(PoisonError::into_inner);
+    let process = std::process::id();
+    if let Some(runtime) = &*current
+        && runtime.process == process
+    {
+        return Ok(runtime.handle.clone());
     }
+    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
+    let runtime =
+        Builder::new_multi_thread().worker_threads(threads).thread_name("pagehop-io").enable_all().build()?;
+    // It is never dropped, since in a forked child that would wait for threads that are not there.
+    let handle = Box::leak(Box::new(runtime)).handle().clone();
+    *current = Some(SharedRuntime { process, handle: handle.clone() });
+    Ok(handle)
 }
 
 /// Starts `work` now. Any executor may wait for the result, and dropping it stops the work.
@@ -38,13 +40,21 @@ pub(crate) fn spawn<T: Send + 'static, F: Future<Output = io::Result<T>> + Send 
     runtime: &Handle,
     work: F,
 ) -> impl Future<Output = io::Result<T>> + Send + use<T, F> {
-    // Not the task's own handle: tokio's budget would stall a caller that blocks on it within another task.
+    // The result comes through a channel and not the task's own handle. That handle obeys tokio's
+    // cooperative budget, which would stall a caller that blocks on it within another task.
     let (sender, receiver) = oneshot::channel();
-    let task = runtime.spawn(async move { drop(sender.send(work.await)) }.in_current_span());
-    let guard = AbortOnDrop(task.abort_handle());
+    let work_and_send = async move {
+        // Sending fails only if nobody waits any more.
+        let _ = sender.send(work.await);
+    };
+    // A set aborts its tasks when it is dropped.
+    let mut task = JoinSet::new();
+    task.spawn_on(work_and_send.in_current_span(), runtime);
     async move {
-        let _guard = guard;
-        let lost = |_| Err(io::Error::other("the request panicked, or its runtime was shut down"));
-        receiver.await.unwrap_or_else(lost)
+        let _task = task;
+        match receiver.await {
+            Ok(outcome) => outcome,
+            Err(_) => Err(io::Error::other("the request panicked, or its runtime was shut down")),
+        }
     }
 }

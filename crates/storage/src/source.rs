@@ -1,10 +1,14 @@
-use std::fs::File;
+//! Files that are read by blocking calls: on the local disk, in memory, or the caller's own.
+
+use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use pagehop_base::{BufferMut, SharedBytes};
+
+use crate::store::not_a_file;
 
 /// A file's bytes, read at given positions by blocking calls, from any thread.
 pub trait Source: Send + Sync + 'static {
@@ -23,17 +27,7 @@ pub trait Source: Send + Sync + 'static {
 /// Positioned reads rather than a mapping, so that a file cut short is an error and not a signal.
 impl Source for File {
     fn size(&self) -> io::Result<u64> {
-        let metadata = self.metadata()?;
-        match metadata.file_type() {
-            kind if kind.is_file() => Ok(metadata.len()),
-            kind if kind.is_dir() => {
-                Err(io::Error::new(ErrorKind::IsADirectory, "it is a folder, not a file"))
-            }
-            _ => Err(io::Error::new(
-                ErrorKind::NotSeekable,
-                "it is a pipe or device, and Parquet is read from its end",
-            )),
-        }
+        size_of_regular_file(&self.metadata()?)
     }
 
     #[cfg(unix)]
@@ -60,7 +54,8 @@ impl Source for Bytes {
     }
 
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        let mut rest = usize::try_from(offset).ok().and_then(|offset| self.get(offset..)).unwrap_or_default();
+        let start = usize::try_from(offset).unwrap_or(usize::MAX);
+        let mut rest = self.get(start..).unwrap_or_default();
         io::Read::read_exact(&mut rest, buffer)
     }
 }
@@ -77,6 +72,17 @@ impl<S: Source + ?Sized> Source for Arc<S> {
     fn check_unchanged(&self) -> io::Result<()> {
         (**self).check_unchanged()
     }
+}
+
+pub(crate) fn size_of_regular_file(metadata: &Metadata) -> io::Result<u64> {
+    if metadata.is_dir() {
+        return Err(not_a_file());
+    }
+    if !metadata.is_file() {
+        let cause = "it is a pipe or device, and Parquet is read from its end";
+        return Err(io::Error::new(ErrorKind::NotSeekable, cause));
+    }
+    Ok(metadata.len())
 }
 
 /// Reads `range` into pooled memory. An error names the range.

@@ -102,30 +102,34 @@ pub(crate) fn replaced() -> io::Error {
     )
 }
 
-type Answer<'a, T> = BoxFuture<'a, io::Result<T>>;
+pub(crate) fn not_a_file() -> io::Error {
+    io::Error::new(ErrorKind::IsADirectory, "it is a folder, not a file")
+}
+
+type IoFuture<'a, T> = BoxFuture<'a, io::Result<T>>;
 
 /// [`Store`] as a trait object.
 pub(crate) trait AnyStore: Send + Sync {
-    fn stat<'a>(&'a self, path: &'a str) -> Answer<'a, Stat>;
-    fn read<'a>(&'a self, path: &'a str, range: Range<u64>, version: Option<&'a str>) -> Answer<'a, Reply>;
-    fn read_tail<'a>(&'a self, path: &'a str, len: u64) -> Answer<'a, Option<Reply>>;
-    fn list<'a>(&'a self, folder: &'a str) -> Answer<'a, Vec<Entry>>;
+    fn stat<'a>(&'a self, path: &'a str) -> IoFuture<'a, Stat>;
+    fn read<'a>(&'a self, path: &'a str, range: Range<u64>, version: Option<&'a str>) -> IoFuture<'a, Reply>;
+    fn read_tail<'a>(&'a self, path: &'a str, len: u64) -> IoFuture<'a, Option<Reply>>;
+    fn list<'a>(&'a self, folder: &'a str) -> IoFuture<'a, Vec<Entry>>;
 }
 
 impl<S: Store> AnyStore for S {
-    fn stat<'a>(&'a self, path: &'a str) -> Answer<'a, Stat> {
+    fn stat<'a>(&'a self, path: &'a str) -> IoFuture<'a, Stat> {
         Store::stat(self, path).boxed()
     }
 
-    fn read<'a>(&'a self, path: &'a str, range: Range<u64>, version: Option<&'a str>) -> Answer<'a, Reply> {
+    fn read<'a>(&'a self, path: &'a str, range: Range<u64>, version: Option<&'a str>) -> IoFuture<'a, Reply> {
         Store::read(self, path, range, version).boxed()
     }
 
-    fn read_tail<'a>(&'a self, path: &'a str, len: u64) -> Answer<'a, Option<Reply>> {
+    fn read_tail<'a>(&'a self, path: &'a str, len: u64) -> IoFuture<'a, Option<Reply>> {
         Store::read_tail(self, path, len).boxed()
     }
 
-    fn list<'a>(&'a self, folder: &'a str) -> Answer<'a, Vec<Entry>> {
+    fn list<'a>(&'a self, folder: &'a str) -> IoFuture<'a, Vec<Entry>> {
         Store::list(self, folder).boxed()
     }
 }

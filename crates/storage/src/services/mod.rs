@@ -12,7 +12,7 @@ use std::sync::Arc;
 use crate::location::Url;
 use crate::store::AnyStore;
 
-pub(crate) fn refusal(what: &str) -> io::Error {
+pub(crate) fn unsupported(what: &str) -> io::Error {
     io::Error::new(ErrorKind::Unsupported, format!("{what} is not supported"))
 }
 
@@ -23,15 +23,20 @@ pub(crate) fn connect(url: &Url, settings: &BTreeMap<String, String>) -> io::Res
         "az" | "azblob" => "azblob",
         "oss" => "oss",
         "http" | "https" => "http",
-        other => return Err(refusal(&format!("the URL scheme {other:?}"))),
+        other => return Err(unsupported(&format!("the URL scheme {other:?}"))),
     };
     if url.user.is_some() && !url.is_web() {
-        return Err(refusal("a user or key within the URL"));
+        return Err(unsupported("a user or key within the URL"));
     }
-    let absent = || refusal(&format!("without the cargo feature {service:?}, the scheme {:?}", url.scheme));
-    open(service, url, settings).ok_or_else(absent)?
+    match open(service, url, settings) {
+        Some(store) => store,
+        None => {
+            Err(unsupported(&format!("without the cargo feature {service:?}, the scheme {:?}", url.scheme)))
+        }
+    }
 }
 
+/// `None` if the service was not compiled in.
 #[cfg(feature = "transport")]
 fn open(service: &str, url: &Url, given: &BTreeMap<String, String>) -> Option<io::Result<Arc<dyn AnyStore>>> {
     use opendal::{Operator, services};
@@ -49,11 +54,10 @@ fn open(service: &str, url: &Url, given: &BTreeMap<String, String>) -> Option<io
         "http" => Operator::from_iter::<services::Http>(settings),
         _ => return None,
     };
-    Some(
-        operator
-            .map(|operator| Arc::new(transport::attach(operator)) as _)
-            .map_err(crate::operator::describe),
-    )
+    match operator {
+        Ok(operator) => Some(Ok(Arc::new(transport::attach(operator)))),
+        Err(error) => Some(Err(crate::operator::describe(error))),
+    }
 }
 
 #[cfg(not(feature = "transport"))]

@@ -39,5 +39,6 @@ fn client(is_secure: bool) -> Result<ReqwestTransport, Box<dyn std::error::Error
     } else {
         tls.with_root_certificates(RootCertStore::empty())
     };
-    Ok(reqwest::Client::builder().tls_backend_preconfigured(tls.with_no_client_auth()).build()?.into())
+    let client = reqwest::Client::builder().tls_backend_preconfigured(tls.with_no_client_auth()).build()?;
+    Ok(client.into())
 }
