@@ -98,6 +98,18 @@ impl Files {
         }
     }
 
+    /// Whether the store behind `location` may be able to list folders. A web server cannot.
+    pub fn may_list(&self, location: &Location) -> bool {
+        !location.url().is_some_and(|url| url.is_web())
+    }
+
+    /// The `scheme://host/` of a URL, which is empty for a path, and the path that follows it.
+    pub fn split_at_path(location: &Location) -> (&str, &str) {
+        let text = location.as_str();
+        let path_len = location.url().map_or(text.len(), |url| url.path.len());
+        text.split_at(text.len() - path_len)
+    }
+
     /// Opens a file. What had to be read for that, which is its tail, comes with it.
     pub async fn open(&self, location: &Location) -> io::Result<(Object, Fetched)> {
         self.open_with_tail(location, None).await
