@@ -64,18 +64,27 @@ impl Cache {
 impl FileCache {
     /// The value of this type that was made from these bytes of the file.
     pub(crate) fn get<T: Any + Send + Sync>(&self, range: Range<u64>) -> Option<Arc<T>> {
-        let value = self.cache.0.get(&self.key::<T>(range))?;
-        value.content.downcast().ok()
+        self.get_any(TypeId::of::<T>(), range)?.downcast().ok()
     }
 
     pub(crate) fn put<T: Any + Send + Sync>(&self, range: Range<u64>, content: Arc<T>, len: usize) {
-        self.cache.0.insert(self.key::<T>(range), Value { content, len });
-        if len > LARGE_VALUE {
-            self.cache.0.run_pending_tasks();
-        }
+        self.put_any(TypeId::of::<T>(), range, Value { content, len });
     }
 
-    fn key<T: Any>(&self, range: Range<u64>) -> Key {
-        Key { file: self.file.clone(), kind: TypeId::of::<T>(), range }
+    // These two are not generic, so that the cache's large code is compiled only in this crate.
+
+    #[inline(never)]
+    fn get_any(&self, kind: TypeId, range: Range<u64>) -> Option<Arc<dyn Any + Send + Sync>> {
+        let value = self.cache.0.get(&Key { file: self.file.clone(), kind, range })?;
+        Some(value.content)
+    }
+
+    #[inline(never)]
+    fn put_any(&self, kind: TypeId, range: Range<u64>, value: Value) {
+        let is_large = value.len > LARGE_VALUE;
+        self.cache.0.insert(Key { file: self.file.clone(), kind, range }, value);
+        if is_large {
+            self.cache.0.run_pending_tasks();
+        }
     }
 }

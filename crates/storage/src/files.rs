@@ -1,4 +1,6 @@
 //! Opening, reading and listing, with the traffic counted for one scan.
+//!
+//! The futures are boxed, since an `async fn` would be compiled again in each crate that awaits it.
 
 use std::io;
 use std::ops::Range;
@@ -6,6 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures::future::BoxFuture;
 use pagehop_base::Fetched;
 
 use crate::cache::WHOLE_FILE;
@@ -111,33 +114,41 @@ impl Files {
     }
 
     /// Opens a file. What had to be read for that, which is its tail, comes with it.
-    pub async fn open(&self, location: &Location) -> io::Result<(Object, Fetched)> {
-        self.open_with_tail(location, None).await
+    pub fn open<'a>(&'a self, location: &'a Location) -> BoxFuture<'a, io::Result<(Object, Fetched)>> {
+        Box::pin(async move { self.open_with_tail(location, None).await })
     }
 
     /// All of a file's bytes.
-    pub async fn read(&self, location: &Location) -> io::Result<Bytes> {
-        let first_read = location.size.unwrap_or(0).clamp(MIN_FIRST_READ, MAX_FIRST_READ);
-        let (object, fetched) = self.open_with_tail(location, Some(first_read)).await?;
-        object.read(0..object.size(), fetched, &self.account).await
+    pub fn read<'a>(&'a self, location: &'a Location) -> BoxFuture<'a, io::Result<Bytes>> {
+        Box::pin(async move {
+            let first_read = location.size.unwrap_or(0).clamp(MIN_FIRST_READ, MAX_FIRST_READ);
+            let (object, fetched) = self.open_with_tail(location, Some(first_read)).await?;
+            object.read(0..object.size(), fetched, &self.account).await
+        })
     }
 
     /// Some of a file's bytes, in one request if it is immutable and its size is known.
-    pub async fn read_range(&self, location: &Location, range: Range<u64>) -> io::Result<Bytes> {
-        if location.is_immutable
-            && let Some(size) = location.size
-            && let Resolved::Remote(remote) = self.storage.resolve(location)?
-        {
-            let object = Object {
-                name: location.to_string().into(),
-                stat: Arc::new(Stat { size, version: None }),
-                access: Access::Remote(remote),
-                cache: None,
-            };
-            return object.read(range, Fetched::default(), &self.account).await;
-        }
-        let (object, fetched) = self.open(location).await?;
-        object.read(range, fetched, &self.account).await
+    pub fn read_range<'a>(
+        &'a self,
+        location: &'a Location,
+        range: Range<u64>,
+    ) -> BoxFuture<'a, io::Result<Bytes>> {
+        Box::pin(async move {
+            if location.is_immutable
+                && let Some(size) = location.size
+                && let Resolved::Remote(remote) = self.storage.resolve(location)?
+            {
+                let object = Object {
+                    name: location.to_string().into(),
+                    stat: Arc::new(Stat { size, version: None }),
+                    access: Access::Remote(remote),
+                    cache: None,
+                };
+                return object.read(range, Fetched::default(), &self.account).await;
+            }
+            let (object, fetched) = self.open(location).await?;
+            object.read(range, fetched, &self.account).await
+        })
     }
 
     /// What `decode` makes of an immutable file, or has made before. `decode` also tells the memory that it takes.
@@ -161,44 +172,52 @@ impl Files {
     }
 
     /// Whether there is such a file.
-    pub async fn exists(&self, location: &Location) -> io::Result<bool> {
-        match self.storage.resolve(location)? {
-            Resolved::Local(path) => Ok(if_found(path.metadata())?.is_some()),
-            Resolved::Remote(remote) => Ok(if_found(self.stat(&remote).await)?.is_some()),
-        }
+    pub fn exists<'a>(&'a self, location: &'a Location) -> BoxFuture<'a, io::Result<bool>> {
+        Box::pin(async move {
+            match self.storage.resolve(location)? {
+                Resolved::Local(path) => Ok(if_found(path.metadata())?.is_some()),
+                Resolved::Remote(remote) => Ok(if_found(self.stat(&remote).await)?.is_some()),
+            }
+        })
     }
 
     /// A file's size, without opening it. A folder is an error of the kind `IsADirectory`, unless its
     /// store has no folders.
-    pub async fn size(&self, location: &Location) -> io::Result<u64> {
-        match self.storage.resolve(location)? {
-            Resolved::Local(path) => {
-                let metadata = path.metadata()?;
-                if metadata.is_dir() { Err(not_a_file()) } else { Ok(metadata.len()) }
+    pub fn size<'a>(&'a self, location: &'a Location) -> BoxFuture<'a, io::Result<u64>> {
+        Box::pin(async move {
+            match self.storage.resolve(location)? {
+                Resolved::Local(path) => {
+                    let metadata = path.metadata()?;
+                    if metadata.is_dir() { Err(not_a_file()) } else { Ok(metadata.len()) }
+                }
+                Resolved::Remote(remote) => Ok(self.stat(&remote).await?.size),
             }
-            Resolved::Remote(remote) => Ok(self.stat(&remote).await?.size),
-        }
+        })
     }
 
     /// What lies directly in a folder, by name.
-    pub async fn list(&self, folder: &Location) -> io::Result<Vec<Entry>> {
-        let mut entries = match self.storage.resolve(folder)? {
-            Resolved::Local(path) => local::list(&path)?,
-            Resolved::Remote(remote) => self.list_remote(&remote).await?,
-        };
-        entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        Ok(entries)
+    pub fn list<'a>(&'a self, folder: &'a Location) -> BoxFuture<'a, io::Result<Vec<Entry>>> {
+        Box::pin(async move {
+            let mut entries = match self.storage.resolve(folder)? {
+                Resolved::Local(path) => local::list(&path)?,
+                Resolved::Remote(remote) => self.list_remote(&remote).await?,
+            };
+            entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+            Ok(entries)
+        })
     }
 
     /// What lies directly in a folder, in no order. Unlike [`list`](Self::list), it asks for no local file's size.
-    pub async fn children(&self, folder: &Location) -> io::Result<Vec<Child>> {
-        match self.storage.resolve(folder)? {
-            Resolved::Local(path) => local::children(&path),
-            Resolved::Remote(remote) => {
-                let entries = self.list_remote(&remote).await?;
-                Ok(entries.into_iter().map(Child::from).collect())
+    pub fn children<'a>(&'a self, folder: &'a Location) -> BoxFuture<'a, io::Result<Vec<Child>>> {
+        Box::pin(async move {
+            match self.storage.resolve(folder)? {
+                Resolved::Local(path) => local::children(&path),
+                Resolved::Remote(remote) => {
+                    let entries = self.list_remote(&remote).await?;
+                    Ok(entries.into_iter().map(Child::from).collect())
+                }
             }
-        }
+        })
     }
 
     /// `needed_tail` is how much of the file's end is wanted whatever the cache has.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use bytes::Bytes;
-use futures::future::ready;
+use futures::future::{BoxFuture, ready};
 use pagehop_base::{Fetched, SharedBytes};
 
 use crate::cache::{FileCache, WHOLE_FILE};
@@ -75,6 +75,11 @@ impl Object {
         self.stat.size
     }
 
+    /// Its size and version when it was opened.
+    pub fn stat(&self) -> &Stat {
+        &self.stat
+    }
+
     /// Whether reads take round trips, and so are worth making ahead of need.
     pub fn is_remote(&self) -> bool {
         matches!(self.access, Access::Remote(_))
@@ -104,31 +109,33 @@ impl Object {
     ///
     /// If it has them all, this returns once half of those requests have arrived, so that a reader can work
     /// while the rest is on its way. The caller must keep them, and ask again.
-    pub async fn supply(
-        &self,
-        ranges: &[Range<u64>],
-        prefetched: &[Request],
-        fetched: &mut Fetched,
-        account: &Arc<Account>,
-    ) -> io::Result<()> {
-        if let Access::Local(source) = &self.access {
-            for range in ranges {
-                fetched.supply(range.start, read_local(&**source, range.clone(), account)?);
+    pub fn supply<'a>(
+        &'a self,
+        ranges: &'a [Range<u64>],
+        prefetched: &'a [Request],
+        fetched: &'a mut Fetched,
+        account: &'a Arc<Account>,
+    ) -> BoxFuture<'a, io::Result<()>> {
+        Box::pin(async move {
+            if let Access::Local(source) = &self.access {
+                for range in ranges {
+                    fetched.supply(range.start, read_local(&**source, range.clone(), account)?);
+                }
+                return source.check_unchanged();
             }
-            return source.check_unchanged();
-        }
-        let mut requests: Vec<_> =
-            prefetched.iter().filter(|request| request.overlaps(ranges)).cloned().collect();
-        let missing = without(ranges.to_vec(), &requests);
-        if missing.is_empty() {
-            // Each return makes the reader look at all of its columns again, so it waits for many arrivals.
-            return Request::supply(&requests, requests.len().div_ceil(2), fetched).await;
-        }
-        // What nobody foresaw is most often a dictionary, which the cache may have.
-        let once = self.take_cached(missing, &mut requests, account);
-        let wanted = Wanted { once, ..Wanted::default() };
-        requests.extend(self.request(&wanted, &[], UNFORESEEN_GAP_BYTES, account));
-        Request::supply(&requests, requests.len(), fetched).await
+            let mut requests: Vec<_> =
+                prefetched.iter().filter(|request| request.overlaps(ranges)).cloned().collect();
+            let missing = without(ranges.to_vec(), &requests);
+            if missing.is_empty() {
+                // Each return makes the reader look at all of its columns again, so it waits for many arrivals.
+                return Request::supply(&requests, requests.len().div_ceil(2), fetched).await;
+            }
+            // What nobody foresaw is most often a dictionary, which the cache may have.
+            let once = self.take_cached(missing, &mut requests, account);
+            let wanted = Wanted { once, ..Wanted::default() };
+            requests.extend(self.request(&wanted, &[], UNFORESEEN_GAP_BYTES, account));
+            Request::supply(&requests, requests.len(), fetched).await
+        })
     }
 
     /// The bytes in `range`, of which `fetched` may have some.
