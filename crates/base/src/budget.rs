@@ -6,7 +6,7 @@
 //! | Use | Part | Counted as |
 //! |---|---|---|
 //! | Bytes fetched ahead from a store | a third of the whole scan's | requested bytes |
-//! | One batch | a quarter | decoded bytes |
+//! | One batch | a quarter, and half for all threads' together | decoded bytes |
 //! | Batches that wait for the consumer | a quarter | decoded bytes |
 //! | One step of a merge | a third | decoded bytes |
 //!
@@ -64,7 +64,9 @@ impl Budget {
 
     /// The most decoded bytes in a batch, unless a single row has more.
     pub fn batch_bytes(&self) -> u64 {
-        MAX_BATCH_BYTES.min(self.memory / 4)
+        // Each thread has a batch in hand.
+        let parts = (self.threads as u64).saturating_mul(2).max(4);
+        MAX_BATCH_BYTES.min(self.memory / parts)
     }
 
     /// The most decoded bytes that threads may have ready for the consumer.

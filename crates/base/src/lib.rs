@@ -6,19 +6,21 @@
 //! - [`BufferMut`] and [`SharedBytes`] are pooled memory, and [`Fetched`] is where a reader finds its bytes.
 #![forbid(unsafe_code)]
 
+mod arrow_types;
 mod budget;
 mod buffer;
 mod error;
 mod fetched;
 mod metrics;
+mod names;
 mod pool;
 mod skip_reason;
-mod strings;
 
+pub use arrow_types::{ArrowTypes, Strings};
 pub use budget::Budget;
 pub use buffer::{BufferMut, SharedBytes};
 pub use error::{Error, ErrorKind, Result};
 pub use fetched::Fetched;
 pub use metrics::{Metrics, SharedMetrics, Skipped};
+pub use names::unknown_column;
 pub use skip_reason::SkipReason;
-pub use strings::Strings;

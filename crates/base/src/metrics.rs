@@ -18,7 +18,7 @@ pub struct Metrics {
     pub retries: u64,
     /// The most bytes at one time that were requested from an object store and not yet let go of.
     pub peak_fetched_bytes: u64,
-    /// Data files of a table that were opened. A merge may open one several times, and counts its pages anew.
+    /// Data files of a table or dataset that were opened. A merge may open one several times, and counts its pages anew.
     pub files_read: u64,
     /// Row groups in which some row had to be looked at.
     pub row_groups_read: u64,
@@ -64,8 +64,11 @@ impl Skipped {
 pub struct SharedMetrics(Arc<Mutex<Metrics>>);
 
 impl SharedMetrics {
-    /// Adds the work on one of a table's files, but not its rows, which may yet be merged or dropped.
-    pub fn add_file(&self, file: &Metrics) {
+    /// Adds the work on one file of many, but not its rows, which may yet be merged or dropped.
+    ///
+    /// Whoever reads a file in several passes counts some of its skipped rows itself, so as to count them
+    /// once. It names those reasons in `except_rows`.
+    pub fn add_file(&self, file: &Metrics, except_rows: &[SkipReason]) {
         self.with(|all| {
             all.files_read += 1;
             all.row_groups_read += file.row_groups_read;
@@ -75,7 +78,9 @@ impl SharedMetrics {
             for &reason in SkipReason::ALL {
                 all.row_groups_skipped.add(reason, file.row_groups_skipped.by(reason));
                 all.pages_skipped.add(reason, file.pages_skipped.by(reason));
-                all.rows_skipped.add(reason, file.rows_skipped.by(reason));
+                if !except_rows.contains(&reason) {
+                    all.rows_skipped.add(reason, file.rows_skipped.by(reason));
+                }
             }
         });
     }

@@ -1,7 +1,8 @@
 use std::io::ErrorKind::{IsADirectory, NotFound, Unsupported};
 
+use pagehop_dataset::task;
 use pagehop_paimon::open_table;
-use pagehop_scan::{open_file, task};
+use pagehop_scan::open_file;
 use pagehop_storage::Files;
 
 use crate::arrow_schema::SchemaRef;

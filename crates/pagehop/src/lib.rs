@@ -27,12 +27,12 @@ mod input;
 #[cfg(feature = "paimon")]
 pub use input::Input;
 pub use pagehop_base::{Error, ErrorKind, Metrics, Result, SkipReason, Skipped, Strings};
+pub use pagehop_dataset::{BatchStream, Batches, ScanOptions, Task};
 #[cfg(feature = "paimon")]
 pub use pagehop_paimon::{DataFile, Retractions, Revision, Split, Table};
 pub use pagehop_predicate::{Column, Comparison, Literal, Number, Predicate, PredicateError, col};
-pub use pagehop_reader::ScanOptions;
 pub use pagehop_row_ranges::Deletes;
-pub use pagehop_scan::{BatchStream, Batches, ParquetFile, Task};
+pub use pagehop_scan::ParquetFile;
 #[cfg(feature = "opendal")]
 pub use pagehop_storage::opendal;
 pub use pagehop_storage::{Location, Source, Storage, StorageOptions};

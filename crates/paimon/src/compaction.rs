@@ -7,16 +7,15 @@ use arrow_array::{ArrayRef, Int8Array, Int64Array, RecordBatch};
 use arrow_schema::{Schema, SchemaRef};
 use futures::{StreamExt, TryStreamExt, stream};
 use pagehop_base::{Result, Strings};
+use pagehop_dataset::{Batches, Query, Rows, ScanOptions, batch_of};
 use pagehop_merge::Folded;
 use pagehop_paimon_format::{Field, TableSchema};
-use pagehop_reader::{Query, ScanOptions};
-use pagehop_scan::Batches;
 
 use crate::data_file::POSTPONED;
 use crate::error::{Place, invalid, unsupported};
 use crate::plan::{Part, sections};
-use crate::query::{Bound, arrow_field, batch_of, convert, system_fields};
-use crate::read::{Ordered, Reading, Rows, SequenceNumbers, folder_of};
+use crate::query::{Bound, arrow_field, convert, sequence_number_field, value_kind_field};
+use crate::read::{Ordered, Reading, SequenceNumbers, folder_of};
 use crate::{DataFile, Table};
 
 /// What Paimon adds to a column's id for its copy among the key's columns.
@@ -46,14 +45,14 @@ impl Table {
         retractions: Retractions,
         options: &ScanOptions,
     ) -> Result<Batches> {
-        let bound = self.bind(Query::of(options)?)?;
+        let (bound, budget) = self.bind(options)?;
         check(files, &bound).at(&self.0.root)?;
-        let (layout, mut inputs) =
-            (Layout::new(&bound.schema, bound.query.strings).at(&self.0.root)?, files.to_vec());
-        Ok(self.start(layout.arrow.clone(), None, move |table, files, meter| async move {
-            let schemas =
-                table.file_schemas(&files, inputs.iter().map(|file| file.stored.schema_id).collect()).await?;
-            let reading = Reading::new(bound, Arc::new(schemas), files, meter);
+        let layout = Layout::new(&bound.schema, bound.query.types.strings).at(&self.0.root)?;
+        let mut inputs = files.to_vec();
+        Ok(self.start(layout.arrow.clone(), budget, None, move |table, context| async move {
+            let schema_ids = inputs.iter().map(|file| file.stored.schema_id).collect();
+            let schemas = table.file_schemas(&context.files, schema_ids).await?;
+            let reading = Reading::new(bound, Arc::new(schemas), context);
             if reading.bound.rules.is_some() {
                 return Ok(merged(reading, inputs, retractions, Arc::new(layout)));
             }
@@ -98,15 +97,10 @@ fn merged(reading: Reading, files: Vec<DataFile>, retractions: Retractions, layo
     let section = move |runs: Vec<Vec<DataFile>>| {
         let runs = runs.into_iter().map(|run| run.into_iter().map(|file| file.stored).collect()).collect();
         let (folder, layout) = (folder_of(&runs), layout.clone());
-        let results = stream::once(Ordered::start(
-            reading.clone(),
-            runs,
-            reading.bound.schema.fields.clone(),
-            SequenceNumbers::Exact,
-        ))
-        .map_ok(move |all| {
-            if retractions == Retractions::Drop { all.without_retractions() } else { all }.into_stream()
-        });
+        let results =
+            stream::once(Ordered::start(reading.clone(), runs, SequenceNumbers::Exact)).map_ok(move |all| {
+                if retractions == Retractions::Drop { all.without_retractions() } else { all }.into_stream()
+            });
         results.try_flatten().map(move |folded| folded.and_then(|folded| layout.arrange(folded)).at(&folder))
     };
     stream::iter(sections(files, |file| &file.keys)).flat_map(section).boxed()
@@ -123,13 +117,15 @@ struct Layout {
 impl Layout {
     fn new(schema: &TableSchema, strings: Strings) -> Result<Self> {
         let has_keys = !schema.primary_keys.is_empty();
-        let copied = if schema.flag("data-file.thin-mode") { Vec::new() } else { schema.key_fields() };
+        let copied = if schema.options().thin_mode { Vec::new() } else { schema.key_fields() };
         let copies = copied.iter().map(|key| Field {
             id: key.id.saturating_add(KEY_ID_OFFSET),
             name: format!("_KEY_{}", key.name),
             ty: key.ty.clone(),
         });
-        let head: Vec<_> = copies.chain(system_fields().into_iter().filter(|_| has_keys)).collect();
+        let head: Vec<_> = copies
+            .chain([sequence_number_field(), value_kind_field()].into_iter().filter(|_| has_keys))
+            .collect();
         let arrow = head.iter().chain(&schema.fields).enumerate().map(|(place, field)| {
             // A retraction, or a partial update, need not have a value in every column.
             let may_lack = has_keys && place >= head.len() && !schema.primary_keys.contains(&field.name);

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use pagehop_paimon_format::Value;
 use pagehop_storage::Location;
-use serde::{Deserialize, Serialize};
 
 /// The values of a key or a partition, which compare in Paimon's order.
 pub(crate) type Tuple = Vec<Option<Value>>;
@@ -18,8 +17,8 @@ pub struct DataFile {
     pub(crate) keys: RangeInclusive<Tuple>,
 }
 
-/// All that reading a file takes. Splits carry it, so its fields are part of their format.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// All that reading a file takes.
+#[derive(Clone, Debug)]
 pub(crate) struct StoredFile {
     pub(crate) bucket: Arc<Bucket>,
     pub(crate) name: String,
@@ -36,7 +35,7 @@ pub(crate) struct StoredFile {
 }
 
 /// One bucket of one partition.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Bucket {
     pub(crate) folder: String,
     pub(crate) partition: Tuple,
@@ -46,7 +45,7 @@ pub(crate) struct Bucket {
     pub(crate) of: Option<i32>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct DeletionVector {
     pub(crate) file: String,
     pub(crate) file_size: u64,
@@ -55,7 +54,7 @@ pub(crate) struct DeletionVector {
     pub(crate) cardinality: Option<u64>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) enum IndexPlace {
     Embedded(Vec<u8>),
     /// The name of a file in the same folder.

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use pagehop_base::Result;
-use pagehop_reader::{RowGroupExplanation, ScanOptions};
-use pagehop_scan::{Meter, Task};
+use pagehop_dataset::{ScanOptions, Task};
+use pagehop_reader::RowGroupExplanation;
 
+use crate::data_file::StoredFile;
 use crate::plan::Part;
-use crate::read::{Ask, Reading};
+use crate::read::{DataFileTask, Purpose, Reading};
 use crate::{Pruned, Table};
 
 /// The plan of a table scan, from its manifests down to its pages.
@@ -42,29 +43,34 @@ pub struct FileExplanation {
 impl Table {
     /// Plans a scan, reading footers, indexes and deletion vectors but no page.
     pub fn explain(&self, options: &ScanOptions) -> Task<TableExplanation> {
-        self.planned(options, async |_, bound, files, plan| {
-            let reading = Reading::new(bound, Arc::new(plan.schemas), files, Meter::default());
+        self.planned(options, async |reading, parts, pruned| {
             let mut files = Vec::new();
-            for part in &plan.parts {
-                let runs = if let Part::Merge(runs) = part { runs.len() } else { 1 };
-                for file in part.files().cloned().collect::<Vec<_>>() {
-                    files.push(explain(Ask::plain(&reading, file, None), runs, &reading).await?);
+            for part in parts {
+                let runs = if let Part::Merge(runs) = &part { runs.len() } else { 1 };
+                let part_files: Vec<_> = part.files().cloned().collect();
+                for file in part_files {
+                    files.push(explain_file(file, runs, &reading).await?);
                 }
             }
-            Ok(TableExplanation { pruned: plan.pruned, files })
+            Ok(TableExplanation { pruned, files })
         })
     }
 }
 
-async fn explain(mut ask: Ask, runs: usize, reading: &Reading) -> Result<FileExplanation> {
+async fn explain_file(file: Arc<StoredFile>, runs: usize, reading: &Reading) -> Result<FileExplanation> {
+    let mut task = DataFileTask::plain(&reading.shapes, file.clone(), None)?;
     if runs > 1 {
-        (ask.conditions, ask.drops_retractions, ask.query.limit) =
-            (reading.bound.conditions_by_key().0, false, None);
+        task.shape = reading.shapes.get(Purpose::Candidates)?;
+        task.limit = None;
     }
-    let (file, bucket) = (&ask.file, &ask.file.bucket);
-    let (path, rows) =
-        (format!("{}bucket-{}/{}", bucket.partition_path, bucket.number, file.name), file.rows);
-    let opened = ask.open(reading).await?;
-    let (indexed_rows, deleted_rows) = (opened.indexed_rows, opened.hidden_rows);
-    Ok(FileExplanation { path, rows, indexed_rows, deleted_rows, runs, row_groups: opened.explain().await? })
+    let limit = task.limit;
+    let opened = task.open(&reading.context.files).await?;
+    Ok(FileExplanation {
+        path: format!("{}bucket-{}/{}", file.bucket.partition_path, file.bucket.number, file.name),
+        rows: file.rows,
+        indexed_rows: opened.indexed_rows,
+        deleted_rows: opened.deleted_rows,
+        runs,
+        row_groups: pagehop_scan::explain(opened.shaped, limit).await?,
+    })
 }

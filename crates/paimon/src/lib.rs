@@ -2,7 +2,7 @@
 //!
 //! ```text
 //!  Table     a schema and a snapshot, found by a Revision
-//!  query     columns and filter, bound to that schema and translated for each file's own
+//!  query     columns and filter, bound to that schema
 //!  plan      manifests, pruned into parts: a file to read plainly, or runs to merge
 //!  Split     some parts, with all that a worker needs to read them
 //!  read      parts into batches

@@ -7,19 +7,18 @@ use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::DataType;
 use arrow_select::filter::filter_record_batch;
-use futures::{StreamExt, stream};
-use pagehop_base::{Result, Strings};
+use futures::StreamExt;
+use pagehop_base::{Error, Result, Strings};
+use pagehop_dataset::{Batches, Projection, Query, ScanOptions, batch_of, overlapped};
 use pagehop_paimon_format::{BucketFunction, BucketHash, Field, TableSchema, Value, values_of};
 use pagehop_predicate::{Domain, Literal, Predicate, col};
-use pagehop_reader::{Query, ScanOptions};
-use pagehop_scan::Batches;
 
 use crate::Table;
 use crate::data_file::{Bucket, Tuple};
 use crate::error::{Place, invalid};
 use crate::plan::{Part, Plan, Pruner};
-use crate::query::{Bound, arrow_field, batch_of};
-use crate::read::{Reading, overlapped};
+use crate::query::{Bound, arrow_field, resolve_paths};
+use crate::read::{Reading, failed};
 
 /// The keys that are sought.
 struct Keys {
@@ -37,37 +36,73 @@ impl Table {
     /// Each key is sought only in its own partition and bucket, and there only in the files and pages that
     /// may hold it. A key that is absent or deleted gives no row, and one that is repeated gives one.
     pub fn lookup(&self, keys: &RecordBatch, options: &ScanOptions) -> Result<Batches> {
-        let (asked, schema) = (self.bind(Query::of(options)?)?, self.0.schema.clone());
-        let keys = Arc::new(Keys::new(keys, &schema).at(&self.0.root)?);
-        // The key's columns are read last of all columns, to tell the keys sought from other mixes of their values.
-        let names = asked
-            .query
-            .columns
-            .clone()
-            .unwrap_or_else(|| schema.fields.iter().map(|field| field.name.clone()).collect());
-        let columns = Some([names, schema.primary_keys.clone()].concat());
-        let query = Query { columns, limit: None, ..asked.query.clone() };
-        let bind = move |keys: &Keys, bucket: Option<&Bucket>| {
-            let filter = query.filter.iter().cloned().fold(keys.predicate(bucket), Predicate::and);
-            Bound::new(&schema, &Query { filter: Some(filter), ..query.clone() }).map(Arc::new)
-        };
-        let bound = bind(&keys, None).at(&self.0.root)?;
+        let (asked, budget) = self.bind(options)?;
+        let lookup = Arc::new(Lookup::new(keys, asked.clone()).at(&self.0.root)?);
+        let everywhere = lookup.bind(None).at(&self.0.root)?;
 
-        Ok(self.start(asked.arrow.clone(), asked.query.limit, move |table, files, meter| async move {
-            let hashes = keys.hashed.iter().map(|(_, hash)| *hash).collect();
-            let plan = Plan::new(&table, &files, &Pruner { hashes, ..Pruner::new(&bound) }).await?;
-            let (reading, sought) = (Reading::new(bound, Arc::new(plan.schemas), files, meter), keys.clone());
-            let bucket_of = |part: &Part| part.files().next().map(|file| file.bucket.clone());
-            let buckets: Vec<_> =
-                plan.parts.chunk_by(|a, b| bucket_of(a) == bucket_of(b)).map(<[Part]>::to_vec).collect();
-            let together = reading.begun_together(&buckets);
-            let rows =
-                buckets.into_iter().map(move |parts| match bind(&sought, bucket_of(&parts[0]).as_deref()) {
-                    Ok(bound) => Reading { bound, sharers: together as u64, ..reading.clone() }.rows(parts),
-                    Err(error) => stream::iter([Err(error)]).boxed(),
-                });
-            Ok(overlapped(rows, together).map(move |batch| keys.sieve(&batch?, &asked)).boxed())
+        Ok(self.start(asked.arrow.clone(), budget, asked.query.limit, move |table, mut context| async move {
+            let hashes = lookup.keys.hashed.iter().map(|(_, hash)| *hash).collect();
+            let plan =
+                Plan::new(&table, &context.files, &Pruner { hashes, ..Pruner::new(&everywhere) }).await?;
+            let schemas = Arc::new(plan.schemas);
+            let by_bucket = plan.parts.chunk_by(|a, b| bucket_of(a) == bucket_of(b));
+            let buckets: Vec<_> = by_bucket.map(<[Part]>::to_vec).collect();
+            // Rows are dropped after they are read, so the limit cannot stop any file early.
+            context.limit = None;
+            let together =
+                Reading::new(everywhere, schemas.clone(), context.clone()).begun_together(&buckets);
+            let context = context.divided(together);
+
+            let binder = lookup.clone();
+            let read_bucket = move |parts: Vec<Part>| match binder.bind(bucket_of(&parts[0])) {
+                Ok(bound) => Reading::new(bound, schemas.clone(), context.clone()).rows(parts),
+                Err(error) => failed(error),
+            };
+            let rows = overlapped(buckets.into_iter().map(read_bucket), together);
+            Ok(rows.map(move |batch| lookup.keep_sought(&batch?)).boxed())
         }))
+    }
+}
+
+fn bucket_of(part: &Part) -> Option<&Bucket> {
+    part.files().next().map(|file| &*file.bucket)
+}
+
+/// Some keys, and the scan that finds their rows.
+struct Lookup {
+    keys: Keys,
+    /// What the caller has asked for.
+    asked: Arc<Bound>,
+    /// The same with the key's columns after the others, to tell the keys sought from other mixes of their values.
+    query: Query,
+}
+
+impl Lookup {
+    fn new(keys: &RecordBatch, asked: Arc<Bound>) -> Result<Self> {
+        let keys = Keys::new(keys, &asked.schema)?;
+        let mut paths = resolve_paths(&asked.schema, asked.query.columns.as_ref())?;
+        paths.extend(asked.schema.primary_keys.iter().map(col));
+        let query = Query { columns: Some(Projection::Paths(paths)), limit: None, ..asked.query.clone() };
+        Ok(Self { keys, asked, query })
+    }
+
+    /// The scan for the keys that may be in `bucket`, or for all.
+    fn bind(&self, bucket: Option<&Bucket>) -> Result<Arc<Bound>> {
+        let mut filter = self.keys.predicate(bucket);
+        if let Some(given) = &self.query.filter {
+            filter = filter.and(given.clone());
+        }
+        Bound::new(&self.asked.schema, &Query { filter: Some(filter), ..self.query.clone() }).map(Arc::new)
+    }
+
+    /// The rows that have one of the keys, without the key's columns that were added.
+    fn keep_sought(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let added = self.asked.columns.len()..self.asked.columns.len() + self.keys.fields.len();
+        let keys = tuples(&batch.columns()[added.clone()])?;
+        let is_sought: BooleanArray = keys.iter().map(|key| Some(self.keys.all.contains(key))).collect();
+        let found = filter_record_batch(batch, &is_sought).map_err(Error::from_arrow)?;
+        let columns = [&found.columns()[..added.start], &found.columns()[added.end..]].concat();
+        batch_of(&self.asked.arrow, columns, found.num_rows())
     }
 }
 
@@ -117,16 +152,6 @@ impl Keys {
             }
         });
         Predicate::And(tests.collect())
-    }
-
-    /// The rows that have one of the keys, without the key's columns that were added.
-    fn sieve(&self, batch: &RecordBatch, asked: &Bound) -> Result<RecordBatch> {
-        let added = asked.columns.len()..asked.columns.len() + self.fields.len();
-        let is_sought: BooleanArray =
-            tuples(&batch.columns()[added.clone()])?.iter().map(|key| Some(self.all.contains(key))).collect();
-        let found = filter_record_batch(batch, &is_sought).lift()?;
-        let columns = [&found.columns()[..added.start], &found.columns()[added.end..]].concat();
-        batch_of(&asked.arrow, columns, found.num_rows())
     }
 }
 

@@ -1,27 +1,23 @@
+//! A table at one snapshot, and its scans.
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use futures::{StreamExt, TryStreamExt, stream};
-use pagehop_base::Result;
+use pagehop_base::{Budget, Result};
+use pagehop_dataset::{Batches, Rows, ScanContext, ScanOptions, Task, batches, limited, pack, task};
 use pagehop_paimon_format::{Snapshot, TableSchema};
-use pagehop_reader::{Query, ScanOptions};
-use pagehop_scan::{Batches, Meter, Task, batches, task};
 use pagehop_storage::{Account, Files, Location, Storage};
 
 use crate::error::Place;
 use crate::history::{CONCURRENT_READS, History, branch_folder};
 use crate::plan::{Listing, Part, Plan, Pruner};
 use crate::query::{Bound, FileSchemas};
-use crate::read::{Reading, Rows, in_parallel, limited};
-use crate::split::{PlannedScan, pack};
-use crate::{DataFile, Revision, SnapshotSummary, Split};
-
-/// When threads share a scan, each gets about this many splits, so that they end together.
-const SPLITS_PER_THREAD: u64 = 4;
-/// Smaller splits spend too much of their time on dictionaries.
-const MIN_THREAD_SPLIT: u64 = 32 << 20;
+use crate::read::Reading;
+use crate::split::PlannedScan;
+use crate::{DataFile, Pruned, Revision, SnapshotSummary, Split};
 
 /// An Apache Paimon table at one snapshot. Later commits do not change it, and it never writes.
 ///
@@ -52,14 +48,16 @@ impl Table {
 
     /// Opens any revision, with the settings and the cache of `storage`.
     pub fn open_in(storage: &Storage, location: impl Into<Location>, revision: &Revision) -> Task<Self> {
-        let (files, location, revision) =
-            (Files::new(storage, Arc::default()), location.into(), revision.clone());
+        let files = Files::new(storage, Arc::default());
+        let location = location.into();
+        let revision = revision.clone();
         task(async move { open_table(files, &location, &revision).await })
     }
 
     /// The schema of the batches that a scan with these options gives.
     pub fn schema(&self, options: &ScanOptions) -> Result<SchemaRef> {
-        Ok(self.bind(Query::of(options)?)?.arrow.clone())
+        let (bound, _) = self.bind(options)?;
+        Ok(bound.arrow.clone())
     }
 
     /// The snapshot's id. `None` before the table's first commit.
@@ -89,64 +87,59 @@ impl Table {
 
     /// The table's options.
     pub fn options(&self) -> &BTreeMap<String, String> {
-        &self.0.schema.options
+        self.0.schema.raw_options()
     }
 
     /// Starts a scan. The options are checked now; planning happens when the first batch is asked for.
     ///
     /// Rows come in no promised order. With one thread or a limit, the order is the same every time.
     pub fn scan(&self, options: &ScanOptions) -> Result<Batches> {
-        let bound = self.bind(Query::of(options)?)?;
-        let (schema, limit) = (bound.arrow.clone(), bound.query.limit);
-        Ok(self.start(schema, limit, move |table, files, meter| async move {
-            let plan = Plan::new(&table, &files, &Pruner::new(&bound)).await?;
-            read_plan(Reading::new(bound, Arc::new(plan.schemas), files, meter), plan.parts)
+        let (bound, budget) = self.bind(options)?;
+        let schema = bound.arrow.clone();
+        let limit = bound.query.limit;
+        Ok(self.start(schema, budget, limit, move |table, context| async move {
+            let plan = Plan::new(&table, &context.files, &Pruner::new(&bound)).await?;
+            Ok(Reading::new(bound, Arc::new(plan.schemas), context).rows_on_threads(plan.parts))
         }))
     }
 
     /// Plans a scan as splits of about [`split_size`](ScanOptions::split_size). Each applies the limit
     /// to its own rows.
     pub fn plan(&self, options: &ScanOptions) -> Task<Vec<Split>> {
-        self.planned(options, async |_, bound, _, plan| {
-            let (schema, query) = (bound.schema.clone(), bound.query.clone());
-            let scan = Arc::new(PlannedScan { schema, file_schemas: Arc::new(plan.schemas), query });
-            let splits = pack(plan.parts, bound.query.split_size).into_iter();
+        self.planned(options, async |reading, parts, _| {
+            let Bound { schema, query, .. } = &*reading.bound;
+            let file_schemas = reading.shapes.file_schemas().clone();
+            let scan = Arc::new(PlannedScan { schema: schema.clone(), file_schemas, query: query.clone() });
+            let splits = pack(parts, query.split_size).into_iter();
             Ok(splits.map(|parts| Split { scan: scan.clone(), parts }).collect())
         })
     }
 
     /// How many rows a scan would give. Files whose metadata tells are not opened.
     pub fn count(&self, options: &ScanOptions) -> Task<u64> {
-        self.planned(&options.clone().columns([""; 0]), async |_, bound, files, plan| {
-            let (known, unknown): (Vec<_>, _) =
-                plan.parts.into_iter().partition(|part| part.exact_rows().is_some());
-            let known = known.iter().filter_map(Part::exact_rows).fold(0, u64::saturating_add);
-            let (limit, meter) =
-                (bound.query.limit, Meter { account: files.account().clone(), ..Meter::default() });
-            let rows = read_plan(Reading::new(bound, Arc::new(plan.schemas), files, meter.clone()), unknown)?;
-            let rows = limited(rows, limit.map(|limit| limit.saturating_sub(known)), meter);
-            let all = rows
-                .try_fold(known, async |sum, batch| Ok(sum.saturating_add(batch.num_rows() as u64)))
-                .await?;
-            Ok(all.min(limit.unwrap_or(u64::MAX)))
+        self.planned(&options.clone().column_paths([]), async |reading, mut parts, _| {
+            let limit = reading.bound.query.limit.unwrap_or(u64::MAX);
+            let mut count = parts.iter().filter_map(Part::exact_rows).fold(0, u64::saturating_add);
+            parts.retain(|part| part.exact_rows().is_none());
+            let mut rows = reading.rows_on_threads(parts);
+            while count < limit
+                && let Some(batch) = rows.try_next().await?
+            {
+                count = count.saturating_add(batch.num_rows() as u64);
+            }
+            Ok(count.min(limit))
         })
     }
 
     /// Every live data file, by partition and bucket, along with those that no read sees before a compaction.
     pub fn files(&self) -> Task<Vec<DataFile>> {
-        let (table, bound) =
-            (self.0.clone(), self.bind(&Query { columns: Some(Vec::new()), ..Query::default() }));
+        let table = self.0.clone();
+        let bound = self.bind(&ScanOptions::new().column_paths([]));
         task(async move {
-            let (bound, files) = (bound?, table.files(Arc::default()));
-            let listing =
-                Listing::new(&table, &files, &Pruner { keeps_invisible: true, ..Pruner::new(&bound) }).await;
-            Ok(listing
-                .at(&table.root)?
-                .buckets
-                .into_iter()
-                .flatten()
-                .map(|candidate| candidate.file)
-                .collect())
+            let (bound, _) = bound?;
+            let pruner = Pruner { keeps_invisible: true, ..Pruner::new(&bound) };
+            let listing = Listing::new(&table, &table.files(Arc::default()), &pruner).await.at(&table.root)?;
+            Ok(listing.buckets.into_iter().flatten().map(|candidate| candidate.file).collect())
         })
     }
 
@@ -158,21 +151,28 @@ impl Table {
         })
     }
 
-    pub(crate) fn bind(&self, query: &Query) -> Result<Arc<Bound>> {
-        Bound::new(&self.0.schema, query).map(Arc::new).at(&self.0.root)
+    /// Checks the options against the table's schema.
+    pub(crate) fn bind(&self, options: &ScanOptions) -> Result<(Arc<Bound>, Budget)> {
+        let budget = options.budget()?;
+        options.refuse_positions("table").at(&self.0.root)?;
+        let bound = Bound::new(&self.0.schema, options.query()).at(&self.0.root)?;
+        Ok((Arc::new(bound), budget))
     }
 
     /// A task that plans a scan and goes on from there.
     pub(crate) fn planned<T, F: Future<Output = Result<T>> + Send>(
         &self,
         options: &ScanOptions,
-        then: impl FnOnce(Arc<State>, Arc<Bound>, Files, Plan) -> F + Send + 'static,
+        then: impl FnOnce(Reading, Vec<Part>, Pruned) -> F + Send + 'static,
     ) -> Task<T> {
-        let (table, bound) = (self.0.clone(), Query::of(options).and_then(|query| self.bind(query)));
+        let table = self.0.clone();
+        let bound = self.bind(options);
         task(async move {
-            let (bound, files) = (bound?, table.files(Arc::default()));
-            let plan = Plan::new(&table, &files, &Pruner::new(&bound)).await.at(&table.root)?;
-            then(table.clone(), bound, files, plan).await.at(&table.root)
+            let (bound, budget) = bound?;
+            let context = ScanContext::new(table.files(Arc::default()), budget, bound.query.limit);
+            let plan = Plan::new(&table, &context.files, &Pruner::new(&bound)).await.at(&table.root)?;
+            let reading = Reading::new(bound, Arc::new(plan.schemas), context);
+            then(reading, plan.parts, plan.pruned).await.at(&table.root)
         })
     }
 
@@ -180,34 +180,18 @@ impl Table {
     pub(crate) fn start<F: Future<Output = Result<Rows>> + Send + 'static>(
         &self,
         schema: SchemaRef,
+        budget: Budget,
         limit: Option<u64>,
-        rows: impl FnOnce(Arc<State>, Files, Meter) -> F,
+        rows: impl FnOnce(Arc<State>, ScanContext) -> F,
     ) -> Batches {
-        let (meter, root) = (
-            Meter { account: Arc::new(self.0.opening.hand_over()), ..Meter::default() },
-            self.0.root.clone(),
-        );
-        let rows = stream::once(rows(self.0.clone(), self.0.files(meter.account.clone()), meter.clone()))
-            .try_flatten();
-        batches(schema, meter.clone(), limited(rows.map(move |batch| batch.at(&root)).boxed(), limit, meter))
+        let account = Arc::new(self.0.opening.hand_over());
+        let context = ScanContext::new(self.0.files(account), budget, limit);
+        let meter = context.meter();
+        let root = self.0.root.clone();
+        let rows =
+            stream::once(rows(self.0.clone(), context)).try_flatten().map(move |batch| batch.at(&root));
+        batches(schema, meter.clone(), limited(rows.boxed(), limit, meter.metrics))
     }
-}
-
-fn read_plan(reading: Reading, parts: Vec<Part>) -> Result<Rows> {
-    if reading.threads == 1 || reading.bound.query.limit.is_some() {
-        return Ok(reading.rows(parts));
-    }
-    let bytes = parts.iter().map(Part::bytes).fold(0, u64::saturating_add);
-    let even = bytes / (reading.threads as u64).saturating_mul(SPLITS_PER_THREAD);
-    // Many small files are worth several splits, however few bytes they have.
-    let is_small = parts.iter().all(|part| part.bytes() < MIN_THREAD_SPLIT);
-    let size = if is_small {
-        even.max(parts.iter().map(Part::bytes).max().unwrap_or(0))
-    } else {
-        even.max(MIN_THREAD_SPLIT)
-    };
-    let splits = pack(parts, size.min(reading.bound.query.split_size));
-    in_parallel(reading, splits)
 }
 
 impl State {
@@ -215,7 +199,7 @@ impl State {
         let root = files.absolute(location)?;
         let branch = branch_folder(&root, revision)?;
         let (schema, snapshot) = History { files: &files, folder: &branch }.resolve(revision).await?;
-        schema.check_supported().lift()?;
+        schema.options().check_supported()?;
         let (storage, opening) = (files.storage().clone(), files.account().clone());
         Ok(Self { storage, root, branch, schema: Arc::new(schema), snapshot, opening })
     }

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //!  FileMetadata::read   the footer
+//!  Binding              the wanted columns and the filter, as leaves of the file's schema
 //!  Planner              statistics, bloom filters and page indexes, into windows of rows
 //!  WindowReader         a window's pages, into batches; one for each thread
 //! ```
@@ -12,21 +13,20 @@
 //! its [`Forecast`].
 #![forbid(unsafe_code)]
 
+mod binding;
 mod claims;
 mod file;
-mod options;
 mod plan;
 mod read;
 mod report;
 mod scan;
 mod schema;
 
+pub use binding::{Binding, Request};
 pub use file::FileMetadata;
-pub use options::{Query, ScanOptions};
 pub use plan::{Columns, Forecast, Planner, Walk, Window};
 pub use read::WindowReader;
 pub use report::{
     ChunkExplanation, ColumnLayout, Explainer, Inspector, PageExplanation, RowGroupExplanation, Verifier,
 };
 pub use scan::Scan;
-pub use schema::{dotted_splits, unknown_column};

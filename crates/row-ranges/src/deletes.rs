@@ -35,6 +35,15 @@ impl Deletes {
         })
     }
 
+    /// The rows in either.
+    pub(crate) fn union(&self, other: &Self) -> Self {
+        let mut bitmaps = BTreeMap::clone(&self.bitmaps);
+        for (&high, bitmap) in other.bitmaps.iter() {
+            *bitmaps.entry(high).or_default() |= bitmap;
+        }
+        Self { bitmaps: Arc::new(bitmaps) }
+    }
+
     /// How many of `rows` are deleted.
     pub fn count_in(&self, rows: Range<FileRow>) -> u64 {
         self.parts(rows).map(|(_, bitmap, low)| bitmap.range_cardinality(low)).sum()

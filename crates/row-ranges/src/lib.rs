@@ -8,6 +8,7 @@ mod deletes;
 mod mask;
 mod ranges;
 mod row;
+mod row_selection;
 mod selection;
 mod verdicts;
 
@@ -15,5 +16,6 @@ pub use deletes::Deletes;
 pub use mask::{Mask, low_bits, ones};
 pub use ranges::RowRanges;
 pub use row::{FileRow, GroupRow, Row};
+pub use row_selection::RowSelection;
 pub use selection::Selection;
 pub use verdicts::Matches;

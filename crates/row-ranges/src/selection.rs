@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use pagehop_base::SkipReason;
 
-use crate::{Deletes, FileRow, GroupRow, Mask, RowRanges};
+use crate::{Deletes, FileRow, GroupRow, Mask, RowRanges, RowSelection};
 
 /// The rows of one row group that may be wanted, and why the others are not.
 #[derive(Clone, Debug)]
@@ -12,20 +12,35 @@ pub struct Selection {
     /// What is left after each narrowing, in the order applied.
     narrowings: Vec<(SkipReason, RowRanges)>,
     ranges: RowRanges,
-    deletes: Option<Deletes>,
+    /// The bitmaps that have rows in this row group. Each includes those before it.
+    excluded: Vec<(SkipReason, Deletes)>,
 }
 
 impl Selection {
     /// All rows of the row group `group` that are not deleted.
     pub fn new(group: Range<FileRow>, deletes: Option<&Deletes>) -> Self {
+        let mut rows = RowSelection::default();
+        if let Some(deletes) = deletes {
+            rows.exclude(deletes.clone(), SkipReason::Deletes);
+        }
+        Self::of(group, &rows)
+    }
+
+    /// Those of a file's selected `rows` that lie in the row group `group`.
+    pub fn of(group: Range<FileRow>, rows: &RowSelection) -> Self {
         let group_rows = group.end - group.start;
-        Self {
+        let excluded = rows.excluded.iter().filter(|(_, bitmap)| bitmap.count_in(group.clone()) > 0);
+        let mut selection = Self {
             first_row: group.start,
             group_rows,
             narrowings: Vec::new(),
             ranges: (GroupRow(0)..GroupRow(group_rows)).into(),
-            deletes: deletes.filter(|deletes| deletes.count_in(group) > 0).cloned(),
+            excluded: excluded.cloned().collect(),
+        };
+        for (reason, ranges) in &rows.ranges {
+            selection.narrow(&ranges.in_group(group.clone()), *reason);
         }
+        selection
     }
 
     /// Every row of the row group.
@@ -65,16 +80,17 @@ impl Selection {
 
     /// How many of `rows` are selected and not deleted.
     pub fn live_rows_in(&self, rows: Range<GroupRow>) -> u64 {
-        let deleted =
-            |range| self.deletes.as_ref().map_or(0, |deletes| deletes.count_in(self.in_file(range)));
-        self.ranges.within(rows).map(|range| range.end - range.start - deleted(range)).sum()
+        let ranges = self.ranges.within(rows.clone());
+        let selected: u64 = ranges.map(|range| range.end - range.start).sum();
+        selected - self.all_excluded().map_or(0, |bitmap| self.count_selected(bitmap, rows))
     }
 
     /// Whether any of `rows` is selected and not deleted.
     pub fn wants_any(&self, rows: Range<GroupRow>) -> bool {
-        let all_deleted =
-            |range| self.deletes.as_ref().is_some_and(|deletes| deletes.covers(self.in_file(range)));
-        !self.ranges.within(rows).all(all_deleted)
+        match self.all_excluded() {
+            Some(bitmap) => !self.covers_selected(bitmap, rows),
+            None => self.ranges.overlaps(rows),
+        }
     }
 
     /// What ruled out the last of `rows`, or `None` if one is still wanted.
@@ -82,8 +98,11 @@ impl Selection {
         if rows.is_empty() {
             return Some(SkipReason::Ranges);
         }
-        let emptied = self.narrowings.iter().find(|(_, left)| !left.overlaps(rows.clone()));
-        emptied.map(|(reason, _)| *reason).or_else(|| (!self.wants_any(rows)).then_some(SkipReason::Deletes))
+        if let Some((reason, _)) = self.narrowings.iter().find(|(_, left)| !left.overlaps(rows.clone())) {
+            return Some(*reason);
+        }
+        let covering = self.excluded.iter().find(|(_, bitmap)| self.covers_selected(bitmap, rows.clone()));
+        covering.map(|(reason, _)| *reason)
     }
 
     /// How much each narrowing took away, by a `measure` of ranges such as the pages that they touch.
@@ -98,8 +117,14 @@ impl Selection {
 
     /// How many rows of the row group each reason rules out.
     pub fn skipped_rows(&self) -> impl Iterator<Item = (SkipReason, u64)> {
-        let deleted = self.ranges.row_count() - self.live_rows_in(self.group());
-        self.narrowed_by(RowRanges::row_count).chain([(SkipReason::Deletes, deleted)])
+        let mut counts: Vec<_> = self.narrowed_by(RowRanges::row_count).collect();
+        let mut counted = 0;
+        for (reason, bitmap) in &self.excluded {
+            let so_far = self.count_selected(bitmap, self.group());
+            counts.push((*reason, so_far - counted));
+            counted = so_far;
+        }
+        counts.into_iter()
     }
 
     /// Writes one bit for each of `rows` to `mask`: set if it is selected and not deleted.
@@ -108,9 +133,23 @@ impl Selection {
         for range in self.ranges.within(rows.clone()) {
             mask.fill((range.start - rows.start) as usize..(range.end - rows.start) as usize, true);
         }
-        if let Some(deletes) = &self.deletes {
-            deletes.clear_in(self.file_row(rows.start), mask);
+        if let Some(bitmap) = self.all_excluded() {
+            bitmap.clear_in(self.file_row(rows.start), mask);
         }
+    }
+
+    fn all_excluded(&self) -> Option<&Deletes> {
+        self.excluded.last().map(|(_, bitmap)| bitmap)
+    }
+
+    /// How many of the selected rows among `rows` are in `bitmap`.
+    fn count_selected(&self, bitmap: &Deletes, rows: Range<GroupRow>) -> u64 {
+        self.ranges.within(rows).map(|range| bitmap.count_in(self.in_file(range))).sum()
+    }
+
+    /// Whether all the selected rows among `rows` are in `bitmap`.
+    fn covers_selected(&self, bitmap: &Deletes, rows: Range<GroupRow>) -> bool {
+        self.ranges.within(rows).all(|range| bitmap.covers(self.in_file(range)))
     }
 
     fn in_file(&self, rows: Range<GroupRow>) -> Range<FileRow> {

@@ -1,3 +1,5 @@
+//! Getting the bytes that the reader asks for.
+
 use std::ops::Range;
 use std::sync::Arc;
 use std::task::Poll;
@@ -22,8 +24,14 @@ pub(crate) struct Driver {
 
 impl Driver {
     pub(crate) fn new(object: &Object, account: &Arc<Account>) -> Self {
-        let (fetched, prefetched, blocks, missing) = Default::default();
-        Self { object: object.clone(), account: account.clone(), fetched, prefetched, blocks, missing }
+        Self {
+            object: object.clone(),
+            account: account.clone(),
+            fetched: Fetched::default(),
+            prefetched: Prefetched::default(),
+            blocks: None,
+            missing: Vec::new(),
+        }
     }
 
     /// Another driver on the same file and account.

@@ -1,3 +1,5 @@
+//! A single Parquet file, as users see it.
+
 use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 use std::sync::Arc;
@@ -5,13 +7,15 @@ use std::{fmt, io};
 
 use arrow_schema::{SchemaRef, TimeUnit};
 use pagehop_base::{Error, Fetched, Result};
-use pagehop_predicate::Column;
-use pagehop_reader::{ColumnLayout, Inspector, Query, RowGroupExplanation, ScanOptions, Verifier};
+use pagehop_dataset::{Batches, Meter, Query, ScanOptions, Task, batches, task};
+use pagehop_predicate::{Column, Filter};
+use pagehop_reader::{Binding, ColumnLayout, Inspector, Request, RowGroupExplanation, Scan, Verifier};
 use pagehop_storage::{Account, Files, Location, Object, Source, Storage};
 use pollster::block_on;
 
 use crate::driver::Driver;
-use crate::{Batches, FileScan, Meter, OpenFile, Task, batches, task};
+use crate::file_scan::FileScan;
+use crate::open_file::OpenFile;
 
 /// An open Parquet file with its footer decoded. Clones share both, and scans may run at once.
 #[derive(Clone)]
@@ -34,7 +38,8 @@ impl ParquetFile {
 
     /// Opens a path or URL, and reads its footer unless `storage` has it cached.
     pub fn open_in(storage: &Storage, location: impl Into<Location>) -> Task<Self> {
-        let (files, location) = (Files::new(storage, Arc::default()), location.into());
+        let files = Files::new(storage, Arc::default());
+        let location = location.into();
         task(async move { open_file(&files, &location).await })
     }
 
@@ -44,13 +49,15 @@ impl ParquetFile {
     }
 
     fn from_object(name: &str, object: io::Result<Object>) -> Result<Self> {
-        let (object, opening) = (object.map_err(|error| Error::from(error).in_file(name))?, Arc::default());
-        Ok(Self { file: block_on(OpenFile::with_footer(object, Fetched::default(), &opening))?, opening })
+        let object = object.map_err(|error| Error::from(error).in_file(name))?;
+        let opening = Arc::default();
+        let file = block_on(OpenFile::with_footer(object, Fetched::default(), &opening))?;
+        Ok(Self { file, opening })
     }
 
     /// The schema of the batches that a scan with these options gives.
     pub fn schema(&self, options: &ScanOptions) -> Result<SchemaRef> {
-        self.file.bind(Query::of(options)?).map(|scan| scan.schema().clone())
+        Ok(self.new_scan(options)?.schema().clone())
     }
 
     /// How many rows the file has.
@@ -86,41 +93,77 @@ impl ParquetFile {
 
     /// Starts a scan. The options are checked now; faults in the data come with the batches.
     pub fn scan(&self, options: &ScanOptions) -> Result<Batches> {
-        let scan = self.file.bind(Query::of(options)?)?;
+        let scan = self.new_scan(options)?;
+        let schema = scan.schema().clone();
         let meter = Meter { metrics: scan.metrics().clone(), account: Arc::new(self.opening.hand_over()) };
-        let scan = FileScan::new(scan, Driver::new(&self.file.object, &meter.account), None);
-        let scan = scan.map_err(|error| self.file.name_in(error))?;
-        Ok(batches(scan.schema().clone(), meter, scan.into_stream()))
+        let file_scan = FileScan::start(scan, Driver::new(&self.file.object, &meter.account))?;
+        Ok(batches(schema, meter, file_scan.into_stream()))
     }
 
     /// Plans a scan, reading indexes but no page, and tells what it would read and why not the rest.
     pub fn explain(&self, options: &ScanOptions) -> Result<Vec<RowGroupExplanation>> {
-        block_on(self.file.explain(self.file.bind(Query::of(options)?)?))
+        block_on(self.file.explain(self.new_scan(options)?))
     }
 
     /// Tells how each leaf column is stored and indexed.
     pub fn inspect(&self) -> Result<Vec<ColumnLayout>> {
         let mut inspector = Inspector::new(self.file.metadata.clone());
-        block_on(self.file.driver().in_blocks(1 << 20).collect(|fetched| inspector.next_column(fetched)))
-            .map_err(|error| self.file.name_in(error))
+        let mut driver = self.file.uncounted_driver().in_blocks(1 << 20);
+        let columns = block_on(driver.collect(|fetched| inspector.next_column(fetched)));
+        columns.map_err(|error| self.file.name_in(error))
     }
 
     /// Reads everything, and compares checksums, statistics, page indexes and bloom filters with the
     /// data. Returns the faults found: none if every scan of this file can be trusted.
     pub fn verify(&self) -> Result<Vec<Error>> {
         let mut verifier = Verifier::new(self.file.metadata.clone())?;
-        let chunks = block_on(
-            self.file.driver().in_blocks(8 << 20).collect(|fetched| verifier.next_chunk(fetched).map(Ok)),
-        );
+        let mut driver = self.file.uncounted_driver().in_blocks(8 << 20);
+        let chunks = block_on(driver.collect(|fetched| verifier.next_chunk(fetched).map(Ok)));
         let chunks = chunks.map_err(|error| self.file.name_in(error))?;
-        let mut faults: Vec<_> = chunks.into_iter().flatten().map(|fault| self.file.name_in(fault)).collect();
-        if faults.is_empty() {
-            // What only shows in Arrow's types: invalid text, or leaves that disagree on their nesting.
-            let mut batches =
-                self.scan(&ScanOptions::new().use_indexes(false).int96_unit(TimeUnit::Second))?;
-            faults.extend(std::iter::from_fn(|| batches.next_batch().transpose()).find_map(Result::err));
+        let errors: Vec<_> = chunks.into_iter().flatten().map(|error| self.file.name_in(error)).collect();
+        if !errors.is_empty() {
+            return Ok(errors);
         }
-        Ok(faults)
+        // What only shows in Arrow's types: invalid text, or leaves that disagree on their nesting.
+        let mut batches = self.scan(&ScanOptions::new().use_indexes(false).int96_unit(TimeUnit::Second))?;
+        loop {
+            match batches.next_batch() {
+                Ok(Some(_)) => {}
+                Ok(None) => return Ok(Vec::new()),
+                Err(error) => return Ok(vec![error]),
+            }
+        }
+    }
+
+    fn new_scan(&self, options: &ScanOptions) -> Result<Arc<Scan>> {
+        let budget = options.budget()?;
+        let query = options.query();
+        let binding = self.bind(query).map_err(|error| self.file.name_in(error))?;
+        Ok(self.file.new_scan(Arc::new(binding), options.row_selection(), query.limit, budget))
+    }
+
+    fn bind(&self, query: &Query) -> Result<Binding> {
+        if query.file_names.is_some() {
+            return Err(Error::invalid(
+                "a column of file names is for tables and datasets, not for a single file",
+            ));
+        }
+        let metadata = &self.file.metadata;
+        let columns = query.columns.as_ref().map(|columns| columns.resolve(metadata.fields())).transpose()?;
+        let filter = match &query.filter {
+            Some(predicate) => predicate.bind(&mut |column| {
+                Ok::<_, Error>((column.clone(), metadata.domain(column, query.types)?))
+            })?,
+            None => Filter::All(Vec::new()),
+        };
+        let request = Request {
+            columns: columns.as_deref(),
+            filter: &filter,
+            row_numbers: query.row_numbers.as_deref(),
+            types: query.types,
+            use_indexes: query.use_indexes,
+        };
+        Binding::new(metadata, request)
     }
 }
 

@@ -1,61 +1,66 @@
+//! One scan of one file. It decodes as it is polled.
+
 use std::future::poll_fn;
 use std::sync::Arc;
+use std::task::Poll;
 
 use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
-use futures::stream::{self, BoxStream, StreamExt};
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, stream};
 use pagehop_base::{Result, SharedMetrics};
+use pagehop_dataset::{Executor, FileBatches, Order, Rows, TaskSource, Worker};
 use pagehop_reader::Scan;
 use tracing::Instrument;
 
 use crate::driver::Driver;
-use crate::parallel::Workers;
-use crate::windows::{Lane, Windows, yield_once};
+use crate::jobs::Jobs;
+use crate::worker::WindowWorker;
 
-/// One scan of one file. It decodes as it is polled.
-pub struct FileScan {
+pub(crate) struct FileScan {
     file: Arc<str>,
     scan: Arc<Scan>,
     rows_left: u64,
     /// `None` once the scan has ended.
     work: Option<Work>,
-    /// Where to add this scan's metrics at its end.
-    total: Option<SharedMetrics>,
     span: tracing::Span,
 }
 
 enum Work {
-    Inline(Box<(Windows, Lane)>),
-    Parallel(Box<Workers>),
+    /// All on the thread that polls.
+    Inline {
+        jobs: Jobs,
+        worker: Box<WindowWorker>,
+    },
+    Parallel(Box<Executor<Jobs, WindowWorker>>),
 }
 
 impl FileScan {
-    pub(crate) fn new(scan: Arc<Scan>, driver: Driver, total: Option<SharedMetrics>) -> Result<Self> {
+    pub(crate) fn start(scan: Arc<Scan>, driver: Driver) -> Result<Self> {
         let file = driver.object.name().clone();
-        let (span, windows) =
-            (tracing::debug_span!("scan", file = &*file), Windows::new(&scan, driver.sibling()));
-        let work = match scan.threads() {
-            1 => Work::Inline(Box::new((windows, Lane::new(&scan, driver)))),
-            _ => Work::Parallel(Box::new(Workers::spawn(&scan, windows, &driver, &span)?)),
+        let span = tracing::debug_span!("scan", file = &*file);
+        let jobs = Jobs::new(&scan, driver.sibling());
+        let work = if scan.threads() == 1 {
+            Work::Inline { jobs, worker: Box::new(WindowWorker::new(&scan, driver)) }
+        } else {
+            let new_worker = || WindowWorker::new(&scan, driver.sibling());
+            let consumer_works = !driver.object.is_remote();
+            let executor = span
+                .in_scope(|| Executor::start(jobs, new_worker, scan.budget(), Order::ByTask, consumer_works));
+            Work::Parallel(Box::new(executor.map_err(|error| error.in_file(&file))?))
         };
-        Ok(Self { file, rows_left: scan.limit(), scan, work: Some(work), total, span })
+        Ok(Self { file, rows_left: scan.limit(), scan, work: Some(work), span })
     }
 
-    /// The schema of the batches.
-    pub fn schema(&self) -> &SchemaRef {
-        self.scan.schema()
-    }
-
-    /// Requests what there is memory for, without waiting. True once nothing is left to request.
-    pub fn prefetch(&mut self) -> bool {
-        match &mut self.work {
-            Some(Work::Inline(inline)) => inline.0.prefetch(),
-            _ => true,
-        }
+    pub(crate) fn into_stream(self) -> Rows {
+        let next = async |mut scan: Self| {
+            let batch = scan.next().await?;
+            Ok(batch.map(|batch| (batch, scan)))
+        };
+        stream::try_unfold(self, next).boxed()
     }
 
     /// The next batch, or `None` at the end and after an error.
-    pub async fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+    async fn next(&mut self) -> Result<Option<RecordBatch>> {
         let next = match &mut self.work {
             Some(work) if self.rows_left > 0 => {
                 work.next_batch(self.rows_left).instrument(self.span.clone()).await
@@ -66,6 +71,7 @@ impl FileScan {
             self.end();
             return next.map_err(|error| error.in_file(&self.file));
         };
+        // Threads do not know how many rows the others have found.
         if batch.num_rows() as u64 > self.rows_left {
             batch = batch.slice(0, self.rows_left as usize);
         }
@@ -77,16 +83,30 @@ impl FileScan {
         Ok(Some(batch))
     }
 
-    pub(crate) fn into_stream(self) -> BoxStream<'static, Result<RecordBatch>> {
-        stream::try_unfold(self, async |mut scan| Ok(scan.next_batch().await?.map(|batch| (batch, scan))))
-            .boxed()
+    fn end(&mut self) {
+        if let Some(work) = self.work.take() {
+            // Row groups add their skips to the metrics as the last reader lets go of them.
+            drop(work);
+            self.scan.finish();
+        }
+    }
+}
+
+impl FileBatches for FileScan {
+    fn next_batch(&mut self) -> BoxFuture<'_, Result<Option<RecordBatch>>> {
+        self.next().boxed()
     }
 
-    fn end(&mut self) {
-        if self.work.take().map(drop).is_some() {
-            self.scan.finish();
-            self.total.iter().for_each(|total| self.scan.metrics().with(|metrics| total.add_file(metrics)));
+    fn prefetch(&mut self) -> bool {
+        match &mut self.work {
+            Some(Work::Inline { jobs, .. }) => jobs.prefetch(),
+            _ => true,
         }
+    }
+
+    fn finish(&mut self) -> SharedMetrics {
+        self.end();
+        self.scan.metrics().clone()
     }
 }
 
@@ -98,17 +118,32 @@ impl Drop for FileScan {
 
 impl Work {
     async fn next_batch(&mut self, limit: u64) -> Result<Option<RecordBatch>> {
-        let (windows, lane) = match self {
-            Self::Inline(inline) => &mut **inline,
-            Self::Parallel(workers) => return poll_fn(|context| workers.poll_batch(context)).await,
+        let (jobs, worker) = match self {
+            Self::Inline { jobs, worker } => (jobs, worker),
+            Self::Parallel(executor) => return poll_fn(|context| executor.poll_batch(context)).await,
         };
+        worker.limit = limit;
         loop {
-            if let Some(batch) = lane.next_batch(limit).await? {
+            if let Some(batch) = worker.next_batch().await? {
                 return Ok(Some(batch));
             }
-            let Some(job) = windows.next().await? else { return Ok(None) };
-            lane.start(job)?;
+            let Some(job) = jobs.next_task().await? else { return Ok(None) };
+            worker.start(job)?;
             yield_once().await;
         }
     }
+}
+
+/// Returns to whoever polls, so that a scan which finds no row for long can be dropped between windows.
+async fn yield_once() {
+    let mut has_yielded = false;
+    let yielding = poll_fn(|context| {
+        if has_yielded {
+            return Poll::Ready(());
+        }
+        has_yielded = true;
+        context.waker().wake_by_ref();
+        Poll::Pending
+    });
+    yielding.await;
 }

@@ -1,25 +1,26 @@
-//! Drives the I/O-free reader over storage.
+//! Parquet as a [`FileFormat`](pagehop_dataset::FileFormat): drives the I/O-free reader over storage.
 //!
 //! There is one driver, written as a future that decodes as it is polled and is pending only between
 //! windows and while it waits for a store. Blocking callers poll it on their own thread; async callers
 //! have it polled on tokio's blocking pool.
+//!
+//! ```text
+//!  ParquetFile, Parquet   a single file for users, and the format for scans of many
+//!  FileScan               one scan, on the calling thread or on an executor
+//!  Jobs                   its windows: planned when needed, or for a remote file requested ahead by a Prefetcher
+//!  WindowWorker           one thread's readers, each with a Driver that gets its bytes
+//! ```
 #![forbid(unsafe_code)]
 
-mod batches;
 mod driver;
 mod file;
 mod file_scan;
-mod offload;
+mod format;
+mod job;
+mod jobs;
 mod open_file;
-mod parallel;
 mod prefetch;
-mod task;
-mod threads;
-mod windows;
+mod worker;
 
-pub use batches::{BatchStream, Batches, Meter, batches};
 pub use file::{ParquetFile, open_file};
-pub use file_scan::FileScan;
-pub use open_file::OpenFile;
-pub use task::{Task, task};
-pub use threads::Threads;
+pub use format::{Parquet, explain};

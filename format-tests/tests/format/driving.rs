@@ -7,13 +7,14 @@ use arrow_array::Int32Array;
 use arrow_select::concat::concat_batches;
 use bytes::Bytes;
 use fastrand::Rng;
-use pagehop::Result;
-use pagehop_base::Fetched;
-use pagehop_reader::{FileMetadata, Planner, Query, Scan, WindowReader};
+use pagehop::{Column, Error, Result, col};
+use pagehop_base::{ArrowTypes, Budget, Fetched};
+use pagehop_reader::{Binding, FileMetadata, Planner, Request, Scan, WindowReader};
+use pagehop_row_ranges::RowSelection;
 
 use crate::support::craft::footer;
 use crate::support::oracle::{assert_same, keep};
-use crate::support::{matching, pages_of, with_ids, write};
+use crate::support::{pages_of, with_ids, write};
 
 /// Answers each wait with only a random part of one of the ranges asked for.
 struct Grudging {
@@ -51,13 +52,14 @@ fn ranges_may_come_in_any_order_and_two_readers_fetch_a_shared_page_once() {
     for use_indexes in [true, false] {
         let mut driver = Grudging { file: file.clone(), random: Rng::with_seed(9), bytes_supplied: 0 };
         let metadata = driver.run(|fetched| FileMetadata::read(file.len() as u64, 100, fetched));
-        let scan = Arc::new(
-            Scan::new(
-                Arc::new(metadata),
-                Query::of(&matching("n = 4").threads(2).use_indexes(use_indexes)).unwrap(),
-            )
-            .unwrap(),
-        );
+        let types = ArrowTypes::default();
+        let mut resolve = |column: &Column| Ok::<_, Error>((column.clone(), metadata.domain(column, types)?));
+        let filter = col("n").eq(4).bind(&mut resolve).unwrap();
+        let request = Request { columns: None, filter: &filter, row_numbers: None, types, use_indexes };
+        let binding = Arc::new(Binding::new(&metadata, request).unwrap());
+        let mut budget = Budget::default();
+        budget.threads = 2;
+        let scan = Arc::new(Scan::new(Arc::new(metadata), binding, RowSelection::default(), None, budget));
         let mut planner = Planner::new(scan.clone());
         let windows: Vec<_> =
             std::iter::from_fn(|| driver.run(|fetched| planner.next_window(fetched))).collect();

@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 
 use pagehop_base::Result;
+use pagehop_dataset::BoundFilter;
 use pagehop_paimon_format::{
     BucketFunction, BucketHash, Field, FileIndex, ManifestEntry, ManifestMeta, TableSchema, Value,
 };
-use pagehop_predicate::{Bounds, Filter, Test, Verdict};
+use pagehop_predicate::{Bounds, Column, Filter, Test, Verdict};
 
 use crate::data_file::{DataFile, POSTPONED, Tuple};
-use crate::error::Place;
-use crate::query::{Bound, Condition, FieldPath, Known, older_field};
+use crate::query::{Bound, StoredColumn, bind_condition, stored_column};
 use crate::read::indexed_rows;
 
 /// With more combinations of bucket-key values than this, every bucket is likely to have some.
@@ -30,15 +30,16 @@ impl<'a> Pruner<'a> {
     }
 
     pub(super) fn has_vectors(&self) -> bool {
-        self.bound.schema.flag("deletion-vectors.enabled")
+        self.bound.schema.options().deletion_vectors
     }
 
     /// The lowest level that reads see.
     pub(super) fn first_visible_level(&self) -> i32 {
+        let Some(rules) = &self.bound.rules else { return 0 };
         let waits_for_vectors =
-            self.has_vectors() && !self.bound.schema.flag("deletion-vectors.merge-on-read");
-        let hides = |rules: &pagehop_merge::Rules| waits_for_vectors || rules.is_first_row();
-        (!self.keeps_invisible && self.bound.rules.as_ref().is_some_and(hides)).into()
+            self.has_vectors() && !self.bound.schema.options().deletion_vectors_merge_on_read;
+        let hides_level_0 = waits_for_vectors || rules.is_first_row();
+        if hides_level_0 && !self.keeps_invisible { 1 } else { 0 }
     }
 
     pub(super) fn sees_bucket(&self, bucket: i32) -> bool {
@@ -46,21 +47,25 @@ impl<'a> Pruner<'a> {
     }
 
     pub(super) fn wants_manifest(&self, manifest: &ManifestMeta) -> bool {
+        if !self.bound.query.use_indexes {
+            return true;
+        }
         let fields = self.bound.schema.partition_fields();
-        let verdict = self.verdict(|_| true, &|test| match fields
+        let of_test = |test: &Test<Column>| match fields
             .iter()
-            .position(|field| [field.id] == test.column[..])
+            .position(|field| is_whole(&test.column, field))
         {
-            Some(place) => test.verdict(&manifest.partition_stats.bounds(place, &fields[place].ty, None)),
+            Some(number) => test.verdict(&manifest.partition_stats.bounds(number, &fields[number].ty, None)),
             None => Verdict::Maybe,
-        });
-        verdict != Verdict::Never || !self.bound.query.use_indexes
+        };
+        self.bound.filter.all.verdict(&of_test) != Verdict::Never
     }
 
     pub(super) fn wants_partition(&self, partition: &Tuple) -> bool {
         let schema = &self.bound.schema;
-        self.verdict(|_| true, &|test| older_field(&test.column, schema, schema, partition).verdict(test))
-            != Verdict::Never
+        let of_test =
+            |test: &Test<Column>| stored_column(&test.column, schema, schema).verdict(test, partition);
+        self.bound.filter.all.verdict(&of_test) != Verdict::Never
     }
 
     pub(super) fn wants_bucket(&self, bucket: i32, of: i32) -> bool {
@@ -68,32 +73,33 @@ impl<'a> Pruner<'a> {
         hashes.is_none_or(|hashes| hashes.iter().any(|hash| hash.bucket(of) == bucket))
     }
 
-    /// What a file's statistics say of the conditions that are `chosen`.
+    /// What a file's partition, schema and statistics say of `filter`.
     pub(super) fn judge(
         &self,
         entry: &ManifestEntry,
         file: &DataFile,
         stored: &TableSchema,
-        chosen: impl Fn(&Condition) -> bool,
+        filter: &BoundFilter,
     ) -> Verdict {
-        let by_statistics = |test: &Test<FieldPath>, field: &Field| {
+        let by_statistics = |test: &Test<Column>, field: &Field| {
             if !self.bound.query.use_indexes {
                 return Verdict::Maybe;
             }
             let mut verdicts = bounds_of(field, entry, file, stored).map(|bounds| test.verdict(&bounds));
             verdicts.find(|verdict| *verdict != Verdict::Maybe).unwrap_or(Verdict::Maybe)
         };
-        self.verdict(chosen, &|test| {
+        filter.verdict(&|test| {
             // Most files have the table's own schema, where there is nothing to translate.
-            if let [id] = test.column[..]
-                && let Some(field) = stored.field_by_id(id).filter(|_| stored.id == self.bound.schema.id)
-                && !stored.partition_keys.contains(&field.name)
+            if stored.id == self.bound.schema.id
+                && let [name] = test.column.path()
+                && !stored.partition_keys.contains(name)
+                && let Some(field) = stored.field(name)
             {
                 return by_statistics(test, field);
             }
-            match older_field(&test.column, &self.bound.schema, stored, &file.stored.bucket.partition) {
-                Known::Stored(fields) if fields.len() == 1 => by_statistics(test, fields[0]),
-                known => known.verdict(test),
+            match stored_column(&test.column, &self.bound.schema, stored) {
+                StoredColumn::Comparable(fields) if fields.len() == 1 => by_statistics(test, fields[0]),
+                other => other.verdict(test, &file.stored.bucket.partition),
             }
         })
     }
@@ -105,29 +111,19 @@ impl<'a> Pruner<'a> {
         file: &DataFile,
         stored: &TableSchema,
     ) -> Result<bool> {
-        let Some(bytes) = entry.embedded_index.as_ref().filter(|_| self.bound.query.use_indexes) else {
+        let Some(bytes) = &entry.embedded_index else { return Ok(false) };
+        if !self.bound.query.use_indexes {
             return Ok(false);
-        };
-        let rows = indexed_rows(
-            &FileIndex::parse(bytes.clone()).lift()?,
-            &self.bound.conditions,
-            &file.stored,
-            &self.bound.schema,
-            stored,
-        );
-        Ok(rows?.is_some_and(|rows| rows.is_empty()))
+        }
+        let index = FileIndex::parse(bytes.clone())?;
+        let rows = indexed_rows(&index, &self.bound.filter.all, &file.stored, &self.bound.schema, stored)?;
+        Ok(rows.is_some_and(|rows| rows.is_empty()))
     }
+}
 
-    fn verdict(
-        &self,
-        chosen: impl Fn(&Condition) -> bool,
-        of_test: &impl Fn(&Test<FieldPath>) -> Verdict,
-    ) -> Verdict {
-        let conditions = self.bound.conditions.iter().filter(|condition| chosen(condition));
-        let mut verdicts = conditions.map(|condition| condition.filter.verdict(of_test));
-        let unless_never = |least: Verdict, next: Verdict| (next != Verdict::Never).then(|| least.min(next));
-        verdicts.try_fold(Verdict::Always, unless_never).unwrap_or(Verdict::Never)
-    }
+/// Whether `column` is this top-level column, and no field within it.
+fn is_whole(column: &Column, field: &Field) -> bool {
+    matches!(column.path(), [name] if *name == field.name)
 }
 
 /// Each thing that a manifest entry says of a column: its key range, its key statistics, its value statistics.
@@ -153,7 +149,7 @@ fn bounds_of(
     let in_values = match &entry.value_stats_columns {
         Some(names) => names.iter().position(|name| *name == field.name).zip(Some(names.len())),
         None if entry.has_write_columns => None,
-        None => stored.fields.iter().position(|other| other.id == field.id).zip(Some(stored.fields.len())),
+        None => stored.position_by_id(field.id).zip(Some(stored.fields.len())),
     };
     let stats = [(&entry.key_stats, in_key.zip(Some(keys.len()))), (&entry.value_stats, in_values)];
     // Statistics of another width describe other columns.
@@ -165,14 +161,13 @@ fn bounds_of(
 
 fn bucket_hashes(bound: &Bound) -> Option<HashSet<BucketHash>> {
     let function = BucketFunction::of(&bound.schema).filter(|_| bound.query.use_indexes)?;
-    // Bound as a whole, a filter has one test for each column, however its conditions are spelled.
-    let whole = Condition::new(bound.query.filter.as_ref()?, &bound.schema).ok()?.filter;
+    let whole = bind_condition(bound.query.filter.as_ref()?, &bound.schema).ok()?.filter;
     let keys = listed_keys(&whole, &bound.schema.bucket_key_fields())?;
     keys.iter().map(|key| function.hash(key)).collect()
 }
 
 /// Every combination of values that `fields` can have in a row that passes, if there are few.
-fn listed_keys(filter: &Filter<Test<FieldPath>>, fields: &[&Field]) -> Option<Vec<Tuple>> {
+fn listed_keys(filter: &Filter<Test<Column>>, fields: &[&Field]) -> Option<Vec<Tuple>> {
     let parts = match filter {
         Filter::Any(parts) => {
             return parts
@@ -186,7 +181,9 @@ fn listed_keys(filter: &Filter<Test<FieldPath>>, fields: &[&Field]) -> Option<Ve
     };
     let product = fields.iter().try_fold(vec![Vec::new()], |keys: Vec<Tuple>, field| {
         let values = parts.iter().find_map(|part| match part {
-            Filter::Leaf(test) if test.column == [field.id] && !test.null && !test.values.starts_inside() => {
+            Filter::Leaf(test)
+                if is_whole(&test.column, field) && !test.null && !test.values.starts_inside() =>
+            {
                 test.values.exceptions()
             }
             _ => None,

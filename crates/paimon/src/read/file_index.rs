@@ -2,59 +2,75 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use pagehop_base::Result;
+use pagehop_dataset::BoundFilter;
 use pagehop_paimon_format::{FileIndex, TableSchema};
-use pagehop_predicate::{Filter, Test};
+use pagehop_predicate::{Column, Filter, Test};
 use pagehop_storage::Files;
 use roaring::RoaringBitmap;
 
 use crate::data_file::{IndexPlace, StoredFile};
 use crate::error::{Place, or_expired};
-use crate::query::{Condition, FieldPath, Known, older_field};
+use crate::query::{StoredColumn, stored_column};
+
+/// The rows that may pass, or `None` if the index does not narrow them.
+type Candidates = Option<RoaringBitmap>;
 
 pub(super) async fn load(file: &StoredFile, files: &Files) -> Result<Option<Arc<FileIndex>>> {
-    Ok(Some(match &file.index {
+    let index = match &file.index {
         None => return Ok(None),
-        Some(IndexPlace::Embedded(bytes)) => Arc::new(FileIndex::parse(bytes.clone().into()).lift()?),
+        Some(IndexPlace::Embedded(bytes)) => Arc::new(FileIndex::parse(bytes.clone().into())?),
         Some(IndexPlace::Beside(name)) => {
             let location = file.beside(name);
-            let parse = |bytes: bytes::Bytes| Ok((FileIndex::parse(bytes.clone()).lift()?, bytes.len()));
+            let parse = |bytes: Bytes| Ok((FileIndex::parse(bytes.clone())?, bytes.len()));
             files.decoded(&location, parse).await.map_err(or_expired).at(&location)?
         }
-    }))
+    };
+    Ok(Some(index))
 }
 
-/// The rows of `file` that may pass all `conditions`, or `None` if the index does not narrow them.
+/// The rows of `file` that may pass `filter`, or `None` if the index does not narrow them.
 pub(crate) fn indexed_rows(
     index: &FileIndex,
-    conditions: &[Arc<Condition>],
+    filter: &BoundFilter,
     file: &StoredFile,
     current: &TableSchema,
     stored: &TableSchema,
-) -> Result<Option<RoaringBitmap>> {
-    let of_test =
-        |test: &Test<FieldPath>| match older_field(&test.column, current, stored, &file.bucket.partition) {
-            Known::Stored(fields) if fields.len() == 1 => {
-                index.rows(&fields[0].name, &fields[0].ty, test, file.rows).lift()
-            }
-            _ => Ok(None),
-        };
-    in_all(conditions.iter().map(|condition| rows_of(&condition.filter, &of_test)))
+) -> Result<Candidates> {
+    let of_test = |test: &Test<Column>| match stored_column(&test.column, current, stored) {
+        StoredColumn::Comparable(fields) if fields.len() == 1 => {
+            index.rows(&fields[0].name, &fields[0].ty, test, file.rows)
+        }
+        _ => Ok(None),
+    };
+    in_all(&mut filter.conditions().iter().map(|condition| &condition.filter), &of_test)
 }
 
-type Rows = Result<Option<RoaringBitmap>>;
+type OfTest<'a> = &'a dyn Fn(&Test<Column>) -> Result<Candidates>;
 
-fn rows_of(filter: &Filter<Test<FieldPath>>, of_test: &impl Fn(&Test<FieldPath>) -> Rows) -> Rows {
+fn candidates(filter: &Filter<Test<Column>>, of_test: OfTest) -> Result<Candidates> {
     match filter {
         Filter::Leaf(test) => of_test(test),
-        Filter::All(parts) => in_all(parts.iter().map(|part| rows_of(part, of_test))),
+        Filter::All(parts) => in_all(&mut parts.iter(), of_test),
         Filter::Any(parts) => {
-            let each = parts.iter().map(|part| rows_of(part, of_test)).collect::<Result<Option<Vec<_>>>>()?;
-            Ok(each.map(|each| each.into_iter().fold(RoaringBitmap::new(), |any, rows| any | rows)))
+            let mut in_any = RoaringBitmap::new();
+            for part in parts {
+                let Some(rows) = candidates(part, of_test)? else { return Ok(None) };
+                in_any |= rows;
+            }
+            Ok(Some(in_any))
         }
     }
 }
 
-fn in_all(each: impl Iterator<Item = Rows>) -> Rows {
-    Ok(each.collect::<Result<Vec<_>>>()?.into_iter().flatten().reduce(|all, rows| all & rows))
+fn in_all(parts: &mut dyn Iterator<Item = &Filter<Test<Column>>>, of_test: OfTest) -> Result<Candidates> {
+    let mut left = None;
+    for part in parts {
+        left = match (left, candidates(part, of_test)?) {
+            (Some(earlier), Some(rows)) => Some(earlier & rows),
+            (earlier, rows) => earlier.or(rows),
+        };
+    }
+    Ok(left)
 }

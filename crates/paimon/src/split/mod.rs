@@ -1,6 +1,5 @@
 //! A share of a scan that one worker reads.
 
-mod packing;
 mod wire;
 
 use std::fmt;
@@ -8,15 +7,14 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use pagehop_base::Result;
+use pagehop_dataset::{Batches, Packable, Projection, Query, ScanContext, ScanOptions, batches, limited};
 use pagehop_paimon_format::TableSchema;
-use pagehop_reader::{Query, ScanOptions};
-use pagehop_scan::{Batches, Meter, batches};
+use pagehop_predicate::Column;
 use pagehop_storage::{Files, Storage};
 
-pub(crate) use self::packing::pack;
 use crate::plan::Part;
 use crate::query::{Bound, FileSchemas};
-use crate::read::{Reading, limited};
+use crate::read::Reading;
 
 /// Some of a scan's files, with all that reading them takes but the [`Storage`].
 ///
@@ -48,7 +46,7 @@ impl Split {
 
     /// About how many stored bytes it covers, in all columns.
     pub fn estimated_bytes(&self) -> u64 {
-        self.parts.iter().map(Part::bytes).fold(0, u64::saturating_add)
+        self.parts.iter().map(Part::stored_bytes).fold(0, u64::saturating_add)
     }
 
     /// The schema of its batches.
@@ -59,30 +57,35 @@ impl Split {
     /// The same rows with other [`columns`](ScanOptions::columns), for engines that narrow them after planning.
     #[must_use]
     pub fn with_columns(&self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.with_projection(Projection::Names(columns.into_iter().map(Into::into).collect()))
+    }
+
+    /// The same rows with other [`column_paths`](ScanOptions::column_paths).
+    #[must_use]
+    pub fn with_column_paths(&self, columns: impl IntoIterator<Item = Column>) -> Self {
+        self.with_projection(Projection::Paths(columns.into_iter().collect()))
+    }
+
+    fn with_projection(&self, columns: Projection) -> Self {
         let PlannedScan { schema, file_schemas, query } = &*self.scan;
-        let query = Query { columns: Some(columns.into_iter().map(Into::into).collect()), ..query.clone() };
+        let query = Query { columns: Some(columns), ..query.clone() };
         let scan = PlannedScan { schema: schema.clone(), file_schemas: file_schemas.clone(), query };
         Self { scan: Arc::new(scan), parts: self.parts.clone() }
     }
 
     /// Reads it with the columns, string types, filter and limit that it was planned with.
     ///
-    /// `options` say how to read: threads, batch size, memory and use of indexes. A filter or limit among
+    /// `options` say how to read: threads, batch size, memory, open files and use of indexes. A filter or limit among
     /// them holds as well, so an engine can add what it learns at run time. Their other choices are ignored.
     pub fn read(&self, storage: &Storage, options: &ScanOptions) -> Result<Batches> {
-        let (planned, added) = (&self.scan.query, Query::of(options)?);
-        let Query { threads, batch_size, memory, .. } = *added;
-        let filter =
-            [&planned.filter, &added.filter].into_iter().flatten().cloned().reduce(|all, next| all.and(next));
-        let limit = planned.limit.into_iter().chain(added.limit).min();
-        let use_indexes = planned.use_indexes && added.use_indexes;
-        let query = Query { threads, batch_size, memory, use_indexes, filter, limit, ..planned.clone() };
-
-        let (bound, meter) = (Arc::new(Bound::new(&self.scan.schema, &query)?), Meter::default());
-        let files = Files::new(storage, meter.account.clone());
-        let rows = Reading::new(bound.clone(), self.scan.file_schemas.clone(), files, meter.clone())
-            .rows(self.parts.clone());
-        Ok(batches(bound.arrow.clone(), meter.clone(), limited(rows, limit, meter)))
+        let budget = options.budget()?;
+        let query = self.scan.query.narrowed_by(options.query());
+        let bound = Arc::new(Bound::new(&self.scan.schema, &query)?);
+        let context = ScanContext::new(Files::new(storage, Arc::default()), budget, query.limit);
+        let meter = context.meter();
+        let rows =
+            Reading::new(bound.clone(), self.scan.file_schemas.clone(), context).rows(self.parts.clone());
+        Ok(batches(bound.arrow.clone(), meter.clone(), limited(rows, query.limit, meter.metrics)))
     }
 }
 

@@ -2,17 +2,18 @@
 
 use std::ops::RangeInclusive;
 
+use pagehop_base::ArrowTypes;
 use pagehop_predicate::{Column, Domain, Key};
 
 use super::Believer;
+use crate::FileMetadata;
 use crate::schema::{LeafColumn, Shape};
-use crate::{FileMetadata, Query};
 
 impl FileMetadata {
     /// The bounds that the row groups claim for a column of whole units, if all of them can be believed.
     pub fn integer_bounds(&self, name: &Column) -> Option<RangeInclusive<i128>> {
         let node = self.schema.find_column(name).ok().filter(|node| matches!(node.shape, Shape::Leaf))?;
-        let column = LeafColumn::new(self, node.leaves.start, &Query::default()).ok()?;
+        let column = LeafColumn::new(self, node.leaves.start, ArrowTypes::default()).ok()?;
         if !matches!(column.domain, Domain::Exact { .. } | Domain::Instant { .. } | Domain::TimeOfDay { .. })
         {
             return None;

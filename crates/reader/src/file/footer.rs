@@ -28,6 +28,8 @@ pub(super) struct Footer {
     pub(super) start: u64,
     /// The bytes just before it that came with it, which often hold the page indexes.
     pub(super) spare_tail: SharedBytes,
+    /// Where the schema is in `bytes`.
+    pub(super) schema: Range<usize>,
     /// Everything but the row groups.
     pub(super) general: ParquetMetaData,
     pub(super) groups: Vec<RowGroup>,
@@ -60,9 +62,21 @@ impl Footer {
         let tail = ready!(fetched.get(tail_start..file_len));
         let place = locate(&tail[tail.len() - TRAILER_LEN as usize..], file_len)?;
         let bytes = ready!(fetched.get(place.clone()));
-        let (general, groups) = decode(&bytes)?;
+        let (general, Outline { schema, groups, .. }) = decode(&bytes)?;
         let spare_tail = tail.slice(0..place.start.saturating_sub(tail_start) as usize);
-        Poll::Ready(Ok(Self { bytes, start: place.start, spare_tail, general, groups }))
+        Poll::Ready(Ok(Self { bytes, start: place.start, spare_tail, schema, general, groups }))
+    }
+
+    /// Whether a file of `file_len` bytes ends in this footer, and in the same bytes before it as were kept.
+    pub(super) fn ends(&self, file_len: u64, fetched: &mut Fetched) -> Poll<bool> {
+        if file_len != self.start + self.bytes.len() as u64 + TRAILER_LEN {
+            return Poll::Ready(false);
+        }
+        let tail = ready!(fetched.get(self.start - self.spare_tail.len() as u64..file_len));
+        let (before, rest) = tail.split_at(self.spare_tail.len());
+        let (footer, trailer) = rest.split_at(self.bytes.len());
+        let has_same_place = locate(trailer, file_len).is_ok_and(|place| place.start == self.start);
+        Poll::Ready(has_same_place && *footer == *self.bytes && *before == *self.spare_tail)
     }
 }
 
@@ -94,7 +108,7 @@ fn locate(trailer: &[u8], file_len: u64) -> Result<Range<u64>> {
     }
 }
 
-fn decode(bytes: &[u8]) -> Result<(ParquetMetaData, Vec<RowGroup>)> {
+fn decode(bytes: &[u8]) -> Result<(ParquetMetaData, Outline)> {
     const EMPTY_LIST: &[u8] = &[Kind::STRUCT.0];
     let undecodable =
         |cause: &dyn std::fmt::Display| Error::corrupt(format!("the footer cannot be decoded: {cause}"));
@@ -109,15 +123,17 @@ fn decode(bytes: &[u8]) -> Result<(ParquetMetaData, Vec<RowGroup>)> {
             format!("the schema nests deeper than the limit of {MAX_SCHEMA_DEPTH} levels"),
         ));
     }
-    let groups = outline.group_list.ok_or_else(|| undecodable(&"it has no list of row groups"))?;
+    let groups = outline.group_list.clone().ok_or_else(|| undecodable(&"it has no list of row groups"))?;
     let general = ParquetMetaDataReader::decode_metadata(
         &[&bytes[..groups.start], EMPTY_LIST, &bytes[groups.end..]].concat(),
     );
-    Ok((general.map_err(|error| undecodable(&error))?, outline.groups))
+    Ok((general.map_err(|error| undecodable(&error))?, outline))
 }
 
 #[derive(Default)]
 struct Outline {
+    /// The bytes that the schema takes.
+    schema: Range<usize>,
     schema_depth: usize,
     is_encrypted: bool,
     /// The bytes that the row groups take.
@@ -129,8 +145,14 @@ impl Outline {
     fn read(bytes: &[u8]) -> Result<Self, ThriftError> {
         let mut outline = Self::default();
         Reader::new(bytes).read_struct(Reader::ROOT, |reader, field| match (field.id, field.kind) {
-            (2, _) => schema_depth(reader, field)
-                .map(|depth| outline.schema_depth = outline.schema_depth.max(depth)),
+            (2, _) => {
+                let start = reader.position();
+                outline.schema_depth = outline.schema_depth.max(schema_depth(reader, field)?);
+                // A footer that repeats the field is told apart by all of its copies.
+                let first = if outline.schema.is_empty() { start } else { outline.schema.start };
+                outline.schema = first..reader.position();
+                Ok(())
+            }
             (4, _) if outline.group_list.is_none() => {
                 let start = reader.position();
                 reader.read_list(field, |reader, group| {

@@ -8,6 +8,7 @@ mod writer;
 use std::ops::Range;
 use std::task::{Poll, ready};
 
+use arrow_schema::Fields;
 use pagehop_base::{Error, Fetched, Result};
 use pagehop_row_ranges::FileRow;
 use parquet::basic::ColumnOrder;
@@ -63,9 +64,27 @@ impl FileMetadata {
         self.footer.general.file_metadata().created_by()
     }
 
+    /// The columns, in the types that the file itself suggests.
+    pub fn fields(&self) -> &Fields {
+        self.schema.arrow.fields()
+    }
+
+    /// All that a [`Binding`](crate::Binding) depends on besides the [`fields`](Self::fields): Parquet's
+    /// own schema, and how the writer stores intervals.
+    pub fn stored_schema(&self) -> Vec<u8> {
+        let mut bytes = self.footer.bytes[self.footer.schema.clone()].to_vec();
+        bytes.push(self.writer.signs_intervals().into());
+        bytes
+    }
+
     /// A hash of the footer.
     pub fn fingerprint(&self) -> u64 {
         twox_hash::XxHash64::oneshot(0, &self.footer.bytes)
+    }
+
+    /// Whether a file of `file_len` bytes ends in this very footer, at the same place.
+    pub fn is_footer_of(&self, file_len: u64, fetched: &mut Fetched) -> Poll<bool> {
+        self.footer.ends(file_len, fetched)
     }
 
     /// Whether the writer gave the file offset indexes, going by its first column chunk.

@@ -91,9 +91,9 @@ impl Window {
 
 impl GroupPlan {
     pub(super) fn is_among(&self, column: usize, columns: Columns) -> bool {
-        let is_returned = column < self.scan.output_columns;
+        let is_returned = column < self.scan.binding.output_columns;
         match columns {
-            Columns::Tested => self.scan.columns[column].readers > usize::from(is_returned),
+            Columns::Tested => self.scan.binding.columns[column].readers > usize::from(is_returned),
             Columns::Returned => is_returned,
             Columns::All => true,
         }

@@ -9,8 +9,8 @@ use pagehop_read_plan::PageLocations;
 use pagehop_row_ranges::{GroupRow, RowRanges, Selection};
 
 use super::ChunkPlan;
+use crate::binding::{ScanColumn, Stage};
 use crate::file::ChunkLayout;
-use crate::scan::{ScanColumn, Stage};
 use crate::{FileMetadata, Scan};
 
 /// Long enough for few reads and little upkeep, and short enough to spread over threads.
@@ -19,8 +19,6 @@ const WINDOW_ROWS: u64 = 96 << 10;
 const WINDOW_BYTES: u64 = 12 << 20;
 /// How much longer a window may get in order to end where a page does.
 const MAX_WINDOW_STRETCH: u64 = 4;
-/// Very wide rows make batches shorter, well before an array reaches its limit.
-const BATCH_BYTES: u64 = 256 << 20;
 
 pub(crate) struct GroupPlan {
     pub(crate) scan: Arc<Scan>,
@@ -55,14 +53,14 @@ impl GroupPlan {
             let width = leaf.data_type.primitive_width().or(leaf.physical.width()).unwrap_or(16);
             u128::from(chunk.layout.uncompressed_len) + u128::from(chunk.layout.entries) * width as u128
         };
-        let bytes = chunks.iter().zip(&scan.columns).map(decoded_len).sum::<u128>();
+        let bytes = chunks.iter().zip(&scan.binding.columns).map(decoded_len).sum::<u128>();
         let rows_in = |budget: u64| {
             (u128::from(budget) * u128::from(selection.group().end.0) / bytes.max(1)).clamp(1, 1 << 30) as u64
         };
-        let memory = scan.options.memory / scan.options.sharers;
-        let batch_rows = scan.options.batch_size.min(rows_in(BATCH_BYTES.min(memory / 4)) as usize);
-        // Each thread's window and those that wait share a quarter of the memory.
-        let share = memory / 4 / (scan.threads() as u64 + 2);
+        let budget = scan.budget();
+        let batch_rows = budget.batch_rows.min(rows_in(budget.batch_bytes()) as usize);
+        // Each thread's window and those that wait share the queue.
+        let share = budget.queue_bytes() / (scan.threads() as u64 + 2);
         let window_bytes = WINDOW_BYTES.min(share);
         let window_rows = rows_in(window_bytes).min(WINDOW_ROWS).max(batch_rows as u64);
         let indexed = (0..chunks.len()).filter(|&column| chunks[column].locations.is_some());
@@ -137,7 +135,8 @@ impl GroupPlan {
             !stage.columns.contains(&column) || self.selection.ranges().within(rows.clone()).all(covers)
         };
         let is_needless = || {
-            column >= self.scan.output_columns && self.scan.stages.iter().zip(&self.certain).all(is_decided)
+            column >= self.scan.binding.output_columns
+                && self.scan.binding.stages.iter().zip(&self.certain).all(is_decided)
         };
         self.selection.skip_reason(rows.clone()).or_else(|| is_needless().then_some(SkipReason::PageIndex))
     }
@@ -155,7 +154,8 @@ impl GroupPlan {
             let pages = fetched.len().max(chunk.layout.page_counts.map_or(0, |counts| counts.all));
             let reason =
                 self.selection.skipped_rows().max_by_key(|(_, rows)| *rows).filter(|(_, rows)| *rows > 0);
-            let fallback = if self.scan.stages.is_empty() { SkipReason::Limit } else { SkipReason::Filter };
+            let fallback =
+                if self.scan.binding.stages.is_empty() { SkipReason::Limit } else { SkipReason::Filter };
             return metrics
                 .pages_skipped
                 .add(reason.map_or(fallback, |(reason, _)| reason), (pages - fetched.count()) as u64);
@@ -181,7 +181,9 @@ impl Drop for GroupPlan {
             let Some(reason) = self.selection.skip_reason(group) else { return metrics.row_groups_read += 1 };
             metrics.row_groups_skipped.add(reason, 1);
             if self.chunks.is_empty() {
-                metrics.pages_skipped.add(reason, claimed_pages(&scan.file, self.index, &scan.columns));
+                metrics
+                    .pages_skipped
+                    .add(reason, claimed_pages(&scan.file, self.index, &scan.binding.columns));
             }
         });
     }

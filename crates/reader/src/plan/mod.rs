@@ -128,7 +128,7 @@ impl Planner {
 
     /// Ends the scan early, counting what was never planned as beyond the limit.
     pub fn stop(&mut self) {
-        let (file, columns) = (&self.scan.file, &self.scan.columns);
+        let (file, columns) = (&self.scan.file, &self.scan.binding.columns);
         self.scan.metrics().with(|metrics| {
             for group in self.next_group..file.group_count() {
                 metrics.row_groups_skipped.add(SkipReason::Limit, 1);

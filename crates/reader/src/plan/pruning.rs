@@ -11,9 +11,9 @@ use pagehop_row_ranges::{Matches, RowRanges, Selection};
 
 use super::GroupPlan;
 use crate::Scan;
+use crate::binding::ScanTest;
 use crate::claims::{self, Believer, BloomFilter, ColumnIndexFault};
 use crate::file::{ChunkClaims, ChunkLayout, Place};
-use crate::scan::ScanTest;
 
 pub(super) struct Pruning {
     scan: Arc<Scan>,
@@ -38,15 +38,11 @@ struct Chunk {
 impl Pruning {
     /// Applies all that needs no read.
     pub(super) fn new(scan: Arc<Scan>, group: usize, limit: u64) -> Result<Self> {
-        let rows = scan.file.group_rows(group);
-        let mut selection = Selection::new(rows.clone(), scan.options.deletes.as_ref());
-        if let Some(asked) = &scan.options.rows {
-            selection.narrow(&asked.in_group(rows), SkipReason::Ranges);
-        }
+        let mut selection = Selection::of(scan.file.group_rows(group), &scan.rows);
         if limit == 0 {
             selection.truncate(0);
         }
-        let claims = scan.columns.iter().map(|_| OnceCell::new()).collect();
+        let claims = scan.binding.columns.iter().map(|_| OnceCell::new()).collect();
         let mut this = Self {
             scan,
             group,
@@ -61,14 +57,14 @@ impl Pruning {
                 this.chunk_bounds(test.test.column.column)
                     .map_or(Verdict::Maybe, |bounds| this.verdict(test, &bounds))
             };
-            this.verdicts = this.scan.tests.iter().map(verdict).collect();
+            this.verdicts = this.scan.binding.tests.iter().map(verdict).collect();
             this.apply_verdicts(SkipReason::Statistics);
         }
         if this.verdict_on_group() == Verdict::Always && limit < this.row_count() {
             this.selection.truncate(limit);
         }
         if !this.is_ruled_out() {
-            let chunks = this.scan.columns.iter().enumerate().map(|(index, column)| {
+            let chunks = this.scan.binding.columns.iter().enumerate().map(|(index, column)| {
                 let layout =
                     ChunkLayout::new(&this.scan.file, &column.stored, this.claims(index), this.row_count());
                 let layout = layout.map_err(|error| error.in_column(&column.stored.path))?;
@@ -98,7 +94,7 @@ impl Pruning {
         let len = |place: Place| place.len.map_or(0, |len| len.clamp(0, 1 << 30) as u64);
         let indexes = (0..self.chunks.len()).map(|column| UPKEEP + 2 * len(self.claims(column).offset_index));
         // Of most bloom filters only a block is read.
-        let tests = self.scan.tests.iter().filter(|_| !self.chunks.is_empty());
+        let tests = self.scan.binding.tests.iter().filter(|_| !self.chunks.is_empty());
         let blooms = tests.map(|test| len(self.claims(test.test.column.column).bloom_filter) / 16);
         UPKEEP + indexes.chain(blooms).sum::<u64>()
     }
@@ -109,24 +105,24 @@ impl Pruning {
 
     fn claims(&self, column: usize) -> &ChunkClaims {
         self.claims[column].get_or_init(|| {
-            Box::new(self.scan.file.chunk(self.group, self.scan.columns[column].stored.index))
+            Box::new(self.scan.file.chunk(self.group, self.scan.binding.columns[column].stored.index))
         })
     }
 
     fn believer(&self, column: usize) -> Believer<'_> {
-        Believer::new(&self.scan.file, &self.scan.columns[column].stored)
+        Believer::new(&self.scan.file, &self.scan.binding.columns[column].stored)
     }
 
     /// `None` if the footer is not to be believed on this chunk.
     fn chunk_bounds(&self, column: usize) -> Option<Bounds> {
         self.scan
-            .options
+            .binding
             .use_indexes
             .then(|| self.believer(column).chunk_bounds(self.claims(column), self.row_count()))?
     }
 
     fn verdict(&self, ScanTest { test, .. }: &ScanTest, bounds: &Bounds) -> Verdict {
-        let stored = &self.scan.columns[test.column.column].stored;
+        let stored = &self.scan.binding.columns[test.column.column].stored;
         match test.column.defined < stored.leaf.max_definition {
             true => test.verdict(&claims::bounds_of_ancestor(bounds, test.column.defined)),
             false => test.verdict(bounds),
@@ -135,7 +131,13 @@ impl Pruning {
 
     fn verdict_on_group(&self) -> Verdict {
         let of_test = |&test: &usize| self.verdicts.get(test).copied().unwrap_or(Verdict::Maybe);
-        self.scan.stages.iter().map(|stage| stage.filter.verdict(&of_test)).min().unwrap_or(Verdict::Always)
+        self.scan
+            .binding
+            .stages
+            .iter()
+            .map(|stage| stage.filter.verdict(&of_test))
+            .min()
+            .unwrap_or(Verdict::Always)
     }
 
     fn apply_verdicts(&mut self, reason: SkipReason) {
@@ -147,7 +149,7 @@ impl Pruning {
     /// Applies the bloom filters, then loads the page indexes of what is left.
     pub(super) fn apply_indexes(&mut self, even_if_all_wanted: bool, fetched: &mut Fetched) -> Poll<()> {
         let wants_indexes = |this: &Self| {
-            this.scan.options.use_indexes
+            this.scan.binding.use_indexes
                 && !this.is_ruled_out()
                 && (even_if_all_wanted || !this.wants_every_row())
         };
@@ -165,7 +167,7 @@ impl Pruning {
 
     fn probe_bloom_filters(&mut self, fetched: &mut Fetched) -> Poll<()> {
         let mut progress = Poll::Ready(());
-        for (index, test) in self.scan.tests.iter().enumerate() {
+        for (index, test) in self.scan.binding.tests.iter().enumerate() {
             match self.may_match(test, self.verdicts[index], fetched) {
                 Poll::Pending => progress = Poll::Pending,
                 Poll::Ready(false) => self.verdicts[index] = Verdict::Never,
@@ -184,7 +186,7 @@ impl Pruning {
         fetched: &mut Fetched,
     ) -> Poll<bool> {
         let (stored, chunk) =
-            (&self.scan.columns[test.column.column].stored, self.claims(test.column.column));
+            (&self.scan.binding.columns[test.column.column].stored, self.claims(test.column.column));
         let stored_forms = || {
             let keys = test.values.exceptions().filter(|_| !test.null && !test.values.starts_inside())?;
             keys.iter()
@@ -204,7 +206,7 @@ impl Pruning {
 
     fn load_page_indexes(&mut self, fetched: &mut Fetched) -> Poll<()> {
         let mut is_undecided = vec![false; self.chunks.len()];
-        for (ScanTest { test, .. }, verdict) in self.scan.tests.iter().zip(&self.verdicts) {
+        for (ScanTest { test, .. }, verdict) in self.scan.binding.tests.iter().zip(&self.verdicts) {
             is_undecided[test.column.column] |= *verdict == Verdict::Maybe;
         }
         let ranges = |column: usize| {
@@ -221,7 +223,7 @@ impl Pruning {
             if let Err(cause) = self.decode_page_index(column, offsets, bounds.as_deref()) {
                 tracing::warn!(
                     row_group = self.group,
-                    column = self.scan.columns[column].stored.path,
+                    column = self.scan.binding.columns[column].stored.path,
                     cause,
                     "reading in sequence"
                 );
@@ -249,7 +251,7 @@ impl Pruning {
     }
 
     fn matches(&self, index: usize) -> Matches {
-        let (test, verdict) = (&self.scan.tests[index], self.verdicts[index]);
+        let (test, verdict) = (&self.scan.binding.tests[index], self.verdicts[index]);
         match &self.chunks[test.test.column.column] {
             Chunk { locations: Some(locations), page_bounds: Some(bounds), .. }
                 if verdict == Verdict::Maybe =>
@@ -267,7 +269,7 @@ impl Pruning {
     pub(super) fn into_plan(mut self, limit: &mut u64) -> GroupPlan {
         let mut certain = Vec::new();
         if !self.is_ruled_out() {
-            for stage in &self.scan.stages {
+            for stage in &self.scan.binding.stages {
                 let matches =
                     Matches::of_filter(&stage.filter, &self.selection.group(), &|&test| self.matches(test));
                 self.selection.narrow(&matches.possible, SkipReason::PageIndex);

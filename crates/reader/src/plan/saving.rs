@@ -55,11 +55,11 @@ impl Odds {
     fn of(scan: &Scan) -> Self {
         let lists_values = |filter: &Filter<usize>| {
             let Filter::Leaf(test) = *filter else { return false };
-            let values = &scan.tests[test].test.values;
+            let values = &scan.binding.tests[test].test.values;
             !values.starts_inside() && values.edges().len() <= 64 && values.exceptions().is_some()
         };
         match scan.tested_rows.load(Relaxed) {
-            0 if scan.stages.iter().any(|stage| lists_values(&stage.filter)) => {
+            0 if scan.binding.stages.iter().any(|stage| lists_values(&stage.filter)) => {
                 Self::Guessed(EMPTIED_BY_LIST)
             }
             0 => Self::Guessed(EMPTIED_BY_OTHER),

@@ -130,7 +130,7 @@ impl Chunk {
     }
 
     fn stored(&self) -> &LeafColumn {
-        &self.group.scan.columns[self.column].stored
+        &self.group.scan.binding.columns[self.column].stored
     }
 
     fn load_planned(

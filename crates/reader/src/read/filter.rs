@@ -37,17 +37,25 @@ struct StageRecord {
 
 impl FilterRun {
     pub(super) fn new(scan: &Scan) -> Self {
-        let stages =
-            (0..scan.stages.len()).map(|stage| StageRecord { stage, cost_per_row: 1.0, dropped_share: 0.5 });
+        let stages = (0..scan.binding.stages.len()).map(|stage| StageRecord {
+            stage,
+            cost_per_row: 1.0,
+            dropped_share: 0.5,
+        });
         let (testers, stages_done, uncertain, passed) = Default::default();
         Self { testers, stages: stages.collect(), stages_done, uncertain, passed }
     }
 
     pub(super) fn start_group(&mut self, plan: &GroupPlan) {
         let scan = &plan.scan;
-        self.testers = scan.tests.iter().map(|test| Tester::new(scan.cpu, test.matcher.clone())).collect();
+        self.testers = scan
+            .binding
+            .tests
+            .iter()
+            .map(|test| Tester::new(scan.binding.cpu, test.matcher.clone()))
+            .collect();
         for record in &mut self.stages {
-            let bytes = scan.stages[record.stage]
+            let bytes = scan.binding.stages[record.stage]
                 .columns
                 .iter()
                 .map(|&column| plan.chunks[column].layout.uncompressed_len as f64);
@@ -77,7 +85,8 @@ impl FilterRun {
         let Some(record) = self.stages.get(self.stages_done).filter(|_| wanted.any()) else {
             return Poll::Ready(Ok(None));
         };
-        let (stage, window, cpu) = (record.stage, WantedRows { first, mask: wanted }, group.plan.scan.cpu);
+        let (stage, window, cpu) =
+            (record.stage, WantedRows { first, mask: wanted }, group.plan.scan.binding.cpu);
         let rows =
             WantedRows { first, mask: without(&group.plan.certain[stage], window, &mut self.uncertain) };
         let before = cpu.count(wanted);
@@ -133,7 +142,7 @@ impl Evaluation<'_> {
         passed: &mut Mask,
         fetched: &mut Fetched,
     ) -> Poll<Result<()>> {
-        let (scan, stage) = (&self.plan.scan, &self.plan.scan.stages[stage]);
+        let (scan, stage) = (&self.plan.scan, &self.plan.scan.binding.stages[stage]);
         if let Filter::Leaf(test) = stage.filter
             && ready!(self.misses_dictionary(test, fetched))?
         {
@@ -142,7 +151,7 @@ impl Evaluation<'_> {
         }
         ready!(all_ready(stage.columns.iter().map(|&column| {
             // A later reader of the column may want the rows that are certain here.
-            let rows = if scan.columns[column].readers > 1 { load.window } else { load.rows };
+            let rows = if scan.binding.columns[column].readers > 1 { load.window } else { load.rows };
             self.cursors[column].load(Load { rows, ..load }, fetched, self.scratch)
         })))?;
         fetched.release_all();
@@ -152,8 +161,9 @@ impl Evaluation<'_> {
     /// Whether the dictionary alone shows that no row of the chunk passes `test`.
     fn misses_dictionary(&mut self, test: usize, fetched: &mut Fetched) -> Poll<Result<bool>> {
         let GroupPlan { scan, chunks, selection, .. } = self.plan;
-        let (column, matcher) = (scan.tests[test].test.column.column, &scan.tests[test].matcher);
-        if !scan.options.use_indexes || !chunks[column].layout.is_all_coded() || !matcher.reads_values() {
+        let (column, matcher) =
+            (scan.binding.tests[test].test.column.column, &scan.binding.tests[test].matcher);
+        if !scan.binding.use_indexes || !chunks[column].layout.is_all_coded() || !matcher.reads_values() {
             return Poll::Ready(Ok(false));
         }
         let is_worth_testing = |entries| entries as u64 / 4 <= selection.ranges().row_count();
@@ -170,9 +180,9 @@ impl Evaluation<'_> {
         let parts = match *filter {
             Filter::All(ref parts) | Filter::Any(ref parts) => parts,
             Filter::Leaf(test) => {
-                let column = self.plan.scan.tests[test].test.column.column;
+                let column = self.plan.scan.binding.tests[test].test.column.column;
                 let (tester, is_only_reader) =
-                    (&mut self.testers[test], self.plan.scan.columns[column].readers == 1);
+                    (&mut self.testers[test], self.plan.scan.binding.columns[column].readers == 1);
                 return self.cursors[column].visit(rows, is_only_reader, |page, dictionary| {
                     tester.test(page, dictionary, rows, passed, self.scratch)
                 });

@@ -18,8 +18,8 @@ use pagehop_row_ranges::{GroupRow, Mask};
 use self::chunk::{ChunkCursor, Load};
 use self::filter::FilterRun;
 pub(crate) use self::sequence::Sequence;
+use crate::binding::ScanColumn;
 use crate::plan::GroupPlan;
-use crate::scan::ScanColumn;
 use crate::schema::LeafBatch;
 use crate::{Scan, Window};
 
@@ -53,7 +53,7 @@ impl WindowReader {
     pub fn new(scan: Arc<Scan>) -> Self {
         let (group, first_row, wanted, next_bit, batch) = Default::default();
         Self {
-            scratch: Scratch::new(scan.cpu),
+            scratch: Scratch::new(scan.binding.cpu),
             filter: FilterRun::new(&scan),
             scan,
             group,
@@ -74,7 +74,7 @@ impl WindowReader {
         (self.first_row, self.next_bit) = (rows.start, 0);
         if self.group.as_ref().is_none_or(|group| !Arc::ptr_eq(&group.plan, &plan)) {
             self.filter.start_group(&plan);
-            let returned = &self.scan.columns[..self.scan.output_columns];
+            let returned = &self.scan.binding.columns[..self.scan.binding.output_columns];
             let collectors =
                 returned.iter().map(|column| collector(&self.scan, column)).collect::<Result<_>>()?;
             let cursors =
@@ -98,7 +98,7 @@ impl WindowReader {
     }
 
     /// Runs only the filter, and gives what is left of the window, if anything, for another reader to decode.
-    pub fn sieve(&mut self, fetched: &mut Fetched) -> Poll<Result<Option<Window>>> {
+    pub fn filter_window(&mut self, fetched: &mut Fetched) -> Poll<Result<Option<Window>>> {
         ready!(self.run_filter(fetched))?;
         let Some(GroupReader { plan, cursors, .. }) = &mut self.group else { return Poll::Ready(Ok(None)) };
         let (rows, passed) =
@@ -119,7 +119,7 @@ impl WindowReader {
             scan.metrics().with(|metrics| metrics.rows_skipped.add(SkipReason::Filter, dropped as u64));
             scan.tested_rows.fetch_add(dropped as u64, Relaxed);
             if filter.is_done() {
-                let passed = scan.cpu.count(wanted) as u64;
+                let passed = scan.binding.cpu.count(wanted) as u64;
                 [&scan.tested_rows, &scan.passed_rows]
                     .iter()
                     .for_each(|rows| _ = rows.fetch_add(passed, Relaxed));
@@ -140,13 +140,14 @@ impl WindowReader {
             return Poll::Ready(Ok(None));
         };
         let most_rows = limit.min(group.plan.batch_rows as u64) as usize;
-        let end = scan.cpu.nth_from(wanted, start, most_rows - 1).map_or(wanted.len(), |last| last + 1);
+        let end =
+            scan.binding.cpu.nth_from(wanted, start, most_rows - 1).map_or(wanted.len(), |last| last + 1);
         batch.copy_from(wanted, start..end);
         let rows = WantedRows { first: *first_row + start as u64, mask: batch };
 
         // Few large reads beat many small ones, so unless a limit is near, the first batch loads for all.
         let ahead = if limit < wanted.len() as u64 { rows } else { window };
-        let returned = &mut group.cursors[..scan.output_columns];
+        let returned = &mut group.cursors[..scan.binding.output_columns];
         let loads =
             returned.iter_mut().map(|cursor| cursor.load(Load { rows: ahead, window }, fetched, scratch));
         if all_ready(loads)?.is_pending() {
@@ -165,7 +166,7 @@ impl WindowReader {
 impl GroupReader {
     fn decode(&mut self, rows: WantedRows, scratch: &mut Scratch) -> Result<RecordBatch> {
         let scan = &self.plan.scan;
-        let row_count = scan.cpu.count(rows.mask);
+        let row_count = scan.binding.cpu.count(rows.mask);
         let leaves = self.cursors.iter_mut().zip(&mut self.collectors).map(|(cursor, collector)| {
             collector.reserve(row_count);
             cursor
@@ -173,10 +174,10 @@ impl GroupReader {
             collector.finish().map_err(|error| cursor.place(error))
         });
         let leaves: Vec<LeafBatch> = leaves.collect::<Result<_>>()?;
-        let columns = scan.outputs.iter().map(|output| {
+        let columns = scan.binding.outputs.iter().map(|output| {
             output.assemble(&leaves).map_err(|error| Error::corrupt(error).in_column(output.field.name()))
         });
-        let row_numbers = scan.options.row_numbers.as_ref().map(|_| {
+        let row_numbers = scan.binding.has_row_numbers.then(|| {
             let first = self.plan.selection.file_row(rows.first).0 as i64;
             let mut numbers = Vec::with_capacity(row_count);
             rows.mask.ones().for_each(|bit| numbers.push(first + bit as i64));
@@ -190,8 +191,8 @@ impl GroupReader {
 }
 
 fn collector(scan: &Scan, ScanColumn { stored, is_nested, .. }: &ScanColumn) -> Result<Collector> {
-    let collector =
-        Collector::new(scan.cpu, stored.leaf.clone()).map_err(|error| error.in_column(&stored.path))?;
+    let collector = Collector::new(scan.binding.cpu, stored.leaf.clone())
+        .map_err(|error| error.in_column(&stored.path))?;
     let collector = if *is_nested { collector.with_levels() } else { collector };
     Ok(if matches!(stored.returned, DataType::Dictionary(..)) { collector.with_keys() } else { collector })
 }

@@ -75,7 +75,7 @@ fn explain_group(plan: &GroupPlan) -> RowGroupExplanation {
         rows: in_file(plan, &group),
         candidate_rows: selection.live_rows_in(group),
         skipped,
-        chunks: (0..plan.scan.columns.len())
+        chunks: (0..plan.scan.binding.columns.len())
             .map(|column| explain_chunk(plan, column, skipped.is_some()))
             .collect(),
     }
@@ -86,11 +86,11 @@ fn in_file(plan: &GroupPlan, rows: &Range<GroupRow>) -> Range<u64> {
 }
 
 fn explain_chunk(plan: &GroupPlan, column: usize, is_skipped: bool) -> ChunkExplanation {
-    let (scan, stored) = (&plan.scan, &plan.scan.columns[column].stored);
+    let (scan, stored) = (&plan.scan, &plan.scan.binding.columns[column].stored);
     let bytes = scan.file.chunk(plan.index, stored.index).stored_len;
     let mut explanation = ChunkExplanation {
         column: stored.path.clone(),
-        is_tested: scan.columns[column].readers > usize::from(column < scan.output_columns),
+        is_tested: scan.binding.columns[column].readers > usize::from(column < scan.binding.output_columns),
         bytes,
         planned_bytes: if is_skipped { 0 } else { bytes },
         planned_dictionary_bytes: 0,

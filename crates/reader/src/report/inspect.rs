@@ -3,14 +3,14 @@ use std::sync::Arc;
 use std::task::{Poll, ready};
 
 use arrow_schema::DataType;
-use pagehop_base::{Fetched, Result, SharedBytes};
+use pagehop_base::{ArrowTypes, Fetched, Result, SharedBytes};
 use pagehop_codec::Codec;
 use pagehop_predicate::{Bounds, Key};
 
+use crate::FileMetadata;
 use crate::claims::{self, Believer};
 use crate::file::{ChunkClaims, ChunkLayout};
 use crate::schema::LeafColumn;
-use crate::{FileMetadata, Query};
 
 /// How one leaf column is stored, over all row groups.
 #[derive(Clone, Debug)]
@@ -68,7 +68,7 @@ impl Inspector {
         let places = chunks.iter().flat_map(|chunk| [chunk.offset_index, chunk.column_index]);
         let indexes = ready!(fetched.get_all(places.map(|place| file.checked_range(place))));
 
-        let column = LeafColumn::new(file, leaf, &Query::default())?;
+        let column = LeafColumn::new(file, leaf, ArrowTypes::default())?;
         let believer = Believer::new(file, &column);
         let total = |size: fn(&ChunkClaims) -> u64| chunks.iter().map(size).fold(0, u64::saturating_add);
         let codec_name = |number| {

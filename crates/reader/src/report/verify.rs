@@ -6,18 +6,18 @@ use std::task::{Poll, ready};
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use arrow_schema::DataType;
-use pagehop_base::{Error, Fetched, Result};
+use pagehop_base::{ArrowTypes, Error, Fetched, Result};
 use pagehop_decode::{Collector, Cpu, DataPage, Dictionary, Leaf, Physical, Scratch, WantedRows};
 use pagehop_predicate::{Bounds, Domain, Key};
 use pagehop_read_plan::PageLocations;
 use pagehop_row_ranges::{GroupRow, Mask};
 use parquet::bloom_filter::Sbbf;
 
+use crate::FileMetadata;
 use crate::claims::{self, Believer, BloomFilter, ColumnIndexFault};
 use crate::file::ChunkLayout;
 use crate::read::Sequence;
 use crate::schema::LeafColumn;
-use crate::{FileMetadata, Query};
 
 /// Rows decoded at once.
 const STEP: u64 = 8192;
@@ -96,7 +96,7 @@ impl ChunkCheck {
         cpu: Cpu,
         fetched: &mut Fetched,
     ) -> Poll<Result<Self>> {
-        let (chunk, column) = (&file.chunk(group, leaf), LeafColumn::new(file, leaf, &Query::default())?);
+        let (chunk, column) = (&file.chunk(group, leaf), LeafColumn::new(file, leaf, ArrowTypes::default())?);
         let (believer, rows) = (Believer::new(file, &column), file.group_row_count(group));
         let layout = ChunkLayout::new(file, &column, chunk, rows)?;
         let bloom_blocks = ready!(BloomFilter::find(file, chunk, fetched)).map(|filter| filter.blocks());

@@ -15,7 +15,6 @@ use parquet::basic::{LogicalType, Repetition};
 use parquet::file::metadata::FileMetaData;
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
-pub use self::names::{dotted_splits, unknown_column};
 pub(crate) use self::output::{LeafBatch, Output};
 pub(crate) use self::types::LeafColumn;
 

@@ -2,13 +2,13 @@
 
 use arrow_cast::can_cast_types;
 use arrow_schema::{DataType, IntervalUnit, TimeUnit};
-use pagehop_base::{Error, Result, Strings};
+use pagehop_base::{ArrowTypes, Error, Result, Strings};
 use pagehop_decode::{Leaf, Physical};
 use pagehop_predicate::Domain;
 use parquet::basic::{LogicalType, Type};
 use parquet::schema::types::ColumnDescriptor;
 
-use crate::{FileMetadata, Query};
+use crate::FileMetadata;
 
 /// Even a null takes a column's fixed length in memory.
 const MAX_FIXED_LEN: i32 = 1 << 26;
@@ -26,7 +26,7 @@ pub(crate) struct LeafColumn {
 }
 
 impl LeafColumn {
-    pub(crate) fn new(file: &FileMetadata, index: usize, options: &Query) -> Result<Self> {
+    pub(crate) fn new(file: &FileMetadata, index: usize, types: ArrowTypes) -> Result<Self> {
         let descriptor = &file.leaves()[index];
         let path = descriptor.path().string();
         let physical = physical(descriptor).map_err(|error| error.in_column(&path))?;
@@ -35,9 +35,8 @@ impl LeafColumn {
             other => (None, other),
         };
         let keys =
-            keys.or((options.strings == Strings::Dictionary && is_string(values)).then_some(DataType::Int32));
-        let values =
-            value_type(values, physical, keys.is_none() && options.strings == Strings::View, options);
+            keys.or((types.strings == Strings::Dictionary && is_string(values)).then_some(DataType::Int32));
+        let values = value_type(values, physical, keys.is_none() && types.strings == Strings::View, types);
         let data_type = decoded_type(&values, physical, descriptor);
         let dictionary = keys.map(|keys| DataType::Dictionary(keys.into(), values.clone().into()));
         let is_uuid = descriptor.logical_type_ref() == Some(&LogicalType::Uuid);
@@ -87,8 +86,8 @@ fn is_string(data_type: &DataType) -> bool {
     matches!(data_type, Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView)
 }
 
-/// The type that `parquet` gives, changed as the options ask and where it would lose data.
-fn value_type(given: &DataType, physical: Physical, as_views: bool, options: &Query) -> DataType {
+/// The type that `parquet` gives, changed as the caller asks and where it would lose data.
+fn value_type(given: &DataType, physical: Physical, as_views: bool, types: ArrowTypes) -> DataType {
     use DataType::*;
     match given {
         Utf8 | LargeUtf8 | Utf8View if as_views => Utf8View,
@@ -97,7 +96,7 @@ fn value_type(given: &DataType, physical: Physical, as_views: bool, options: &Qu
         BinaryView => Binary,
         Interval(_) => Interval(IntervalUnit::MonthDayNano),
         Timestamp(unit, zone) if physical == Physical::Int96 => {
-            Timestamp(options.int96_unit.unwrap_or(*unit), zone.clone())
+            Timestamp(types.int96_unit.unwrap_or(*unit), zone.clone())
         }
         other => other.clone(),
     }

@@ -30,17 +30,22 @@ impl Blocks {
         let numbers: BTreeSet<_> =
             missing.iter().flat_map(|range| range.start / self.len..range.end.div_ceil(self.len)).collect();
         // Those in use may still be on their way when the reader next asks.
-        let (kept, mut found) = (BLOCKS_KEPT.max(numbers.len()), Vec::new());
+        let kept = BLOCKS_KEPT.max(numbers.len());
+        let mut found = Vec::new();
         for number in numbers {
-            let place = self.recent.iter().position(|(held, _)| *held == number);
-            let block = place.and_then(|place| self.recent.remove(place)).unwrap_or_else(|| {
+            let requests = self.take(number).unwrap_or_else(|| {
                 let bytes = number * self.len..object.size().min((number + 1) * self.len);
-                (number, object.request(&Wanted { once: vec![bytes], ..Wanted::default() }, &[], 0, account))
+                object.request(&Wanted { once: vec![bytes], ..Wanted::default() }, &[], 0, account)
             });
-            found.extend(block.1.iter().cloned());
-            self.recent.push_back(block);
+            found.extend_from_slice(&requests);
+            self.recent.push_back((number, requests));
         }
         self.recent.drain(..self.recent.len().saturating_sub(kept));
         found
+    }
+
+    fn take(&mut self, number: u64) -> Option<Vec<Request>> {
+        let position = self.recent.iter().position(|(held, _)| *held == number)?;
+        self.recent.remove(position).map(|(_, requests)| requests)
     }
 }

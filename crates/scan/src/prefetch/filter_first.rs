@@ -12,16 +12,17 @@ pub(super) struct FilterFirst {
 
 impl FilterFirst {
     pub(super) fn enter_group(&mut self, saving: u64) {
-        self.earlier_groups += std::mem::replace(&mut self.this_group, saving);
+        self.earlier_groups += self.this_group;
+        self.this_group = saving;
     }
 
-    /// One round trip serves a whole stretch, so small row groups add up.
+    /// One round trip serves a whole round of windows, so small row groups add up.
     pub(super) fn pays_for_pages(&self, saving: u64) -> bool {
         saving > 0 && self.earlier_groups + saving > WORTH_A_ROUND_TRIP
     }
 
-    /// Each row group's walks take a round trip of their own.
-    pub(super) fn pays_for_walks(saving: u64) -> bool {
+    /// Chunks that are read in sequence cost a round trip in every row group.
+    pub(super) fn pays_for_sequential_chunks(saving: u64) -> bool {
         saving > WORTH_A_ROUND_TRIP
     }
 }

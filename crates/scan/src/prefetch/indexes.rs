@@ -27,7 +27,7 @@ impl Planning {
     /// The next window. If it is pending, its indexes are on their way.
     pub(super) fn poll(&mut self) -> Poll<Result<Option<Window>>> {
         loop {
-            let Some(arrived) = self.arrival().now_or_never() else { return Poll::Pending };
+            let Some(arrived) = self.wait_for_indexes().now_or_never() else { return Poll::Pending };
             arrived?;
             let Driver { object, account, fetched, .. } = &mut self.driver;
             let progress = self.planner.next_window(fetched);
@@ -41,7 +41,7 @@ impl Planning {
     }
 
     /// Waits for what has been requested.
-    pub(super) async fn arrival(&mut self) -> Result<()> {
+    pub(super) async fn wait_for_indexes(&mut self) -> Result<()> {
         Request::supply(&self.requests, self.requests.len(), &mut self.driver.fetched).await?;
         self.requests.clear();
         Ok(())

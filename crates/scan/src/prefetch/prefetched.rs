@@ -1,16 +1,17 @@
+//! The requests that one window keeps alive.
+
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pagehop_storage::{Account, Object, Request};
 
-use super::walk::ReadAhead;
+use super::read_ahead::ReadAhead;
 
-/// The requests that one window keeps alive.
 #[derive(Clone, Default)]
 pub(crate) struct Prefetched {
     pub(super) requests: Vec<Request>,
-    /// Shared by the windows of a row group.
-    pub(super) walks: Option<Arc<Mutex<Vec<ReadAhead>>>>,
+    /// For the chunks that are read in sequence. The windows of a row group share them.
+    pub(super) read_aheads: Option<Arc<Mutex<Vec<ReadAhead>>>>,
 }
 
 impl Prefetched {
@@ -22,15 +23,17 @@ impl Prefetched {
         account: &Arc<Account>,
     ) -> Vec<Request> {
         let mut found = overlapping(&self.requests, missing);
-        for walk in self.walks().iter_mut().flat_map(|walks| walks.iter_mut()) {
-            walk.follow(missing, object, account);
-            found.extend(overlapping(&walk.requests, missing));
+        if let Some(mut read_aheads) = self.lock_read_aheads() {
+            for read_ahead in read_aheads.iter_mut() {
+                read_ahead.follow(missing, object, account);
+                found.extend(overlapping(&read_ahead.requests, missing));
+            }
         }
         found
     }
 
-    pub(super) fn walks(&self) -> Option<MutexGuard<'_, Vec<ReadAhead>>> {
-        Some(self.walks.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
+    pub(super) fn lock_read_aheads(&self) -> Option<MutexGuard<'_, Vec<ReadAhead>>> {
+        Some(self.read_aheads.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 

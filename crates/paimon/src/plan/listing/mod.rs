@@ -123,12 +123,12 @@ impl Listing {
             check_format(entry, &pruner.bound.schema)?;
         }
         let file = describe::file(entry, bucket, vector, schema)?;
-        let by_key = pruner.judge(entry, &file, schema, |condition| condition.is_on_key);
+        let by_key = pruner.judge(entry, &file, schema, &pruner.bound.filter.on_key);
         if by_key == Verdict::Never {
             self.pruned.files_by_statistics += 1;
             return Ok(None);
         }
-        let by_values = pruner.judge(entry, &file, schema, |condition| !condition.is_on_key);
+        let by_values = pruner.judge(entry, &file, schema, &pruner.bound.filter.on_values);
         let verdict = by_key.min(by_values);
         let is_ruled_out_by_index =
             verdict == Verdict::Maybe && pruner.index_rules_out(entry, &file, schema)?;

@@ -1,4 +1,7 @@
 //! Reading the keys of each run, and merging them into records.
+//!
+//! If the runs are few enough, each keeps its file open. Otherwise each reads as many keys as fit its share of
+//! the memory, closes the file, and opens it again at the next row when those are used up.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -7,23 +10,21 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Int64Array, RecordBatch};
 use futures::{StreamExt, TryStreamExt, stream};
-use pagehop_base::{Result, Strings};
+use pagehop_base::{Budget, Error, Result, SkipReason, Strings};
+use pagehop_dataset::{FileTask, ScanContext, ShapedBatches};
 use pagehop_merge::{KeyBatch, Merger, Record, Step};
-use pagehop_paimon_format::Field;
-use pagehop_reader::Query;
-use pagehop_row_ranges::FileRow;
-use roaring::RoaringTreemap;
+use pagehop_row_ranges::{Deletes, FileRow, RowSelection};
 
 use super::picks::POSITION_BITS;
-use super::{Runs, can_stay_open, rules_of};
+use super::{Runs, can_stay_open, shares_by_rows};
 use crate::data_file::StoredFile;
-use crate::error::{Place, corrupt, unsupported};
-use crate::query::{arrow_field, system_fields};
-use crate::read::file::{FileRows, deleted_rows};
-use crate::read::{Ask, Reading};
+use crate::error::Place;
+use crate::read::file::{DataFileTask, WantedRows, deleted_rows};
+use crate::read::shapes::FileShape;
+use crate::read::{Purpose, Reading};
 
 /// How many runs fetch their first keys at once.
-const RUNS_STARTED_TOGETHER: usize = 16;
+const MAX_RUNS_STARTED_TOGETHER: usize = 16;
 /// A run that is about to close its file reads batches of at most this many rows, so as to stop in time.
 const CLOSING_BATCH_ROWS: usize = 1024;
 /// A row number, a kind, and a byte of key.
@@ -45,80 +46,72 @@ pub(super) struct KeyMerge {
 
 /// What is read of every run.
 struct KeyPlan {
-    reading: Reading,
     runs: Arc<Runs>,
-    /// The key, the sequence fields, the sequence number unless each file's first stands in for it, and the kind.
-    columns: Vec<Field>,
-    key_len: usize,
-    ordering_len: usize,
-    query: Query,
+    shape: Arc<FileShape>,
+    /// For one run.
+    context: ScanContext,
+    key_columns: usize,
+    sequence_columns: usize,
 }
 
-/// One run's place.
+/// How far one run has been read.
 #[derive(Default)]
 struct Cursor {
     run: usize,
     /// If there are too many runs to stay open: how many bytes to decode before closing the file again.
-    chunk: Option<u64>,
+    closes_after: Option<u64>,
+    /// The file's position in the run.
     file: usize,
     next_row: u64,
-    deleted: Option<RoaringTreemap>,
-    open: Option<FileRows>,
+    /// The file's deletion vector, once it is loaded.
+    deleted: Option<Deletes>,
+    open: Option<ShapedBatches>,
+    /// Each batch with its file's position in the run.
     ready: VecDeque<(KeyBatch, usize)>,
+    rows_read: u64,
 }
 
 impl KeyMerge {
     pub(super) async fn start(reading: &Reading, runs: Arc<Runs>, numbers: SequenceNumbers) -> Result<Self> {
         if runs.iter().flatten().any(|file| file.rows >= 1 << (POSITION_BITS - 1)) {
-            return Err(unsupported("merging a file of more than two billion rows"));
+            return Err(Error::unsupported("merging a file of more than two billion rows"));
         }
-        let (schema, rules) = (&reading.bound.schema, rules_of(reading)?);
-        let missing = |name| corrupt(format!("\"sequence.field\" names {name:?}, which is no column"));
-        let ordering =
-            rules.sequence_fields().iter().map(|name| schema.field(name).ok_or_else(|| missing(name)));
-        let (keys, ordering) = (schema.key_fields(), ordering.collect::<Result<Vec<_>>>()?);
+        let bound = &reading.bound;
+        let budget = &reading.context.budget;
+        let rules = bound.merge_rules()?;
+        let key_columns = bound.schema.key_fields().len();
+        let sequence_columns = rules.sequence_fields().len();
         // Sequence numbers compress badly, and so are the dearest column of most merges.
-        let stands_in = numbers == SequenceNumbers::InOrder
-            && reading.bound.query.use_indexes
-            && are_ordered_by_file(&runs);
-        let system = system_fields().into_iter().skip(stands_in.into());
-        let columns: Vec<_> = keys.iter().chain(&ordering).copied().cloned().chain(system).collect();
+        let has_sequence_numbers =
+            numbers == SequenceNumbers::Exact || !bound.query.use_indexes || !are_ordered_by_file(&runs);
+        let columns = key_columns + sequence_columns + usize::from(has_sequence_numbers) + 1;
 
-        let stays_open = can_stay_open(&runs, columns.len(), reading);
-        let query = Query {
-            // Views would keep the closed file's pages alive.
-            strings: if stays_open { Strings::View } else { Strings::Utf8 },
-            row_numbers: Some(String::new()),
-            threads: 1,
-            batch_size: if stays_open { Query::default().batch_size } else { CLOSING_BATCH_ROWS },
-            sharers: reading.sharers * runs.len().clamp(1, RUNS_STARTED_TOGETHER) as u64,
-            ..reading.file_query()
-        };
-        let types = |fields: &[&Field]| {
-            fields
-                .iter()
-                .map(|field| Ok(arrow_field(field, query.strings)?.data_type().clone()))
-                .collect::<Result<Vec<_>>>()
-        };
-        let mut merger = Merger::new(rules, &types(&keys)?, &types(&ordering)?, runs.len()).lift()?;
-        let plan = KeyPlan {
-            reading: reading.clone(),
-            runs,
-            columns,
-            key_len: keys.len(),
-            ordering_len: ordering.len(),
-            query,
-        };
+        let stays_open = can_stay_open(&runs, columns, bound.schema.fields.len(), budget);
+        // Views would keep a closed file's pages alive.
+        let strings = if stays_open { Strings::View } else { Strings::Utf8 };
+        let shape = reading.shapes.get(Purpose::Keys { strings, has_sequence_numbers })?;
+        let fields = shape.shaper.target().schema.fields();
+        let types: Vec<_> = fields.iter().map(|field| field.data_type().clone()).collect();
+        let mut merger =
+            Merger::new(rules, &types[..key_columns], &types[key_columns..][..sequence_columns], runs.len())?;
 
-        let starts: Vec<_> = (0..plan.runs.len())
-            .map(|run| {
-                Cursor { run, chunk: (!stays_open).then(|| plan.chunk(run)), ..Cursor::default() }
-                    .filled(&plan)
-            })
-            .collect();
-        let mut cursors: Vec<Cursor> =
-            stream::iter(starts).buffered(RUNS_STARTED_TOGETHER).try_collect().await?;
-        cursors.iter_mut().try_for_each(|cursor| cursor.supply(&mut merger, &plan))?;
+        let mut context = reading.context.divided(runs.len()).on_one_thread();
+        context.budget.batch_rows =
+            if stays_open { Budget::default().batch_rows } else { CLOSING_BATCH_ROWS };
+        // The merger copies each batch once more.
+        let shares = shares_by_rows(&runs, budget.merge_step_bytes() / 2);
+        let plan = KeyPlan { runs, shape, context, key_columns, sequence_columns };
+
+        let mut starts = Vec::with_capacity(shares.len());
+        for (run, share) in shares.into_iter().enumerate() {
+            let closes_after = (!stays_open).then_some(share.max(MIN_ROW_BYTES * CLOSING_BATCH_ROWS as u64));
+            starts.push(Cursor { run, closes_after, ..Cursor::default() }.filled(&plan));
+        }
+        let together = MAX_RUNS_STARTED_TOGETHER.min(budget.open_files);
+        let mut cursors: Vec<Cursor> = stream::iter(starts).buffered(together).try_collect().await?;
+        for cursor in &mut cursors {
+            cursor.supply(&mut merger, &plan)?;
+        }
         Ok(Self { plan, merger, cursors })
     }
 
@@ -129,54 +122,62 @@ impl KeyMerge {
     /// Appends whole keys' records until `records` has `enough`, or all. False if there was none to add.
     pub(super) async fn merge(&mut self, records: &mut Vec<Record>, enough: usize) -> Result<bool> {
         let before = records.len();
-        while let Step::Needs(run) = self.merger.merge(records, enough).lift()? {
+        while let Step::Needs(run) = self.merger.merge(records, enough)? {
             self.cursors[run].fill(&self.plan).await?;
             self.cursors[run].supply(&mut self.merger, &self.plan)?;
         }
         Ok(records.len() > before)
     }
-}
 
-impl KeyPlan {
-    /// A run's share of the memory for keys. Longer runs are used up faster, and get more.
-    fn chunk(&self, run: usize) -> u64 {
-        let rows = |run: &Vec<Arc<StoredFile>>| run.iter().map(|file| u128::from(file.rows)).sum::<u128>();
-        // The merger copies each batch once more.
-        let room = self.reading.memory() / 6;
-        let share =
-            u128::from(room) * rows(&self.runs[run]) / self.runs.iter().map(rows).sum::<u128>().max(1);
-        (share as u64).max(MIN_ROW_BYTES * CLOSING_BATCH_ROWS as u64)
+    /// At the merge's end: counts as skipped all the records that it has read beyond its `results`.
+    pub(super) fn count_losers(&self, results: u64) {
+        let rows_read: u64 = self.cursors.iter().map(|cursor| cursor.rows_read).sum();
+        debug_assert!(results <= rows_read, "each result takes at least one record");
+        self.plan
+            .context
+            .metrics
+            .with(|metrics| metrics.rows_skipped.add(SkipReason::Merge, rows_read - results));
     }
 }
 
 /// Whether files of different runs never share a span of sequence numbers, as is usual when one writer made them.
+/// Each file's first number can then stand in for those of all its records.
 fn are_ordered_by_file(runs: &Runs) -> bool {
-    let spans = runs.iter().enumerate().flat_map(|(run, files)| files.iter().map(move |file| (file, run)));
-    let mut spans: Vec<_> = spans.collect();
-    spans.sort_by_key(|(file, _)| *file.sequence_numbers.start());
-    let mut reach = None;
-    spans.into_iter().all(|(file, run)| {
-        let (first, last) = (*file.sequence_numbers.start(), *file.sequence_numbers.end());
-        let is_apart = reach.is_none_or(|(end, its_run)| end < first || its_run == run);
-        reach = reach.max(Some((last, run)));
+    let mut files = Vec::new();
+    for (run, run_files) in runs.iter().enumerate() {
+        files.extend(run_files.iter().map(|file| (file, run)));
+    }
+    files.sort_by_key(|(file, _)| *file.sequence_numbers.start());
+    // The highest number so far, and the run that has it.
+    let mut highest = None;
+    for (file, run) in files {
+        let first = *file.sequence_numbers.start();
+        let last = *file.sequence_numbers.end();
+        let overlaps_other_run = highest.is_some_and(|(number, its_run)| number >= first && its_run != run);
         // A span too short for the file's records was not filled in with care.
-        is_apart && first <= last && last.abs_diff(first) >= file.rows.saturating_sub(1)
-    })
+        let is_plausible = first <= last && last.abs_diff(first) >= file.rows.saturating_sub(1);
+        if overlaps_other_run || !is_plausible {
+            return false;
+        }
+        highest = highest.max(Some((last, run)));
+    }
+    true
 }
 
 impl Cursor {
     fn supply(&mut self, merger: &mut Merger, plan: &KeyPlan) -> Result<()> {
         match self.ready.pop_front() {
-            Some((batch, file)) => merger
-                .supply(self.run, Some(batch))
-                .lift()
-                .map_err(|error| error.in_file(&plan.runs[self.run][file].location().to_string())),
-            None => merger.supply(self.run, None).lift(),
+            Some((batch, file)) => {
+                let supplied = merger.supply(self.run, Some(batch));
+                supplied.or_else(|error| Err(error).at(&plan.runs[self.run][file].location()))
+            }
+            None => merger.supply(self.run, None),
         }
     }
 
     async fn filled(mut self, plan: &KeyPlan) -> Result<Self> {
-        self.fill(plan).await.map(|()| self)
+        self.fill(plan).await?;
+        Ok(self)
     }
 
     /// Makes a batch ready, unless the run has ended.
@@ -184,60 +185,83 @@ impl Cursor {
         while self.ready.is_empty()
             && let Some(file) = plan.runs[self.run].get(self.file)
         {
-            let mut rows = match self.open.take() {
-                Some(rows) => rows,
-                None => self.reopen(file, plan).await?,
+            let mut batches = match self.open.take() {
+                Some(batches) => batches,
+                None => self.open_at_next_row(file, plan).await?,
             };
-            let (mut bytes, enough) = (0, self.chunk.unwrap_or(1));
-            while bytes < enough {
-                let Some(batch) = rows.next().await? else { break };
+            let enough_bytes = self.closes_after.unwrap_or(1);
+            let mut bytes = 0;
+            while bytes < enough_bytes
+                && let Some(batch) = batches.next_batch().await?
+            {
                 bytes += batch.get_array_memory_size() as u64;
-                self.take(&batch, file, plan);
+                self.make_ready(&batch, file, plan);
             }
-            if bytes < enough {
-                (self.file, self.next_row, self.deleted) = (self.file + 1, 0, None);
-            } else if self.chunk.is_none() {
-                self.open = Some(rows);
+            let has_file_ended = bytes < enough_bytes;
+            if has_file_ended {
+                self.file += 1;
+                self.next_row = 0;
+                self.deleted = None;
+            } else if self.closes_after.is_none() {
+                self.open = Some(batches);
             }
         }
         Ok(())
     }
 
-    async fn reopen(&mut self, file: &Arc<StoredFile>, plan: &KeyPlan) -> Result<FileRows> {
+    async fn open_at_next_row(&mut self, file: &Arc<StoredFile>, plan: &KeyPlan) -> Result<ShapedBatches> {
         if self.deleted.is_none() {
-            self.deleted = Some(deleted_rows(file, &plan.reading.files).await?);
+            let deleted = deleted_rows(file, &plan.context.files).await?;
+            if self.closes_after.is_some() {
+                plan.context
+                    .metrics
+                    .with(|metrics| metrics.rows_skipped.add(SkipReason::Deletes, deleted.len()));
+            }
+            self.deleted = Some(deleted.into());
         }
-        let query = Query {
-            rows: Some((FileRow(self.next_row)..FileRow(file.rows)).into()),
-            // No row takes less, and a near limit keeps the reader from loading many pages at once.
-            limit: self.chunk.map(|bytes| bytes / MIN_ROW_BYTES + 1),
-            ..plan.query.clone()
+        let mut selection = RowSelection::default();
+        selection.keep((FileRow(self.next_row)..FileRow(file.rows)).into(), SkipReason::Ranges);
+        selection.exclude(self.deleted.clone().unwrap_or_default(), SkipReason::Deletes);
+        // A file that is opened again and again would count the same rows each time.
+        let uncounted: &[_] = match self.closes_after {
+            Some(_) => &[SkipReason::Ranges, SkipReason::Deletes, SkipReason::Limit],
+            None => &[],
         };
-        let (conditions, hidden) = (plan.reading.bound.conditions_by_key().0, self.deleted.clone());
-        let ask = Ask { conditions, hidden, ..Ask::records(file.clone(), plan.columns.clone(), query)? };
-        ask.open(&plan.reading).await?.scan(&plan.reading)
+        let task = DataFileTask {
+            file: file.clone(),
+            shape: plan.shape.clone(),
+            rows: WantedRows::OfMerge { selection, uncounted },
+            // No row takes less, and a near limit keeps the reader from loading many pages at once.
+            limit: self.closes_after.map(|bytes| bytes / MIN_ROW_BYTES + 1),
+        };
+        task.start(plan.context.clone()).await
     }
 
-    fn take(&mut self, batch: &RecordBatch, file: &StoredFile, plan: &KeyPlan) {
-        let (keys, rest) = batch.columns().split_at(plan.key_len);
-        let (ordering, [numbers @ .., kinds, positions]) = rest.split_at(plan.ordering_len) else {
+    fn make_ready(&mut self, batch: &RecordBatch, file: &StoredFile, plan: &KeyPlan) {
+        let (keys, rest) = batch.columns().split_at(plan.key_columns);
+        let (sequence_fields, [sequence_numbers @ .., kinds, positions]) =
+            rest.split_at(plan.sequence_columns)
+        else {
             unreachable!("the kinds and the row numbers were asked for");
         };
-        let stand_in = || Int64Array::from_value(*file.sequence_numbers.start(), batch.num_rows());
-        let (positions, first_row) =
-            (positions.as_primitive::<Int64Type>(), (self.file as i64) << POSITION_BITS);
-        let Some(&last) = positions.values().last() else { return };
-        self.next_row = last as u64 + 1;
+        let positions = positions.as_primitive::<Int64Type>();
+        let Some(&last_position) = positions.values().last() else { return };
+        self.next_row = last_position as u64 + 1;
+        self.rows_read += batch.num_rows() as u64;
+
+        let sequence_numbers = match sequence_numbers.first() {
+            Some(numbers) => numbers.as_primitive().clone(),
+            None => Int64Array::from_value(*file.sequence_numbers.start(), batch.num_rows()),
+        };
+        let file_bits = (self.file as i64) << POSITION_BITS;
+        let rows =
+            if file_bits == 0 { positions.clone() } else { positions.unary(|position| file_bits + position) };
         let keys = KeyBatch {
             keys: keys.to_vec(),
-            sequence_fields: ordering.to_vec(),
-            sequence_numbers: numbers.first().map_or_else(stand_in, |numbers| numbers.as_primitive().clone()),
+            sequence_fields: sequence_fields.to_vec(),
+            sequence_numbers,
             kinds: kinds.as_primitive().clone(),
-            rows: if first_row == 0 {
-                positions.clone()
-            } else {
-                positions.unary(|position| first_row + position)
-            },
+            rows,
             level: file.level,
         };
         self.ready.push_back((keys, self.file));

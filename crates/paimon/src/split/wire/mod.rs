@@ -1,53 +1,62 @@
-//! A split as bytes: a version byte, the split in that version's format, and a CRC-32 of both.
+//! A table's split as bytes.
+//!
+//! [`pagehop_dataset::wire`] describes both formats, and has the frame and the query. What only a table's split
+//! has is here: its schemas and its files.
+//!
+//! - [`version1`] is bincode, by position. It is only read.
+//! - [`version2`] is JSON, by name, and can grow. It is what is written.
+//!
+//! Each has frozen types of its own, so that the live ones are free to change. `format-tests/splits` holds stored
+//! splits with every variant of both.
 
 mod version1;
+mod version2;
 
-use pagehop_base::{Error, ErrorKind, Result};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use pagehop_base::Result;
+use pagehop_dataset::Query;
+use pagehop_dataset::wire::{self, Kind};
+use pagehop_paimon_format::TableSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::Split;
-use crate::error::{corrupt, unsupported};
-
-const VERSION: u8 = 1;
-const MAX_LEN: usize = 64 << 20;
+use super::{PlannedScan, Split};
+use crate::query::FileSchemas;
 
 impl Split {
     /// The split as bytes, for another process. Every later release reads them. The limit is 64 MiB.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let mut bytes = vec![VERSION];
-        version1::encode(self, &mut bytes)?;
-        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-        check_len(&bytes)?;
-        Ok(bytes)
+        wire::encode(Kind::Table, &[], &version2::write_split(self)?)
     }
 
-    /// Reads what [`to_bytes`](Self::to_bytes) wrote.
+    /// Reads what [`to_bytes`](Self::to_bytes) wrote, in this release or an earlier one.
     ///
     /// A split names the files to read, so take one only from a planner that you trust.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let damaged =
-            |cause: &dyn std::fmt::Display| corrupt(format!("not a split, or a damaged one: {cause}"));
-        check_len(bytes)?;
-        let payload = match bytes.split_last_chunk() {
-            Some((content @ [VERSION, payload @ ..], sum))
-                if crc32fast::hash(content) == u32::from_le_bytes(*sum) =>
-            {
-                payload
-            }
-            Some(([VERSION, ..], _)) => return Err(damaged(&"its checksum does not match")),
-            Some(([version, ..], _)) => {
-                return Err(unsupported(format!("split format version {version}"))
-                    .noting("this release reads version 1"));
-            }
-            _ => return Err(damaged(&"it is too short")),
+        let split = match wire::version1_payload(bytes)? {
+            Some(payload) => version1::decode(payload),
+            None => version2::read_split(wire::decode(Kind::Table, &[], bytes)?),
         };
-        version1::decode(payload).map_err(|error| damaged(&error))
+        split.map_err(wire::damaged)
     }
 }
 
-fn check_len(bytes: &[u8]) -> Result<()> {
-    let cause = || format!("a split of {} bytes exceeds the limit of {} MiB", bytes.len(), MAX_LEN >> 20);
-    if bytes.len() > MAX_LEN { Err(Error::new(ErrorKind::Limit, cause())) } else { Ok(()) }
+/// Both formats store schemas as the JSON of their files, and the options in force beside them.
+fn read_scan(
+    schema: &str,
+    options: BTreeMap<String, String>,
+    other_schemas: &[String],
+    query: Query,
+) -> Result<Arc<PlannedScan>> {
+    let schema = Arc::new(TableSchema::parse(schema.as_bytes())?.with_options(options));
+    let mut file_schemas = FileSchemas::new();
+    for json in other_schemas {
+        let other = TableSchema::parse(json.as_bytes())?;
+        file_schemas.insert(other.id, Arc::new(other));
+    }
+    file_schemas.insert(schema.id, schema.clone());
+    Ok(Arc::new(PlannedScan { schema, file_schemas: Arc::new(file_schemas), query }))
 }
 
 impl Serialize for Split {

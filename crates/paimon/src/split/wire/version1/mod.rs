@@ -1,22 +1,23 @@
 //! Reads format 1: the types of [`frozen`] in bincode, converted into today's.
 
 mod frozen;
-mod write;
 
 use std::sync::Arc;
 
 use bincode::config::{self, Config};
-use pagehop_base::{Error, Result, Strings};
-use pagehop_paimon_format::{TableSchema, Value};
-use pagehop_predicate::{Column, Comparison, Literal, MAX_DEPTH, Predicate, PredicateError, col};
-use pagehop_reader::Query;
+use pagehop_base::{ArrowTypes, Error, Result, Strings};
+use pagehop_dataset::wire::{MAX_LEN, column_from_path};
+use pagehop_dataset::{Projection, Query, Share};
+use pagehop_paimon_format::Value;
+use pagehop_predicate::{Comparison, Literal, MAX_DEPTH, Predicate, PredicateError};
 
-pub(super) use self::write::encode;
-use super::MAX_LEN;
+use super::read_scan;
 use crate::data_file::{Bucket, DeletionVector, IndexPlace, StoredFile};
-use crate::plan::{Part, Share};
-use crate::query::FileSchemas;
-use crate::split::{PlannedScan, Split};
+use crate::plan::Part;
+use crate::split::Split;
+
+/// The [`Share::tolerance`] of the release that wrote this format. With another, a share would have other rows.
+const SHARE_TOLERANCE: u64 = 3;
 
 fn bincode_config() -> impl Config {
     // bincode counts what it allocates against this limit, which is several times what it reads.
@@ -34,27 +35,19 @@ pub(super) fn decode(payload: &[u8]) -> Result<Split> {
 }
 
 fn read_split(split: frozen::Split) -> Result<Split> {
-    let schema = Arc::new(TableSchema::parse(split.schema.as_bytes())?.with_options(split.options));
-
-    let mut file_schemas = FileSchemas::new();
-    for json in &split.file_schemas {
-        let file_schema = TableSchema::parse(json.as_bytes())?;
-        file_schemas.insert(file_schema.id, Arc::new(file_schema));
-    }
-    file_schemas.insert(schema.id, schema.clone());
-
-    let scan = PlannedScan { schema, file_schemas: Arc::new(file_schemas), query: read_query(split.query)? };
-    Ok(Split { scan: Arc::new(scan), parts: split.parts.into_iter().map(read_part).collect() })
+    let query = read_query(split.query)?;
+    let scan = read_scan(&split.schema, split.options, &split.file_schemas, query)?;
+    Ok(Split { scan, parts: split.parts.into_iter().map(read_part).collect() })
 }
 
 fn read_query(query: frozen::Query) -> Result<Query> {
     Ok(Query {
-        columns: query.columns,
+        columns: query.columns.map(Projection::Names),
         filter: read_filter(query.filter)?,
         limit: query.limit,
         file_names: query.file_names,
         row_numbers: query.row_numbers,
-        strings: read_strings(query.strings)?,
+        types: ArrowTypes { strings: read_strings(query.strings)?, int96_unit: None },
         use_indexes: query.use_indexes,
         ..Query::default()
     })
@@ -90,13 +83,14 @@ fn read_predicate(nodes: &mut Nodes, depth: usize) -> Result<Predicate> {
         frozen::Node::Or(count) => Predicate::Or(read_operands(nodes, count, depth + 1)?),
         frozen::Node::Not => !read_predicate(nodes, depth + 1)?,
         frozen::Node::Compare(path, comparison, literal) => {
-            Predicate::Compare(read_column(path)?, read_comparison(comparison), read_literal(literal)?)
+            Predicate::Compare(column_from_path(path)?, read_comparison(comparison), read_literal(literal)?)
         }
-        frozen::Node::In(path, literals) => {
-            Predicate::In(read_column(path)?, literals.into_iter().map(read_literal).collect::<Result<_>>()?)
-        }
-        frozen::Node::IsNull(path) => Predicate::IsNull(read_column(path)?),
-        frozen::Node::StartsWith(path, prefix) => Predicate::StartsWith(read_column(path)?, prefix),
+        frozen::Node::In(path, literals) => Predicate::In(
+            column_from_path(path)?,
+            literals.into_iter().map(read_literal).collect::<Result<_>>()?,
+        ),
+        frozen::Node::IsNull(path) => Predicate::IsNull(column_from_path(path)?),
+        frozen::Node::StartsWith(path, prefix) => Predicate::StartsWith(column_from_path(path)?, prefix),
     })
 }
 
@@ -106,14 +100,6 @@ fn read_operands(nodes: &mut Nodes, count: u64, depth: usize) -> Result<Vec<Pred
         operands.push(read_predicate(nodes, depth)?);
     }
     Ok(operands)
-}
-
-fn read_column(path: frozen::Path) -> Result<Column> {
-    let mut names = path.into_iter();
-    let Some(top) = names.next() else {
-        return Err(Error::corrupt("a column has no name"));
-    };
-    Ok(names.fold(col(top), Column::field))
 }
 
 fn read_comparison(comparison: frozen::Comparison) -> Comparison {
@@ -144,7 +130,8 @@ fn read_literal(literal: frozen::Literal) -> Result<Literal> {
 fn read_part(part: frozen::Part) -> Part {
     match part {
         frozen::Part::Plain { file, share, exact_rows } => {
-            let share = share.map(|share| Share { number: share.number, of: share.of });
+            let share =
+                share.map(|share| Share { number: share.number, of: share.of, tolerance: SHARE_TOLERANCE });
             Part::Plain { file: read_file(*file), share, exact_rows }
         }
         frozen::Part::Merge(runs) => Part::Merge(runs.into_iter().map(read_run).collect()),

@@ -14,9 +14,11 @@ use tokio::task::JoinHandle;
 /// Makes each poll on tokio's blocking pool, or on the spot outside a runtime. While the stream is
 /// pending it occupies no thread.
 pub(crate) struct Offloaded<T> {
+    /// The stream, unless the blocking pool has it.
     idle: Option<BoxStream<'static, T>>,
+    /// The poll that is under way on the blocking pool.
     polling: Option<JoinHandle<Polled<T>>>,
-    alarm: Arc<Alarm>,
+    wake_flag: Arc<WakeFlag>,
     /// Whether to poll on the spot even within a runtime.
     pub(crate) is_inline: bool,
 }
@@ -25,15 +27,15 @@ type Polled<T> = (BoxStream<'static, T>, Poll<Option<T>>);
 
 /// Remembers a wake-up that comes while the poll is still under way.
 #[derive(Default)]
-struct Alarm {
-    has_rung: AtomicBool,
-    sleeper: AtomicWaker,
+struct WakeFlag {
+    is_woken: AtomicBool,
+    consumer: AtomicWaker,
 }
 
-impl Wake for Alarm {
+impl Wake for WakeFlag {
     fn wake(self: Arc<Self>) {
-        self.has_rung.store(true, Ordering::SeqCst);
-        self.sleeper.wake();
+        self.is_woken.store(true, Ordering::SeqCst);
+        self.consumer.wake();
     }
 }
 
@@ -43,7 +45,7 @@ impl<T> Offloaded<T> {
             idle: Some(stream),
             polling: None,
             is_inline: false,
-            alarm: Arc::new(Alarm { has_rung: true.into(), ..Alarm::default() }),
+            wake_flag: Arc::new(WakeFlag { is_woken: true.into(), ..WakeFlag::default() }),
         }
     }
 }
@@ -52,7 +54,7 @@ impl<T: Send + 'static> Stream for Offloaded<T> {
     type Item = T;
 
     fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<T>> {
-        self.alarm.sleeper.register(context.waker());
+        self.wake_flag.consumer.register(context.waker());
         loop {
             if let Some(polling) = &mut self.polling {
                 let polled = ready!(polling.poll_unpin(context));
@@ -64,21 +66,22 @@ impl<T: Send + 'static> Stream for Offloaded<T> {
                 });
                 self.idle = Some(stream);
                 if progress.is_ready() {
-                    self.alarm.has_rung.store(true, Ordering::SeqCst);
+                    self.wake_flag.is_woken.store(true, Ordering::SeqCst);
                     return progress;
                 }
             }
-            let Some(runtime) = (!self.is_inline).then(Handle::try_current).and_then(Result::ok) else {
-                return self
-                    .idle
-                    .as_mut()
-                    .map_or(Poll::Ready(None), |stream| stream.poll_next_unpin(context));
+            let runtime = if self.is_inline { None } else { Handle::try_current().ok() };
+            let Some(runtime) = runtime else {
+                return match &mut self.idle {
+                    Some(stream) => stream.poll_next_unpin(context),
+                    None => Poll::Ready(None),
+                };
             };
-            if !self.alarm.has_rung.swap(false, Ordering::SeqCst) {
+            if !self.wake_flag.is_woken.swap(false, Ordering::SeqCst) {
                 return Poll::Pending;
             }
             let Some(mut stream) = self.idle.take() else { return Poll::Ready(None) };
-            let waker = Waker::from(self.alarm.clone());
+            let waker = Waker::from(self.wake_flag.clone());
             self.polling = Some(runtime.spawn_blocking(move || {
                 let progress = stream.poll_next_unpin(&mut Context::from_waker(&waker));
                 (stream, progress)

@@ -5,14 +5,52 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use arrow_array::{RecordBatch, RecordBatchReader};
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, RecordBatchReader};
 use arrow_schema::{ArrowError, SchemaRef};
 use futures::stream::BoxStream;
-use futures::{Stream, StreamExt, stream};
-use pagehop_base::{Metrics, Result, SharedMetrics};
-use pagehop_storage::{Account, Traffic};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use pagehop_base::{Error, Metrics, Result, SharedMetrics};
+use pagehop_storage::Account;
 
 use crate::offload::Offloaded;
+
+/// Batches that are decoded as the stream is polled. Some may be empty.
+pub type Rows = BoxStream<'static, Result<RecordBatch>>;
+
+/// A batch that may have rows and yet no columns.
+pub fn batch_of(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    RecordBatch::try_new_with_options(schema.clone(), columns, &options).map_err(Error::from_arrow)
+}
+
+/// Ends `rows` at `limit`, which drops all work behind them. It leaves out empty batches and counts the rows.
+pub fn limited(rows: Rows, limit: Option<u64>, metrics: SharedMetrics) -> Rows {
+    struct Limited {
+        /// `None` once the limit is reached.
+        rows: Option<Rows>,
+        rows_left: u64,
+        metrics: SharedMetrics,
+    }
+    let rows_left = limit.unwrap_or(u64::MAX);
+    let start = Limited { rows: (rows_left > 0).then_some(rows), rows_left, metrics };
+    let next = async |mut state: Limited| {
+        while let Some(rows) = &mut state.rows
+            && let Some(mut batch) = rows.try_next().await?
+        {
+            if batch.num_rows() as u64 >= state.rows_left {
+                batch = batch.slice(0, state.rows_left as usize);
+                state.rows = None;
+            }
+            if batch.num_rows() > 0 {
+                state.rows_left -= batch.num_rows() as u64;
+                state.metrics.with(|metrics| metrics.rows += batch.num_rows() as u64);
+                return Ok(Some((batch, state)));
+            }
+        }
+        Ok(None)
+    };
+    stream::try_unfold(start, next).boxed()
+}
 
 /// Where a scan's work is counted: its decoding, and its traffic.
 #[derive(Clone, Debug, Default)]
@@ -25,10 +63,12 @@ pub struct Meter {
 
 impl Meter {
     fn read(&self) -> Metrics {
-        let (mut metrics, Traffic { bytes, requests, retries, most_held }) =
-            (self.metrics.with(|metrics| metrics.clone()), self.account.traffic());
-        (metrics.bytes_read, metrics.requests) = (bytes, requests);
-        (metrics.retries, metrics.peak_fetched_bytes) = (retries, most_held);
+        let mut metrics = self.metrics.with(|metrics| metrics.clone());
+        let traffic = self.account.traffic();
+        metrics.bytes_read = traffic.bytes;
+        metrics.requests = traffic.requests;
+        metrics.retries = traffic.retries;
+        metrics.peak_fetched_bytes = traffic.most_held;
         metrics
     }
 }
@@ -49,11 +89,14 @@ pub struct BatchStream {
 }
 
 /// Wraps a stream that decodes as it is polled. It is dropped at its end or its first error.
-pub fn batches(schema: SchemaRef, meter: Meter, source: BoxStream<'static, Result<RecordBatch>>) -> Batches {
-    let mut source = Some(source);
+pub fn batches(schema: SchemaRef, meter: Meter, rows: Rows) -> Batches {
+    let mut unfinished = Some(rows);
     let fused = stream::poll_fn(move |context| {
-        let next = source.as_mut().map_or(Poll::Ready(None), |source| source.poll_next_unpin(context));
-        source.take_if(|_| matches!(next, Poll::Ready(None | Some(Err(_)))));
+        let Some(rows) = &mut unfinished else { return Poll::Ready(None) };
+        let next = rows.poll_next_unpin(context);
+        if matches!(next, Poll::Ready(None | Some(Err(_)))) {
+            unfinished = None;
+        }
         next
     });
     Batches(BatchStream { schema, meter, batches: Offloaded::new(fused.boxed()) }.inline())

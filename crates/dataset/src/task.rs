@@ -1,3 +1,5 @@
+//! A result that takes reading, for blocking and for async callers.
+
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};

@@ -12,7 +12,7 @@ const MIN_AHEAD: u64 = 64 << 10;
 const PAGE_GUESS: u64 = 1 << 20;
 
 pub(super) struct ReadAhead {
-    walk: Walk,
+    chunk: Walk,
     /// How far to stay ahead of the reader.
     lead: u64,
     requested_to: u64,
@@ -21,33 +21,33 @@ pub(super) struct ReadAhead {
 
 impl ReadAhead {
     /// Shares `memory` among the chunks of a row group by their sizes, so that they all last equally long.
-    pub(super) fn all(walks: Vec<Walk>, memory: u64) -> Vec<Self> {
-        let len = |walk: &Walk| u128::from(walk.bytes.end - walk.bytes.start);
-        let total: u128 = walks.iter().map(len).sum();
-        let floor = MIN_AHEAD.min(memory / walks.len().max(1) as u64);
-        let start = |walk: Walk| {
-            let lead = floor.max((u128::from(memory) * len(&walk) / total) as u64);
-            Self { requested_to: walk.bytes.start, lead, walk, requests: Vec::new() }
+    pub(super) fn all(chunks: Vec<Walk>, memory: u64) -> Vec<Self> {
+        let len = |chunk: &Walk| u128::from(chunk.bytes.end - chunk.bytes.start);
+        let total: u128 = chunks.iter().map(len).sum();
+        let min_lead = MIN_AHEAD.min(memory / chunks.len().max(1) as u64);
+        let start = |chunk: Walk| {
+            let lead = min_lead.max((u128::from(memory) * len(&chunk) / total) as u64);
+            Self { requested_to: chunk.bytes.start, lead, chunk, requests: Vec::new() }
         };
-        walks.into_iter().map(start).collect()
+        chunks.into_iter().map(start).collect()
     }
 
     pub(super) fn is_tested(&self) -> bool {
-        self.walk.is_tested
+        self.chunk.is_tested
     }
 
     /// The chunk's first bytes, which the caller is to request and put in `requests`.
-    pub(super) fn opening(&mut self) -> Range<u64> {
-        let start = self.walk.bytes.start;
+    pub(super) fn first_read(&mut self) -> Range<u64> {
+        let start = self.chunk.bytes.start;
         self.extend(start..start)
     }
 
     /// Lets go of what lies before `missing`, and requests more if the lead has halved.
     pub(super) fn follow(&mut self, missing: &[Range<u64>], object: &Object, account: &Arc<Account>) {
-        let chunk = &self.walk.bytes;
-        let next = missing.get(missing.partition_point(|range| range.end <= chunk.start));
-        let Some(range) = next.filter(|range| range.start < chunk.end) else { return };
-        let range = range.start.max(chunk.start)..range.end.min(chunk.end);
+        let bytes = &self.chunk.bytes;
+        let next = missing.get(missing.partition_point(|range| range.end <= bytes.start));
+        let Some(range) = next.filter(|range| range.start < bytes.end) else { return };
+        let range = range.start.max(bytes.start)..range.end.min(bytes.end);
         self.requests.retain(|request| request.range().end > range.start);
         if range.end > self.requested_to
             || self.target(&range).saturating_sub(self.requested_to) >= self.lead / 2
@@ -57,16 +57,18 @@ impl ReadAhead {
         }
     }
 
+    /// The next bytes to request, which count as requested from now on.
     fn extend(&mut self, needed: Range<u64>) -> Range<u64> {
         let start = self.requested_to.max(needed.start);
         self.requested_to = self.target(&needed).max(start);
         start..self.requested_to
     }
 
+    /// How far to have requested while the reader needs these bytes.
     fn target(&self, needed: &Range<u64>) -> u64 {
-        let is_past_guess = needed.end > self.walk.likely_end;
+        let is_past_guess = needed.end > self.chunk.likely_end;
         let useful_end =
-            if is_past_guess { needed.end + PAGE_GUESS } else { self.walk.likely_end + MIN_AHEAD };
-        useful_end.min(needed.end + self.lead).min(self.walk.bytes.end)
+            if is_past_guess { needed.end + PAGE_GUESS } else { self.chunk.likely_end + MIN_AHEAD };
+        useful_end.min(needed.end + self.lead).min(self.chunk.bytes.end)
     }
 }

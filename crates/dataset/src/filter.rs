@@ -1,0 +1,83 @@
+//! A scan's filter, bound to the scan's own columns.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use pagehop_base::{Error, Result};
+use pagehop_predicate::{Column, Domain, Filter, MAX_DEPTH, Predicate, PredicateError, Test, Verdict};
+
+/// The conditions that a row must pass. It is bound once a scan, and clones share the result.
+#[derive(Clone, Debug, Default)]
+pub struct BoundFilter {
+    conditions: Vec<Arc<Condition>>,
+}
+
+/// One of the predicates that a filter joins with `AND`. Each goes either to the file's format or to the evaluator.
+#[derive(Debug)]
+pub struct Condition {
+    /// As it was given.
+    pub predicate: Predicate,
+    /// Bound in the scan's domains.
+    pub filter: Filter<Test<Column>>,
+    /// The domain of each column that it tests.
+    pub domains: HashMap<Column, Domain>,
+}
+
+impl Condition {
+    /// `domain_of` says what a column holds, or why it cannot be tested.
+    pub fn new(predicate: &Predicate, domain_of: &dyn Fn(&Column) -> Result<Domain>) -> Result<Self> {
+        let mut domains = HashMap::new();
+        let filter = predicate.bind(&mut |column| {
+            let domain = domain_of(column)?;
+            domains.insert(column.clone(), domain);
+            Ok::<_, Error>((column.clone(), domain))
+        })?;
+        Ok(Self { predicate: predicate.clone(), filter, domains })
+    }
+}
+
+impl BoundFilter {
+    /// Binds each part of `predicate` that is joined to the rest with `AND`. Without one, every row passes.
+    pub fn new(predicate: Option<&Predicate>, domain_of: &dyn Fn(&Column) -> Result<Domain>) -> Result<Self> {
+        let mut conditions = Vec::new();
+        let mut unvisited = Vec::from_iter(predicate.map(|whole| (whole, 0)));
+        while let Some((part, depth)) = unvisited.pop() {
+            if depth > MAX_DEPTH {
+                return Err(PredicateError::TooDeep.into());
+            }
+            match part {
+                Predicate::And(parts) => unvisited.extend(parts.iter().rev().map(|part| (part, depth + 1))),
+                other => conditions.push(Arc::new(Condition::new(other, domain_of)?)),
+            }
+        }
+        Ok(Self { conditions })
+    }
+
+    /// The conditions, in the order in which they were given.
+    pub fn conditions(&self) -> &[Arc<Condition>] {
+        &self.conditions
+    }
+
+    /// Whether it has no condition, so that every row passes.
+    pub fn is_empty(&self) -> bool {
+        self.conditions.is_empty()
+    }
+
+    /// The verdict on some rows, from the verdict of each test on the same rows.
+    pub fn verdict(&self, of_test: &impl Fn(&Test<Column>) -> Verdict) -> Verdict {
+        let mut least = Verdict::Always;
+        for condition in &self.conditions {
+            least = least.min(condition.filter.verdict(of_test));
+            if least == Verdict::Never {
+                break;
+            }
+        }
+        least
+    }
+}
+
+impl FromIterator<Arc<Condition>> for BoundFilter {
+    fn from_iter<I: IntoIterator<Item = Arc<Condition>>>(conditions: I) -> Self {
+        Self { conditions: conditions.into_iter().collect() }
+    }
+}

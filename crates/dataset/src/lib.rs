@@ -1,0 +1,49 @@
+//! Many files of any format, read as one.
+//!
+//! ```text
+//!  ScanOptions    a Query (what is asked), a RowSelection (which rows) and a Budget (resources)
+//!  BoundFilter    the filter, bound once to the scan's own columns
+//!  pack           cuts large files into Shares, and packs parts into splits of about equal size
+//!  read_parts     reads splits on the threads of one Executor
+//!  read_files     reads FileTasks one after another, opening the next ones meanwhile
+//!  FileFormat     opens a file, which then scans under a FileRequest
+//!  Shaper         makes that request, once for each schema, and gives the file's batches the scan's columns
+//!  Batches, Task  the results, for blocking and for async callers
+//! ```
+//!
+//! A caller, such as a Paimon table or a folder, finds the files. It gives each as a [`FileTask`], with a
+//! [`SchemaMapping`] that says where the file keeps each of the scan's columns.
+#![forbid(unsafe_code)]
+
+mod batches;
+mod context;
+mod cutting;
+mod executor;
+mod filter;
+mod format;
+mod measure;
+mod offload;
+mod options;
+mod parts;
+mod projection;
+mod sequence;
+mod shape;
+mod task;
+mod threads;
+pub mod wire;
+
+pub use batches::{BatchStream, Batches, Meter, Rows, batch_of, batches, limited};
+pub use context::ScanContext;
+pub use cutting::{Layout, Packable, Share, pack};
+pub use executor::{Executor, Order, TaskSource, Worker};
+pub use filter::{BoundFilter, Condition};
+pub use format::{ClosedFile, FileBatches, FileBinding, FileFormat, FileRequest, FormatFile, SchemaKey};
+pub use measure::decoded_bytes;
+pub use options::{Query, ScanOptions};
+pub use parts::{overlapped, read_parts};
+pub use projection::Projection;
+pub use sequence::{FileTask, read_files};
+pub use shape::{
+    ColumnSource, Conversion, SchemaMapping, Shape, ShapedBatches, ShapedFile, Shaper, TestedColumn,
+};
+pub use task::{Task, task};

@@ -1,0 +1,233 @@
+//! The options of a scan, and their three parts.
+
+use std::ops::Range;
+
+use arrow_schema::TimeUnit;
+use pagehop_base::{ArrowTypes, Budget, Error, Result, SkipReason, Strings};
+use pagehop_predicate::{Column, Predicate};
+use pagehop_row_ranges::{Deletes, FileRow, RowRanges, RowSelection};
+
+use crate::Projection;
+
+/// What to read from a file, dataset or table, and how. By default: everything, on the calling thread.
+///
+/// A row is returned if it is among [`rows`](Self::rows), is not among
+/// [`deletes`](Self::deletes), and passes the [`filter`](Self::filter). A file's rows come in file order.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct ScanOptions {
+    query: Query,
+    rows: Option<RowRanges<FileRow>>,
+    deletes: Option<Deletes>,
+    budget: Budget,
+}
+
+/// What a scan asks for, whatever the files and however they are read. A split carries it.
+#[derive(Clone, Debug)]
+#[allow(missing_docs, reason = "each field is described at the method of `ScanOptions` that sets it")]
+pub struct Query {
+    pub columns: Option<Projection>,
+    pub filter: Option<Predicate>,
+    pub limit: Option<u64>,
+    pub row_numbers: Option<String>,
+    pub file_names: Option<String>,
+    pub types: ArrowTypes,
+    pub use_indexes: bool,
+    pub split_size: u64,
+}
+
+impl Default for Query {
+    fn default() -> Self {
+        Self {
+            columns: None,
+            filter: None,
+            limit: None,
+            row_numbers: None,
+            file_names: None,
+            types: ArrowTypes::default(),
+            use_indexes: true,
+            split_size: 128 << 20,
+        }
+    }
+}
+
+impl Query {
+    /// Keeps only the rows for which `predicate` is true as well.
+    pub fn add_filter(&mut self, predicate: Predicate) {
+        self.filter = Some(match self.filter.take() {
+            Some(earlier) => earlier.and(predicate),
+            None => predicate,
+        });
+    }
+
+    /// The query of a planned split, with what its reader may add: a filter, a limit and distrust of indexes.
+    #[must_use]
+    pub fn narrowed_by(&self, added: &Self) -> Self {
+        let mut query = self.clone();
+        if let Some(filter) = &added.filter {
+            query.add_filter(filter.clone());
+        }
+        query.limit = self.limit.into_iter().chain(added.limit).min();
+        query.use_indexes &= added.use_indexes;
+        query
+    }
+}
+
+/// For pagehop's own crates. These are no part of the public API.
+#[doc(hidden)]
+impl ScanOptions {
+    /// What is asked.
+    pub fn query(&self) -> &Query {
+        &self.query
+    }
+
+    /// Which rows of a single file.
+    pub fn row_selection(&self) -> RowSelection {
+        let mut selection = RowSelection::default();
+        if let Some(ranges) = &self.rows {
+            selection.keep(ranges.clone(), SkipReason::Ranges);
+        }
+        if let Some(deletes) = &self.deletes {
+            selection.exclude(deletes.clone(), SkipReason::Deletes);
+        }
+        selection
+    }
+
+    /// Refuses rows given by position, which mean nothing among many files. `input` is "table" or "dataset".
+    pub fn refuse_positions(&self, input: &str) -> Result<()> {
+        if self.rows.is_some() || self.deletes.is_some() {
+            let cause = format!("rows and deletes by position are for a single file, not for a {input}");
+            return Err(Error::invalid(cause));
+        }
+        Ok(())
+    }
+
+    /// The resources, unless nothing can be read with them.
+    pub fn budget(&self) -> Result<Budget> {
+        if self.budget.batch_rows == 0 || self.budget.threads == 0 {
+            return Err(Error::invalid("the batch size and the number of threads must be at least 1"));
+        }
+        if self.budget.open_files == 0 {
+            return Err(Error::invalid("the limit on open files must be at least 1"));
+        }
+        Ok(self.budget)
+    }
+}
+
+impl ScanOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Returns these columns, in this order.
+    ///
+    /// A path such as `a.b.c` returns the column `a` with only that part inside it; paths into one
+    /// column are returned together. With no columns, batches carry only a row count.
+    ///
+    /// A dot is taken as part of a column's name if there is such a column. In a list that has a name in
+    /// double quotes, as in SQL, the other dots separate names: `"a.b"` is that column, and `a.b` the field.
+    pub fn columns(mut self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.query.columns = Some(Projection::Names(columns.into_iter().map(Into::into).collect()));
+        self
+    }
+
+    /// As [`columns`](Self::columns), with every name taken exactly: `col("a.b")` is a column with a dot
+    /// in its name, and `col("a").field("b")` a field. A path passes through lists.
+    pub fn column_paths(mut self, columns: impl IntoIterator<Item = Column>) -> Self {
+        self.query.columns = Some(Projection::Paths(columns.into_iter().collect()));
+        self
+    }
+
+    /// Returns only the rows for which `predicate` is true, along with any given before.
+    pub fn filter(mut self, predicate: Predicate) -> Self {
+        self.query.add_filter(predicate);
+        self
+    }
+
+    /// Returns only rows at these positions in the file. Ranges may overlap, come in any order, and
+    /// reach past the end.
+    pub fn rows(mut self, ranges: impl IntoIterator<Item = Range<u64>>) -> Self {
+        let ranges = ranges.into_iter().map(|range| FileRow(range.start)..FileRow(range.end));
+        self.rows = Some(ranges.collect());
+        self
+    }
+
+    /// Leaves out the rows at these positions in the file: a `RoaringBitmap` or `RoaringTreemap`.
+    pub fn deletes(mut self, deletes: impl Into<Deletes>) -> Self {
+        self.deletes = Some(deletes.into());
+        self
+    }
+
+    /// Stops after this many rows.
+    pub fn limit(mut self, rows: u64) -> Self {
+        self.query.limit = Some(rows);
+        self
+    }
+
+    /// The most rows in a batch; 8,192 by default. Batches may be smaller, but are never empty.
+    pub fn batch_size(mut self, rows: usize) -> Self {
+        self.budget.batch_rows = rows;
+        self
+    }
+
+    /// How many threads decode. With one, the default, all work happens on the calling thread.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.budget.threads = threads;
+        self
+    }
+
+    /// Adds a last column of this name with each row's position in the file, as `Int64`.
+    pub fn row_numbers(mut self, name: impl Into<String>) -> Self {
+        self.query.row_numbers = Some(name.into());
+        self
+    }
+
+    /// For tables and datasets: adds a column of this name, before any row numbers, with the name of each row's data file.
+    pub fn file_names(mut self, name: impl Into<String>) -> Self {
+        self.query.file_names = Some(name.into());
+        self
+    }
+
+    /// For tables and datasets: about how many stored bytes make a split; 128 MiB by default.
+    pub fn split_size(mut self, bytes: u64) -> Self {
+        self.query.split_size = bytes;
+        self
+    }
+
+    /// The memory for bytes fetched ahead and rows not yet handed out; 256 MiB by default. Batches and
+    /// the steps of a merge shrink to fit. Each column being decoded needs its dictionary and a page,
+    /// whatever this says.
+    pub fn memory(mut self, bytes: u64) -> Self {
+        self.budget = self.budget.with_memory(bytes);
+        self
+    }
+
+    /// For tables and datasets: the most data files that the scan has open at once, on all its threads
+    /// together; 256 by default. A merge needs two, whatever this says.
+    pub fn open_files(mut self, count: usize) -> Self {
+        self.budget.open_files = count;
+        self
+    }
+
+    /// The types for text and binary columns. Those that the file's Arrow schema makes dictionaries
+    /// stay dictionaries.
+    pub fn strings(mut self, strings: Strings) -> Self {
+        self.query.types.strings = strings;
+        self
+    }
+
+    /// The unit for INT96 timestamps, which are rounded down to it. The default is the one in the
+    /// file's Arrow schema, or else nanoseconds, which reach from 1677 to 2262. Overflow is an error.
+    pub fn int96_unit(mut self, unit: TimeUnit) -> Self {
+        self.query.types.int96_unit = Some(unit);
+        self
+    }
+
+    /// With `false`, believes no statistics, bloom filter or page index, and walks each column chunk
+    /// page by page.
+    pub fn use_indexes(mut self, use_indexes: bool) -> Self {
+        self.query.use_indexes = use_indexes;
+        self
+    }
+}

@@ -1,0 +1,117 @@
+//! Converts a [`Query`] and a [`Share`] to and from the forms that splits store.
+
+use arrow_schema::TimeUnit;
+use pagehop_base::{ArrowTypes, Error, Result, Strings};
+
+use super::frozen;
+use super::predicate::{column_from_path, read_filter, write_filter};
+use crate::{Projection, Query, Share};
+
+impl frozen::Query {
+    /// The stored form of `query`.
+    pub fn new(query: &Query) -> Result<Self> {
+        // Every field is named, so that a new one cannot be left out of splits unnoticed. The size of splits
+        // matters only while planning.
+        let Query { columns, filter, limit, row_numbers, file_names, types, use_indexes, split_size: _ } =
+            query;
+        let ArrowTypes { strings, int96_unit } = types;
+        Ok(Self {
+            columns: columns.as_ref().map(write_projection),
+            filter: write_filter(filter.as_ref())?,
+            limit: *limit,
+            row_numbers: row_numbers.clone(),
+            file_names: file_names.clone(),
+            strings: write_strings(*strings)?,
+            int96_unit: int96_unit.map(write_time_unit),
+            use_indexes: *use_indexes,
+        })
+    }
+
+    /// The query that was stored. An error means that the split is [damaged](super::damaged).
+    pub fn into_query(self) -> Result<Query> {
+        Ok(Query {
+            columns: self.columns.map(read_projection).transpose()?,
+            filter: read_filter(self.filter)?,
+            limit: self.limit,
+            row_numbers: self.row_numbers,
+            file_names: self.file_names,
+            types: ArrowTypes {
+                strings: read_strings(self.strings),
+                int96_unit: self.int96_unit.map(read_time_unit),
+            },
+            use_indexes: self.use_indexes,
+            ..Query::default()
+        })
+    }
+}
+
+impl frozen::Share {
+    /// The stored form of `share`.
+    pub fn new(share: Share) -> Self {
+        let Share { number, of, tolerance } = share;
+        Self { number, of, tolerance }
+    }
+
+    /// The share that was stored. An error means that the split is [damaged](super::damaged).
+    pub fn into_share(self) -> Result<Share> {
+        let Self { number, of, tolerance } = self;
+        if number >= of {
+            return Err(Error::corrupt(format!("it has share {number} of a file in {of} shares")));
+        }
+        Ok(Share { number, of, tolerance })
+    }
+}
+
+fn write_projection(projection: &Projection) -> frozen::Projection {
+    match projection {
+        Projection::Names(names) => frozen::Projection::Names(names.clone()),
+        Projection::Paths(columns) => {
+            frozen::Projection::Paths(columns.iter().map(|column| column.path().to_vec()).collect())
+        }
+    }
+}
+
+fn read_projection(projection: frozen::Projection) -> Result<Projection> {
+    match projection {
+        frozen::Projection::Names(names) => Ok(Projection::Names(names)),
+        frozen::Projection::Paths(paths) => {
+            let columns = paths.into_iter().map(column_from_path).collect::<Result<_>>()?;
+            Ok(Projection::Paths(columns))
+        }
+    }
+}
+
+fn write_strings(strings: Strings) -> Result<frozen::Strings> {
+    match strings {
+        Strings::View => Ok(frozen::Strings::View),
+        Strings::Utf8 => Ok(frozen::Strings::Utf8),
+        Strings::Dictionary => Ok(frozen::Strings::Dictionary),
+        other => Err(Error::unsupported(format!("in a split, the type {other:?} for strings"))),
+    }
+}
+
+fn read_strings(strings: frozen::Strings) -> Strings {
+    match strings {
+        frozen::Strings::View => Strings::View,
+        frozen::Strings::Utf8 => Strings::Utf8,
+        frozen::Strings::Dictionary => Strings::Dictionary,
+    }
+}
+
+fn write_time_unit(unit: TimeUnit) -> frozen::TimeUnit {
+    match unit {
+        TimeUnit::Second => frozen::TimeUnit::Second,
+        TimeUnit::Millisecond => frozen::TimeUnit::Millisecond,
+        TimeUnit::Microsecond => frozen::TimeUnit::Microsecond,
+        TimeUnit::Nanosecond => frozen::TimeUnit::Nanosecond,
+    }
+}
+
+fn read_time_unit(unit: frozen::TimeUnit) -> TimeUnit {
+    match unit {
+        frozen::TimeUnit::Second => TimeUnit::Second,
+        frozen::TimeUnit::Millisecond => TimeUnit::Millisecond,
+        frozen::TimeUnit::Microsecond => TimeUnit::Microsecond,
+        frozen::TimeUnit::Nanosecond => TimeUnit::Nanosecond,
+    }
+}

@@ -1,0 +1,250 @@
+//! Reading the values of a step's records, and gathering them in key order, as many at a time as fit a batch.
+//!
+//! If the runs are few enough, each keeps its file open through the step. Otherwise each reads as many rows as
+//! fit its share of the memory, closes the file, and opens it again at the first record that finds none left.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use arrow_array::{Array, RecordBatch};
+use arrow_select::interleave::interleave;
+use futures::TryStreamExt;
+use pagehop_base::{Error, Result, Strings};
+use pagehop_dataset::{FileTask, Rows, ScanContext, batch_of, decoded_bytes, read_files};
+use pagehop_merge::Record;
+
+use super::picks::{Pick, Picks};
+use super::{Runs, can_stay_open, shares_by_rows};
+use crate::read::shapes::FileShape;
+use crate::read::{Purpose, Reading};
+
+/// How many rows a run reads before it has measured any, if it closes its file again.
+const FIRST_READ_ROWS: u64 = 1024;
+
+pub(super) struct Values {
+    shape: Arc<FileShape>,
+    /// For one run.
+    context: ScanContext,
+    /// Folding leaves a row for each key, so it is keys that a batch is counted in.
+    max_keys: usize,
+    max_bytes: u64,
+    /// If there are too many runs to stay open: how many bytes each decodes before closing its file again.
+    shares: Option<Vec<u64>>,
+    runs: Vec<RunValues>,
+}
+
+#[derive(Default)]
+struct RunValues {
+    /// The step's rows, while the run stays open.
+    open: Option<Rows>,
+    /// The step's files, if it does not.
+    picks: Vec<Pick>,
+    /// Rows that have been read and not yet gathered.
+    ready: VecDeque<Piece>,
+    /// As last measured.
+    bytes_per_row: Option<u64>,
+}
+
+/// Some rows of one run. There is at least one.
+struct Piece {
+    batch: RecordBatch,
+    bytes_per_row: u64,
+}
+
+/// A batch that is being gathered.
+struct Gathering {
+    pieces: Vec<Piece>,
+    /// For each run, where its next row is.
+    cursors: Vec<Cursor>,
+    /// The piece and row of each record so far.
+    order: Vec<(usize, usize)>,
+    keys_left: usize,
+    bytes_left: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Cursor {
+    piece: usize,
+    row: usize,
+    end: usize,
+    bytes_per_row: u64,
+}
+
+impl Values {
+    pub(super) fn new(reading: &Reading, runs: &Runs) -> Result<Self> {
+        let budget = &reading.context.budget;
+        let open_shape = reading.shapes.get(Purpose::Values { strings: Strings::View })?;
+        let stays_open =
+            can_stay_open(runs, open_shape.columns.len(), reading.bound.schema.fields.len(), budget);
+        // Views would keep a closed file's pages alive.
+        let shape = if stays_open {
+            open_shape
+        } else {
+            reading.shapes.get(Purpose::Values { strings: Strings::Utf8 })?
+        };
+        // Open runs share the memory with the keys' readers, which are open too.
+        let readers = if stays_open { 2 * runs.len() } else { runs.len() };
+        let mut context = reading.context.divided(readers).on_one_thread();
+        context.budget.open_files = budget.divided(runs.len()).open_files;
+        Ok(Self {
+            shape,
+            context,
+            max_keys: budget.batch_rows,
+            max_bytes: budget.batch_bytes().max(1),
+            shares: (!stays_open).then(|| shares_by_rows(runs, budget.merge_step_bytes() / 4 * 3)),
+            runs: runs.iter().map(|_| RunValues::default()).collect(),
+        })
+    }
+
+    pub(super) fn shape(&self) -> &Arc<FileShape> {
+        &self.shape
+    }
+
+    /// How much of a step's memory goes to rows that are read before their turn.
+    pub(super) fn buffered_bytes(&self) -> u64 {
+        self.shares.iter().flatten().sum()
+    }
+
+    pub(super) fn start_step(&mut self, picks: Picks) {
+        for (run, picks) in self.runs.iter_mut().zip(picks.into_runs()) {
+            if self.shares.is_some() {
+                run.picks = picks;
+            } else {
+                let tasks = picks.iter().map(|pick| pick.task(&self.shape, 0, None)).collect();
+                run.open = Some(read_files(tasks, self.context.clone()));
+            }
+        }
+    }
+
+    /// Closes the step's files.
+    pub(super) fn end_step(&mut self) {
+        for run in &mut self.runs {
+            debug_assert!(run.ready.is_empty(), "only picked rows are read, and each has a record");
+            run.open = None;
+            run.picks.clear();
+        }
+    }
+
+    /// One row of values for each of the first few of the step's remaining `records`, which end with a whole key.
+    pub(super) async fn gather(&mut self, records: &[Record]) -> Result<RecordBatch> {
+        let mut gathering = Gathering {
+            pieces: Vec::new(),
+            cursors: vec![Cursor::default(); self.runs.len()],
+            order: Vec::with_capacity(records.len().min(self.max_keys)),
+            keys_left: self.max_keys,
+            bytes_left: self.max_bytes,
+        };
+        while let Some(record) = gathering.advance(records) {
+            let piece = self.next_piece(record).await?;
+            gathering.add_piece(record.run as usize, piece);
+        }
+        for (run, cursor) in self.runs.iter_mut().zip(&gathering.cursors) {
+            if cursor.row < cursor.end {
+                let rest = gathering.pieces[cursor.piece].batch.slice(cursor.row, cursor.end - cursor.row);
+                run.ready.push_front(Piece { batch: rest, bytes_per_row: cursor.bytes_per_row });
+            }
+        }
+        gathering.finish()
+    }
+
+    /// The rows of a run that begin with `record`'s.
+    async fn next_piece(&mut self, record: Record) -> Result<Piece> {
+        let run = &mut self.runs[record.run as usize];
+        if run.ready.is_empty() {
+            match &self.shares {
+                Some(shares) => {
+                    run.read_and_close(record, shares[record.run as usize], &self.shape, &self.context)
+                        .await?
+                }
+                None => run.read_on().await?,
+            }
+        }
+        run.ready.pop_front().ok_or_else(|| Error::corrupt("a file has fewer values than keys"))
+    }
+}
+
+impl RunValues {
+    async fn read_on(&mut self) -> Result<()> {
+        while self.ready.is_empty()
+            && let Some(rows) = &mut self.open
+            && let Some(batch) = rows.try_next().await?
+        {
+            self.make_ready(batch);
+        }
+        Ok(())
+    }
+
+    /// Reads about `max_bytes` of the picked rows, from `record`'s on.
+    async fn read_and_close(
+        &mut self,
+        record: Record,
+        max_bytes: u64,
+        shape: &Arc<FileShape>,
+        context: &ScanContext,
+    ) -> Result<()> {
+        let (pick, first_row) = Pick::of_record(&self.picks, record);
+        // The limit keeps the reader from fetching pages that would be dropped with the file.
+        let likely_rows = self.bytes_per_row.map_or(FIRST_READ_ROWS, |bytes| max_bytes / bytes + 1);
+        let mut batches = pick.task(shape, first_row, Some(likely_rows)).start(context.clone()).await?;
+        let mut bytes = 0;
+        while bytes <= max_bytes
+            && let Some(batch) = batches.next_batch().await?
+        {
+            bytes += self.make_ready(batch);
+        }
+        Ok(())
+    }
+
+    /// Gives the batch's bytes.
+    fn make_ready(&mut self, batch: RecordBatch) -> u64 {
+        if batch.num_rows() == 0 {
+            return 0;
+        }
+        let bytes = decoded_bytes(&batch);
+        let bytes_per_row = bytes.div_ceil(batch.num_rows() as u64).max(1);
+        self.bytes_per_row = Some(bytes_per_row);
+        self.ready.push_back(Piece { batch, bytes_per_row });
+        bytes
+    }
+}
+
+impl Gathering {
+    /// Takes records until the batch is full or they end. If one's run has no row at hand, it stops and gives that record.
+    fn advance(&mut self, records: &[Record]) -> Option<Record> {
+        for record in &records[self.order.len()..] {
+            if record.starts_key && (self.keys_left == 0 || self.bytes_left == 0) {
+                return None;
+            }
+            let cursor = &mut self.cursors[record.run as usize];
+            if cursor.row == cursor.end {
+                return Some(*record);
+            }
+            self.order.push((cursor.piece, cursor.row));
+            cursor.row += 1;
+            self.keys_left -= usize::from(record.starts_key);
+            self.bytes_left = self.bytes_left.saturating_sub(cursor.bytes_per_row);
+        }
+        None
+    }
+
+    fn add_piece(&mut self, run: usize, piece: Piece) {
+        let end = piece.batch.num_rows();
+        self.cursors[run] =
+            Cursor { piece: self.pieces.len(), row: 0, end, bytes_per_row: piece.bytes_per_row };
+        self.pieces.push(piece);
+    }
+
+    fn finish(self) -> Result<RecordBatch> {
+        let first = &self.pieces[0].batch;
+        if self.pieces.len() == 1 {
+            return Ok(first.slice(0, self.order.len()));
+        }
+        let mut columns = Vec::with_capacity(first.num_columns());
+        for column in 0..first.num_columns() {
+            let arrays: Vec<&dyn Array> =
+                self.pieces.iter().map(|piece| piece.batch.column(column).as_ref()).collect();
+            columns.push(interleave(&arrays, &self.order).map_err(Error::from_arrow)?);
+        }
+        batch_of(first.schema_ref(), columns, self.order.len())
+    }
+}

@@ -1,0 +1,182 @@
+//! What a scan reads of a data file, for each purpose that it opens one for.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow_schema::{DataType, Field as ArrowField, Schema};
+use pagehop_base::{ArrowTypes, Error, Result, Strings};
+use pagehop_dataset::{BoundFilter, Condition, Shape, Shaper};
+use pagehop_paimon_format::{Field, TableSchema};
+use pagehop_predicate::{Domain, Evaluator, Filter, col};
+
+use crate::query::{Bound, FileSchemas, VALUE_KIND, arrow_field, sequence_number_field, value_kind_field};
+
+/// Why a file is opened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Purpose {
+    /// It needs no merge, so its rows are the scan's.
+    Rows,
+    /// Likewise, but it may hold retractions, which are left out.
+    RowsWithoutRetractions,
+    /// To explain which rows may take part in a merge: those whose keys pass the filter.
+    Candidates,
+    /// For the rows that have won a merge, whose keys have passed the filter already.
+    Winners,
+    /// For what a merge orders records by: the key, the sequence fields, perhaps the sequence number, the kind,
+    /// and last the row number.
+    Keys { strings: Strings, has_sequence_numbers: bool },
+    /// For the values that a merge folds.
+    Values { strings: Strings },
+}
+
+/// The shapes of one scan, each made when it is first needed.
+pub(crate) struct Shapes {
+    bound: Arc<Bound>,
+    schemas: Arc<FileSchemas>,
+    made: Mutex<HashMap<Purpose, Arc<FileShape>>>,
+}
+
+/// How files are read for one purpose.
+pub(crate) struct FileShape {
+    pub(super) shaper: Shaper,
+    /// The columns of the shaper's schema, without file names and row numbers.
+    pub(super) columns: Arc<[Field]>,
+    /// The shaper's filter without its test for retractions.
+    pub(super) filter: BoundFilter,
+    pub(super) drops_retractions: bool,
+    /// For values that are folded: the filter that the results must pass, if there is one.
+    pub(super) after_folding: Option<Evaluator>,
+    pub(super) schema: Arc<TableSchema>,
+    pub(super) file_schemas: Arc<FileSchemas>,
+}
+
+impl Shapes {
+    pub(super) fn new(bound: Arc<Bound>, schemas: Arc<FileSchemas>) -> Self {
+        Self { bound, schemas, made: Mutex::default() }
+    }
+
+    pub(crate) fn file_schemas(&self) -> &Arc<FileSchemas> {
+        &self.schemas
+    }
+
+    /// After how many returned rows a file may stop.
+    pub(super) fn limit(&self) -> Option<u64> {
+        self.bound.query.limit
+    }
+
+    pub(crate) fn get(&self, purpose: Purpose) -> Result<Arc<FileShape>> {
+        let mut made = self.made.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(shape) = made.get(&purpose) {
+            return Ok(shape.clone());
+        }
+        let shape = Arc::new(self.make(purpose)?);
+        made.insert(purpose, shape.clone());
+        Ok(shape)
+    }
+
+    fn make(&self, purpose: Purpose) -> Result<FileShape> {
+        let bound = &self.bound;
+        let (columns, mut shape) = match purpose {
+            Purpose::Rows | Purpose::RowsWithoutRetractions => {
+                (bound.columns.clone(), self.returned(&bound.filter.all))
+            }
+            Purpose::Candidates => (bound.columns.clone(), self.returned(&bound.filter.on_key)),
+            Purpose::Winners => (bound.columns.clone(), self.returned(&bound.filter.on_values)),
+            Purpose::Keys { strings, has_sequence_numbers } => {
+                let columns = self.key_columns(has_sequence_numbers)?;
+                let shape =
+                    Shape { filter: bound.filter.on_key.clone(), ..self.records(&columns, strings, true)? };
+                (columns.into(), shape)
+            }
+            Purpose::Values { strings } => {
+                let columns = self.folded_columns()?;
+                let shape = self.records(&columns, strings, false)?;
+                (columns.into(), shape)
+            }
+        };
+        let filter = shape.filter.clone();
+        let drops_retractions = purpose == Purpose::RowsWithoutRetractions;
+        if drops_retractions {
+            shape.filter = filter.conditions().iter().cloned().chain([is_no_retraction()?]).collect();
+        }
+        let mut after_folding = None;
+        if matches!(purpose, Purpose::Values { .. }) && !bound.filter.on_values.is_empty() {
+            let parts = bound.filter.on_values.conditions().iter().map(|condition| condition.filter.clone());
+            after_folding = Some(Evaluator::new(&Filter::All(parts.collect()), &shape.schema)?);
+        }
+        Ok(FileShape {
+            shaper: Shaper::new(shape),
+            columns,
+            filter,
+            drops_retractions,
+            after_folding,
+            schema: bound.schema.clone(),
+            file_schemas: self.schemas.clone(),
+        })
+    }
+
+    /// Batches as the scan returns them.
+    fn returned(&self, filter: &BoundFilter) -> Shape {
+        let query = &self.bound.query;
+        Shape {
+            schema: self.bound.arrow.clone(),
+            has_file_names: query.file_names.is_some(),
+            has_row_numbers: query.row_numbers.is_some(),
+            filter: filter.clone(),
+            types: ArrowTypes { strings: query.types.strings, int96_unit: None },
+            use_indexes: query.use_indexes,
+        }
+    }
+
+    /// These columns of every record. A retraction or a partial update need not have a value in any of them.
+    fn records(&self, columns: &[Field], strings: Strings, has_row_numbers: bool) -> Result<Shape> {
+        let mut fields = Vec::with_capacity(columns.len() + 1);
+        for column in columns {
+            fields.push(arrow_field(column, strings)?.with_nullable(true));
+        }
+        if has_row_numbers {
+            fields.push(ArrowField::new("row", DataType::Int64, false));
+        }
+        Ok(Shape {
+            schema: Arc::new(Schema::new(fields)),
+            has_file_names: false,
+            has_row_numbers,
+            filter: BoundFilter::default(),
+            types: ArrowTypes { strings, int96_unit: None },
+            use_indexes: self.bound.query.use_indexes,
+        })
+    }
+
+    fn key_columns(&self, has_sequence_numbers: bool) -> Result<Vec<Field>> {
+        let schema = &self.bound.schema;
+        let mut columns: Vec<Field> = schema.key_fields().into_iter().cloned().collect();
+        for name in self.bound.merge_rules()?.sequence_fields() {
+            let missing = || Error::corrupt(format!("\"sequence.field\" names {name:?}, which is no column"));
+            columns.push(schema.field(name).ok_or_else(missing)?.clone());
+        }
+        if has_sequence_numbers {
+            columns.push(sequence_number_field());
+        }
+        columns.push(value_kind_field());
+        Ok(columns)
+    }
+
+    /// The whole columns that are returned or tested, and those that folding them takes, in the table's order.
+    fn folded_columns(&self) -> Result<Vec<Field>> {
+        let bound = &self.bound;
+        let mut names: HashSet<String> = bound.columns.iter().map(|column| column.name.clone()).collect();
+        for condition in bound.filter.on_values.conditions() {
+            names.extend(condition.domains.keys().map(|column| column.path()[0].clone()));
+        }
+        let wanted: Vec<String> = names.iter().cloned().collect();
+        names.extend(bound.merge_rules()?.also_needs(&wanted));
+        Ok(bound.schema.fields.iter().filter(|field| names.contains(&field.name)).cloned().collect())
+    }
+}
+
+fn is_no_retraction() -> Result<Arc<Condition>> {
+    const UPDATE_BEFORE: i8 = 1;
+    const DELETE: i8 = 3;
+    let predicate = !col(VALUE_KIND).is_in([UPDATE_BEFORE, DELETE]);
+    Condition::new(&predicate, &|_| Ok(Domain::Exact { scale: 0 })).map(Arc::new)
+}

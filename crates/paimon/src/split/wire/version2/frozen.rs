@@ -1,0 +1,103 @@
+//! The types that format 2 stores a table's split in. **What is here must never change.** It may only be added
+//! to, in the way that [`pagehop_dataset::wire`] describes.
+
+use std::collections::BTreeMap;
+
+use pagehop_dataset::wire::{Bytes, Float, Query, Share};
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+pub(in crate::split::wire) struct Split {
+    pub(super) query: Query,
+    /// The table's schema, as the JSON of its schema file.
+    pub(super) schema: String,
+    /// The options in force. Under time travel they are not those within `schema`.
+    pub(super) options: BTreeMap<String, String>,
+    /// The other schemas that its files were written in.
+    pub(super) file_schemas: Vec<String>,
+    pub(super) buckets: Vec<Bucket>,
+    pub(super) parts: Vec<Part>,
+}
+
+/// One bucket of one partition.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Bucket {
+    pub(super) folder: String,
+    pub(super) partition: Vec<Option<Value>>,
+    pub(super) partition_path: String,
+    pub(super) number: i32,
+    /// How many buckets the partition had, if all its files agree.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) total_buckets: Option<i32>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Value {
+    Boolean(bool),
+    /// An integer, an unscaled decimal, or a date, time or timestamp in the unit of its Arrow type.
+    Int(i128),
+    Float(Float),
+    /// Text or binary.
+    Bytes(Bytes),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Part {
+    /// A file that needs no merge.
+    Plain {
+        file: Box<File>,
+        /// Without it, the whole file.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        share: Option<Share>,
+        /// How many rows it gives, if the metadata alone tells.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        exact_rows: Option<u64>,
+    },
+    /// Sorted runs whose keys overlap.
+    Merge { runs: Vec<Vec<File>> },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct File {
+    /// An index into [`Split::buckets`].
+    pub(super) bucket: usize,
+    pub(super) name: String,
+    /// Where it is, if not in its bucket's folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) external_path: Option<String>,
+    pub(super) size: u64,
+    pub(super) rows: u64,
+    pub(super) schema_id: i64,
+    pub(super) level: i32,
+    /// The least and the greatest.
+    pub(super) sequence_numbers: [i64; 2],
+    pub(super) may_retract: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) deletion_vector: Option<DeletionVector>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) index: Option<Index>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct DeletionVector {
+    pub(super) file: String,
+    pub(super) file_size: u64,
+    /// The bytes of `file` to fetch are `start..end`.
+    pub(super) start: u64,
+    pub(super) end: u64,
+    /// The length that the index manifest states.
+    pub(super) length: u64,
+    /// How many rows it hides, if the writer said.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) cardinality: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Index {
+    Embedded(Bytes),
+    /// The name of a file in the same folder.
+    Beside(String),
+}

@@ -1,0 +1,246 @@
+//! A request bound to the columns of a file's schema.
+//!
+//! Binding prepares every test of the filter, which is slow for a long `IN` list. So it depends on
+//! nothing but the schema, and one binding serves every file that has the same.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, OnceLock};
+
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use pagehop_base::{ArrowTypes, Error, Result};
+use pagehop_decode::{Cpu, Matcher};
+use pagehop_predicate::{Column, Domain, Filter, Test};
+
+use crate::FileMetadata;
+use crate::schema::{LeafColumn, Node, Output, Shape};
+
+/// What is asked of a file, apart from which of its rows.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    /// The columns to return, or `None` for all. A path passes through lists and maps.
+    pub columns: Option<&'a [Column]>,
+    /// Bound in the domains that [`FileMetadata::domain`] gives.
+    pub filter: &'a Filter<Test<Column>>,
+    /// The name of a last column with each row's position in the file.
+    pub row_numbers: Option<&'a str>,
+    /// The types to return, where there is a choice.
+    pub types: ArrowTypes,
+    /// Whether to believe statistics, bloom filters and page indexes.
+    pub use_indexes: bool,
+}
+
+/// A [`Request`] in terms of leaf columns.
+pub struct Binding {
+    pub(crate) cpu: Cpu,
+    /// The leaves in use: first the `output_columns` that are returned, then those only tested.
+    pub(crate) columns: Vec<ScanColumn>,
+    pub(crate) output_columns: usize,
+    pub(crate) outputs: Vec<Arc<Output>>,
+    /// A row passes the filter if it passes every stage. Their leaves are positions in `tests`.
+    pub(crate) stages: Vec<Stage>,
+    pub(crate) tests: Vec<ScanTest>,
+    pub(crate) has_row_numbers: bool,
+    pub(crate) use_indexes: bool,
+    schema: SchemaRef,
+}
+
+pub(crate) struct ScanColumn {
+    pub(crate) stored: LeafColumn,
+    /// Whether it is returned within a struct or list.
+    pub(crate) is_nested: bool,
+    /// How many tests and outputs read it.
+    pub(crate) readers: usize,
+}
+
+/// One of the parts that the filter joins with `AND`.
+pub(crate) struct Stage {
+    pub(crate) filter: Filter<usize>,
+    /// The scan's columns that it tests.
+    pub(crate) columns: Vec<usize>,
+}
+
+/// A node that a predicate tests, as one of the scan's columns and a definition level in it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Tested {
+    pub(crate) column: usize,
+    pub(crate) defined: u8,
+}
+
+pub(crate) struct ScanTest {
+    pub(crate) test: Test<Tested>,
+    pub(crate) matcher: Arc<Matcher>,
+    /// What to look for in bloom filters, worked out when the first is met. `None` if they cannot help.
+    pub(crate) probes: OnceLock<Option<Vec<Vec<u8>>>>,
+}
+
+impl Binding {
+    /// Checks `request` against the file's schema. Nothing is read.
+    pub fn new(file: &FileMetadata, request: Request) -> Result<Self> {
+        let mut binder = Binder {
+            file,
+            types: request.types,
+            columns: Vec::new(),
+            by_leaf: HashMap::new(),
+            tests: Vec::new(),
+        };
+        let outputs = binder.outputs(request.columns)?;
+        let output_columns = binder.columns.len();
+        let stages = binder.stages(request.filter)?;
+
+        let mut fields: Vec<_> = outputs.iter().map(|output| output.field.clone()).collect();
+        if let Some(name) = request.row_numbers {
+            if fields.iter().any(|field| field.name() == name) {
+                let cause = format!("row numbers cannot be named {name:?}, as a returned column is");
+                return Err(Error::invalid(cause));
+            }
+            fields.push(Arc::new(Field::new(name, DataType::Int64, false)));
+        }
+        let mut schema = Schema::new(fields);
+        // The file's own metadata describes all of its columns, so it goes only with all of them.
+        if request.columns.is_none() {
+            schema = schema.with_metadata(file.schema.arrow.metadata().clone());
+        }
+        Ok(Self {
+            cpu: Cpu::from_environment().map_err(Error::invalid)?,
+            columns: binder.columns,
+            output_columns,
+            outputs,
+            stages,
+            tests: binder.tests,
+            has_row_numbers: request.row_numbers.is_some(),
+            use_indexes: request.use_indexes,
+            schema: Arc::new(schema),
+        })
+    }
+
+    /// The schema of the batches.
+    pub fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    /// Whether the file's statistics and indexes are believed.
+    pub fn uses_indexes(&self) -> bool {
+        self.use_indexes
+    }
+}
+
+impl FileMetadata {
+    /// What a column that a predicate names holds, as far as comparing goes.
+    pub fn domain(&self, column: &Column, types: ArrowTypes) -> Result<Domain> {
+        let node = self.schema.find_column(column)?;
+        match node.shape {
+            Shape::Leaf => Ok(LeafColumn::new(self, node.leaves.start, types)?.domain),
+            _ => Ok(Domain::Unordered),
+        }
+    }
+}
+
+/// Gathers the leaves and the tests that a request uses.
+struct Binder<'a> {
+    file: &'a FileMetadata,
+    types: ArrowTypes,
+    columns: Vec<ScanColumn>,
+    /// The position in `columns` of each of the file's leaves that is there.
+    by_leaf: HashMap<usize, usize>,
+    tests: Vec<ScanTest>,
+}
+
+impl Binder<'_> {
+    fn column_for(&mut self, leaf: usize) -> Result<usize> {
+        if let Some(&column) = self.by_leaf.get(&leaf) {
+            return Ok(column);
+        }
+        let stored = LeafColumn::new(self.file, leaf, self.types)?;
+        self.by_leaf.insert(leaf, self.columns.len());
+        self.columns.push(ScanColumn { stored, is_nested: false, readers: 0 });
+        Ok(self.columns.len() - 1)
+    }
+
+    /// One output for each top-level column that a path leads into, and another each time that it is named whole again.
+    fn outputs(&mut self, paths: Option<&[Column]>) -> Result<Vec<Arc<Output>>> {
+        let schema = &self.file.schema;
+        let named: Vec<(usize, &Node)> = match paths {
+            Some(paths) => paths.iter().map(|path| schema.find_projected(path)).collect::<Result<_>>()?,
+            None => schema.roots.iter().enumerate().collect(),
+        };
+        let leaves: BTreeSet<usize> = named.iter().flat_map(|(_, node)| node.leaves.clone()).collect();
+        let mut outputs = Vec::new();
+        // For each top-level column: its output, and whether it has been named whole.
+        let mut placed: HashMap<usize, (Arc<Output>, bool)> = HashMap::new();
+        for (index, node) in named {
+            let root = &schema.roots[index];
+            let is_whole = std::ptr::eq(root, node);
+            if let Some((output, was_whole)) = placed.get_mut(&index) {
+                if is_whole && *was_whole {
+                    outputs.push(output.clone());
+                }
+                *was_whole |= is_whole;
+            } else if let Some(output) = self.output(root, &leaves)? {
+                let output = Arc::new(output);
+                outputs.push(output.clone());
+                placed.insert(index, (output, is_whole));
+            }
+        }
+        Ok(outputs)
+    }
+
+    fn output(&mut self, root: &Node, leaves: &BTreeSet<usize>) -> Result<Option<Output>> {
+        Output::project(root, &mut |leaf| {
+            if !leaves.contains(&leaf) {
+                return Ok(None);
+            }
+            let index = self.column_for(leaf)?;
+            let column = &mut self.columns[index];
+            column.is_nested = !matches!(root.shape, Shape::Leaf);
+            column.readers = 1;
+            Ok(Some((index, column.stored.returned.clone())))
+        })
+    }
+
+    fn stages(&mut self, filter: &Filter<Test<Column>>) -> Result<Vec<Stage>> {
+        let parts = match filter {
+            Filter::All(parts) => parts,
+            other => std::slice::from_ref(other),
+        };
+        let mut stages = Vec::new();
+        for part in parts {
+            let first_test = self.tests.len();
+            let filter = self.add_tests(part)?;
+            let columns: BTreeSet<_> =
+                self.tests[first_test..].iter().map(|test| test.test.column.column).collect();
+            stages.push(Stage { filter, columns: columns.into_iter().collect() });
+        }
+        Ok(stages)
+    }
+
+    /// The same tree, with positions in `tests` for its leaves.
+    fn add_tests(&mut self, filter: &Filter<Test<Column>>) -> Result<Filter<usize>> {
+        let mut add_parts = |parts: &[Filter<Test<Column>>]| -> Result<Vec<_>> {
+            parts.iter().map(|part| self.add_tests(part)).collect()
+        };
+        Ok(match filter {
+            Filter::All(parts) => Filter::All(add_parts(parts)?),
+            Filter::Any(parts) => Filter::Any(add_parts(parts)?),
+            Filter::Leaf(test) => Filter::Leaf(self.add_test(test)?),
+        })
+    }
+
+    fn add_test(&mut self, test: &Test<Column>) -> Result<usize> {
+        let node = self.file.schema.find_column(&test.column)?;
+        // Any leaf shows where a struct or list is null, so prefer one that is read anyway.
+        let leaf_in_use = node.leaves.clone().find(|leaf| self.by_leaf.contains_key(leaf));
+        let index = self.column_for(leaf_in_use.unwrap_or(node.leaves.start))?;
+        let column = &mut self.columns[index];
+        column.readers += 1;
+
+        let matcher = Matcher::new(column.stored.leaf.clone(), node.defined, &test.values, test.null);
+        let matcher = matcher.map_err(|error| error.in_column(&column.stored.path))?;
+        let tested = Tested { column: index, defined: node.defined };
+        self.tests.push(ScanTest {
+            test: Test { column: tested, values: test.values.clone(), null: test.null },
+            matcher: Arc::new(matcher),
+            probes: OnceLock::new(),
+        });
+        Ok(self.tests.len() - 1)
+    }
+}

@@ -1,0 +1,173 @@
+//! Parquet behind the seam that scans of many files use.
+
+use std::any::Any;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use arrow_schema::SchemaRef;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use pagehop_base::{ArrowTypes, Budget, Result};
+use pagehop_dataset::{
+    ClosedFile, FileBatches, FileBinding, FileFormat, FileRequest, FormatFile, Layout, ScanContext,
+    SchemaKey, ShapedFile,
+};
+use pagehop_predicate::{Column, Domain, Filter};
+use pagehop_reader::{Binding, FileMetadata, Request, RowGroupExplanation};
+use pagehop_row_ranges::RowSelection;
+use pagehop_storage::{Files, Location, Stat};
+
+use crate::driver::Driver;
+use crate::file_scan::FileScan;
+use crate::open_file::{OpenFile, open_object};
+
+/// The Parquet format.
+#[derive(Clone, Copy, Debug)]
+pub struct Parquet;
+
+impl FileFormat for Parquet {
+    fn open<'a>(
+        &'a self,
+        files: &'a Files,
+        location: &'a Location,
+    ) -> BoxFuture<'a, Result<Arc<dyn FormatFile>>> {
+        async { Ok(Arc::new(OpenFile::open(files, location).await?) as Arc<dyn FormatFile>) }.boxed()
+    }
+}
+
+/// The row groups and pages that the scan of a file would read. A file of another format has none to show.
+pub async fn explain(shaped: ShapedFile, limit: Option<u64>) -> Result<Vec<RowGroupExplanation>> {
+    let file: &dyn Any = &*shaped.file;
+    let Some(file) = file.downcast_ref::<OpenFile>().cloned() else { return Ok(Vec::new()) };
+    let limit = shaped.limit_for_format(limit);
+    let scan = file.new_scan(own_binding(&*shaped.binding), shaped.rows, limit, Budget::default());
+    file.explain(scan).await
+}
+
+struct ParquetBinding(Arc<Binding>);
+
+impl FileBinding for ParquetBinding {
+    fn schema(&self) -> &SchemaRef {
+        self.0.schema()
+    }
+}
+
+fn own_binding(binding: &dyn FileBinding) -> Arc<Binding> {
+    let binding: &dyn Any = binding;
+    binding
+        .downcast_ref::<ParquetBinding>()
+        .expect("a binding is used with files of its own schema")
+        .0
+        .clone()
+}
+
+impl FormatFile for OpenFile {
+    fn name(&self) -> &str {
+        self.object.name()
+    }
+
+    fn size(&self) -> u64 {
+        self.object.size()
+    }
+
+    fn row_count(&self) -> u64 {
+        self.metadata.row_count()
+    }
+
+    fn layout(&self) -> Layout {
+        let group_ends = self.metadata.row_groups().map(|rows| rows.end).collect();
+        Layout { group_ends, is_indexed: self.metadata.is_indexed() }
+    }
+
+    fn fingerprint(&self) -> u64 {
+        self.metadata.fingerprint()
+    }
+
+    fn schema_key(&self) -> SchemaKey {
+        SchemaKey { fields: self.metadata.fields().clone(), stored: self.metadata.stored_schema() }
+    }
+
+    fn domain(&self, column: &Column, types: ArrowTypes) -> Result<Domain> {
+        self.metadata.domain(column, types)
+    }
+
+    fn applies_filter(&self) -> bool {
+        true
+    }
+
+    fn bind(&self, request: FileRequest) -> Result<Arc<dyn FileBinding>> {
+        let FileRequest { columns, filter, row_numbers, types, use_indexes } = request;
+        let request = Request { columns: Some(columns), filter, row_numbers, types, use_indexes };
+        Ok(Arc::new(ParquetBinding(Arc::new(Binding::new(&self.metadata, request)?))))
+    }
+
+    fn scan(
+        &self,
+        binding: Arc<dyn FileBinding>,
+        rows: RowSelection,
+        limit: Option<u64>,
+        context: &ScanContext,
+    ) -> Result<Box<dyn FileBatches>> {
+        let scan = self.new_scan(own_binding(&*binding), rows, limit, context.budget);
+        Ok(Box::new(FileScan::start(scan, Driver::new(&self.object, context.files.account()))?))
+    }
+
+    fn close(&self) -> Arc<dyn ClosedFile> {
+        Arc::new(KeptFooter { metadata: self.metadata.clone(), stat: self.object.stat().clone() })
+    }
+}
+
+/// A footer, and the content of the file that it was read from.
+struct KeptFooter {
+    metadata: Arc<FileMetadata>,
+    stat: Stat,
+}
+
+impl ClosedFile for KeptFooter {
+    fn memory_len(&self) -> usize {
+        self.metadata.memory_len()
+    }
+
+    fn schema(&self, types: ArrowTypes) -> Result<SchemaRef> {
+        let filter = &Filter::All(Vec::new());
+        let everything = Request { columns: None, filter, row_numbers: None, types, use_indexes: true };
+        let binding = Binding::new(&self.metadata, everything)?;
+        Ok(binding.schema().clone())
+    }
+
+    fn domain(&self, column: &Column, types: ArrowTypes) -> Result<Domain> {
+        self.metadata.domain(column, types)
+    }
+
+    fn integer_bounds(&self, column: &Column) -> Option<RangeInclusive<i128>> {
+        self.metadata.integer_bounds(column)
+    }
+
+    fn reopen<'a>(
+        &'a self,
+        files: &'a Files,
+        location: &'a Location,
+    ) -> BoxFuture<'a, Result<Arc<dyn FormatFile>>> {
+        let reopen = async {
+            let (object, mut tail) = open_object(files, location).await?;
+            let is_unchanged = if self.stat.version.is_some() {
+                *object.stat() == self.stat
+            } else {
+                // Without a version, only the bytes can tell. Comparing them is still quicker than decoding them.
+                let mut driver = Driver::new(&object, files.account());
+                driver.fetched = tail;
+                let same_footer =
+                    driver.run(|fetched| self.metadata.is_footer_of(object.size(), fetched).map(Ok)).await;
+                tail = driver.fetched;
+                same_footer.map_err(|error| error.in_file(object.name()))?
+            };
+            let file = if is_unchanged {
+                OpenFile { object, metadata: self.metadata.clone() }
+            } else {
+                OpenFile::with_footer(object, tail, files.account()).await?
+            };
+            Ok(Arc::new(file) as Arc<dyn FormatFile>)
+        };
+        reopen.boxed()
+    }
+}
