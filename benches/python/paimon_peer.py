@@ -43,8 +43,10 @@ def predicate(request: Request) -> dict[str, Any] | None:
     types = {field["name"]: field["type"] for field in fields}
     leaves = []
     for condition in request["workload"]["filter"]:
-        column, values = condition["column"], condition["values"]
-        parse = PARSERS.get(types[column].removesuffix(" NOT NULL").partition("(")[0], str)
+        column = condition["column"]
+        values = condition["values"]
+        type_name = types[column].removesuffix(" NOT NULL").partition("(")[0]
+        parse = PARSERS.get(type_name, str)
         method = "in" if len(values) > 1 else METHODS[condition["operator"]]
         leaves.append({"method": method, "field": column, "literals": [parse(value) for value in values]})
     return {"method": "and", "children": leaves} if leaves else None
@@ -61,8 +63,11 @@ class Query:
     def open(self) -> Any:
         table = Table.from_resolved_schema(self.path, newest_schema(self.path))
         builder = table.new_read_builder({"read.batch-size": str(BATCH_ROWS)})
-        builder = builder.with_projection(self.columns) if self.columns else builder
-        return builder.with_filter(self.predicate) if self.predicate else builder
+        if self.columns:
+            builder = builder.with_projection(self.columns)
+        if self.predicate:
+            builder = builder.with_filter(self.predicate)
+        return builder
 
     def plan(self) -> Iterable[Any]:
         return [self.open().new_scan().plan()]
@@ -76,7 +81,9 @@ def answer(request: Request) -> Any:
     query = Query(request)
     if request["question"] == "checksum":
         return checksum(query.scan())
-    return seconds({"seconds": query.scan, "plan_seconds": query.plan}[request["question"]])
+    if request["question"] == "plan_seconds":
+        return seconds(query.plan)
+    return seconds(query.scan)
 
 
 def main() -> None:

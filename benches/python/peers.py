@@ -1,4 +1,4 @@
-"""Runs DuckDB, Polars and pyarrow for the suite: a JSON request on each line in, an answer out.
+"""Runs DuckDB, Polars and pyarrow on single files for the suite: a JSON request on each line in, an answer out.
 
 Each uses one thread and gives Arrow batches. What needs no data is prepared before the clock starts.
 """
@@ -33,9 +33,11 @@ OPERATORS = {
 }
 
 
-def conditions(request: Request, column: Callable[[str], Any], is_in: str, literal: Any) -> Any:
-    """The filter as an expression of Polars or pyarrow, or None."""
-    schema = pq.read_schema(request["path"])
+def conditions(request: Request, schema: Any, column: Callable[[str], Any], is_in: str, literal: Any) -> Any:
+    """The filter as an expression of Polars or pyarrow, or None.
+
+    `column` and `literal` make the library's expressions, and `is_in` names its method for a list.
+    """
     parts = []
     for condition in request["workload"]["filter"]:
         name = condition["column"]
@@ -48,10 +50,10 @@ def conditions(request: Request, column: Callable[[str], Any], is_in: str, liter
 
 
 def with_pyarrow(request: Request) -> Scan:
-    keep = conditions(request, pc.field, "isin", lambda value: value)
+    fields = pq.read_schema(request["path"])
+    keep = conditions(request, fields, pc.field, "isin", lambda value: value)
     columns = request["workload"]["columns"] or None
     # pyarrow cannot filter string views, which some files ask for.
-    fields = pq.read_schema(request["path"])
     schema = pa.schema(
         field.with_type(pa.string()) if field.type == pa.string_view() else field for field in fields
     )
@@ -63,11 +65,13 @@ def with_pyarrow(request: Request) -> Scan:
 def with_polars(request: Request) -> Scan:
     import polars as pl
 
-    keep = conditions(request, pl.col, "is_in", lambda value: pl.lit(value.as_py()))
+    schema = pq.read_schema(request["path"])
+    keep = conditions(request, schema, pl.col, "is_in", lambda value: pl.lit(value.as_py()))
 
     def scan() -> Iterable[Any]:
         frame = pl.scan_parquet(request["path"])
-        frame = frame if keep is None else frame.filter(keep)
+        if keep is not None:
+            frame = frame.filter(keep)
         return [frame.select(request["workload"]["columns"] or pl.all()).collect()]
 
     return scan
@@ -86,16 +90,18 @@ def with_duckdb(request: Request) -> Scan:
     )
 
 
-def sums_between(parts: Any, offsets: Any) -> Any:
+def sequence_digests(parts: Any, offsets: Any) -> Any:
+    """For the parts between each two offsets: 257 times their sum, plus their count."""
     running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(parts, dtype=np.uint64)])
     return np.diff(running[offsets]) * np.uint64(257) + np.diff(offsets).astype(np.uint64)
 
 
 def digests(array: Any) -> Any:
-    """The same digests as src/checksum.rs."""
-    kind, window = array.type, slice(array.offset, array.offset + len(array))
+    """The same digests as worker/src/checksum.rs."""
+    kind = array.type
+    window = slice(array.offset, array.offset + len(array))
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        values = sums_between(digests(array.values), array.offsets.to_numpy())
+        values = sequence_digests(digests(array.values), array.offsets.to_numpy())
     elif pa.types.is_decimal(kind):
         values = np.frombuffer(array.buffers()[1], np.uint64)[::2][window]
     elif pa.types.is_primitive(kind):
@@ -104,20 +110,24 @@ def digests(array: Any) -> Any:
         text = array.cast(pa.large_string())
         offsets = np.frombuffer(text.buffers()[1], np.int64)[text.offset :][: len(text) + 1]
         data = np.frombuffer(text.buffers()[2] or b"", np.uint8)
-        values = sums_between(data[offsets[0] : offsets[-1]], offsets - offsets[0])
+        values = sequence_digests(data[offsets[0] : offsets[-1]], offsets - offsets[0])
     return np.where(array.is_null().to_numpy(zero_copy_only=False), np.uint64(NULL_DIGEST), values)
 
 
 def checksum(results: Iterable[Any]) -> dict[str, int]:
-    count, total = 0, 0
+    count = 0
+    total = 0
     for result in results:
         table = result.to_arrow() if hasattr(result, "to_arrow") else pa.table(result)
-        for batch in filter(len, table.to_batches()):
+        for batch in table.to_batches():
+            if len(batch) == 0:
+                continue
             rows = np.zeros(len(batch), np.uint64)
             for column in batch.columns:
                 rows = (rows + digests(column)) * np.uint64(0x9E3779B97F4A7C15)
                 rows ^= rows >> np.uint64(29)
-            count, total = count + len(batch), total + int(rows.sum())
+            count += len(batch)
+            total += int(rows.sum())
     return {"rows": count, "in_any_order": total % 2**64}
 
 

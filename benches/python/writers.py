@@ -1,6 +1,6 @@
 """Writes lineitem as other writers do.
 
-usage: writers.py zstd|snappy|none|duckdb|tpchgen SOURCE TARGET
+usage: writers.py zstd|snappy|none|duckdb|tpchgen|hive-FILES SOURCE TARGET
 """
 
 import shutil
@@ -9,7 +9,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
+
+SUPPLIER_GROUPS = 100
 
 
 def with_pyarrow(codec: str, source: str, target: str) -> None:
@@ -41,11 +45,34 @@ def with_tpchgen(target: str) -> None:
         shutil.move(Path(folder) / "lineitem.parquet", target)
 
 
+def as_hive_folder(file_count: int, source: str, target: str) -> None:
+    """Two levels of partitions, with one file in each, written with pyarrow's defaults.
+
+    The first level is the same for any number of files, so a filter on it keeps the same rows.
+    """
+    table = pq.read_table(source)
+    day_groups = file_count // SUPPLIER_GROUPS
+    suppliers = table["l_suppkey"].to_numpy()
+    days = table["l_shipdate"].cast(pa.int32()).to_numpy()
+    partitions = suppliers % SUPPLIER_GROUPS * day_groups + days % day_groups
+
+    table = table.combine_chunks().take(np.argsort(partitions, kind="stable"))
+    first_row = 0
+    for partition, row_count in enumerate(np.bincount(partitions)):
+        supplier_group, day_group = divmod(partition, day_groups)
+        folder = Path(target, f"supplier_group={supplier_group}", f"day_group={day_group}")
+        folder.mkdir(parents=True)
+        pq.write_table(table.slice(first_row, row_count), folder / "part-0.parquet")
+        first_row += row_count
+
+
 def main(variant: str, source: str, target: str) -> None:
     if variant == "duckdb":
         with_duckdb(source, target)
     elif variant == "tpchgen":
         with_tpchgen(target)
+    elif variant.startswith("hive-"):
+        as_hive_folder(int(variant.removeprefix("hive-")), source, target)
     else:
         with_pyarrow(variant, source, target)
 

@@ -1,11 +1,11 @@
 //! Workloads, data and contenders that the suite and the criterion benchmarks share.
 
-mod checksum;
 pub mod data;
 pub mod memory;
 pub mod peers;
+mod process;
 pub mod race;
 pub mod report;
-pub mod store;
-pub mod tables;
+pub mod sections;
+mod store;
 pub mod workloads;

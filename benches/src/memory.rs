@@ -1,10 +1,12 @@
 //! Peak resident memory, each time of a process that does nothing else.
 
-use std::process::{Command, Stdio};
-
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use pagehop::{Input, Location, Retractions, Revision, ScanOptions, Storage, StorageOptions};
 use serde::{Deserialize, Serialize};
+
+use crate::process::{output, this_program};
+
+const DEFAULT_MEMORY: u64 = 256 << 20;
 
 /// A full read of a file or table.
 #[derive(Serialize, Deserialize)]
@@ -40,46 +42,40 @@ impl Job {
 
     /// Does the job in this process.
     pub fn run(&self) -> Result<()> {
-        let options =
-            self.memory.into_iter().fold(ScanOptions::new().threads(self.threads), ScanOptions::memory);
+        let mut options = ScanOptions::new().threads(self.threads);
+        if let Some(memory) = self.memory {
+            options = options.memory(memory);
+        }
+        let batches = match Input::open_in(&self.storage(), &self.location, &Revision::latest()).wait()? {
+            Input::Table(table) if self.is_compaction => {
+                table.compact(&table.files().wait()?, Retractions::Drop, &options)?
+            }
+            Input::File(_) if self.is_compaction => bail!("only a table can be compacted"),
+            input => input.scan(&options)?,
+        };
+        for batch in batches {
+            batch?;
+        }
+        Ok(())
+    }
+
+    fn storage(&self) -> Storage {
         // The cache is sized as the command line sizes it.
-        let storage = StorageOptions::new().cache_size(self.memory.unwrap_or(256 << 20) / 8);
-        let storage =
-            self.endpoint.iter().fold(storage, |options, endpoint| options.set("endpoint", endpoint));
-        let mut batches =
-            match Input::open_in(&Storage::new(storage), &self.location, &Revision::latest()).wait()? {
-                Input::Table(table) if self.is_compaction => {
-                    table.compact(&table.files().wait()?, Retractions::Drop, &options)?
-                }
-                Input::File(_) if self.is_compaction => bail!("only a table can be compacted"),
-                input => input.scan(&options)?,
-            };
-        Ok(batches.try_for_each(|batch| batch.map(drop))?)
+        let mut options = StorageOptions::new().cache_size(self.memory.unwrap_or(DEFAULT_MEMORY) / 8);
+        if let Some(endpoint) = &self.endpoint {
+            options = options.set("endpoint", endpoint);
+        }
+        Storage::new(options)
     }
 }
 
-/// What the new process does.
+/// What the new process does: runs the job, and prints its peak in megabytes.
 pub fn run_job(json: &str) -> Result<()> {
     serde_json::from_str::<Job>(json)?.run()?;
     let status =
         std::fs::read_to_string("/proc/self/status").context("peak memory is measured on Linux only")?;
-    let peak = status
-        .split_whitespace()
-        .skip_while(|word| *word != "VmHWM:")
-        .nth(1)
-        .context("no peak is reported")?;
-    print!("{}", peak.parse::<u64>()? * 1024 / 1_000_000);
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no peak is reported")?;
+    let kibibytes: u64 = peak.trim_end_matches("kB").trim().parse()?;
+    print!("{}", kibibytes * 1024 / 1_000_000);
     Ok(())
-}
-
-/// A command that starts the suite again.
-pub fn this_program() -> Result<Command> {
-    Ok(Command::new(std::env::current_exe()?))
-}
-
-/// What a command prints, if it succeeds.
-pub fn output(command: &mut Command) -> Result<String> {
-    let output = command.stderr(Stdio::inherit()).output()?;
-    ensure!(output.status.success(), "{command:?} failed");
-    Ok(String::from_utf8(output.stdout)?)
 }

@@ -1,21 +1,24 @@
 //! Timing contenders against each other.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::data;
 use crate::peers::python::Python;
-use crate::peers::{Contender, Floor, Pagehop, ParquetRs};
+use crate::peers::{Contender, Floor, ParquetRs, pagehop_on};
 use crate::workloads::Workload;
 
 const ROUNDS: usize = 9;
-/// Within a round, a quick contender is run again and again for this long.
-const TURN: Duration = Duration::from_millis(25);
+/// Within a turn, a quick contender is run again and again for this many milliseconds.
+const TURN_MILLIS: f64 = 25.0;
 /// A Python peer this much slower than `parquet` in its better trial keeps that time and sits out the rounds.
-const HOPELESS: f64 = 1.5;
+const SIT_OUT_FACTOR: f64 = 1.5;
+
+/// Runs something once, and says how long that took.
+type Run<'a> = dyn Fn() -> Result<Duration> + 'a;
 
 /// The times of one workload on one file, in milliseconds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,81 +30,134 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub(crate) fn best_peer(&self) -> f64 {
-        let peers = self.times.iter().filter(|(name, _)| !matches!(name.as_str(), "pagehop" | "floor"));
-        peers.map(|(_, time)| *time).fold(f64::INFINITY, f64::min)
-    }
-
-    pub(crate) fn speedup(&self) -> f64 {
-        self.best_peer() / self.times["pagehop"]
+    /// The best other reader's time divided by pagehop's.
+    pub(crate) fn lead(&self) -> f64 {
+        let mut best_peer = f64::INFINITY;
+        for (name, &time) in &self.times {
+            if name != "pagehop" && name != "floor" {
+                best_peer = best_peer.min(time);
+            }
+        }
+        best_peer / self.times["pagehop"]
     }
 }
 
 /// Checks that all contenders give the same rows, and then times them in turns.
-pub fn race(file: &str, workload: &Workload, python: Option<&Python>, with_floor: bool) -> Result<Outcome> {
+pub(crate) fn race(
+    file: &str,
+    workload: &Workload,
+    python: Option<&Python>,
+    with_floor: bool,
+) -> Result<Outcome> {
     let path = data::file(file)?;
-    let (ours, parquet) = (Pagehop::new(&path, workload, 1)?, ParquetRs::at_its_best(&path, workload)?);
-    let others: Vec<_> = python.into_iter().flat_map(|python| python.contenders(&path, workload)).collect();
+    let ours = pagehop_on(&path, workload, 1)?;
+    let parquet = ParquetRs::at_its_best(&path, workload)?;
+    let python_peers = match python {
+        Some(python) => python.contenders(&path, workload),
+        None => Vec::new(),
+    };
+
     let expected = ours.checksum()?;
-    for (name, peer) in others.iter().map(|(name, peer)| (*name, &**peer)).chain([("parquet", &parquet as _)])
-    {
+    let check = |name: &str, peer: &dyn Contender| {
         ensure!(
             peer.checksum()?.agrees_with(&expected),
             "{name} and pagehop differ on {} of {file}",
             workload.name
         );
+        Ok(())
+    };
+    check("parquet", &parquet)?;
+    for peer in &python_peers {
+        check(peer.name, peer)?;
     }
 
-    let floor = with_floor.then(|| Floor::of(&ours)).transpose()?;
-    let mut runners: Vec<Runner> =
-        vec![("pagehop", Box::new(|| ours.time())), ("parquet", Box::new(|| parquet.time()))];
-    runners.extend(floor.as_ref().map(|floor| ("floor", Box::new(|| floor.time()) as _)));
-    let (mut times, bar) = (BTreeMap::new(), parquet.time()?.mul_f64(HOPELESS));
-    for (name, peer) in &others {
-        match best_time(&**peer)? {
-            time if time > bar => drop(times.insert(name.to_string(), millis(time))),
-            _ => runners.push((name, Box::new(|| peer.time()))),
+    let mut runners = vec![Runner::of("pagehop", &ours), Runner::of("parquet", &parquet)];
+    if with_floor {
+        let floor = Floor::of(&ours)?;
+        runners.push(Runner::new("floor", move || floor.time()));
+    }
+    let mut times = BTreeMap::new();
+    let sit_out_time = to_millis(parquet.time()?) * SIT_OUT_FACTOR;
+    for peer in &python_peers {
+        let time = best_time(peer)?;
+        if time > sit_out_time {
+            times.insert(peer.name.to_owned(), time);
+        } else {
+            runners.push(Runner::of(peer.name, peer));
         }
     }
     times.extend(in_turns(&runners, ROUNDS)?);
-    Ok(Outcome { file: file.to_owned(), workload: workload.name.clone(), rows: expected.rows, times })
+    Ok(Outcome { file: file.to_owned(), workload: workload.name.clone(), rows: expected.rows(), times })
 }
 
 /// A name, and a way to time one run.
-pub type Runner<'a> = (&'a str, Box<dyn Fn() -> Result<Duration> + 'a>);
+pub(crate) struct Runner<'a> {
+    name: &'a str,
+    run: Box<Run<'a>>,
+}
 
-/// The median of each runner's best turn, in milliseconds. Other tenants of a machine only ever add time.
-pub fn in_turns(runners: &[Runner], rounds: usize) -> Result<BTreeMap<String, f64>> {
-    let mut turns = vec![Vec::new(); runners.len()];
+impl<'a> Runner<'a> {
+    pub(crate) fn new(name: &'a str, run: impl Fn() -> Result<Duration> + 'a) -> Self {
+        Self { name, run: Box::new(run) }
+    }
+
+    pub(crate) fn of(name: &'a str, contender: &'a dyn Contender) -> Self {
+        Self::new(name, || contender.time())
+    }
+}
+
+/// Each runner's best turn, in milliseconds. Other tenants of a machine only ever add time.
+pub(crate) fn in_turns(runners: &[Runner], rounds: usize) -> Result<BTreeMap<String, f64>> {
+    let mut best_turns = BTreeMap::new();
     for _ in 0..rounds {
-        for ((_, run), turns) in runners.iter().zip(&mut turns) {
-            turns.push(median(repeat(run, 1)?));
+        for runner in runners {
+            let time = take_turn(&runner.run)?;
+            let best = best_turns.entry(runner.name.to_owned()).or_insert(time);
+            *best = time.min(*best);
         }
     }
-    Ok(runners
-        .iter()
-        .zip(turns)
-        .map(|((name, _), turns)| (name.to_string(), millis(turns.into_iter().min().unwrap_or_default())))
-        .collect())
+    Ok(best_turns)
 }
 
-pub(crate) fn best_time(contender: &dyn Contender) -> Result<Duration> {
-    Ok(repeat(&|| contender.time(), 2)?.into_iter().min().unwrap_or_default())
+/// As [`in_turns`], for two that need no names.
+pub(crate) fn time_pair(first: &Run, second: &Run, rounds: usize) -> Result<(f64, f64)> {
+    let times = in_turns(&[Runner::new("first", first), Runner::new("second", second)], rounds)?;
+    Ok((times["first"], times["second"]))
 }
 
-fn repeat(run: &dyn Fn() -> Result<Duration>, at_least: usize) -> Result<Vec<Duration>> {
+/// The median of the runs of one turn, in milliseconds.
+pub(crate) fn take_turn(run: &Run) -> Result<f64> {
+    Ok(median(&repeat(run, 1)?))
+}
+
+/// The best of two runs or more, in milliseconds.
+pub(crate) fn best_time(contender: &dyn Contender) -> Result<f64> {
+    let times = repeat(&|| contender.time(), 2)?;
+    Ok(times.into_iter().fold(f64::INFINITY, f64::min))
+}
+
+/// The milliseconds of as many runs as fill a turn.
+fn repeat(run: &Run, at_least: usize) -> Result<Vec<f64>> {
     let mut times = Vec::new();
-    while times.len() < at_least || times.iter().sum::<Duration>() < TURN {
-        times.push(run()?);
+    while times.len() < at_least || times.iter().sum::<f64>() < TURN_MILLIS {
+        times.push(to_millis(run()?));
     }
     Ok(times)
 }
 
-fn median(mut times: Vec<Duration>) -> Duration {
-    times.sort_unstable();
-    times[times.len() / 2]
+/// How long some work takes, without the dropping of its result.
+pub(crate) fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<Duration> {
+    let started = Instant::now();
+    let _result = work()?;
+    Ok(started.elapsed())
 }
 
-fn millis(time: Duration) -> f64 {
+pub(crate) fn median(values: &[f64]) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    f64::midpoint(sorted[(sorted.len() - 1) / 2], sorted[sorted.len() / 2])
+}
+
+fn to_millis(time: Duration) -> f64 {
     time.as_secs_f64() * 1e3
 }

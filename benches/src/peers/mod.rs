@@ -1,25 +1,26 @@
 //! The contenders. Each run starts by opening the file and ends with its last batch.
 
+mod conditions;
 mod floor;
 mod parquet_async;
 mod parquet_rs;
 mod pruning;
 pub mod python;
+pub mod worker;
 
+use std::hint::black_box;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Error, Result};
 use arrow_array::RecordBatch;
-use pagehop::{ParquetFile, ScanOptions, Table};
+use pagehop_bench_worker::{Checksum, PreparedScan, Scan, ScanKind};
 
-pub use self::floor::Floor;
-pub use self::parquet_async::ParquetAsync;
+pub(crate) use self::floor::Floor;
+pub(crate) use self::parquet_async::ParquetAsync;
 pub use self::parquet_rs::ParquetRs;
-use crate::checksum::Checksum;
+use crate::race::{best_time, timed};
 use crate::workloads::Workload;
-
-pub(crate) const BATCH_ROWS: usize = 8192;
 
 /// One way to run one workload on one file.
 pub trait Contender {
@@ -38,9 +39,7 @@ pub trait Reader {
 
 impl<R: Reader> Contender for R {
     fn time(&self) -> Result<Duration> {
-        let started = Instant::now();
-        self.read(&mut |batch| drop(std::hint::black_box(batch)))?;
-        Ok(started.elapsed())
+        timed(|| self.read(&mut |batch| drop(black_box(batch))))
     }
 
     fn checksum(&self) -> Result<Checksum> {
@@ -50,44 +49,29 @@ impl<R: Reader> Contender for R {
     }
 }
 
-fn quickest<C: Contender>(ways: impl Iterator<Item = C>) -> Result<C> {
-    let timed = ways.map(|way| Ok((crate::race::best_time(&way)?, way))).collect::<Result<Vec<_>>>()?;
-    timed.into_iter().min_by_key(|(time, _)| *time).map(|(_, way)| way).context("no way applies")
-}
-
-/// pagehop with its default settings, on a local file or table.
-pub struct Pagehop<'a> {
-    path: &'a Path,
-    is_table: bool,
-    pub(crate) options: ScanOptions,
-}
-
-impl<'a> Pagehop<'a> {
-    /// Prepares the options, which is not timed.
-    pub fn new(path: &'a Path, workload: &Workload, threads: usize) -> Result<Self> {
-        let mut options = ScanOptions::new().threads(threads).batch_size(BATCH_ROWS);
-        if !workload.columns.is_empty() {
-            options = options.columns(&workload.columns);
+/// Times each way to run a workload, and keeps the quickest.
+fn quickest<C: Contender>(ways: Vec<C>) -> Result<C> {
+    let mut quickest = None;
+    let mut least_time = f64::INFINITY;
+    for way in ways {
+        let time = best_time(&way)?;
+        if time < least_time {
+            least_time = time;
+            quickest = Some(way);
         }
-        if let Some(sql) = workload.sql() {
-            options = options.filter(sql.parse()?);
-        }
-        if let Some(rows) = &workload.rows {
-            options = options.rows(rows.iter().map(|&row| row..row + 1));
-        }
-        if let Some(deletes) = &workload.deletes {
-            options = options.deletes(deletes.clone());
-        }
-        Ok(Self { path, is_table: path.is_dir(), options })
     }
+    quickest.context("no way applies")
 }
 
-impl Reader for Pagehop<'_> {
+/// pagehop with its default settings, on a local file or table, in this process.
+pub fn pagehop_on(path: &Path, workload: &Workload, threads: usize) -> Result<PreparedScan> {
+    let kind = if path.is_dir() { ScanKind::Table } else { ScanKind::File };
+    let scan = Scan { threads, ..workload.to_scan(kind, path) };
+    scan.prepare().map_err(Error::from_boxed)
+}
+
+impl Reader for PreparedScan {
     fn read(&self, consume: &mut dyn FnMut(RecordBatch)) -> Result<()> {
-        let mut batches = match self.is_table {
-            true => Table::open(self.path)?.scan(&self.options)?,
-            false => ParquetFile::open(self.path)?.scan(&self.options)?,
-        };
-        Ok(batches.try_for_each(|batch| batch.map(&mut *consume))?)
+        PreparedScan::read(self, consume).map_err(Error::from_boxed)
     }
 }

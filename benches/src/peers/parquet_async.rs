@@ -26,8 +26,7 @@ const COALESCING_GAP: usize = 1 << 20;
 const CONNECTIONS: usize = 64;
 
 /// It is told the file's size, and otherwise set up as [`ParquetRs`].
-#[derive(Clone)]
-pub struct ParquetAsync<'a> {
+pub(crate) struct ParquetAsync<'a> {
     way: ParquetRs<'a>,
     runtime: &'a Runtime,
     operator: &'a Operator,
@@ -38,7 +37,7 @@ pub struct ParquetAsync<'a> {
 
 impl<'a> ParquetAsync<'a> {
     /// `key` has the content of `local`. A tail is meant to bring the footer and all page indexes at once.
-    pub fn at_its_best(
+    pub(crate) fn at_its_best(
         runtime: &'a Runtime,
         operator: &'a Operator,
         key: &'a str,
@@ -46,8 +45,12 @@ impl<'a> ParquetAsync<'a> {
         workload: &Workload,
         tail_len: Option<usize>,
     ) -> Result<Self> {
-        let (base, size) = (ParquetRs::new(local, workload)?, local.metadata()?.len());
-        quickest(base.filterings().map(|way| Self { way, runtime, operator, key, size, tail_len }))
+        let size = local.metadata()?.len();
+        let mut ways = Vec::new();
+        for way in ParquetRs::new(local, workload)?.filterings() {
+            ways.push(Self { way, runtime, operator, key, size, tail_len });
+        }
+        quickest(ways)
     }
 }
 
@@ -62,18 +65,18 @@ impl Reader for ParquetAsync<'_> {
         let mut file = Object(self.runtime.block_on(self.operator.reader_options(self.key, options))?);
         let has_indexes = self.tail_len.is_some();
         let policy = if has_indexes { PageIndexPolicy::Optional } else { PageIndexPolicy::Skip };
-        let footer =
+        let footer_reader =
             self.way.footer_reader().with_prefetch_hint(self.tail_len).with_page_index_policy(policy);
-        let footer = self.runtime.block_on(footer.load_and_finish(&mut file, self.size))?;
-        let (metadata, groups, selection) = self.way.plan(footer, |mut reader| {
+        let footer = self.runtime.block_on(footer_reader.load_and_finish(&mut file, self.size))?;
+        let plan = self.way.plan(footer, |mut reader| {
             if !has_indexes {
                 self.runtime.block_on(reader.load_page_index(&mut file))?;
             }
             Ok(reader.finish()?)
         })?;
-        let builder = ParquetRecordBatchStreamBuilder::new_with_metadata(file, metadata);
-        let (mut stream, mut emit) =
-            (self.way.configure(builder, groups, selection).build()?, self.way.emitter(consume));
+        let builder = ParquetRecordBatchStreamBuilder::new_with_metadata(file, plan.metadata);
+        let mut stream = self.way.configure(builder, plan.groups, plan.selection).build()?;
+        let mut emit = self.way.emitter(consume);
         while let Some(batch) = self.runtime.block_on(stream.try_next())? {
             emit(batch)?;
         }
@@ -81,6 +84,7 @@ impl Reader for ParquetAsync<'_> {
     }
 }
 
+/// A file in the store, as `parquet` reads one.
 struct Object(opendal::Reader);
 
 impl AsyncFileReader for Object {

@@ -1,6 +1,6 @@
 //! A loopback proxy that makes a local S3 server as slow as a distant one, and logs what passes.
 //!
-//! It repeats answers from memory, since a distant server would not compete with the reader for its cores.
+//! It repeats responses from memory, since a distant server would not compete with the reader for its cores.
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -11,15 +11,27 @@ use std::time::{Duration, Instant};
 
 const LATENCY: Duration = Duration::from_millis(20);
 const BYTES_PER_SECOND: f64 = 80e6;
-const MAX_REMEMBERED_BYTES: usize = 1 << 30;
+/// A body is sent in pieces of this size, with a pause before each.
+const PIECE_LEN: usize = 256 << 10;
+const MAX_CACHED_BYTES: usize = 1 << 30;
 
-pub(super) struct Proxy {
-    pub(super) endpoint: String,
-    log: Arc<Mutex<Vec<Exchange>>>,
+pub(crate) struct Proxy {
+    pub(crate) endpoint: String,
+    shared: Arc<Shared>,
 }
 
-/// The head and the body of the answer to each request so far, by its first line and its range.
-type Answers = Mutex<HashMap<String, Arc<(String, Vec<u8>)>>>;
+/// What the threads of all connections share.
+struct Shared {
+    server: SocketAddr,
+    log: Mutex<Vec<Exchange>>,
+    /// The response to each request so far, by its first line and its range.
+    responses: Mutex<HashMap<String, Arc<Response>>>,
+}
+
+struct Response {
+    head: String,
+    body: Vec<u8>,
+}
 
 struct Exchange {
     started: Instant,
@@ -28,99 +40,130 @@ struct Exchange {
 }
 
 /// What a scan cost.
-pub(super) struct Usage {
-    pub(super) requests: usize,
-    pub(super) bytes: u64,
+pub(crate) struct Usage {
+    pub(crate) requests: usize,
+    pub(crate) bytes: u64,
     /// The most requests of which each started after the one before had ended.
-    pub(super) round_trips: usize,
+    pub(crate) round_trips: usize,
 }
 
 impl Proxy {
     pub(super) fn start(server: SocketAddr) -> io::Result<Self> {
-        let (listener, log) = (TcpListener::bind("127.0.0.1:0")?, Arc::<Mutex<_>>::default());
-        let proxy = Self { endpoint: format!("http://{}", listener.local_addr()?), log: log.clone() };
+        let listener = TcpListener::bind("127.0.0.1:0")?;
+        let endpoint = format!("http://{}", listener.local_addr()?);
+        let shared = Arc::new(Shared { server, log: Mutex::default(), responses: Mutex::default() });
+        let proxy = Self { endpoint, shared: shared.clone() };
         spawn(move || {
-            let shared = (log, Arc::<Answers>::default());
-            for (client, (log, answers)) in listener.incoming().flatten().zip(std::iter::repeat(shared)) {
-                spawn(move || relay(client, server, &log, &answers));
+            for client in listener.incoming().flatten() {
+                let shared = shared.clone();
+                spawn(move || shared.serve(&client));
             }
         });
         Ok(proxy)
     }
 
-    /// What has passed since this was last asked.
-    pub(super) fn take_usage(&self) -> Usage {
-        // A scan may end before the answers that its filter made needless.
+    /// What has passed since the last call.
+    pub(crate) fn take_usage(&self) -> Usage {
+        // A scan may end before the responses that its filter made needless.
         sleep(2 * LATENCY);
-        let mut log = std::mem::take(&mut *self.log.lock().unwrap());
+        let mut log = std::mem::take(&mut *self.shared.log.lock().unwrap());
+
+        // Always taking the exchange that ends first gives the longest chain.
         log.sort_by_key(|exchange| exchange.ended);
-        let mut chain: Vec<&Exchange> = Vec::new();
+        let mut round_trips = 0;
+        let mut chain_end = None;
         for exchange in &log {
-            chain.extend(chain.last().is_none_or(|last| last.ended <= exchange.started).then_some(exchange));
+            if chain_end.is_none_or(|end| end <= exchange.started) {
+                round_trips += 1;
+                chain_end = Some(exchange.ended);
+            }
         }
-        Usage {
-            requests: log.len(),
-            bytes: log.iter().map(|exchange| exchange.body_len).sum(),
-            round_trips: chain.len(),
-        }
+        let bytes = log.iter().map(|exchange| exchange.body_len).sum();
+        Usage { requests: log.len(), bytes, round_trips }
     }
 }
 
-/// Answers requests without a body until the client closes. The objects must not change.
-fn relay(
-    client: TcpStream,
-    server: SocketAddr,
-    log: &Mutex<Vec<Exchange>>,
-    answers: &Answers,
-) -> io::Result<()> {
-    const PIECE_LEN: usize = 256 << 10;
-    client.set_nodelay(true)?;
-    let mut requests = BufReader::new(&client);
-    loop {
-        let (request, started) = (read_head(&mut requests)?, Instant::now());
-        let (head, body) = &*answer(&request, server, answers)?;
-        sleep(LATENCY);
-        // Logged before the client can have it all, so that the log is complete when a scan ends.
-        let record = || {
-            log.lock().unwrap().push(Exchange { started, ended: Instant::now(), body_len: body.len() as u64 })
-        };
-        body.is_empty().then(record);
-        (&client).write_all(head.as_bytes())?;
-        let (answered, mut sent) = (Instant::now(), 0);
-        for piece in body.chunks(PIECE_LEN) {
+impl Shared {
+    /// Answers requests without a body until the client closes. The objects must not change.
+    fn serve(&self, client: &TcpStream) -> io::Result<()> {
+        client.set_nodelay(true)?;
+        let mut requests = BufReader::new(client);
+        loop {
+            let request = read_head(&mut requests)?;
+            let started = Instant::now();
+            let response = self.response_to(&request)?;
+            sleep(LATENCY);
+            self.send_slowly(&response, client, started)?;
+        }
+    }
+
+    /// Logs the exchange before its last write, so that the log is complete when a scan ends.
+    fn send_slowly(&self, response: &Response, mut client: &TcpStream, started: Instant) -> io::Result<()> {
+        let body_len = response.body.len();
+        if body_len == 0 {
+            self.log_exchange(started, body_len);
+        }
+        client.write_all(response.head.as_bytes())?;
+
+        let body_started = Instant::now();
+        let mut sent = 0;
+        for piece in response.body.chunks(PIECE_LEN) {
             sent += piece.len();
-            sleep(Duration::from_secs_f64(sent as f64 / BYTES_PER_SECOND).saturating_sub(answered.elapsed()));
-            (sent == body.len()).then(record);
-            (&client).write_all(piece)?;
+            let due = Duration::from_secs_f64(sent as f64 / BYTES_PER_SECOND);
+            sleep(due.saturating_sub(body_started.elapsed()));
+            if sent == body_len {
+                self.log_exchange(started, body_len);
+            }
+            client.write_all(piece)?;
         }
+        Ok(())
+    }
+
+    fn log_exchange(&self, started: Instant, body_len: usize) {
+        self.log.lock().unwrap().push(Exchange { started, ended: Instant::now(), body_len: body_len as u64 });
+    }
+
+    fn response_to(&self, request: &str) -> io::Result<Arc<Response>> {
+        let key = format!("{:?} {:?}", request.lines().next(), header(request, "range"));
+        if let Some(cached) = self.responses.lock().unwrap().get(&key) {
+            return Ok(cached.clone());
+        }
+        let response = Arc::new(forward(request, self.server)?);
+
+        let mut responses = self.responses.lock().unwrap();
+        let cached_bytes: usize = responses.values().map(|cached| cached.body.len()).sum();
+        if cached_bytes > MAX_CACHED_BYTES {
+            responses.clear();
+        }
+        responses.insert(key, response.clone());
+        Ok(response)
     }
 }
 
-fn answer(request: &str, server: SocketAddr, answers: &Answers) -> io::Result<Arc<(String, Vec<u8>)>> {
-    let key = format!("{:?} {:?}", request.lines().next(), header(request, "range"));
-    if let Some(known) = answers.lock().unwrap().get(&key) {
-        return Ok(known.clone());
-    }
+fn forward(request: &str, server: SocketAddr) -> io::Result<Response> {
     let mut server = BufReader::new(TcpStream::connect(server)?);
     server.get_mut().write_all(request.as_bytes())?;
     let head = read_head(&mut server)?;
-    let len = header(&head, "content-length")
-        .and_then(|len| len.parse().ok())
-        .filter(|_| !request.starts_with("HEAD"));
-    let mut body = vec![0; len.unwrap_or(0)];
-    server.read_exact(&mut body)?;
 
-    let (answer, mut answers) = (Arc::new((head, body)), answers.lock().unwrap());
-    if answers.values().map(|known| known.1.len()).sum::<usize>() > MAX_REMEMBERED_BYTES {
-        answers.clear();
-    }
-    answers.insert(key, answer.clone());
-    Ok(answer)
+    // The response to a HEAD gives a length but has no body.
+    let body_len = match header(&head, "content-length") {
+        Some(len) if !request.starts_with("HEAD") => len.parse().map_err(io::Error::other)?,
+        _ => 0,
+    };
+    let mut body = vec![0; body_len];
+    server.read_exact(&mut body)?;
+    Ok(Response { head, body })
 }
 
 fn header<'a>(head: &'a str, name: &str) -> Option<&'a str> {
-    let mut headers = head.lines().filter_map(|line| line.split_once(':'));
-    headers.find(|(found, _)| found.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim())
+    for line in head.lines() {
+        if let Some((found, value)) = line.split_once(':')
+            && found.eq_ignore_ascii_case(name)
+        {
+            return Some(value.trim());
+        }
+    }
+    None
 }
 
 fn read_head(stream: &mut impl BufRead) -> io::Result<String> {

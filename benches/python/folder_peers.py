@@ -1,0 +1,118 @@
+"""Runs DuckDB and Polars on folders of Hive partitions, by the line protocol of peers.py.
+
+usage: folder_peers.py THREADS
+
+Each reader is told the types of the partitions, may return rows in any order, and runs in the quickest of
+several ways. Every run lists the folder and reads the footers anew.
+"""
+
+import functools
+import json
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from peers import BATCH_ROWS, Request, Scan, checksum, conditions, seconds
+
+
+def first_file(request: Request) -> Path:
+    return next(Path(request["path"]).rglob("*.parquet"))
+
+
+def partition_keys(request: Request) -> list[str]:
+    """All are integers."""
+    folders = first_file(request).relative_to(request["path"]).parent.parts
+    return [folder.partition("=")[0] for folder in folders]
+
+
+def patterns(request: Request) -> dict[str, str]:
+    """The ways to name the folder's files."""
+    levels = "*/" * len(partition_keys(request))
+    return {
+        "a star for each level": f"{request['path']}/{levels}*.parquet",
+        "any depth": f"{request['path']}/**/*.parquet",
+    }
+
+
+def duckdb_ways(request: Request, threads: int) -> dict[str, Scan]:
+    import duckdb
+
+    settings: dict[str, Any] = {
+        "threads": threads,
+        "preserve_insertion_order": False,
+        "enable_external_file_cache": False,
+        "parquet_metadata_cache": False,
+    }
+    connection = duckdb.connect(config=settings)
+    columns = ", ".join(request["workload"]["columns"])
+    types = ", ".join(f"'{key}': BIGINT" for key in partition_keys(request))
+
+    def as_stream(sql: str) -> Iterable[Any]:
+        return connection.execute(sql).to_arrow_reader(BATCH_ROWS)
+
+    def as_table(sql: str) -> Iterable[Any]:
+        return [connection.execute(sql).to_arrow_table(BATCH_ROWS)]
+
+    ways: dict[str, Scan] = {}
+    for name, pattern in patterns(request).items():
+        files = f"read_parquet('{pattern}', hive_partitioning = true, hive_types = {{{types}}})"
+        sql = f"SELECT {columns} FROM {files} WHERE {request['sql']}"
+        ways[f"{name}, as a stream"] = functools.partial(as_stream, sql)
+        ways[f"{name}, as a table"] = functools.partial(as_table, sql)
+    return ways
+
+
+def polars_ways(request: Request, threads: int) -> dict[str, Scan]:
+    # Polars reads this when it is first imported.
+    os.environ["POLARS_MAX_THREADS"] = str(threads)
+    import polars as pl
+
+    keys = partition_keys(request)
+    schema = pq.read_schema(first_file(request))
+    for key in keys:
+        schema = schema.append(pa.field(key, pa.int64()))
+    keep = conditions(request, schema, pl.col, "is_in", lambda value: pl.lit(value.as_py()))
+    types = dict.fromkeys(keys, pl.Int64)
+
+    def scan(source: str, engine: Any, parallel: Any) -> Iterable[Any]:
+        frame = pl.scan_parquet(source, hive_partitioning=True, hive_schema=types, parallel=parallel)
+        return [frame.filter(keep).select(request["workload"]["columns"]).collect(engine=engine)]
+
+    folder = request["path"]
+    pattern = patterns(request)["a star for each level"]
+    return {
+        "the folder, streaming": functools.partial(scan, folder, "streaming", "auto"),
+        "the folder, streaming, not prefiltered": functools.partial(scan, folder, "streaming", "columns"),
+        "the folder, in memory": functools.partial(scan, folder, "in-memory", "auto"),
+        "a pattern, streaming": functools.partial(scan, pattern, "streaming", "auto"),
+    }
+
+
+def quickest_way(request: Request, threads: int) -> Scan:
+    ways_of = {"duckdb": duckdb_ways, "polars": polars_ways}[request["peer"]]
+    ways = ways_of(request, threads)
+    times = {name: min(seconds(scan), seconds(scan)) for name, scan in ways.items()}
+    quickest = min(times, key=lambda name: times[name])
+    print(f"{request['peer']} is quickest with: {quickest}", file=sys.stderr)
+    return ways[quickest]
+
+
+def main(threads: int) -> None:
+    chosen: dict[tuple[str, str, str], Scan] = {}
+    for line in sys.stdin:
+        request = json.loads(line)
+        key = (request["peer"], request["path"], request["workload"]["name"])
+        if key not in chosen:
+            chosen[key] = quickest_way(request, threads)
+        scan = chosen[key]
+        answer = seconds(scan) if request["question"] == "seconds" else checksum(scan())
+        print(json.dumps(answer), flush=True)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

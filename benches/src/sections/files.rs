@@ -1,0 +1,138 @@
+//! Scans of single local files.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use super::is_chosen;
+use crate::data;
+use crate::memory::Job;
+use crate::peers::python::Python;
+use crate::peers::{Contender, pagehop_on};
+use crate::process::{output, this_program};
+use crate::race::{Outcome, race, time_pair};
+use crate::report::{self, millis};
+use crate::workloads::{self, Workload};
+
+/// Races against `parquet` and the Python readers.
+pub struct FileRaces<'a> {
+    /// `None` to leave out the Python readers.
+    pub python: Option<Python>,
+    /// What `--only` says.
+    pub only: &'a str,
+}
+
+impl FileRaces<'_> {
+    /// The twelve scans of `lineitem` with each codec.
+    pub fn lineitem(&self, writes_chart: bool) -> Result<String> {
+        let outcomes = self.on_lineitem(&data::LINEITEM_FILES, &[], true)?;
+        if writes_chart {
+            report::write_chart(&outcomes)?;
+        }
+        let summary = report::summary("file", &report::by_file(&outcomes));
+        Ok(format!("{summary}\n{}", report::times(&outcomes)))
+    }
+
+    /// `lineitem` from each other writer that is installed.
+    pub fn writers(&self) -> Result<String> {
+        let mut files = Vec::new();
+        for file in ["lineitem-tpchgen", "lineitem-duckdb", "lineitem-java"] {
+            match data::file(file) {
+                Ok(_) => files.push(file),
+                Err(error) => eprintln!("{error:#}"),
+            }
+        }
+        let outcomes = self.on_lineitem(&files, &["point", "take", "q6", "q14", "dv30", "full"], false)?;
+        Ok(report::times(&outcomes))
+    }
+
+    /// The other large tables of TPC-H.
+    pub fn other_tables(&self) -> Result<String> {
+        self.with_zstd(workloads::other_tables())
+    }
+
+    /// Filters that keep from a few rows to all.
+    pub fn sweep(&self) -> Result<String> {
+        self.with_zstd(workloads::sweep())
+    }
+
+    /// Tables of shapes that TPC-H lacks.
+    pub fn shapes(&self) -> Result<String> {
+        self.with_zstd(workloads::shapes())
+    }
+
+    /// The lead at each level of vector instructions.
+    pub fn simd(&self) -> Result<String> {
+        let avx2 = self.at_simd_level("avx2")?;
+        let portable = self.at_simd_level("portable")?;
+        Ok(report::summary("level", &[("avx2", &avx2), ("portable", &portable)]))
+    }
+
+    /// The level is chosen once in a process, so each gets its own.
+    fn at_simd_level(&self, level: &str) -> Result<Vec<Outcome>> {
+        let mut suite = this_program()?;
+        suite.env("PAGEHOP_SIMD", level);
+        suite.args(["--child-race=lineitem-none", "--only", self.only]);
+        Ok(serde_json::from_str(&output(&mut suite)?)?)
+    }
+
+    /// The workloads with these names, or all, on each of these variants of `lineitem`.
+    pub fn on_lineitem(&self, files: &[&str], names: &[&str], with_floor: bool) -> Result<Vec<Outcome>> {
+        let mut outcomes = Vec::new();
+        for file in files {
+            for workload in workloads::lineitem_for(file, names)? {
+                if is_chosen(self.only, file, &workload.name) {
+                    outcomes.push(race(file, &workload, self.python.as_ref(), with_floor)?);
+                }
+            }
+        }
+        Ok(outcomes)
+    }
+
+    fn with_zstd(&self, tables_and_workloads: Vec<(&str, Workload)>) -> Result<String> {
+        let mut outcomes = Vec::new();
+        for (table, workload) in tables_and_workloads {
+            let file = format!("{table}-zstd");
+            if is_chosen(self.only, &file, &workload.name) {
+                outcomes.push(race(&file, &workload, self.python.as_ref(), false)?);
+            }
+        }
+        Ok(report::times(&outcomes))
+    }
+}
+
+/// pagehop on one thread and on two.
+pub fn threads() -> Result<String> {
+    let mut rows = Vec::new();
+    for file in ["lineitem-none", "lineitem-zstd", "lineitem-onegroup"] {
+        let path = data::file(file)?;
+        for workload in workloads::lineitem_for(file, &["q6", "full"])? {
+            let one = pagehop_on(&path, &workload, 1)?;
+            let two = pagehop_on(&path, &workload, 2)?;
+            ensure!(one.checksum()? == two.checksum()?, "two threads give other rows than one");
+            let (on_one, on_two) = time_pair(&|| one.time(), &|| two.time(), 21)?;
+            let gain = report::lead(on_one / on_two);
+            rows.push(vec![file.to_owned(), workload.name, millis(on_one), millis(on_two), gain]);
+        }
+    }
+    Ok(report::table(&["file", "workload", "1 thread", "2 threads", "gain"], 2, rows))
+}
+
+/// pagehop's time and memory at scale factors 10 and 1.
+pub fn scale() -> Result<String> {
+    let large = data::file("lineitem10-rust")?;
+    let small = data::file("lineitem-rust")?;
+    let mut rows = Vec::new();
+    for workload in workloads::lineitem_for("lineitem-rust", &["q6", "full"])? {
+        let large_scan = pagehop_on(&large, &workload, 1)?;
+        let small_scan = pagehop_on(&small, &workload, 1)?;
+        let (on_large, on_small) = time_pair(&|| large_scan.time(), &|| small_scan.time(), 5)?;
+        let ratio = report::lead(on_large / on_small);
+        rows.push(vec![format!("{}, ms", workload.name), millis(on_large), millis(on_small), ratio]);
+    }
+
+    let peak = |path: &Path| Job { threads: 2, ..Job::scan(path) }.peak_megabytes();
+    let label = "full on 2 threads, peak resident MB".to_owned();
+    rows.push(vec![label, peak(&large)?, peak(&small)?, String::new()]);
+    Ok(report::table(&["", "SF10", "SF1", "ratio"], 1, rows))
+}

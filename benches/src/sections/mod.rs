@@ -1,0 +1,12 @@
+//! The sections of the suite. Each gives its results as Markdown.
+
+pub mod against;
+pub mod datasets;
+pub mod files;
+pub mod paimon;
+pub mod store;
+
+/// Whether `--only` lets this race run.
+fn is_chosen(only: &str, file: &str, workload: &str) -> bool {
+    format!("{file} {workload}").contains(only)
+}

@@ -1,0 +1,141 @@
+//! Paimon tables, against paimon-rust and Java Paimon.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use pagehop::{ParquetFile, ScanOptions, Table};
+use serde::Deserialize;
+
+use crate::data::{self, in_crate};
+use crate::memory::Job;
+use crate::peers::python::{Peer, Python};
+use crate::peers::{Contender, pagehop_on};
+use crate::process::{on_cores, output};
+use crate::race::{Runner, in_turns, time_pair, timed};
+use crate::report::{lead, millis, table};
+use crate::workloads::{self, Workload};
+
+const ROUNDS: usize = 5;
+const HEADER: [&str; 5] = ["workload", "against", "pagehop, ms", "the other, ms", "lead"];
+
+/// A table with deletion vectors, and planning over many files.
+pub fn scans() -> Result<String> {
+    let python = Python::start_for_tables()?;
+    let with_deletes = data::table("deletes")?;
+    let many_files = data::table("many-files")?;
+    let rows = vec![
+        race(&with_deletes, &workloads::one_key(), &python)?,
+        race(&with_deletes, &workloads::q6(), &python)?,
+        race(&with_deletes, &workloads::full(), &python)?,
+        race_planning("planning 100,000 files", &many_files, &workloads::full(), &python)?,
+        race_planning("the same, for q6", &many_files, &workloads::q6(), &python)?,
+    ];
+    Ok(table(&HEADER, 2, rows))
+}
+
+/// Merging five runs against the peers, then more and fewer runs. Any `only` leaves out the slow parts.
+pub fn merges(only: &str) -> Result<String> {
+    let python = Python::start_for_tables()?;
+    let path = data::table("runs-5")?;
+    let full = workloads::full();
+    let mut rows = vec![race(&path, &workloads::one_key(), &python)?, race(&path, &full, &python)?];
+
+    let ours = pagehop_on(&path, &full, 1)?;
+    let (merged, unmerged) = time_pair(&|| ours.time(), &|| timed(|| scan_unmerged(&path)), ROUNDS)?;
+    rows.push(comparison_row("full", merged, "the same files unmerged", unmerged));
+    if !only.is_empty() {
+        return Ok(table(&HEADER, 2, rows));
+    }
+
+    let java = scan_with_java(&path)?;
+    ensure!(java.rows == ours.checksum()?.rows(), "Java gives other rows");
+    rows.push(comparison_row("full", merged, "Java Paimon", java.seconds * 1e3));
+    Ok(format!("{}\n{}", table(&HEADER, 2, rows), by_run_count()?))
+}
+
+/// Checks that paimon-rust gives our rows, and times both in turns.
+fn race(path: &Path, workload: &Workload, python: &Python) -> Result<Vec<String>> {
+    let ours = pagehop_on(path, workload, 1)?;
+    let peer = paimon_rust(path, workload, python)?;
+    let expected = ours.checksum()?;
+    ensure!(
+        expected.rows() > 0 && peer.checksum()?.agrees_with(&expected),
+        "{} and pagehop differ on {}",
+        peer.name,
+        workload.name
+    );
+    let (our_time, their_time) = time_pair(&|| ours.time(), &|| peer.time(), ROUNDS)?;
+    Ok(comparison_row(&workload.name, our_time, peer.name, their_time))
+}
+
+/// Times opening a table and planning a scan.
+fn race_planning(name: &str, path: &Path, workload: &Workload, python: &Python) -> Result<Vec<String>> {
+    let ours = pagehop_on(path, workload, 1)?;
+    let peer = paimon_rust(path, workload, python)?;
+    let plan = || Ok(Table::open(path)?.plan(ours.options()).wait()?);
+    let (our_time, their_time) = time_pair(&|| timed(plan), &|| peer.time_planning(), ROUNDS)?;
+    Ok(comparison_row(name, our_time, peer.name, their_time))
+}
+
+fn paimon_rust<'a>(path: &'a Path, workload: &'a Workload, python: &'a Python) -> Result<Peer<'a>> {
+    python.contenders(path, workload).pop().context("paimon-rust cannot run this workload")
+}
+
+fn comparison_row(workload: &str, our_time: f64, peer: &str, their_time: f64) -> Vec<String> {
+    vec![
+        workload.to_owned(),
+        peer.to_owned(),
+        millis(our_time),
+        millis(their_time),
+        lead(their_time / our_time),
+    ]
+}
+
+/// The table's own columns of every record in every file.
+fn scan_unmerged(path: &Path) -> Result<()> {
+    let table = Table::open(path)?;
+    let schema = table.schema(&ScanOptions::new())?;
+    let options = ScanOptions::new().columns(schema.fields().iter().map(|field| field.name()));
+    for file in table.files().wait()? {
+        for batch in ParquetFile::open(file.location().as_str())?.scan(&options)? {
+            batch?;
+        }
+    }
+    Ok(())
+}
+
+#[derive(Deserialize)]
+struct JavaScan {
+    seconds: f64,
+    rows: u64,
+}
+
+fn scan_with_java(path: &Path) -> Result<JavaScan> {
+    let mut java = on_cores(1, in_crate("paimon/run"));
+    java.arg("time").arg(path);
+    Ok(serde_json::from_str(&output(&mut java)?)?)
+}
+
+/// Time and memory of a scan and of a compaction's read, from two runs to 200.
+fn by_run_count() -> Result<String> {
+    let tables = [
+        ("2", "runs-2", 3),
+        ("5", "runs-5", 3),
+        ("10", "runs-10", 3),
+        ("50", "runs-50", 3),
+        ("200 of 200,000 rows", "deep", 1),
+    ];
+    let mut rows = Vec::new();
+    for (label, kind, rounds) in tables {
+        let path = data::table(kind)?;
+        let mut row = vec![label.to_owned()];
+        for is_compaction in [false, true] {
+            let job = Job { is_compaction, ..Job::scan(path.as_path()) };
+            let times = in_turns(&[Runner::new("job", || timed(|| job.run()))], rounds)?;
+            row.push(millis(times["job"]));
+            row.push(job.peak_megabytes()?);
+        }
+        rows.push(row);
+    }
+    Ok(table(&["runs", "scan, ms", "peak MB", "compaction read, ms", "peak MB"], 1, rows))
+}
