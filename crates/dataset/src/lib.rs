@@ -20,6 +20,7 @@ mod context;
 mod cutting;
 mod executor;
 mod filter;
+pub mod folder;
 mod format;
 mod measure;
 mod offload;

@@ -1,4 +1,7 @@
+//! Opening a location that holds either a file or a table.
+
 use std::io::ErrorKind::{IsADirectory, NotFound, Unsupported};
+use std::sync::Arc;
 
 use pagehop_dataset::task;
 use pagehop_paimon::open_table;
@@ -22,32 +25,36 @@ pub enum Input {
 impl Input {
     /// Opens a file if there is one, and otherwise a table. Only a table has other revisions than the latest.
     pub fn open_in(storage: &Storage, location: impl Into<Location>, revision: &Revision) -> Task<Self> {
-        let (files, location, revision) =
-            (Files::new(storage, Default::default()), location.into(), revision.clone());
-        task(async move {
-            let table = || open_table(files.clone(), &location, &revision);
-            let (is_remote, name) = (!files.is_local(&location), location.to_string());
-            if is_remote && name.ends_with('/') {
-                return table().await.map(Self::Table);
+        let files = Files::new(storage, Arc::default());
+        let location = location.into();
+        let revision = revision.clone();
+        task(async move { Self::open_with(&files, &location, &revision).await })
+    }
+
+    pub(crate) async fn open_with(files: &Files, location: &Location, revision: &Revision) -> Result<Self> {
+        let table = || open_table(files.clone(), location, revision);
+        let is_remote = !files.is_local(location);
+        let name = location.to_string();
+        if is_remote && name.ends_with('/') {
+            return table().await.map(Self::Table);
+        }
+        let error = match open_file(files, location).await {
+            Ok(file) if *revision == Revision::latest() => return Ok(Self::File(file)),
+            Ok(_) => {
+                let cause = "snapshots, tags and branches are for a table, and this is a single file";
+                return Err(Error::new(ErrorKind::InvalidArgument, cause).in_file(&name));
             }
-            let error = match open_file(&files, &location).await {
-                Ok(file) if revision == Revision::latest() => return Ok(Self::File(file)),
-                Ok(_) => {
-                    let cause = "snapshots, tags and branches are for a table, and this is a single file";
-                    return Err(Error::new(ErrorKind::InvalidArgument, cause).in_file(&name));
-                }
-                Err(error) => error,
-            };
-            match error.io_kind() {
-                Some(IsADirectory) => table().await.map(Self::Table),
-                // An object store has no folders, only names that others begin with.
-                Some(NotFound) if is_remote && !name.ends_with(".parquet") => match table().await {
-                    Err(no_table) if matches!(no_table.io_kind(), Some(NotFound | Unsupported)) => Err(error),
-                    table => table.map(Self::Table),
-                },
-                _ => Err(error),
-            }
-        })
+            Err(error) => error,
+        };
+        match error.io_kind() {
+            Some(IsADirectory) => table().await.map(Self::Table),
+            // An object store has no folders, only names that others begin with.
+            Some(NotFound) if is_remote && !name.ends_with(".parquet") => match table().await {
+                Err(no_table) if matches!(no_table.io_kind(), Some(NotFound | Unsupported)) => Err(error),
+                table => table.map(Self::Table),
+            },
+            _ => Err(error),
+        }
     }
 
     /// The schema of the batches that a scan with these options gives.

@@ -17,16 +17,24 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! A `Table` is scanned in the same way, and a [`Storage`] reaches object stores. With the `sql` feature, a
-//! [`Predicate`] also parses from SQL text. The features `paimon`, `s3` and `sql` are on by default.
+//! A [`Dataset`] of many files and a `Table` are scanned in the same way, and a [`Storage`] reaches object
+//! stores. With the `sql` feature, a [`Predicate`] also parses from SQL text. The features `paimon`, `s3` and
+//! `sql` are on by default.
 #![forbid(unsafe_code)]
 
+mod dataset;
+mod dataset_split;
 #[cfg(feature = "paimon")]
 mod input;
+#[cfg(feature = "paimon")]
+mod readable;
 
+pub use dataset::{Dataset, DatasetScan};
+pub use dataset_split::DatasetSplit;
 #[cfg(feature = "paimon")]
 pub use input::Input;
 pub use pagehop_base::{Error, ErrorKind, Metrics, Result, SkipReason, Skipped, Strings};
+pub use pagehop_dataset::folder::{DatasetFile, DatasetOptions};
 pub use pagehop_dataset::{BatchStream, Batches, ScanOptions, Task};
 #[cfg(feature = "paimon")]
 pub use pagehop_paimon::{DataFile, Retractions, Revision, Split, Table};
@@ -36,6 +44,8 @@ pub use pagehop_scan::ParquetFile;
 #[cfg(feature = "opendal")]
 pub use pagehop_storage::opendal;
 pub use pagehop_storage::{Location, Source, Storage, StorageOptions};
+#[cfg(feature = "paimon")]
+pub use readable::Readable;
 pub use {arrow_array, arrow_schema, roaring};
 
 /// What an engine implements to bring its own object store.
@@ -48,12 +58,15 @@ pub mod report {
     #[cfg(feature = "paimon")]
     pub use pagehop_paimon::{FileExplanation, Pruned, SnapshotSummary, TableExplanation};
     pub use pagehop_reader::{ChunkExplanation, ColumnLayout, PageExplanation, RowGroupExplanation};
+
+    pub use crate::dataset::{DatasetExplanation, DatasetFileExplanation};
 }
 
 /// Compiles the examples in the manual.
 #[cfg(all(doctest, feature = "sql", feature = "paimon"))]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/library.md")]
+#[doc = include_str!("../../../docs/datasets.md")]
 #[doc = include_str!("../../../docs/storage.md")]
 #[doc = include_str!("../../../docs/paimon.md")]
 struct Manual;
