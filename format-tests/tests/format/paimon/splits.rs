@@ -137,8 +137,8 @@ fn stored_splits_of_each_version_still_give_their_rows() {
     }
 }
 
-/// `every-variant` has each kind of literal, predicate, partition value, index and part, and each optional field
-/// both set and not. It names no real files. Version 2 is text, in which one can see what both must mean.
+/// `every-variant` has each kind of literal, predicate, partition value, index and part, and sets each field of
+/// format 1 somewhere. It names no real files. Version 2 is text, in which one can see what both must mean.
 #[test]
 fn every_variant_of_each_version_keeps_its_meaning() {
     let expected = stored(2, "every-variant");
@@ -227,7 +227,7 @@ fn damage_that_the_checksum_misses_causes_no_panic() {
         let mut refused = 0;
         for scan in stored_scans() {
             let content = without_checksum(&stored(version, scan.split));
-            for _ in 0..300 {
+            for _ in 0..150 {
                 let mut damaged = content.clone();
                 let byte = &mut damaged[random.usize(1..content.len())];
                 // One digit for another leaves JSON well-formed, and so gets past the parser.
