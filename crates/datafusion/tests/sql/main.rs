@@ -1,0 +1,9 @@
+//! Runs SQL on pagehop's providers. These tests are one program, because linking DataFusion is slow.
+
+mod filters;
+mod folders;
+mod paimon;
+mod planning;
+mod release;
+mod run_time;
+mod support;
