@@ -1,3 +1,5 @@
+//! Scattered rows to leave out, kept as Roaring bitmaps.
+
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::ops::{Range, RangeInclusive};
@@ -25,14 +27,15 @@ const ONE_CONTAINER_HEADER_LEN: usize = 16;
 impl Deletes {
     /// Reads a bitmap in Roaring's portable format, 32-bit or 64-bit.
     pub fn from_portable(bytes: &[u8]) -> io::Result<Self> {
-        fn whole<T>(mut bytes: &[u8], read: impl Fn(&mut &[u8]) -> io::Result<T>) -> io::Result<T> {
-            let bitmap = read(&mut bytes)?;
-            let trailing = || io::Error::new(ErrorKind::InvalidData, "bytes follow the bitmap");
-            bytes.is_empty().then_some(bitmap).ok_or_else(trailing)
+        // Nothing marks which of the two it is.
+        let narrow_error = match read_whole(bytes, |bytes| RoaringBitmap::deserialize_from(bytes)) {
+            Ok(bitmap) => return Ok(bitmap.into()),
+            Err(error) => error,
+        };
+        match read_whole(bytes, |bytes| RoaringTreemap::deserialize_from(bytes)) {
+            Ok(treemap) => Ok(treemap.into()),
+            Err(_) => Err(narrow_error),
         }
-        whole(bytes, |bytes| RoaringBitmap::deserialize_from(bytes)).map(Self::from).or_else(|narrow| {
-            whole(bytes, |bytes| RoaringTreemap::deserialize_from(bytes)).map(Self::from).map_err(|_| narrow)
-        })
     }
 
     /// The rows in either.
@@ -51,29 +54,24 @@ impl Deletes {
 
     /// Whether all of `rows` are deleted.
     pub fn covers(&self, rows: Range<FileRow>) -> bool {
-        let covered = self.parts(rows.clone()).filter(|(_, bitmap, low)| bitmap.contains_range(low.clone()));
-        let len = |low: RangeInclusive<u32>| u64::from(low.end() - low.start()) + 1;
-        covered.map(|(_, _, low)| len(low)).sum::<u64>() == rows.end - rows.start
+        let mut covered = 0;
+        for (_, bitmap, low) in self.parts(rows.clone()) {
+            if !bitmap.contains_range(low.clone()) {
+                return false;
+            }
+            covered += u64::from(low.end() - low.start()) + 1;
+        }
+        covered == rows.end - rows.start
     }
 
     /// Clears the deleted rows in `mask`, whose bit 0 is the row `first`.
     pub fn clear_in(&self, first: FileRow, mask: &mut Mask) {
         let end = first.0 + mask.len() as u64;
-        let containers = (first.0 / CONTAINER_ROWS..end.div_ceil(CONTAINER_ROWS)).map(|index| {
-            FileRow(first.0.max(index * CONTAINER_ROWS))..FileRow(end.min((index + 1) * CONTAINER_ROWS))
-        });
-        for (start, bitmap, low) in containers.flat_map(|rows| self.parts(rows)) {
-            let offset = (start - first) as usize;
-            if bitmap.range_cardinality(low.clone()) > SPARSE_CONTAINER_MAX
-                && let Some(bits) = plain_bits(bitmap, low.clone())
-            {
-                let (skipped, len) = (*low.start() as usize % bits.len(), low.count());
-                for at in (0..len).step_by(64) {
-                    mask.clear_word_at(offset + at, bits.word_at(skipped + at));
-                }
-            } else {
-                let position = |row: u32| offset + (row - low.start()) as usize;
-                bitmap.range(low.clone()).for_each(|row| mask.clear_word_at(position(row), 1));
+        for container in first.0 / CONTAINER_ROWS..end.div_ceil(CONTAINER_ROWS) {
+            let from = first.0.max(container * CONTAINER_ROWS);
+            let to = end.min((container + 1) * CONTAINER_ROWS);
+            for (start, bitmap, low) in self.parts(FileRow(from)..FileRow(to)) {
+                clear_members(bitmap, low, mask, (start - first) as usize);
             }
         }
     }
@@ -83,14 +81,40 @@ impl Deletes {
         &self,
         rows: Range<FileRow>,
     ) -> impl Iterator<Item = (FileRow, &RoaringBitmap, RangeInclusive<u32>)> {
-        let (first, last) = (rows.start.0, rows.end.0.saturating_sub(1));
+        let first = rows.start.0;
+        let last = rows.end.0.saturating_sub(1);
         let bitmaps =
             (!rows.is_empty()).then(|| self.bitmaps.range((first >> 32) as u32..=(last >> 32) as u32));
         bitmaps.into_iter().flatten().map(move |(&high, bitmap)| {
             let base = u64::from(high) << 32;
-            let (first, last) = (first.max(base), last.min(base + u64::from(u32::MAX)));
+            let first = first.max(base);
+            let last = last.min(base + u64::from(u32::MAX));
             (FileRow(first), bitmap, first as u32..=last as u32)
         })
+    }
+}
+
+/// Reads a bitmap that must take all of `bytes`.
+fn read_whole<T>(mut bytes: &[u8], read: impl Fn(&mut &[u8]) -> io::Result<T>) -> io::Result<T> {
+    let bitmap = read(&mut bytes)?;
+    if !bytes.is_empty() {
+        return Err(io::Error::new(ErrorKind::InvalidData, "bytes follow the bitmap"));
+    }
+    Ok(bitmap)
+}
+
+/// Clears the members among `rows`, which lie in one container and start at bit `offset` of `mask`.
+fn clear_members(bitmap: &RoaringBitmap, rows: RangeInclusive<u32>, mask: &mut Mask, offset: usize) {
+    let first = *rows.start();
+    if bitmap.range_cardinality(rows.clone()) > SPARSE_CONTAINER_MAX
+        && let Some(bits) = plain_bits(bitmap, rows.clone())
+    {
+        let skipped = first as usize % bits.len();
+        for at in (0..rows.count()).step_by(64) {
+            mask.clear_word_at(offset + at, bits.word_at(skipped + at));
+        }
+    } else {
+        bitmap.range(rows).for_each(|row| mask.clear_word_at(offset + (row - first) as usize, 1));
     }
 }
 
@@ -106,13 +130,12 @@ fn plain_bits(bitmap: &RoaringBitmap, rows: RangeInclusive<u32>) -> Option<Mask>
     let mut bytes = Vec::with_capacity(container.serialized_size());
     container.serialize_into(&mut bytes).ok()?;
     let (words, _) = bytes.get(ONE_CONTAINER_HEADER_LEN..)?.as_chunks();
-    (bytes.starts_with(&ONE_CONTAINER) && words.len() as u64 * 64 == CONTAINER_ROWS).then(|| {
-        let mut bits = Mask::default();
-        bits.overwrite(CONTAINER_ROWS as usize, |out| {
-            out.iter_mut().zip(words).for_each(|(out, word)| *out = u64::from_le_bytes(*word));
-        });
-        bits
-    })
+    if !bytes.starts_with(&ONE_CONTAINER) || words.len() as u64 * 64 != CONTAINER_ROWS {
+        return None;
+    }
+    let mut bits = Mask::default();
+    bits.set_words(words.iter().map(|word| u64::from_le_bytes(*word)), CONTAINER_ROWS as usize);
+    Some(bits)
 }
 
 impl From<RoaringBitmap> for Deletes {

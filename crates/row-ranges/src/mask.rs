@@ -1,3 +1,7 @@
+//! One bit for each row of a window, page or batch.
+//!
+//! The decoders' inner loops call these, so most work on whole words and are inlined.
+
 use std::ops::Range;
 
 /// A word with its `count` lowest bits set, for counts from 0 up.
@@ -74,10 +78,15 @@ impl Mask {
     #[inline]
     pub fn edit<T>(&mut self, edit: impl FnOnce(&mut [u64]) -> T) -> T {
         let result = edit(&mut self.words);
+        self.clear_past_len();
+        result
+    }
+
+    #[inline]
+    fn clear_past_len(&mut self) {
         if let Some(last) = self.words.last_mut() {
             *last &= low_bits((self.len - 1) % 64 + 1);
         }
-        result
     }
 
     /// Replaces the contents with the first `len` bits of `words`, which must have so many.
@@ -87,29 +96,36 @@ impl Mask {
         self.words.extend(words.take(len.div_ceil(64)));
         assert_eq!(self.words.len(), len.div_ceil(64));
         self.len = len;
-        self.edit(|_| ());
+        self.clear_past_len();
     }
 
     /// Replaces the contents with the bits of `source` in `range`.
     #[inline]
     pub fn copy_from(&mut self, source: &Self, range: Range<usize>) {
         debug_assert!(range.end <= source.len);
-        let (from, shift) = (&source.words[range.start / 64..], range.start % 64);
+        let from = &source.words[range.start / 64..];
+        let shift = range.start % 64;
+        // Each word is made of two neighbours. Shifting in two steps allows for a shift of 0.
         let pairs = from.iter().zip(from.get(1..).unwrap_or_default());
-        let last = from.last().map(|last| last >> shift);
         self.words.clear();
         self.words.extend(
             pairs.take(range.len().div_ceil(64)).map(|(low, high)| low >> shift | high << 1 << (63 - shift)),
         );
-        self.words.extend(last.filter(|_| self.words.len() * 64 < range.len()));
+        // The source's last word has no neighbour above it.
+        if self.words.len() * 64 < range.len()
+            && let Some(last) = from.last()
+        {
+            self.words.push(last >> shift);
+        }
         self.len = range.len();
-        self.edit(|_| ());
+        self.clear_past_len();
     }
 
     /// Appends the `count` lowest bits of `word`, at most 64.
     #[inline(always)]
     pub fn push_word(&mut self, word: u64, count: usize) {
-        let (word, used) = (word & low_bits(count), self.len % 64);
+        let word = word & low_bits(count);
+        let used = self.len % 64;
         match self.words.last_mut() {
             Some(last) if used != 0 => {
                 *last |= word << used;
@@ -127,9 +143,11 @@ impl Mask {
     #[inline]
     pub fn push_repeated(&mut self, bit: bool, count: usize) {
         let word = if bit { u64::MAX } else { 0 };
+        // First the free bits of the last word, then whole words, then the rest.
         let head = count.min(self.len.wrapping_neg() % 64);
         self.push_word(word, head);
-        let (whole, tail) = ((count - head) / 64, (count - head) % 64);
+        let whole = (count - head) / 64;
+        let tail = (count - head) % 64;
         self.words.resize(self.words.len() + whole, word);
         self.len += whole * 64;
         self.push_word(word, tail);
@@ -169,7 +187,9 @@ impl Mask {
     /// Clears each bit from `start` on whose counterpart in `keep` is clear.
     pub fn retain_at(&mut self, start: usize, keep: &Self) {
         let Some((&last, whole)) = keep.words.split_last() else { return };
-        let (words, shift) = (&mut self.words[start / 64..], start % 64);
+        let words = &mut self.words[start / 64..];
+        let shift = start % 64;
+        // Each word of `keep` lies across two of these. A loop for each part lets both be vectorised.
         for (word, keep) in words.iter_mut().zip(whole) {
             *word &= !(!keep << shift);
         }
@@ -193,7 +213,10 @@ impl Mask {
     #[inline]
     pub fn combine(&mut self, other: &Self, combine: impl Fn(u64, u64) -> u64) {
         assert_eq!(self.len, other.len);
-        self.edit(|words| words.iter_mut().zip(&other.words).for_each(|(a, &b)| *a = combine(*a, b)));
+        for (word, &other) in self.words.iter_mut().zip(&other.words) {
+            *word = combine(*word, other);
+        }
+        self.clear_past_len();
     }
 
     /// The number of set bits.
@@ -210,7 +233,8 @@ impl Mask {
             0 => rest.iter().position(|&word| word != 0).map(|at| (at + 1, rest[at]))?,
             head => (0, head),
         };
-        Some((range.start / 64 + index) * 64 + word.trailing_zeros() as usize).filter(|&bit| bit < range.end)
+        let bit = (range.start / 64 + index) * 64 + word.trailing_zeros() as usize;
+        if bit < range.end { Some(bit) } else { None }
     }
 
     /// The last set bit in `range`.
@@ -221,7 +245,8 @@ impl Mask {
             0 => rest.iter().rposition(|&word| word != 0).map(|at| (at, rest[at]))?,
             tail => (rest.len(), tail),
         };
-        Some((range.start / 64 + index) * 64 + word.ilog2() as usize).filter(|&bit| bit >= range.start)
+        let bit = (range.start / 64 + index) * 64 + word.ilog2() as usize;
+        if bit >= range.start { Some(bit) } else { None }
     }
 
     /// Whether any bit is set.
@@ -265,7 +290,9 @@ impl Clone for Mask {
 impl FromIterator<bool> for Mask {
     fn from_iter<I: IntoIterator<Item = bool>>(bits: I) -> Self {
         let mut mask = Self::default();
-        bits.into_iter().for_each(|bit| mask.push_word(bit.into(), 1));
+        for bit in bits {
+            mask.push_word(bit.into(), 1);
+        }
         mask
     }
 }
@@ -311,7 +338,9 @@ mod tests {
 
             let keep: Vec<_> = range.clone().map(|_| random.bool()).collect();
             whole.retain_at(start, &mask(&keep));
-            bits[range.clone()].iter_mut().zip(&keep).for_each(|(bit, keep)| *bit &= keep);
+            for (bit, keep) in bits[range.clone()].iter_mut().zip(&keep) {
+                *bit &= keep;
+            }
             assert_eq!(whole, mask(&bits));
             whole.fill(range.clone(), density > 128);
             bits[range].fill(density > 128);

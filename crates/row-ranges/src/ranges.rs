@@ -1,3 +1,5 @@
+//! Sets of rows that lie in few long stretches.
+
 use std::ops::Range;
 
 use crate::{FileRow, GroupRow, Row};
@@ -34,6 +36,12 @@ impl<R: Row> RowRanges<R> {
     /// Whether any of `rows` is in the set.
     pub fn overlaps(&self, rows: Range<R>) -> bool {
         self.within(rows).next().is_some()
+    }
+
+    /// Whether all of `rows` are in the set.
+    pub fn covers(&self, rows: Range<R>) -> bool {
+        // The set's ranges never touch, so one of them has to hold all.
+        rows.is_empty() || self.within(rows.clone()).next() == Some(rows)
     }
 
     /// The rows in both sets.
@@ -92,6 +100,20 @@ mod tests {
             assert_eq!(from_bits(a).union(&from_bits(b)), from_bits(a | b));
             assert_eq!(from_bits(a).row_count(), u64::from(a.count_ones()));
             assert_eq!(from_bits(a).ranges().len() as u32, (a & !(a << 1)).count_ones());
+        }
+    }
+
+    #[test]
+    fn every_small_range_is_covered_or_overlapped_as_its_bits_are() {
+        for set in 0..64 {
+            for start in 0..=6 {
+                for end in start..=6 {
+                    let bits = (1 << end) - (1 << start);
+                    let rows = GroupRow(start)..GroupRow(end);
+                    assert_eq!(from_bits(set).covers(rows.clone()), set & bits == bits);
+                    assert_eq!(from_bits(set).overlaps(rows), set & bits != 0);
+                }
+            }
         }
     }
 

@@ -1,3 +1,5 @@
+//! Row positions, as types that say where they count from.
+
 use std::fmt::Debug;
 use std::ops::{Add, Sub};
 

@@ -1,3 +1,5 @@
+//! The wanted rows of one row group. A *live* row is one that is selected and not deleted.
+
 use std::ops::Range;
 
 use pagehop_base::SkipReason;
@@ -61,12 +63,16 @@ impl Selection {
     /// Drops the rows outside `keep`.
     pub fn narrow(&mut self, keep: &RowRanges, reason: SkipReason) {
         self.ranges = self.ranges.intersection(keep);
+        // One entry serves a run of narrowings for one reason, however many stages a filter has.
+        self.narrowings.pop_if(|(last, _)| *last == reason);
         self.narrowings.push((reason, self.ranges.clone()));
     }
 
     /// Drops all but the first `limit` live rows.
     pub fn truncate(&mut self, limit: u64) {
-        let (mut low, mut high) = (0, self.group_rows);
+        // A binary search for the shortest start of the row group that has so many.
+        let mut low = 0;
+        let mut high = self.group_rows;
         while low < high {
             let middle = low + (high - low) / 2;
             if self.live_rows_in(GroupRow(0)..GroupRow(middle)) < limit {
@@ -110,8 +116,12 @@ impl Selection {
         &self,
         measure: impl Fn(&RowRanges) -> u64,
     ) -> impl Iterator<Item = (SkipReason, u64)> {
-        self.narrowings.iter().scan(measure(&self.group().into()), move |before, (reason, left)| {
-            Some((*reason, std::mem::replace(before, measure(left)) - *before))
+        let mut before = measure(&self.group().into());
+        self.narrowings.iter().map(move |(reason, left)| {
+            let after = measure(left);
+            let taken = before - after;
+            before = after;
+            (*reason, taken)
         })
     }
 

@@ -1,3 +1,5 @@
+//! From verdicts on pages to the rows that may pass a filter, and those that must.
+
 use std::ops::Range;
 
 use pagehop_predicate::{Filter, Verdict};
@@ -16,27 +18,42 @@ pub struct Matches {
 impl Matches {
     /// From a verdict on each page of a column, or on the row group as one page.
     pub fn from_pages(pages: impl IntoIterator<Item = (Range<GroupRow>, Verdict)>) -> Self {
-        let pages: Vec<_> = pages.into_iter().collect();
-        let at_least = |floor| {
-            pages.iter().filter(|(_, verdict)| *verdict >= floor).map(|(rows, _)| rows.clone()).collect()
-        };
-        Self { possible: at_least(Verdict::Maybe), certain: at_least(Verdict::Always) }
+        let mut possible = Vec::new();
+        let mut certain = Vec::new();
+        for (rows, verdict) in pages {
+            if verdict == Verdict::Always {
+                certain.push(rows.clone());
+            }
+            if verdict != Verdict::Never {
+                possible.push(rows);
+            }
+        }
+        Self { possible: RowRanges::from_iter(possible), certain: RowRanges::from_iter(certain) }
     }
 
     /// Combines the matches of a filter's leaves, whose pages need not share edges.
     pub fn of_filter<T>(filter: &Filter<T>, group: &Range<GroupRow>, of_leaf: &impl Fn(&T) -> Self) -> Self {
-        let (parts, neutral, join): (_, _, fn(&RowRanges, &RowRanges) -> RowRanges) = match filter {
-            Filter::Leaf(leaf) => return of_leaf(leaf),
-            Filter::All(parts) => (parts, Verdict::Always, RowRanges::intersection),
-            Filter::Any(parts) => (parts, Verdict::Never, RowRanges::union),
-        };
-        parts.iter().fold(Self::from_pages([(group.clone(), neutral)]), |so_far, part| {
-            let next = Self::of_filter(part, group, of_leaf);
-            Self {
-                possible: join(&so_far.possible, &next.possible),
-                certain: join(&so_far.certain, &next.certain),
+        match filter {
+            Filter::Leaf(leaf) => of_leaf(leaf),
+            Filter::All(parts) => {
+                let mut all = Self::from_pages([(group.clone(), Verdict::Always)]);
+                for part in parts {
+                    let part = Self::of_filter(part, group, of_leaf);
+                    all.possible = all.possible.intersection(&part.possible);
+                    all.certain = all.certain.intersection(&part.certain);
+                }
+                all
             }
-        })
+            Filter::Any(parts) => {
+                let mut any = Self::default();
+                for part in parts {
+                    let part = Self::of_filter(part, group, of_leaf);
+                    any.possible = any.possible.union(&part.possible);
+                    any.certain = any.certain.union(&part.certain);
+                }
+                any
+            }
+        }
     }
 }
 
