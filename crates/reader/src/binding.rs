@@ -44,12 +44,22 @@ pub struct Binding {
     schema: SchemaRef,
 }
 
+/// A leaf that the scan reads.
 pub(crate) struct ScanColumn {
     pub(crate) stored: LeafColumn,
     /// Whether it is returned within a struct or list.
     pub(crate) is_nested: bool,
     /// How many tests and outputs read it.
     pub(crate) readers: usize,
+    /// The stages of the filter that test it.
+    pub(crate) stages: Vec<usize>,
+}
+
+impl ScanColumn {
+    /// Whether the filter reads it.
+    pub(crate) fn is_tested(&self) -> bool {
+        !self.stages.is_empty()
+    }
 }
 
 /// One of the parts that the filter joins with `AND`.
@@ -66,11 +76,19 @@ pub(crate) struct Tested {
     pub(crate) defined: u8,
 }
 
+/// One leaf of the filter, ready to be run on pages.
 pub(crate) struct ScanTest {
     pub(crate) test: Test<Tested>,
     pub(crate) matcher: Arc<Matcher>,
     /// What to look for in bloom filters, worked out when the first is met. `None` if they cannot help.
     pub(crate) probes: OnceLock<Option<Vec<Vec<u8>>>>,
+}
+
+impl ScanTest {
+    /// The scan's column that it reads.
+    pub(crate) fn column(&self) -> usize {
+        self.test.column.column
+    }
 }
 
 impl Binding {
@@ -146,13 +164,14 @@ struct Binder<'a> {
 }
 
 impl Binder<'_> {
+    /// The scan's column for one of the file's leaves, which is added if it is new.
     fn column_for(&mut self, leaf: usize) -> Result<usize> {
         if let Some(&column) = self.by_leaf.get(&leaf) {
             return Ok(column);
         }
         let stored = LeafColumn::new(self.file, leaf, self.types)?;
         self.by_leaf.insert(leaf, self.columns.len());
-        self.columns.push(ScanColumn { stored, is_nested: false, readers: 0 });
+        self.columns.push(ScanColumn { stored, is_nested: false, readers: 0, stages: Vec::new() });
         Ok(self.columns.len() - 1)
     }
 
@@ -205,26 +224,17 @@ impl Binder<'_> {
         let mut stages = Vec::new();
         for part in parts {
             let first_test = self.tests.len();
-            let filter = self.add_tests(part)?;
-            let columns: BTreeSet<_> =
-                self.tests[first_test..].iter().map(|test| test.test.column.column).collect();
+            let filter = part.try_map(&mut |test| self.add_test(test))?;
+            let columns: BTreeSet<_> = self.tests[first_test..].iter().map(ScanTest::column).collect();
+            for &column in &columns {
+                self.columns[column].stages.push(stages.len());
+            }
             stages.push(Stage { filter, columns: columns.into_iter().collect() });
         }
         Ok(stages)
     }
 
-    /// The same tree, with positions in `tests` for its leaves.
-    fn add_tests(&mut self, filter: &Filter<Test<Column>>) -> Result<Filter<usize>> {
-        let mut add_parts = |parts: &[Filter<Test<Column>>]| -> Result<Vec<_>> {
-            parts.iter().map(|part| self.add_tests(part)).collect()
-        };
-        Ok(match filter {
-            Filter::All(parts) => Filter::All(add_parts(parts)?),
-            Filter::Any(parts) => Filter::Any(add_parts(parts)?),
-            Filter::Leaf(test) => Filter::Leaf(self.add_test(test)?),
-        })
-    }
-
+    /// Prepares a test, and returns its position in `tests`.
     fn add_test(&mut self, test: &Test<Column>) -> Result<usize> {
         let node = self.file.schema.find_column(&test.column)?;
         // Any leaf shows where a struct or list is null, so prefer one that is read anyway.

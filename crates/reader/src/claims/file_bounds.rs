@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use pagehop_base::ArrowTypes;
 use pagehop_predicate::{Column, Domain, Key};
 
-use super::Believer;
+use super::BoundsReader;
 use crate::FileMetadata;
 use crate::schema::{LeafColumn, Shape};
 
@@ -18,16 +18,18 @@ impl FileMetadata {
         {
             return None;
         }
-        let believer = Believer::new(self, &column);
-        let (mut least, mut greatest) = (i128::MAX, i128::MIN);
+        let bounds_reader = BoundsReader::new(self, &column);
+        let mut least = i128::MAX;
+        let mut greatest = i128::MIN;
         for group in 0..self.group_count() {
             let bounds =
-                believer.chunk_bounds(&self.chunk(group, column.index), self.group_row_count(group))?;
+                bounds_reader.chunk_bounds(&self.chunk(group, column.index), self.group_row_count(group))?;
             if bounds.may_hold_value {
                 let (Some(Key::Int(min)), Some(Key::Int(max))) = (bounds.min, bounds.max) else {
                     return None;
                 };
-                (least, greatest) = (least.min(min.to_i128()?), greatest.max(max.to_i128()?));
+                least = least.min(min.to_i128()?);
+                greatest = greatest.max(max.to_i128()?);
             }
         }
         (least <= greatest).then_some(least..=greatest)

@@ -3,13 +3,14 @@
 use arrow_buffer::i256;
 use half::f16;
 use pagehop_decode::Physical;
-use pagehop_predicate::{Domain, Key, float_from_rank};
+use pagehop_predicate::{Domain, Key, Test, float_from_rank};
 
 use crate::schema::LeafColumn;
 
 /// The key of a value in its plain form. `None` if it is not a value that the column can hold.
 pub(crate) fn key_of(column: &LeafColumn, stored: &[u8]) -> Option<Key> {
-    let (leaf, is_unsigned) = (&column.leaf, column.leaf.data_type.is_unsigned_integer());
+    let leaf = &column.leaf;
+    let is_unsigned = leaf.data_type.is_unsigned_integer();
     Some(match (column.domain, leaf.physical) {
         (Domain::Null | Domain::Unordered, _) | (_, Physical::Int96) => return None,
         (Domain::Bytes | Domain::Uuid, _) => Key::Bytes(stored.to_vec()),
@@ -22,13 +23,18 @@ pub(crate) fn key_of(column: &LeafColumn, stored: &[u8]) -> Option<Key> {
             let value = if is_unsigned { i64::from(value.cast_unsigned()) } else { value.into() };
             // Narrow columns drop the upper bits, so only values without any are ordered as read.
             let bits = 8 * leaf.data_type.primitive_width()?.min(4) - usize::from(!is_unsigned);
-            Some(Key::int(value)).filter(|_| matches!(value >> bits, 0 | -1))?
+            if !matches!(value >> bits, 0 | -1) {
+                return None;
+            }
+            Key::int(value)
         }
         (_, Physical::Int64) if is_unsigned => Key::int(u64::from_le_bytes(stored.try_into().ok()?)),
         (_, Physical::Int64) => Key::int(i64::from_le_bytes(stored.try_into().ok()?)),
         (_, Physical::Fixed(width)) if stored.len() != width => return None,
         (_, Physical::Fixed(_) | Physical::ByteArray) => {
-            let mut bytes = [(stored.first()?.cast_signed() >> 7).cast_unsigned(); 32];
+            // A decimal, big-endian and in two's complement.
+            let is_negative = *stored.first()? >= 0x80;
+            let mut bytes = [if is_negative { 0xFF } else { 0 }; 32];
             bytes[32usize.checked_sub(stored.len())?..].copy_from_slice(stored);
             Key::Int(i256::from_be_bytes(bytes))
         }
@@ -37,7 +43,7 @@ pub(crate) fn key_of(column: &LeafColumn, stored: &[u8]) -> Option<Key> {
 
 /// Every plain form that a value equal to `key` may have been stored in: none if it cannot occur.
 /// `None` if there are too many to list, as for NaN.
-pub(crate) fn stored_forms(column: &LeafColumn, key: &Key) -> Option<Vec<Vec<u8>>> {
+fn stored_forms(column: &LeafColumn, key: &Key) -> Option<Vec<Vec<u8>>> {
     let number = match key {
         Key::Bytes(bytes) => return Some(vec![bytes.clone()]),
         Key::Int(number) => number,
@@ -45,7 +51,10 @@ pub(crate) fn stored_forms(column: &LeafColumn, key: &Key) -> Option<Vec<Vec<u8>
     let mut forms: Vec<Vec<u8>> = match (column.domain, column.leaf.physical) {
         (_, Physical::Boolean | Physical::Int96 | Physical::ByteArray) => return None,
         (Domain::Float, physical) => {
-            let value = Some(float_from_rank(number.as_i128() as i64)).filter(|value| !value.is_nan())?;
+            let value = float_from_rank(number.as_i128() as i64);
+            if value.is_nan() {
+                return None;
+            }
             let store = |value: f64| match physical {
                 Physical::Double => value.to_le_bytes().to_vec(),
                 Physical::Float => (value as f32).to_le_bytes().to_vec(),
@@ -63,8 +72,23 @@ pub(crate) fn stored_forms(column: &LeafColumn, key: &Key) -> Option<Vec<Vec<u8>
         (column.leaf.data_type.primitive_width(), column.leaf.physical, &forms[..])
         && form[width - 1] >= 0x80
     {
-        forms
-            .push(form.iter().enumerate().map(|(at, &byte)| if at < width { byte } else { !byte }).collect());
+        let mut other = form.clone();
+        for byte in &mut other[width..] {
+            *byte = !*byte;
+        }
+        forms.push(other);
     }
     Some(forms)
+}
+
+/// What to look for in a bloom filter. `None` if a test may pass values that cannot be listed.
+pub(crate) fn bloom_probes<C>(column: &LeafColumn, test: &Test<C>) -> Option<Vec<Vec<u8>>> {
+    if test.null || test.values.starts_inside() {
+        return None;
+    }
+    let mut probes = Vec::new();
+    for key in test.values.exceptions()? {
+        probes.extend(stored_forms(column, &key)?);
+    }
+    Some(probes)
 }

@@ -7,6 +7,9 @@ mod page_index;
 mod statistics;
 
 pub(crate) use bloom::BloomFilter;
-pub(crate) use keys::{key_of, stored_forms};
-pub(crate) use page_index::{ColumnIndexFault, page_bounds, page_locations};
-pub(crate) use statistics::{Believer, bounds_of_ancestor};
+pub(crate) use keys::{bloom_probes, key_of};
+pub(crate) use page_index::{ColumnIndexError, page_bounds, page_locations};
+pub(crate) use statistics::{BoundsReader, bounds_of_ancestor};
+
+// TEMPORARY: the names that verify.rs still uses.
+pub(crate) use {BoundsReader as Believer, ColumnIndexError as ColumnIndexFault};

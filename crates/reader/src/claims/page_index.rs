@@ -1,12 +1,12 @@
 //! The offset index and the column index.
 
 use pagehop_predicate::{Bounds, Domain};
-use pagehop_read_plan::{PageLocation, PageLocations};
+use pagehop_read_plan::{PageEntry, PageLocation, PageLocations};
 use parquet::data_type::AsBytes;
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
 use parquet::file::page_index::index_reader::{decode_column_index, decode_offset_index};
 
-use super::statistics::{Believer, Claim};
+use super::statistics::{BoundsReader, RawStatistics};
 use crate::file::{ChunkClaims, ChunkLayout};
 
 /// Decodes an offset index, or says why it cannot be believed.
@@ -19,12 +19,12 @@ pub(crate) fn page_locations(bytes: &[u8], layout: &ChunkLayout, rows: u64) -> R
         first_row: page.first_row_index,
     });
     PageLocations::check(&claims.collect::<Vec<_>>(), layout.bytes.clone(), rows)
-        .map_err(|fault| fault.to_string())
+        .map_err(|error| error.to_string())
 }
 
 /// Why a column index cannot be believed.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) enum ColumnIndexFault {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ColumnIndexError {
     /// It lists other pages than the offset index, which puts both in doubt.
     PageCount,
     Undecodable,
@@ -35,47 +35,63 @@ pub(crate) enum ColumnIndexFault {
 /// Decodes a column index into bounds for each page. One contradiction discredits them all.
 pub(crate) fn page_bounds(
     bytes: &[u8],
-    believer: &Believer,
+    bounds_reader: &BoundsReader,
     chunk: &ChunkClaims,
     locations: &PageLocations,
-) -> Result<Vec<Bounds>, ColumnIndexFault> {
+) -> Result<Vec<Bounds>, ColumnIndexError> {
     let index =
-        decode_column_index(bytes, believer.stored_type).map_err(|_| ColumnIndexFault::Undecodable)?;
+        decode_column_index(bytes, bounds_reader.stored_type).map_err(|_| ColumnIndexError::Undecodable)?;
     let pages = locations.pages();
     let has_every_page = |counts: Option<&Vec<i64>>| counts.is_none_or(|counts| counts.len() == pages.len());
     if index.num_pages() != pages.len() as u64
         || !has_every_page(index.null_counts())
         || !has_every_page(index.nan_counts())
     {
-        return Err(ColumnIndexFault::PageCount);
+        return Err(ColumnIndexError::PageCount);
     }
-    let column = believer.column;
-    let of_chunk = believer.chunk_bounds(chunk, pages[pages.len() - 1].rows.end.0).unwrap_or(Bounds::UNKNOWN);
+    let group_rows = pages[pages.len() - 1].rows.end.0;
+    let chunk_bounds = bounds_reader.chunk_bounds(chunk, group_rows).unwrap_or(Bounds::UNKNOWN);
     let mut nulls_left = chunk.statistics.nulls.unwrap_or(u64::MAX);
-    let mut bounds = |page: usize, rows: u64| {
-        let count = |count: Option<i64>| count.and_then(|count| u64::try_from(count).ok());
-        let mut nulls = count(index.null_count(page)).filter(|_| believer.trusts_null_counts);
-        // Without statistics for a page, parquet-mr flags it as all null and counts -1 nulls.
-        let is_unknown = index.null_count(page).is_some_and(i64::is_negative);
-        if index.is_null_page(page) && believer.trusts_null_counts && !is_unknown {
-            if nulls.is_some_and(|nulls| nulls != rows) {
-                return None;
-            }
-            // Some writers flag a page of nothing but NaN as a null page.
-            nulls = nulls.or(Some(rows).filter(|_| column.domain != Domain::Float));
-        }
-        nulls_left = nulls_left.checked_sub(nulls.unwrap_or(0))?;
-        let (min, max) = min_max(&index, page);
-        let bounds = believer.bounds(&Claim { rows, min, max, nulls, nans: count(index.nan_count(page)) })?;
+    let mut all_bounds = Vec::with_capacity(pages.len());
+    for page in pages {
+        let contradiction = ColumnIndexError::Contradiction(page.ordinal);
+        let claim = page_statistics(&index, page, bounds_reader).ok_or(contradiction)?;
+        nulls_left = nulls_left.checked_sub(claim.nulls.unwrap_or(0)).ok_or(contradiction)?;
+        let bounds = bounds_reader.bounds(&claim).ok_or(contradiction)?;
         // Either may be truncated, so a page's bounds may reach past its chunk's, but cannot miss them.
-        let is_above = |a: &Bounds, b: &Bounds| a.min.is_some() && b.max.is_some() && a.min > b.max;
-        (!is_above(&bounds, &of_chunk) && !is_above(&of_chunk, &bounds)).then_some(bounds)
+        if lies_above(&bounds, &chunk_bounds) || lies_above(&chunk_bounds, &bounds) {
+            return Err(contradiction);
+        }
+        all_bounds.push(bounds);
+    }
+    Ok(all_bounds)
+}
+
+/// What the index says of one page. `None` if it calls the page all null, yet counts otherwise.
+fn page_statistics<'a>(
+    index: &'a ColumnIndexMetaData,
+    page: &PageEntry,
+    bounds_reader: &BoundsReader,
+) -> Option<RawStatistics<'a>> {
+    let rows = page.rows.end - page.rows.start;
+    let is_null_page = index.is_null_page(page.ordinal);
+    let nulls = match index.null_count(page.ordinal) {
+        _ if !bounds_reader.trusts_null_counts => None,
+        // Without statistics for a page, parquet-mr flags it as all null and counts -1 nulls.
+        Some(..0) => None,
+        Some(count) if is_null_page && count as u64 != rows => return None,
+        Some(count) => Some(count as u64),
+        // Some writers flag a page of nothing but NaN as a null page.
+        None if is_null_page && bounds_reader.column.domain != Domain::Float => Some(rows),
+        None => None,
     };
-    let checked = pages.iter().map(|page| {
-        bounds(page.ordinal, page.rows.end - page.rows.start)
-            .ok_or(ColumnIndexFault::Contradiction(page.ordinal))
-    });
-    checked.collect()
+    let nans = index.nan_count(page.ordinal).and_then(|count| u64::try_from(count).ok());
+    let (min, max) = min_max(index, page.ordinal);
+    Some(RawStatistics { rows, min, max, nulls, nans })
+}
+
+fn lies_above(upper: &Bounds, lower: &Bounds) -> bool {
+    matches!((&upper.min, &lower.max), (Some(min), Some(max)) if min > max)
 }
 
 fn min_max(index: &ColumnIndexMetaData, page: usize) -> (Option<&[u8]>, Option<&[u8]>) {

@@ -10,7 +10,7 @@ use crate::file::ChunkClaims;
 use crate::schema::LeafColumn;
 
 /// What a footer or a column index says about some rows of one column.
-pub(super) struct Claim<'a> {
+pub(super) struct RawStatistics<'a> {
     pub(super) rows: u64,
     pub(super) min: Option<&'a [u8]>,
     pub(super) max: Option<&'a [u8]>,
@@ -19,54 +19,36 @@ pub(super) struct Claim<'a> {
 }
 
 /// Turns one column's claims into [`Bounds`], leaving out whatever may mislead.
-pub(crate) struct Believer<'a> {
+pub(crate) struct BoundsReader<'a> {
     pub(super) column: &'a LeafColumn,
     pub(super) stored_type: Type,
     /// Why the column's minima and maxima are ignored, if they are.
-    pub(crate) doubt: Option<&'static str>,
-    /// Whether comparing as old writers did gives the column's true order.
-    has_legacy_order: bool,
+    pub(crate) bounds_ignored: Option<&'static str>,
     pub(super) trusts_null_counts: bool,
 }
 
-impl<'a> Believer<'a> {
+impl<'a> BoundsReader<'a> {
     pub(crate) fn new(file: &FileMetadata, column: &'a LeafColumn) -> Self {
-        let leaf = &column.leaf;
-        let is_bytes = matches!(leaf.physical, Physical::ByteArray | Physical::Fixed(_));
-        let has_legacy_order = !is_bytes && !leaf.data_type.is_unsigned_integer();
-        let is_decimal_bytes = is_bytes && matches!(column.domain, Domain::Exact { .. });
-        let doubt = match file.column_order(column.index) {
-            _ if leaf.physical == Physical::Int96 => Some("writers disagree on the order of INT96"),
-            _ if matches!(column.domain, Domain::Null | Domain::Unordered) => Some("the type has no order"),
-            Some(ColumnOrder::UNKNOWN | ColumnOrder::TYPE_DEFINED_ORDER(SortOrder::UNDEFINED)) => {
-                Some("their order is unknown")
-            }
-            _ if has_legacy_order => None,
-            None | Some(ColumnOrder::UNDEFINED) => Some("the file does not declare their order"),
-            _ if file.writer.compares_all_as_signed() => Some("this writer compared the values as signed"),
-            _ if is_decimal_bytes && file.writer.misorders_decimal_bytes() => {
-                Some("this writer misordered decimals")
-            }
-            _ if is_decimal_bytes && leaf.physical == Physical::ByteArray => {
-                Some("writers may truncate such decimals")
-            }
-            _ => None,
-        };
         let descriptor = &file.leaves()[column.index];
         // Within lists, writers count nulls in different ways.
-        let trusts_null_counts = leaf.max_repetition == 0
+        let trusts_null_counts = column.leaf.max_repetition == 0
             && (descriptor.path().parts().len() == 1 || file.writer.counts_nulls_of_ancestors());
-        Self { column, stored_type: descriptor.physical_type(), doubt, has_legacy_order, trusts_null_counts }
+        Self {
+            column,
+            stored_type: descriptor.physical_type(),
+            bounds_ignored: reason_to_ignore_bounds(file, column),
+            trusts_null_counts,
+        }
     }
 
     /// What the footer says of a chunk of `rows` rows. `None` if it contradicts itself.
     pub(crate) fn chunk_bounds(&self, chunk: &ChunkClaims, rows: u64) -> Option<Bounds> {
         let statistics = &chunk.statistics;
         let [min, max] = match &statistics.bounds {
-            [None, None] if self.has_legacy_order => &statistics.signed_bounds,
+            [None, None] if has_legacy_order(self.column) => &statistics.signed_bounds,
             bounds => bounds,
         };
-        self.bounds(&Claim {
+        self.bounds(&RawStatistics {
             rows,
             min: min.as_deref(),
             max: max.as_deref(),
@@ -76,31 +58,92 @@ impl<'a> Believer<'a> {
     }
 
     /// `None` if the claim contradicts itself.
-    pub(super) fn bounds(&self, claim: &Claim) -> Option<Bounds> {
-        let leaf = &self.column.leaf;
-        let key = |stored: Option<&[u8]>| {
-            stored.filter(|_| self.doubt.is_none()).map(|stored| key_of(self.column, stored))
-        };
-        let nan = (self.column.domain == Domain::Float).then(|| Key::float(f64::NAN));
-        let (min, max) = match (key(claim.min), key(claim.max)) {
-            (Some(None), _) | (_, Some(None)) => (None, None),
-            // Once a writer has taken NaN for one bound, its comparisons for the other were void too.
-            (min, max) if nan.is_some() && [&min, &max].contains(&&Some(nan.clone())) => (None, None),
-            (min, max) => (min.flatten(), max.flatten()),
-        };
-        let nulls = claim.nulls.filter(|_| self.trusts_null_counts);
+    pub(super) fn bounds(&self, claim: &RawStatistics) -> Option<Bounds> {
+        let is_optional = self.column.leaf.max_definition > 0;
+        let (min, max) = self.keys(claim).unwrap_or((None, None));
+        if min.is_some() && max.is_some() && min > max {
+            return None;
+        }
+        let nulls = if self.trusts_null_counts { claim.nulls } else { None };
+        let most_nulls = if is_optional { claim.rows } else { 0 };
+        if nulls.is_some_and(|nulls| nulls > most_nulls) {
+            return None;
+        }
         let is_all_null = nulls == Some(claim.rows);
-        let is_contradictory = min.is_some() && max.is_some() && min > max
-            || nulls.is_some_and(|nulls| nulls > claim.rows || nulls > 0 && leaf.max_definition == 0)
-            || is_all_null && claim.max.is_some_and(|max| !max.is_empty());
-        (!is_contradictory).then(|| Bounds {
+        if is_all_null && claim.max.is_some_and(|max| !max.is_empty()) {
+            return None;
+        }
+        Some(Bounds {
             min,
             max,
-            may_hold_null: leaf.max_definition > 0 && nulls != Some(0),
+            may_hold_null: is_optional && nulls != Some(0),
             may_hold_value: !is_all_null,
-            may_hold_nan: nan.is_some() && !is_all_null && claim.nans != Some(0),
+            may_hold_nan: self.column.domain == Domain::Float && !is_all_null && claim.nans != Some(0),
         })
     }
+
+    /// The minimum and the maximum, as far as they are given. `None` if neither is to be believed.
+    fn keys(&self, claim: &RawStatistics) -> Option<(Option<Key>, Option<Key>)> {
+        if self.bounds_ignored.is_some() {
+            return None;
+        }
+        let min = match claim.min {
+            Some(stored) => Some(self.bound(stored)?),
+            None => None,
+        };
+        let max = match claim.max {
+            Some(stored) => Some(self.bound(stored)?),
+            None => None,
+        };
+        Some((min, max))
+    }
+
+    /// `None` if `stored` is no value of the column, or is NaN. Once a writer has taken NaN for one
+    /// bound, its comparisons for the other were void too.
+    fn bound(&self, stored: &[u8]) -> Option<Key> {
+        let key = key_of(self.column, stored)?;
+        let is_nan = self.column.domain == Domain::Float && key == Key::float(f64::NAN);
+        if is_nan { None } else { Some(key) }
+    }
+}
+
+fn is_stored_as_bytes(column: &LeafColumn) -> bool {
+    matches!(column.leaf.physical, Physical::ByteArray | Physical::Fixed(_))
+}
+
+/// Whether comparing as old writers did, with signs, gives the column's true order.
+fn has_legacy_order(column: &LeafColumn) -> bool {
+    !is_stored_as_bytes(column) && !column.leaf.data_type.is_unsigned_integer()
+}
+
+fn reason_to_ignore_bounds(file: &FileMetadata, column: &LeafColumn) -> Option<&'static str> {
+    if column.leaf.physical == Physical::Int96 {
+        return Some("writers disagree on the order of INT96");
+    }
+    if matches!(column.domain, Domain::Null | Domain::Unordered) {
+        return Some("the type has no order");
+    }
+    let order = file.column_order(column.index);
+    if matches!(order, Some(ColumnOrder::UNKNOWN | ColumnOrder::TYPE_DEFINED_ORDER(SortOrder::UNDEFINED))) {
+        return Some("their order is unknown");
+    }
+    if has_legacy_order(column) {
+        return None;
+    }
+    if matches!(order, None | Some(ColumnOrder::UNDEFINED)) {
+        return Some("the file does not declare their order");
+    }
+    if file.writer.compares_all_as_signed() {
+        return Some("this writer compared the values as signed");
+    }
+    let is_decimal_bytes = is_stored_as_bytes(column) && matches!(column.domain, Domain::Exact { .. });
+    if is_decimal_bytes && file.writer.misorders_decimal_bytes() {
+        return Some("this writer misordered decimals");
+    }
+    if is_decimal_bytes && column.leaf.physical == Physical::ByteArray {
+        return Some("writers may truncate such decimals");
+    }
+    None
 }
 
 /// What a leaf's bounds say of the struct or list above it that exists from level `defined` on.

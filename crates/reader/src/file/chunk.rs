@@ -1,9 +1,11 @@
+//! A column chunk's position and codec, once the footer's claims about them have been checked.
+
 use std::ops::Range;
 
 use pagehop_base::{Error, Result};
 use pagehop_codec::Codec;
 
-use super::{ChunkClaims, FileMetadata, PageCounts, Place};
+use super::{ChunkClaims, ClaimedRange, FileMetadata, PageCounts};
 use crate::schema::LeafColumn;
 
 /// More than any dictionary page's header takes.
@@ -36,28 +38,16 @@ impl ChunkLayout {
         else {
             return Err(Error::corrupt("the footer lacks the column chunk's codec, value count or offset"));
         };
-        if entries < rows as i64 || entries > rows as i64 && column.leaf.max_repetition == 0 {
+        // Only lists have more values than rows.
+        if entries < rows as i64 || (entries > rows as i64 && column.leaf.max_repetition == 0) {
             return Err(Error::corrupt(format!("the column chunk claims {entries} values for {rows} rows")));
         }
-        // Writers give a missing dictionary the offset 0, and some point the data offset at the dictionary.
-        let dictionary_offset = claims
-            .dictionary_offset
-            .filter(|&offset| offset > 0 && (offset < data_offset || data_offset == 0));
-        let place =
-            Place { offset: dictionary_offset.or(Some(data_offset)), len: Some(claims.stored_len as i64) };
-        let mut bytes = file
-            .checked_range(place)
-            .ok_or_else(|| Error::corrupt("the column chunk lies outside the file"))?;
-        if file.writer.understates_chunk_size() {
-            bytes.end = file.footer.start.min(bytes.end + DICTIONARY_HEADER_MAX);
-        }
-        let ChunkClaims { uncompressed_len, page_counts, .. } = *claims;
         Ok(Self {
-            bytes,
+            bytes: chunk_bytes(file, claims, data_offset)?,
             codec: Codec::from_number(codec)?,
             entries: entries as u64,
-            uncompressed_len,
-            page_counts,
+            uncompressed_len: claims.uncompressed_len,
+            page_counts: claims.page_counts,
         })
     }
 
@@ -65,4 +55,20 @@ impl ChunkLayout {
     pub(crate) fn is_all_coded(&self) -> bool {
         self.page_counts.is_some_and(|counts| counts.coded == counts.all && counts.all > 0)
     }
+}
+
+fn chunk_bytes(file: &FileMetadata, claims: &ChunkClaims, data_offset: i64) -> Result<Range<u64>> {
+    // Writers give a missing dictionary the offset 0, and some point the data offset at the dictionary.
+    let start = match claims.dictionary_offset {
+        Some(offset) if offset > 0 && (offset < data_offset || data_offset == 0) => offset,
+        _ => data_offset,
+    };
+    let claim = ClaimedRange { offset: Some(start), len: Some(claims.stored_len as i64) };
+    let Some(mut bytes) = file.checked_range(claim) else {
+        return Err(Error::corrupt("the column chunk lies outside the file"));
+    };
+    if file.writer.understates_chunk_size() {
+        bytes.end = file.footer.start.min(bytes.end + DICTIONARY_HEADER_MAX);
+    }
+    Ok(bytes)
 }

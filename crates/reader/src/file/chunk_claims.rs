@@ -1,4 +1,6 @@
 //! What the footer says of one column chunk, decoded when a scan first asks.
+//!
+//! The field numbers are those of `parquet.thrift`.
 
 use pagehop_base::SharedBytes;
 use pagehop_page_reader::Encoding;
@@ -23,14 +25,14 @@ pub(crate) struct ChunkClaims {
     pub(crate) dictionary_offset: Option<i64>,
     pub(crate) statistics: Statistics,
     pub(crate) page_counts: Option<PageCounts>,
-    pub(crate) bloom_filter: Place,
-    pub(crate) offset_index: Place,
-    pub(crate) column_index: Place,
+    pub(crate) bloom_filter: ClaimedRange,
+    pub(crate) offset_index: ClaimedRange,
+    pub(crate) column_index: ClaimedRange,
 }
 
 /// Where something is said to lie in the file.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Place {
+pub(crate) struct ClaimedRange {
     pub(crate) offset: Option<i64>,
     pub(crate) len: Option<i64>,
 }
@@ -57,48 +59,64 @@ impl ChunkClaims {
     /// Reads the struct that opens `bytes`, which is known to be well-formed Thrift.
     pub(super) fn read(bytes: &SharedBytes) -> Self {
         let mut claims = Self::default();
-        let read =
-            Reader::new(bytes).read_struct(Reader::ROOT, |reader, field| match (field.id, field.kind) {
-                (1, Kind::BINARY) => {
-                    reader.read_binary(field).map(|path| claims.is_in_other_file = !path.is_empty())
-                }
-                (3, Kind::STRUCT) => {
-                    reader.read_struct(field, |reader, field| claims.read_metadata(reader, field, bytes))
-                }
-                (4, _) => number(reader, field, &mut claims.offset_index.offset),
-                (5, _) => number(reader, field, &mut claims.offset_index.len),
-                (6, _) => number(reader, field, &mut claims.column_index.offset),
-                (7, _) => number(reader, field, &mut claims.column_index.len),
-                _ => reader.skip(field),
-            });
-        read.map_or_else(|_| Self::default(), |()| claims)
+        let mut reader = Reader::new(bytes);
+        match reader.read_struct(Reader::ROOT, |reader, field| claims.read_chunk_field(reader, field, bytes))
+        {
+            Ok(()) => claims,
+            Err(_) => Self::default(),
+        }
     }
 
-    fn read_metadata(&mut self, reader: &mut Reader, field: Field, bytes: &SharedBytes) -> Result {
-        let size = |reader: &mut Reader| reader.read_integer(field).map(|size| size.max(0) as u64);
+    /// Reads one field of a `ColumnChunk`.
+    fn read_chunk_field(&mut self, reader: &mut Reader, field: Field, bytes: &SharedBytes) -> Result {
         match (field.id, field.kind) {
-            (2, Kind::LIST) => reader.read_list(field, |reader, element| {
-                let mut encoding = None::<i32>;
-                number(reader, element, &mut encoding)
-                    .map(|()| self.encodings.extend(encoding.map(Encoding::from)))
-            }),
-            (4, _) => number(reader, field, &mut self.codec),
-            (5, _) => number(reader, field, &mut self.entries),
-            (6, Kind::I64) => size(reader).map(|size| self.uncompressed_len = size),
-            (7, Kind::I64) => size(reader).map(|size| self.stored_len = size),
-            (9, _) => number(reader, field, &mut self.data_offset),
-            (11, _) => number(reader, field, &mut self.dictionary_offset),
+            (1, Kind::BINARY) => self.is_in_other_file = !reader.read_binary(field)?.is_empty(),
+            (3, Kind::STRUCT) => {
+                reader.read_struct(field, |reader, field| self.read_metadata_field(reader, field, bytes))?;
+            }
+            (4, _) => read_number(reader, field, &mut self.offset_index.offset)?,
+            (5, _) => read_number(reader, field, &mut self.offset_index.len)?,
+            (6, _) => read_number(reader, field, &mut self.column_index.offset)?,
+            (7, _) => read_number(reader, field, &mut self.column_index.len)?,
+            _ => reader.skip(field)?,
+        }
+        Ok(())
+    }
+
+    /// Reads one field of a `ColumnMetaData`.
+    fn read_metadata_field(&mut self, reader: &mut Reader, field: Field, bytes: &SharedBytes) -> Result {
+        match (field.id, field.kind) {
+            (2, Kind::LIST) => {
+                reader.read_list(field, |reader, element| self.read_encoding(reader, element))?
+            }
+            (4, _) => read_number(reader, field, &mut self.codec)?,
+            (5, _) => read_number(reader, field, &mut self.entries)?,
+            (6, Kind::I64) => self.uncompressed_len = reader.read_integer(field)?.max(0) as u64,
+            (7, Kind::I64) => self.stored_len = reader.read_integer(field)?.max(0) as u64,
+            (9, _) => read_number(reader, field, &mut self.data_offset)?,
+            (11, _) => read_number(reader, field, &mut self.dictionary_offset)?,
             (12, Kind::STRUCT) => {
-                reader.read_struct(field, |reader, field| self.statistics.read_field(reader, field, bytes))
+                reader
+                    .read_struct(field, |reader, field| self.statistics.read_field(reader, field, bytes))?;
             }
             (13, Kind::LIST) => {
                 let counts = self.page_counts.insert(PageCounts::default());
-                reader.read_list(field, |reader, element| counts.add(reader, element))
+                reader.read_list(field, |reader, element| counts.add(reader, element))?;
             }
-            (14, _) => number(reader, field, &mut self.bloom_filter.offset),
-            (15, _) => number(reader, field, &mut self.bloom_filter.len),
-            _ => reader.skip(field),
+            (14, _) => read_number(reader, field, &mut self.bloom_filter.offset)?,
+            (15, _) => read_number(reader, field, &mut self.bloom_filter.len)?,
+            _ => reader.skip(field)?,
         }
+        Ok(())
+    }
+
+    fn read_encoding(&mut self, reader: &mut Reader, element: Field) -> Result {
+        let mut number: Option<i32> = None;
+        read_number(reader, element, &mut number)?;
+        if let Some(number) = number {
+            self.encodings.push(Encoding::from(number));
+        }
+        Ok(())
     }
 }
 
@@ -109,8 +127,8 @@ impl Statistics {
             (2, Kind::BINARY) => &mut self.signed_bounds[0],
             (5, Kind::BINARY) => &mut self.bounds[1],
             (6, Kind::BINARY) => &mut self.bounds[0],
-            (3, _) => return number(reader, field, &mut self.nulls),
-            (9, _) => return number(reader, field, &mut self.nans),
+            (3, _) => return read_number(reader, field, &mut self.nulls),
+            (9, _) => return read_number(reader, field, &mut self.nans),
             _ => return reader.skip(field),
         };
         let len = reader.read_binary(field)?.len();
@@ -120,7 +138,7 @@ impl Statistics {
 }
 
 impl PageCounts {
-    /// Passes over a `ColumnChunk`, decoding nothing else.
+    /// Passes over a `ColumnChunk`, decoding only the `encoding_stats` in its `meta_data`.
     pub(super) fn of_chunk(reader: &mut Reader, chunk: Field) -> Result<Self> {
         let mut counts = Self::default();
         reader.read_struct(chunk, |reader, field| match (field.id, field.kind) {
@@ -133,19 +151,26 @@ impl PageCounts {
         Ok(counts)
     }
 
+    /// Adds the pages of one `PageEncodingStats`.
     fn add(&mut self, reader: &mut Reader, element: Field) -> Result {
         if element.kind != Kind::STRUCT {
             return reader.skip(element);
         }
-        let (mut page_type, mut encoding, mut count) = (None::<i32>, None::<i32>, None::<u32>);
+        let mut page_type: Option<i32> = None;
+        let mut encoding: Option<i32> = None;
+        let mut count: Option<u32> = None;
         reader.read_struct(element, |reader, field| match field.id {
-            1 => number(reader, field, &mut page_type),
-            2 => number(reader, field, &mut encoding),
-            3 => number(reader, field, &mut count),
+            1 => read_number(reader, field, &mut page_type),
+            2 => read_number(reader, field, &mut encoding),
+            3 => read_number(reader, field, &mut count),
             _ => reader.skip(field),
         })?;
-        const DATA_PAGE_TYPES: [Option<i32>; 2] = [Some(0), Some(3)];
-        let count = count.filter(|_| DATA_PAGE_TYPES.contains(&page_type)).unwrap_or(0) as usize;
+        const DATA_PAGE: i32 = 0;
+        const DATA_PAGE_V2: i32 = 3;
+        if !matches!(page_type, Some(DATA_PAGE | DATA_PAGE_V2)) {
+            return Ok(());
+        }
+        let count = count.unwrap_or(0) as usize;
         self.all = self.all.saturating_add(count);
         if encoding.map(Encoding::from) == Some(Encoding::Dictionary) {
             self.coded = self.coded.saturating_add(count);
@@ -156,9 +181,10 @@ impl PageCounts {
 
 /// Stores the field if it is an integer that fits.
 #[inline]
-fn number<T: TryFrom<i64>>(reader: &mut Reader, field: Field, slot: &mut Option<T>) -> Result {
-    match field.kind {
-        Kind::I32 | Kind::I64 => reader.read_integer(field).map(|number| *slot = number.try_into().ok()),
-        _ => reader.skip(field),
+fn read_number<T: TryFrom<i64>>(reader: &mut Reader, field: Field, slot: &mut Option<T>) -> Result {
+    if !matches!(field.kind, Kind::I32 | Kind::I64) {
+        return reader.skip(field);
     }
+    *slot = reader.read_integer(field)?.try_into().ok();
+    Ok(())
 }

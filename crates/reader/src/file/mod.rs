@@ -3,9 +3,11 @@
 mod chunk;
 mod chunk_claims;
 mod footer;
+mod outline;
 mod writer;
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::task::{Poll, ready};
 
 use arrow_schema::Fields;
@@ -15,7 +17,7 @@ use parquet::basic::ColumnOrder;
 use parquet::schema::types::ColumnDescPtr;
 
 pub(crate) use self::chunk::ChunkLayout;
-pub(crate) use self::chunk_claims::{ChunkClaims, PageCounts, Place};
+pub(crate) use self::chunk_claims::{ChunkClaims, ClaimedRange, PageCounts};
 use self::footer::Footer;
 use self::writer::Writer;
 use crate::schema::FileSchema;
@@ -24,7 +26,7 @@ use crate::schema::FileSchema;
 #[derive(Debug)]
 pub struct FileMetadata {
     footer: Footer,
-    pub(crate) schema: FileSchema,
+    pub(crate) schema: Arc<FileSchema>,
     pub(crate) writer: Writer,
     /// The first row of each row group, then the file's row count.
     group_starts: Vec<FileRow>,
@@ -33,19 +35,10 @@ pub struct FileMetadata {
 impl FileMetadata {
     /// Decodes the footer of a file of `file_len` bytes, asking first for its last `tail_len`.
     pub fn read(file_len: u64, tail_len: u64, fetched: &mut Fetched) -> Poll<Result<Self>> {
-        let footer = ready!(Footer::read(file_len, tail_len, fetched))?;
-        let general = footer.general.file_metadata();
-        let (mut group_starts, mut total) = (vec![FileRow(0)], 0_i64);
-        for (index, group) in footer.groups.iter().enumerate() {
-            let corrupt = |cause: &str| Error::corrupt(cause).in_row_group(index);
-            if group.chunks.len() != general.schema_descr().num_columns() {
-                return Poll::Ready(Err(corrupt("the column chunks do not match the schema")));
-            }
-            let with_group = total.checked_add(group.rows).filter(|_| group.rows >= 0);
-            total = with_group.ok_or_else(|| corrupt("the row count is out of range"))?;
-            group_starts.push(FileRow(total as u64));
-        }
-        let (schema, writer) = (FileSchema::new(general)?, Writer::new(general.created_by()));
+        let (footer, general) = ready!(Footer::read(file_len, tail_len, fetched))?;
+        let schema = FileSchema::shared(general)?;
+        let group_starts = group_starts(&footer, schema.parquet.schema_descr().num_columns())?;
+        let writer = Writer::new(schema.parquet.created_by());
         Poll::Ready(Ok(Self { footer, schema, writer, group_starts }))
     }
 
@@ -61,7 +54,7 @@ impl FileMetadata {
 
     /// The writer's name for itself.
     pub fn created_by(&self) -> Option<&str> {
-        self.footer.general.file_metadata().created_by()
+        self.schema.parquet.created_by()
     }
 
     /// The columns, in the types that the file itself suggests.
@@ -97,7 +90,8 @@ impl FileMetadata {
     /// About how much memory this takes.
     pub fn memory_len(&self) -> usize {
         const BYTES_PER_LEAF: usize = 512;
-        self.footer.bytes.len() + self.footer.spare_tail.len() + BYTES_PER_LEAF * self.leaves().len()
+        let schema_len = self.schema.encoded.len() + BYTES_PER_LEAF * self.leaves().len();
+        self.footer.bytes.len() + self.footer.spare_tail.len() + schema_len
     }
 
     pub(crate) fn group_count(&self) -> usize {
@@ -113,17 +107,17 @@ impl FileMetadata {
     }
 
     pub(crate) fn leaves(&self) -> &[ColumnDescPtr] {
-        self.footer.general.file_metadata().schema_descr().columns()
+        self.schema.parquet.schema_descr().columns()
     }
 
     pub(crate) fn column_order(&self, leaf: usize) -> Option<ColumnOrder> {
-        self.footer.general.file_metadata().column_orders()?.get(leaf).copied()
+        self.schema.parquet.column_orders()?.get(leaf).copied()
     }
 
+    /// Decodes what the footer says of a column chunk.
     pub(crate) fn chunk(&self, group: usize, leaf: usize) -> ChunkClaims {
-        ChunkClaims::read(
-            &self.footer.bytes.slice_from(self.footer.groups[group].chunks[leaf].position as usize),
-        )
+        let position = self.footer.groups[group].chunks[leaf].position;
+        ChunkClaims::read(&self.footer.bytes.slice_from(position as usize))
     }
 
     /// How many data pages a chunk claims to have, or 0 if it does not say.
@@ -132,9 +126,10 @@ impl FileMetadata {
     }
 
     /// The claimed range, if it has bytes and lies before the footer.
-    pub(crate) fn checked_range(&self, place: Place) -> Option<Range<u64>> {
-        let (start, len) = (u64::try_from(place.offset?).ok()?, u64::try_from(place.len?).ok()?);
-        Some(start..start + len).filter(|range| len > 0 && range.end <= self.footer.start)
+    pub(crate) fn checked_range(&self, claim: ClaimedRange) -> Option<Range<u64>> {
+        let start = u64::try_from(claim.offset?).ok()?;
+        let end = start + u64::try_from(claim.len?).ok()?;
+        if start < end && end <= self.footer.start { Some(start..end) } else { None }
     }
 
     /// Lets go of all in `fetched` but the bytes that came with the footer.
@@ -143,4 +138,21 @@ impl FileMetadata {
         fetched.release_all();
         fetched.supply(start - spare_tail.len() as u64, spare_tail.clone());
     }
+}
+
+/// The first row of each row group, then the file's row count.
+fn group_starts(footer: &Footer, leaf_count: usize) -> Result<Vec<FileRow>> {
+    let mut starts = vec![FileRow(0)];
+    let mut total: i64 = 0;
+    for (index, group) in footer.groups.iter().enumerate() {
+        if group.chunks.len() != leaf_count {
+            return Err(Error::corrupt("the column chunks do not match the schema").in_row_group(index));
+        }
+        total = match total.checked_add(group.rows) {
+            Some(sum) if group.rows >= 0 => sum,
+            _ => return Err(Error::corrupt("the row count is out of range").in_row_group(index)),
+        };
+        starts.push(FileRow(total as u64));
+    }
+    Ok(starts)
 }

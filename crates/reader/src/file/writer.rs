@@ -1,4 +1,4 @@
-//! Known faults of writers, recognised by `created_by`.
+//! Known bugs of writers, recognised by `created_by`.
 
 /// The program that wrote a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,10 +25,13 @@ impl Writer {
             Some("parquet-rs") => Family::Rust,
             _ => Family::Other,
         };
-        let version = words.skip_while(|word| *word != "version").nth(1).unwrap_or_default();
-        let mut numbers =
-            version.split(|c: char| !c.is_ascii_digit()).map_while(|number| number.parse().ok());
-        Self { family, version: [(); 3].map(|()| numbers.next().unwrap_or(0)) }
+        let text = words.skip_while(|word| *word != "version").nth(1).unwrap_or_default();
+        let numbers = text.split(|c: char| !c.is_ascii_digit()).map_while(|number| number.parse().ok());
+        let mut version = [0; 3];
+        for (part, number) in version.iter_mut().zip(numbers) {
+            *part = number;
+        }
+        Self { family, version }
     }
 
     fn is_before(self, family: Family, version: [u32; 3]) -> bool {
@@ -62,6 +65,7 @@ impl Writer {
             && !self.is_before(Family::Rust, [5, 0, 0])
     }
 
+    /// The format makes the parts of an interval unsigned, but parquet-rs stores Arrow's signed ones.
     pub(crate) fn signs_intervals(self) -> bool {
         self.family == Family::Rust
     }
@@ -73,13 +77,13 @@ mod tests {
 
     #[test]
     fn versions_compare_as_numbers_and_a_missing_one_is_old() {
-        let is_faulty = |name| Writer::new(Some(name)).compares_all_as_signed();
-        assert!(is_faulty("parquet-mr version 1.9.0 (build 38262e2c)"));
-        assert!(is_faulty("parquet-mr version 1.5.0-cdh5.16.2"));
-        assert!(is_faulty("parquet-mr"));
-        assert!(!is_faulty("parquet-mr version 1.10.0 (build 031a6654)"));
-        assert!(!is_faulty("parquet-cpp version 1.5.1-SNAPSHOT"));
-        assert!(!is_faulty("DuckDB version v1.1.0"));
+        let has_bug = |name| Writer::new(Some(name)).compares_all_as_signed();
+        assert!(has_bug("parquet-mr version 1.9.0 (build 38262e2c)"));
+        assert!(has_bug("parquet-mr version 1.5.0-cdh5.16.2"));
+        assert!(has_bug("parquet-mr"));
+        assert!(!has_bug("parquet-mr version 1.10.0 (build 031a6654)"));
+        assert!(!has_bug("parquet-cpp version 1.5.1-SNAPSHOT"));
+        assert!(!has_bug("DuckDB version v1.1.0"));
         assert!(Writer::new(Some("parquet-cpp-arrow version 3.0.0")).misorders_decimal_bytes());
     }
 }

@@ -12,9 +12,11 @@ use crate::file::ChunkLayout;
 
 pub(crate) struct ChunkPlan {
     pub(crate) layout: ChunkLayout,
+    /// `None` if the chunk has no usable offset index, or it was not worth loading.
     pub(crate) locations: Option<PageLocations>,
     /// `None` if the chunk is read in sequence, or not at all.
     pub(crate) pages: Option<Arc<PagePlan>>,
+    /// Set by the first reader to need it.
     pub(crate) dictionary: OnceLock<Dictionary>,
     /// For each data page that any reader has come to, whether it was fetched.
     fetched: Mutex<Mask>,
@@ -30,9 +32,14 @@ impl ChunkPlan {
     pub(super) fn new(layout: ChunkLayout, locations: Option<PageLocations>, selection: &Selection) -> Self {
         let coded_pages = layout.page_counts.map(|counts| counts.coded);
         let pages = locations.as_ref().and_then(|locations| PagePlan::new(locations, selection, coded_pages));
-        let pages = pages.map(Arc::new);
-        let (dictionary, fetched, straddling) = Default::default();
-        Self { layout, locations, pages, dictionary, fetched, straddling }
+        Self {
+            layout,
+            locations,
+            pages: pages.map(Arc::new),
+            dictionary: OnceLock::new(),
+            fetched: Mutex::default(),
+            straddling: Mutex::default(),
+        }
     }
 
     /// Records that a reader has come to a data page. True if it is the first to fetch it.

@@ -29,7 +29,7 @@ pub struct Forecast {
 
 /// A column chunk that is read from front to back, since no index tells where its pages are.
 #[derive(Debug)]
-pub struct Walk {
+pub struct SequentialChunk {
     /// The whole chunk.
     pub bytes: Range<u64>,
     /// About where the last wanted row is.
@@ -48,17 +48,11 @@ impl Window {
     pub fn forecast(&self, columns: Columns) -> Forecast {
         let mut forecast = Forecast::default();
         for (column, chunk) in self.group.chunks.iter().enumerate() {
-            let Some(plan) = chunk.pages.as_ref().filter(|_| self.group.is_among(column, columns)) else {
+            let Some(plan) = &chunk.pages else { continue };
+            if !self.group.is_among(column, columns) {
                 continue;
-            };
-            let is_needed = |entry: &PageEntry| {
-                let rows = entry.rows.start.max(self.rows.start)..entry.rows.end.min(self.rows.end);
-                match &self.passed {
-                    Some(mask) => WantedRows { first: self.rows.start, mask }.wants_any(rows),
-                    None => self.group.skip_reason(column, rows).is_none(),
-                }
-            };
-            for need in plan.needs(self.rows.clone(), is_needed) {
+            }
+            for need in plan.needs(self.rows.clone(), |page| self.wants_page(column, page)) {
                 match need {
                     Need::Dictionary(_) if chunk.dictionary.get().is_some() => {}
                     Need::Dictionary(bytes) => forecast.dictionaries.push(bytes),
@@ -69,32 +63,49 @@ impl Window {
         forecast
     }
 
+    fn wants_page(&self, column: usize, page: &PageEntry) -> bool {
+        let rows = page.rows.start.max(self.rows.start)..page.rows.end.min(self.rows.end);
+        match &self.passed {
+            Some(mask) => WantedRows { first: self.rows.start, mask }.wants_any(rows),
+            None => self.group.skip_reason(column, rows).is_none(),
+        }
+    }
+
+    /// TEMPORARY: the former name of [`sequential_chunks`](Self::sequential_chunks).
+    pub fn walks(&self) -> Vec<SequentialChunk> {
+        self.sequential_chunks()
+    }
+
     /// The chunks of its row group that are needed and have no page plan.
-    pub fn walks(&self) -> Vec<Walk> {
+    pub fn sequential_chunks(&self) -> Vec<SequentialChunk> {
         let GroupPlan { chunks, selection, .. } = &*self.group;
-        let last_row = selection.ranges().ranges().last().map_or(0, |rows| rows.end.0);
-        let walked = chunks.iter().enumerate().filter(|(column, chunk)| {
-            chunk.locations.is_none() && self.group.skip_reason(*column, selection.group()).is_none()
-        });
-        let walk = |(column, bytes): (usize, Range<u64>)| {
-            let len = u128::from(bytes.end - bytes.start) * u128::from(last_row)
-                / u128::from(selection.group().end.0);
-            Walk {
-                likely_end: bytes.start + len as u64,
+        let wanted_end = selection.ranges().ranges().last().map_or(0, |rows| rows.end.0);
+        let group_rows = selection.group().end.0;
+        let mut sequential = Vec::new();
+        for (column, chunk) in chunks.iter().enumerate() {
+            if chunk.locations.is_some() || self.group.skip_reason(column, selection.group()).is_some() {
+                continue;
+            }
+            // As if all rows were of one size.
+            let bytes = chunk.layout.bytes.clone();
+            let likely_len =
+                u128::from(bytes.end - bytes.start) * u128::from(wanted_end) / u128::from(group_rows);
+            sequential.push(SequentialChunk {
+                likely_end: bytes.start + likely_len as u64,
                 bytes,
                 is_tested: self.group.is_among(column, Columns::Tested),
-            }
-        };
-        walked.map(|(column, chunk)| walk((column, chunk.layout.bytes.clone()))).collect()
+            });
+        }
+        sequential
     }
 }
 
 impl GroupPlan {
     pub(super) fn is_among(&self, column: usize, columns: Columns) -> bool {
-        let is_returned = column < self.scan.binding.output_columns;
+        let binding = &self.scan.binding;
         match columns {
-            Columns::Tested => self.scan.binding.columns[column].readers > usize::from(is_returned),
-            Columns::Returned => is_returned,
+            Columns::Tested => binding.columns[column].is_tested(),
+            Columns::Returned => column < binding.output_columns,
             Columns::All => true,
         }
     }

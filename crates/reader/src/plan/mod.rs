@@ -1,8 +1,16 @@
 //! From a scan to windows of rows, with a page plan for each column.
+//!
+//! Each row group goes through three states in a [`Planner`]:
+//!
+//! 1. *Pruning.* The footer has had its say, and the bloom filters and page indexes are awaited. A
+//!    planner that looks ahead has many row groups in this state, so that they wait together.
+//! 2. *Cutting.* It has a [`GroupPlan`], and is handed out one [`Window`] at a time.
+//! 3. *Done.* Only its windows keep the plan alive. The last to go counts what was skipped.
 
 mod chunk;
 mod forecast;
 mod group;
+mod metrics;
 mod pruning;
 mod saving;
 
@@ -15,10 +23,14 @@ use pagehop_base::{Fetched, Result, SkipReason};
 use pagehop_row_ranges::{GroupRow, Mask};
 
 pub(crate) use self::chunk::ChunkPlan;
-pub use self::forecast::{Columns, Forecast, Walk};
+pub use self::forecast::{Columns, Forecast, SequentialChunk};
 pub(crate) use self::group::GroupPlan;
+use self::metrics::claimed_pages;
 use self::pruning::Pruning;
 use crate::Scan;
+
+/// About how much memory the indexes of row groups that are planned ahead may take.
+const LOOKAHEAD_BYTES: u64 = 4 << 20;
 
 /// Consecutive rows of one row group: the unit of work. Windows may be read on different threads.
 pub struct Window {
@@ -32,8 +44,8 @@ pub struct Window {
 pub struct Planner {
     scan: Arc<Scan>,
     next_group: usize,
-    /// That row group and some after it, each with whether it has all its indexes.
-    prunings: VecDeque<(Pruning, bool)>,
+    /// That row group and some after it.
+    prunings: VecDeque<Pruning>,
     /// How many bytes of later row groups' indexes to ask for together with this one's.
     lookahead: u64,
     /// The row group being cut, and the row at which to go on.
@@ -60,7 +72,7 @@ impl Planner {
 
     /// Asks for the indexes of many row groups together, which saves round trips.
     pub fn looking_ahead(self) -> Self {
-        Self { lookahead: 4 << 20, ..self }
+        Self { lookahead: LOOKAHEAD_BYTES, ..self }
     }
 
     pub(crate) fn with_every_index(self) -> Self {
@@ -74,9 +86,8 @@ impl Planner {
                 && let Some(rows) = group.window_from(next_row)
             {
                 self.cutting = Some((group.clone(), rows.end));
-                self.scan
-                    .metrics()
-                    .with(|metrics| metrics.rows_passed = group.selection.file_row(rows.start).0);
+                let first_row = group.selection.file_row(rows.start);
+                self.scan.metrics().with(|metrics| metrics.rows_passed = first_row.0);
                 return Poll::Ready(Ok(Some(Window { group, rows, passed: None })));
             }
             let Some(group) = ready!(self.next_group(fetched))? else { return Poll::Ready(Ok(None)) };
@@ -86,56 +97,65 @@ impl Planner {
 
     /// The plan of the next row group, even if nothing in it is wanted.
     pub(crate) fn next_group(&mut self, fetched: &mut Fetched) -> Poll<Result<Option<GroupPlan>>> {
-        let (scan, index) = (&self.scan, self.next_group);
-        if index == scan.file.group_count() {
+        let index = self.next_group;
+        if index == self.scan.file.group_count() {
             return Poll::Ready(Ok(None));
         }
         let _span = tracing::debug_span!("plan_row_group", row_group = index).entered();
         if self.prunings.is_empty() {
-            scan.file.reset_to_tail(fetched);
-            let first = Pruning::new(scan.clone(), index, self.limit);
-            self.prunings.push_back((first.map_err(|error| error.in_row_group(index))?, false));
+            self.scan.file.reset_to_tail(fetched);
+            let first = Pruning::new(self.scan.clone(), index, self.limit)
+                .map_err(|error| error.in_row_group(index))?;
+            self.prunings.push_back(first);
         }
-        let wants_every_index = self.wants_every_index;
-        let advance = |(pruning, is_ready): &mut (Pruning, bool), fetched: &mut Fetched| {
-            *is_ready = *is_ready || pruning.apply_indexes(wants_every_index, fetched).is_ready();
-            *is_ready
-        };
-        if !advance(&mut self.prunings[0], fetched) {
-            // Only an empty queue lets go of `fetched`, so one that has started to drain is not topped up.
-            if self.prunings.len() == 1 && self.lookahead > 0 {
-                self.queue_later_groups();
-            }
-            self.prunings.iter_mut().skip(1).for_each(|entry| _ = advance(entry, fetched));
+        if self.prunings[0].apply_indexes(self.wants_every_index, fetched).is_pending() {
+            self.look_ahead(fetched);
             return Poll::Pending;
         }
+        let pruning = self.prunings.pop_front().expect("the queue was filled above");
         self.next_group += 1;
-        Poll::Ready(Ok(self.prunings.pop_front().map(|(pruning, _)| pruning.into_plan(&mut self.limit))))
+        Poll::Ready(Ok(Some(pruning.into_plan(&mut self.limit))))
+    }
+
+    /// Lets later row groups use the wait that the next one needs anyway.
+    fn look_ahead(&mut self, fetched: &mut Fetched) {
+        // Only an empty queue lets go of `fetched`, so one that has started to drain is not topped up.
+        if self.prunings.len() == 1 && self.lookahead > 0 {
+            self.queue_later_groups();
+        }
+        for pruning in self.prunings.iter_mut().skip(1) {
+            // Each is asked again when its turn comes.
+            let _ = pruning.apply_indexes(self.wants_every_index, fetched);
+        }
     }
 
     fn queue_later_groups(&mut self) {
-        let (mut limit, mut len) = (self.limit, 0);
+        let mut limit = self.limit;
+        let mut queued_bytes = 0;
         for group in self.next_group + 1..self.scan.file.group_count() {
-            let Some((last, _)) = self.prunings.back() else { return };
-            (limit, len) = (limit.saturating_sub(last.certain_rows()), len + last.index_len());
-            // A fault in a later row group is met again when its turn comes.
-            match (limit > 0 && len < self.lookahead).then(|| Pruning::new(self.scan.clone(), group, limit)) {
-                Some(Ok(pruning)) => self.prunings.push_back((pruning, false)),
-                _ => return,
+            let Some(last) = self.prunings.back() else { return };
+            limit = limit.saturating_sub(last.certain_rows());
+            queued_bytes += last.index_len();
+            if limit == 0 || queued_bytes >= self.lookahead {
+                return;
             }
+            // An error in a later row group is met again when its turn comes.
+            let Ok(pruning) = Pruning::new(self.scan.clone(), group, limit) else { return };
+            self.prunings.push_back(pruning);
         }
     }
 
     /// Ends the scan early, counting what was never planned as beyond the limit.
     pub fn stop(&mut self) {
-        let (file, columns) = (&self.scan.file, &self.scan.binding.columns);
+        let group_count = self.scan.file.group_count();
         self.scan.metrics().with(|metrics| {
-            for group in self.next_group..file.group_count() {
+            for group in self.next_group..group_count {
                 metrics.row_groups_skipped.add(SkipReason::Limit, 1);
-
-                metrics.pages_skipped.add(SkipReason::Limit, group::claimed_pages(file, group, columns));
+                metrics.pages_skipped.add(SkipReason::Limit, claimed_pages(&self.scan, group));
             }
         });
-        (self.next_group, self.prunings, self.cutting) = (file.group_count(), VecDeque::new(), None);
+        self.next_group = group_count;
+        self.prunings.clear();
+        self.cutting = None;
     }
 }

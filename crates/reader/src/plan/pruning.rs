@@ -1,6 +1,10 @@
 //! Narrowing one row group's rows: by the footer, then by bloom filters and page indexes.
+//!
+//! [`Pruning::new`] applies the footer. [`Pruning::apply_indexes`] then goes through the [`Step`]s,
+//! each of which may have to wait for bytes, and [`Pruning::into_plan`] applies the page bounds.
 
 use std::cell::OnceCell;
+use std::ops::Range;
 use std::sync::Arc;
 use std::task::{Poll, ready};
 
@@ -11,10 +15,12 @@ use pagehop_row_ranges::{Matches, RowRanges, Selection};
 
 use super::GroupPlan;
 use crate::Scan;
-use crate::binding::ScanTest;
-use crate::claims::{self, Believer, BloomFilter, ColumnIndexFault};
-use crate::file::{ChunkClaims, ChunkLayout, Place};
+use crate::binding::{ScanTest, Tested};
+use crate::claims::{self, BloomFilter, BoundsReader, ColumnIndexError};
+use crate::file::{ChunkClaims, ChunkLayout, ClaimedRange};
+use crate::schema::LeafColumn;
 
+/// A row group on its way to a plan.
 pub(super) struct Pruning {
     scan: Arc<Scan>,
     group: usize,
@@ -25,7 +31,15 @@ pub(super) struct Pruning {
     verdicts: Vec<Verdict>,
     /// For each of the scan's columns. Empty if the footer alone ruled the row group out.
     chunks: Vec<Chunk>,
-    has_probed: bool,
+    step: Step,
+}
+
+/// What is to be applied next. Bloom filters come first, since they may make the indexes needless.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Step {
+    BloomFilters,
+    PageIndexes,
+    Done,
 }
 
 struct Chunk {
@@ -50,29 +64,44 @@ impl Pruning {
             claims,
             verdicts: Vec::new(),
             chunks: Vec::new(),
-            has_probed: false,
+            step: Step::BloomFilters,
         };
         if !this.is_ruled_out() {
-            let verdict = |test: &ScanTest| {
-                this.chunk_bounds(test.test.column.column)
-                    .map_or(Verdict::Maybe, |bounds| this.verdict(test, &bounds))
-            };
-            this.verdicts = this.scan.binding.tests.iter().map(verdict).collect();
-            this.apply_verdicts(SkipReason::Statistics);
+            this.apply_statistics();
         }
         if this.verdict_on_group() == Verdict::Always && limit < this.row_count() {
             this.selection.truncate(limit);
         }
         if !this.is_ruled_out() {
-            let chunks = this.scan.binding.columns.iter().enumerate().map(|(index, column)| {
-                let layout =
-                    ChunkLayout::new(&this.scan.file, &column.stored, this.claims(index), this.row_count());
-                let layout = layout.map_err(|error| error.in_column(&column.stored.path))?;
-                Ok(Chunk { layout, locations: None, page_bounds: None })
-            });
-            this.chunks = chunks.collect::<Result<_>>()?;
+            this.check_chunks()?;
         }
         Ok(this)
+    }
+
+    fn apply_statistics(&mut self) {
+        for test in &self.scan.binding.tests {
+            let verdict = match self.chunk_bounds(test.column()) {
+                Some(bounds) => self.verdict(test, &bounds),
+                None => Verdict::Maybe,
+            };
+            self.verdicts.push(verdict);
+        }
+        self.apply_verdicts(SkipReason::Statistics);
+    }
+
+    fn check_chunks(&mut self) -> Result<()> {
+        self.chunks.reserve_exact(self.claims.len());
+        for (index, column) in self.scan.binding.columns.iter().enumerate() {
+            let layout =
+                ChunkLayout::new(&self.scan.file, &column.stored, self.claims(index), self.row_count())
+                    .map_err(|error| error.in_column(&column.stored.path))?;
+            self.chunks.push(Chunk { layout, locations: None, page_bounds: None });
+        }
+        Ok(())
+    }
+
+    fn stored(&self, column: usize) -> &LeafColumn {
+        &self.scan.binding.columns[column].stored
     }
 
     fn row_count(&self) -> u64 {
@@ -90,13 +119,21 @@ impl Pruning {
 
     /// About how much memory waiting for its indexes takes.
     pub(super) fn index_len(&self) -> u64 {
-        const UPKEEP: u64 = 256;
-        let len = |place: Place| place.len.map_or(0, |len| len.clamp(0, 1 << 30) as u64);
-        let indexes = (0..self.chunks.len()).map(|column| UPKEEP + 2 * len(self.claims(column).offset_index));
-        // Of most bloom filters only a block is read.
-        let tests = self.scan.binding.tests.iter().filter(|_| !self.chunks.is_empty());
-        let blooms = tests.map(|test| len(self.claims(test.test.column.column).bloom_filter) / 16);
-        UPKEEP + indexes.chain(blooms).sum::<u64>()
+        /// What a row group or a chunk takes besides its indexes.
+        const OVERHEAD: u64 = 256;
+        if self.chunks.is_empty() {
+            return OVERHEAD;
+        }
+        let len = |claim: ClaimedRange| claim.len.map_or(0, |len| len.clamp(0, 1 << 30) as u64);
+        let mut total = OVERHEAD;
+        for column in 0..self.chunks.len() {
+            total += OVERHEAD + 2 * len(self.claims(column).offset_index);
+        }
+        for test in &self.scan.binding.tests {
+            // Of most bloom filters only a block is read.
+            total += len(self.claims(test.column()).bloom_filter) / 16;
+        }
+        total
     }
 
     fn is_ruled_out(&self) -> bool {
@@ -104,40 +141,36 @@ impl Pruning {
     }
 
     fn claims(&self, column: usize) -> &ChunkClaims {
-        self.claims[column].get_or_init(|| {
-            Box::new(self.scan.file.chunk(self.group, self.scan.binding.columns[column].stored.index))
-        })
+        self.claims[column]
+            .get_or_init(|| Box::new(self.scan.file.chunk(self.group, self.stored(column).index)))
     }
 
-    fn believer(&self, column: usize) -> Believer<'_> {
-        Believer::new(&self.scan.file, &self.scan.binding.columns[column].stored)
+    fn bounds_reader(&self, column: usize) -> BoundsReader<'_> {
+        BoundsReader::new(&self.scan.file, self.stored(column))
     }
 
     /// `None` if the footer is not to be believed on this chunk.
     fn chunk_bounds(&self, column: usize) -> Option<Bounds> {
-        self.scan
-            .binding
-            .use_indexes
-            .then(|| self.believer(column).chunk_bounds(self.claims(column), self.row_count()))?
+        if !self.scan.binding.use_indexes {
+            return None;
+        }
+        self.bounds_reader(column).chunk_bounds(self.claims(column), self.row_count())
     }
 
+    /// The verdict of a test on some rows, from the `bounds` of its leaf.
     fn verdict(&self, ScanTest { test, .. }: &ScanTest, bounds: &Bounds) -> Verdict {
-        let stored = &self.scan.binding.columns[test.column.column].stored;
-        match test.column.defined < stored.leaf.max_definition {
-            true => test.verdict(&claims::bounds_of_ancestor(bounds, test.column.defined)),
-            false => test.verdict(bounds),
+        let Tested { column, defined } = test.column;
+        if defined < self.stored(column).leaf.max_definition {
+            test.verdict(&claims::bounds_of_ancestor(bounds, defined))
+        } else {
+            test.verdict(bounds)
         }
     }
 
     fn verdict_on_group(&self) -> Verdict {
         let of_test = |&test: &usize| self.verdicts.get(test).copied().unwrap_or(Verdict::Maybe);
-        self.scan
-            .binding
-            .stages
-            .iter()
-            .map(|stage| stage.filter.verdict(&of_test))
-            .min()
-            .unwrap_or(Verdict::Always)
+        let of_stages = self.scan.binding.stages.iter().map(|stage| stage.filter.verdict(&of_test));
+        of_stages.min().unwrap_or(Verdict::Always)
     }
 
     fn apply_verdicts(&mut self, reason: SkipReason) {
@@ -148,16 +181,25 @@ impl Pruning {
 
     /// Applies the bloom filters, then loads the page indexes of what is left.
     pub(super) fn apply_indexes(&mut self, even_if_all_wanted: bool, fetched: &mut Fetched) -> Poll<()> {
-        let wants_indexes = |this: &Self| {
-            this.scan.binding.use_indexes
-                && !this.is_ruled_out()
-                && (even_if_all_wanted || !this.wants_every_row())
-        };
-        if !self.has_probed && wants_indexes(self) {
-            ready!(self.probe_bloom_filters(fetched));
-            self.has_probed = true;
+        if self.step == Step::BloomFilters {
+            if self.wants_indexes(even_if_all_wanted) {
+                ready!(self.probe_bloom_filters(fetched));
+            }
+            self.step = Step::PageIndexes;
         }
-        if wants_indexes(self) { self.load_page_indexes(fetched) } else { Poll::Ready(()) }
+        if self.step == Step::PageIndexes {
+            if self.wants_indexes(even_if_all_wanted) {
+                ready!(self.load_page_indexes(fetched));
+            }
+            self.step = Step::Done;
+        }
+        Poll::Ready(())
+    }
+
+    fn wants_indexes(&self, even_if_all_wanted: bool) -> bool {
+        self.scan.binding.use_indexes
+            && !self.is_ruled_out()
+            && (even_if_all_wanted || !self.wants_every_row())
     }
 
     fn wants_every_row(&self) -> bool {
@@ -179,24 +221,13 @@ impl Pruning {
         Poll::Ready(())
     }
 
-    fn may_match(
-        &self,
-        ScanTest { test, probes, .. }: &ScanTest,
-        so_far: Verdict,
-        fetched: &mut Fetched,
-    ) -> Poll<bool> {
-        let (stored, chunk) =
-            (&self.scan.binding.columns[test.column.column].stored, self.claims(test.column.column));
-        let stored_forms = || {
-            let keys = test.values.exceptions().filter(|_| !test.null && !test.values.starts_inside())?;
-            keys.iter()
-                .map(|key| claims::stored_forms(stored, key))
-                .collect::<Option<Vec<_>>>()
-                .map(|forms| forms.concat())
-        };
+    /// False if a bloom filter shows that no value of the chunk passes `test`.
+    fn may_match(&self, test: &ScanTest, so_far: Verdict, fetched: &mut Fetched) -> Poll<bool> {
+        let chunk = self.claims(test.column());
         if so_far == Verdict::Maybe
             && chunk.bloom_filter.offset.is_some()
-            && let Some(probes) = probes.get_or_init(stored_forms)
+            && let Some(probes) =
+                test.probes.get_or_init(|| claims::bloom_probes(self.stored(test.column()), &test.test))
             && let Some(filter) = ready!(BloomFilter::find(&self.scan.file, chunk, fetched))
         {
             return filter.may_hold_any(probes, fetched);
@@ -204,26 +235,32 @@ impl Pruning {
         Poll::Ready(true)
     }
 
+    /// Where the offset index and the column index of a chunk are, as far as they are of use.
+    fn index_ranges(&self, column: usize, is_undecided: bool) -> [Option<Range<u64>>; 2] {
+        let chunk = self.claims(column);
+        let offsets = self.scan.file.checked_range(chunk.offset_index);
+        // A footer that contradicts itself discredits the same writer's column index.
+        if offsets.is_some() && is_undecided && self.chunk_bounds(column).is_some() {
+            [offsets, self.scan.file.checked_range(chunk.column_index)]
+        } else {
+            [offsets, None]
+        }
+    }
+
     fn load_page_indexes(&mut self, fetched: &mut Fetched) -> Poll<()> {
         let mut is_undecided = vec![false; self.chunks.len()];
-        for (ScanTest { test, .. }, verdict) in self.scan.binding.tests.iter().zip(&self.verdicts) {
-            is_undecided[test.column.column] |= *verdict == Verdict::Maybe;
+        for (test, verdict) in self.scan.binding.tests.iter().zip(&self.verdicts) {
+            is_undecided[test.column()] |= *verdict == Verdict::Maybe;
         }
-        let ranges = |column: usize| {
-            let (file, chunk) = (&self.scan.file, self.claims(column));
-            let offsets = file.checked_range(chunk.offset_index);
-            // A footer that contradicts itself discredits the same writer's column index.
-            let wants_bounds =
-                offsets.is_some() && is_undecided[column] && self.chunk_bounds(column).is_some();
-            [offsets, file.checked_range(chunk.column_index).filter(|_| wants_bounds)]
-        };
-        let indexes = ready!(fetched.get_all((0..self.chunks.len()).flat_map(ranges)));
+        let ranges =
+            (0..self.chunks.len()).flat_map(|column| self.index_ranges(column, is_undecided[column]));
+        let indexes = ready!(fetched.get_all(ranges));
         for (column, [offsets, bounds]) in indexes.as_chunks().0.iter().enumerate() {
             let Some(offsets) = offsets else { continue };
             if let Err(cause) = self.decode_page_index(column, offsets, bounds.as_deref()) {
                 tracing::warn!(
                     row_group = self.group,
-                    column = self.scan.binding.columns[column].stored.path,
+                    column = self.stored(column).path,
                     cause,
                     "reading in sequence"
                 );
@@ -240,29 +277,32 @@ impl Pruning {
         bounds: Option<&[u8]>,
     ) -> Result<(), String> {
         let locations = claims::page_locations(offsets, &self.chunks[column].layout, self.row_count())?;
-        let bounds = bounds
-            .map(|bytes| claims::page_bounds(bytes, &self.believer(column), self.claims(column), &locations));
-        if bounds == Some(Err(ColumnIndexFault::PageCount)) {
+        let bounds = bounds.map(|bytes| {
+            claims::page_bounds(bytes, &self.bounds_reader(column), self.claims(column), &locations)
+        });
+        if bounds == Some(Err(ColumnIndexError::PageCount)) {
             return Err("the offset index and the column index list different pages".to_owned());
         }
         let chunk = &mut self.chunks[column];
-        (chunk.locations, chunk.page_bounds) = (Some(locations), bounds.and_then(Result::ok));
+        chunk.locations = Some(locations);
+        chunk.page_bounds = bounds.and_then(Result::ok);
         Ok(())
     }
 
+    /// The rows that may pass a test and that must, page by page if that says more than the footer has.
     fn matches(&self, index: usize) -> Matches {
-        let (test, verdict) = (&self.scan.binding.tests[index], self.verdicts[index]);
-        match &self.chunks[test.test.column.column] {
-            Chunk { locations: Some(locations), page_bounds: Some(bounds), .. }
-                if verdict == Verdict::Maybe =>
-            {
-                let pages = locations.pages().iter().zip(bounds);
-                Matches::from_pages(
-                    pages.map(|(page, bounds)| (page.rows.clone(), self.verdict(test, bounds))),
-                )
-            }
-            _ => Matches::from_pages([(self.selection.group(), verdict)]),
+        let test = &self.scan.binding.tests[index];
+        let verdict = self.verdicts[index];
+        if verdict == Verdict::Maybe
+            && let Chunk { locations: Some(locations), page_bounds: Some(bounds), .. } =
+                &self.chunks[test.column()]
+        {
+            let pages = locations.pages().iter().zip(bounds);
+            return Matches::from_pages(
+                pages.map(|(page, bounds)| (page.rows.clone(), self.verdict(test, bounds))),
+            );
         }
+        Matches::from_pages([(self.selection.group(), verdict)])
     }
 
     /// Applies the page indexes, and takes the rows that are certain to be returned off `limit`.

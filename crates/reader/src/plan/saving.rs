@@ -23,18 +23,29 @@ impl Window {
         if group.is_decided() {
             return 0;
         }
-        let odds = Odds::of(&group.scan);
-        let saving = |chunk: &ChunkPlan| {
-            let (bytes, group_end) = (&chunk.layout.bytes, group.selection.group().end);
-            let Some(plan) = &chunk.pages else { return odds.saving(bytes.end - bytes.start, group_end.0) };
-            // Where the index has led to a few pages, the filter is likely to find its rows there.
-            let is_at_stake = chunk.dictionary.get().is_none() && !group.is_lookup();
-            let dictionary_len = if is_at_stake { plan.first_data_page() } else { 0 };
-            odds.saving(dictionary_len, group.selection.ranges().row_count())
-                + odds.saving_of_pages(plan.entries_in(self.rows.start..group_end))
+        let chance = EmptyPageChance::of(&group.scan);
+        let mut saving = 0;
+        for (column, chunk) in group.chunks.iter().enumerate() {
+            if !group.is_among(column, Columns::Tested) {
+                saving += self.likely_saving_in(chunk, &chance);
+            }
+        }
+        saving
+    }
+
+    fn likely_saving_in(&self, chunk: &ChunkPlan, chance: &EmptyPageChance) -> u64 {
+        let selection = &self.group.selection;
+        let group_end = selection.group().end;
+        let Some(plan) = &chunk.pages else {
+            // Without an index, a chunk is saved whole or not at all.
+            return chance.saving(chunk.layout.bytes.end - chunk.layout.bytes.start, group_end.0);
         };
-        let untested = (0..group.chunks.len()).filter(|&column| !group.is_among(column, Columns::Tested));
-        untested.map(|column| saving(&group.chunks[column])).sum()
+        let mut saving = chance.saving_of_pages(plan.entries_in(self.rows.start..group_end));
+        // Where the index has led to a few pages, the filter is likely to find its rows there.
+        if chunk.dictionary.get().is_none() && !self.group.is_lookup() {
+            saving += chance.saving(plan.first_data_page(), selection.ranges().row_count());
+        }
+        saving
     }
 
     /// Whether [`likely_saving`](Self::likely_saving) rests on rows that were tested, and not on a guess.
@@ -44,14 +55,14 @@ impl Window {
 }
 
 /// How likely a filter is to leave no row in a page.
-enum Odds {
+enum EmptyPageChance {
     /// The same for every page.
     Guessed(f64),
     /// From the share of rows that have passed.
     Observed(f64),
 }
 
-impl Odds {
+impl EmptyPageChance {
     fn of(scan: &Scan) -> Self {
         let lists_values = |filter: &Filter<usize>| {
             let Filter::Leaf(test) = *filter else { return false };
@@ -67,7 +78,7 @@ impl Odds {
         }
     }
 
-    /// Of `bytes` that are needless if none of `rows` passes.
+    /// The expected saving on `bytes`, which are needless if none of `rows` passes.
     fn saving(&self, bytes: u64, rows: u64) -> u64 {
         let emptied = match *self {
             Self::Guessed(emptied) => emptied,
@@ -78,7 +89,12 @@ impl Odds {
     }
 
     fn saving_of_pages(&self, pages: &[PageEntry]) -> u64 {
-        let runs = pages.chunks(pages.len().div_ceil(SAMPLED_PAGES).max(1));
-        runs.map(|run| run.len() as u64 * self.saving(run[0].size, run[0].rows.end - run[0].rows.start)).sum()
+        let run_len = pages.len().div_ceil(SAMPLED_PAGES).max(1);
+        let mut saving = 0;
+        for run in pages.chunks(run_len) {
+            let sample = &run[0];
+            saving += run.len() as u64 * self.saving(sample.size, sample.rows.end - sample.rows.start);
+        }
+        saving
     }
 }

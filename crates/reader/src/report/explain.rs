@@ -1,12 +1,14 @@
+//! What a scan would read, page by page, and why it would skip the rest.
+
 use std::ops::Range;
 use std::sync::Arc;
 use std::task::Poll;
 
 use pagehop_base::{Fetched, Result, SkipReason};
-use pagehop_read_plan::Need;
+use pagehop_read_plan::{Need, PageEntry};
 use pagehop_row_ranges::GroupRow;
 
-use crate::plan::GroupPlan;
+use crate::plan::{ChunkPlan, GroupPlan};
 use crate::{Planner, Scan};
 
 /// What a scan plans to read of one row group. Its filter can only make that less.
@@ -69,11 +71,11 @@ impl Explainer {
 }
 
 fn explain_group(plan: &GroupPlan) -> RowGroupExplanation {
-    let (selection, group) = (&plan.selection, plan.selection.group());
-    let skipped = selection.skip_reason(group.clone());
+    let group = plan.selection.group();
+    let skipped = plan.selection.skip_reason(group.clone());
     RowGroupExplanation {
         rows: in_file(plan, &group),
-        candidate_rows: selection.live_rows_in(group),
+        candidate_rows: plan.selection.live_rows_in(group),
         skipped,
         chunks: (0..plan.scan.binding.columns.len())
             .map(|column| explain_chunk(plan, column, skipped.is_some()))
@@ -86,35 +88,37 @@ fn in_file(plan: &GroupPlan, rows: &Range<GroupRow>) -> Range<u64> {
 }
 
 fn explain_chunk(plan: &GroupPlan, column: usize, is_skipped: bool) -> ChunkExplanation {
-    let (scan, stored) = (&plan.scan, &plan.scan.binding.columns[column].stored);
-    let bytes = scan.file.chunk(plan.index, stored.index).stored_len;
+    let scan_column = &plan.scan.binding.columns[column];
     let mut explanation = ChunkExplanation {
-        column: stored.path.clone(),
-        is_tested: scan.binding.columns[column].readers > usize::from(column < scan.binding.output_columns),
-        bytes,
-        planned_bytes: if is_skipped { 0 } else { bytes },
+        column: scan_column.stored.path.clone(),
+        is_tested: scan_column.is_tested(),
+        bytes: plan.scan.file.chunk(plan.index, scan_column.stored.index).stored_len,
+        planned_bytes: 0,
         planned_dictionary_bytes: 0,
         pages: Vec::new(),
     };
-    let chunk = plan.chunks.get(column).filter(|_| !is_skipped);
-    if let Some((locations, pages)) =
-        chunk.and_then(|chunk| chunk.locations.as_ref().zip(chunk.pages.as_ref()))
-    {
-        let skipped = |rows: &Range<GroupRow>| plan.skip_reason(column, rows.clone());
-        explanation.planned_bytes = 0;
-        for need in pages.needs(plan.selection.group(), |page| skipped(&page.rows).is_none()) {
-            let (Need::Dictionary(bytes) | Need::Page(bytes)) = &need;
-            explanation.planned_bytes += bytes.end - bytes.start;
-            if matches!(need, Need::Dictionary(_)) {
-                explanation.planned_dictionary_bytes = bytes.end - bytes.start;
-            }
+    if is_skipped {
+        return explanation;
+    }
+    let ChunkPlan { locations: Some(locations), pages: Some(pages), .. } = &plan.chunks[column] else {
+        explanation.planned_bytes = explanation.bytes;
+        return explanation;
+    };
+
+    let skip_reason = |page: &PageEntry| plan.skip_reason(column, page.rows.clone());
+    for need in pages.needs(plan.selection.group(), |page| skip_reason(page).is_none()) {
+        match need {
+            Need::Dictionary(bytes) => explanation.planned_dictionary_bytes = bytes.end - bytes.start,
+            Need::Page(bytes) => explanation.planned_bytes += bytes.end - bytes.start,
         }
-        let explain = |page| PageExplanation {
-            bytes: pages.file_range(page),
+    }
+    explanation.planned_bytes += explanation.planned_dictionary_bytes;
+    for page in locations.pages() {
+        explanation.pages.push(PageExplanation {
             rows: in_file(plan, &page.rows),
-            skipped: skipped(&page.rows),
-        };
-        explanation.pages = locations.pages().iter().map(explain).collect();
+            bytes: pages.file_range(page),
+            skipped: skip_reason(page),
+        });
     }
     explanation
 }

@@ -1,3 +1,5 @@
+//! How a file is laid out, and how well each column's bounds would serve a lookup.
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::task::{Poll, ready};
@@ -8,7 +10,7 @@ use pagehop_codec::Codec;
 use pagehop_predicate::{Bounds, Key};
 
 use crate::FileMetadata;
-use crate::claims::{self, Believer};
+use crate::claims::{self, BoundsReader};
 use crate::file::{ChunkClaims, ChunkLayout};
 use crate::schema::LeafColumn;
 
@@ -62,47 +64,44 @@ impl Inspector {
 
     /// The next leaf column, or `None` after the last.
     pub fn next_column(&mut self, fetched: &mut Fetched) -> Poll<Result<Option<ColumnLayout>>> {
-        let (file, leaf) = (&*self.file, self.next_leaf);
+        let file = &*self.file;
+        let leaf = self.next_leaf;
         let Some(descriptor) = file.leaves().get(leaf) else { return Poll::Ready(Ok(None)) };
         let chunks: Vec<_> = (0..file.group_count()).map(|group| file.chunk(group, leaf)).collect();
-        let places = chunks.iter().flat_map(|chunk| [chunk.offset_index, chunk.column_index]);
-        let indexes = ready!(fetched.get_all(places.map(|place| file.checked_range(place))));
+        let claimed = chunks.iter().flat_map(|chunk| [chunk.offset_index, chunk.column_index]);
+        let indexes = ready!(fetched.get_all(claimed.map(|claim| file.checked_range(claim))));
 
         let column = LeafColumn::new(file, leaf, ArrowTypes::default())?;
-        let believer = Believer::new(file, &column);
-        let total = |size: fn(&ChunkClaims) -> u64| chunks.iter().map(size).fold(0, u64::saturating_add);
-        let codec_name = |number| {
-            Codec::from_number(number).map_or_else(|fault| fault.to_string(), |codec| format!("{codec:?}"))
-        };
+        let bounds_reader = BoundsReader::new(file, &column);
         let mut layout = ColumnLayout {
             column: column.path.clone(),
             physical_type: descriptor.physical_type().to_string(),
             data_type: column.returned.clone(),
-            codecs: chunks.iter().filter_map(|chunk| chunk.codec).map(codec_name).collect(),
-            encodings: chunks.iter().flat_map(|chunk| &chunk.encodings).map(ToString::to_string).collect(),
-            bytes: total(|chunk| chunk.stored_len),
-            uncompressed_bytes: total(|chunk| chunk.uncompressed_len),
-            dictionary_bytes: total(|chunk| match (chunk.dictionary_offset, chunk.data_offset) {
-                (Some(start @ 1..), Some(end)) if start < end => (end - start) as u64,
-                _ => 0,
-            }),
+            codecs: BTreeSet::new(),
+            encodings: BTreeSet::new(),
+            bytes: 0,
+            uncompressed_bytes: 0,
+            dictionary_bytes: 0,
             pages: 0,
             offset_indexes: 0,
             column_indexes: 0,
-            bloom_filters: chunks.iter().filter(|chunk| chunk.bloom_filter.offset.is_some()).count(),
+            bloom_filters: 0,
             damaged_indexes: 0,
-            bounds_ignored: believer.doubt,
+            bounds_ignored: bounds_reader.bounds_ignored,
             lookup_share: 1.0,
         };
         let mut zones = Vec::new();
         for (group, (chunk, indexes)) in chunks.iter().zip(indexes.as_chunks().0).enumerate() {
+            layout.add_footer_claims(chunk);
             let rows = file.group_row_count(group);
-            let pages = ChunkLayout::new(file, &column, chunk, rows)
-                .ok()
-                .and_then(|checked| layout.add_pages(chunk, &checked, rows, &believer, indexes));
-            zones.extend(pages.unwrap_or_else(|| {
-                vec![(rows, believer.chunk_bounds(chunk, rows).unwrap_or(Bounds::UNKNOWN))]
-            }));
+            if let Ok(checked) = ChunkLayout::new(file, &column, chunk, rows)
+                && let Some(pages) = layout.add_pages(chunk, &checked, rows, &bounds_reader, indexes)
+            {
+                zones.extend(pages);
+            } else {
+                let bounds = bounds_reader.chunk_bounds(chunk, rows).unwrap_or(Bounds::UNKNOWN);
+                zones.push(Zone { rows, bounds });
+            }
         }
         layout.lookup_share = lookup_share(&zones);
         fetched.release_all();
@@ -112,15 +111,34 @@ impl Inspector {
 }
 
 impl ColumnLayout {
-    /// Counts a chunk's pages and indexes, and returns each page's row count and bounds if it has any.
+    fn add_footer_claims(&mut self, chunk: &ChunkClaims) {
+        if let Some(number) = chunk.codec {
+            self.codecs.insert(match Codec::from_number(number) {
+                Ok(codec) => format!("{codec:?}"),
+                Err(error) => error.to_string(),
+            });
+        }
+        self.encodings.extend(chunk.encodings.iter().map(ToString::to_string));
+        self.bytes = self.bytes.saturating_add(chunk.stored_len);
+        self.uncompressed_bytes = self.uncompressed_bytes.saturating_add(chunk.uncompressed_len);
+        if let Some(start @ 1..) = chunk.dictionary_offset
+            && let Some(end) = chunk.data_offset
+            && start < end
+        {
+            self.dictionary_bytes = self.dictionary_bytes.saturating_add((end - start) as u64);
+        }
+        self.bloom_filters += usize::from(chunk.bloom_filter.offset.is_some());
+    }
+
+    /// Counts a chunk's pages and indexes, and returns its pages if they have bounds.
     fn add_pages(
         &mut self,
         chunk: &ChunkClaims,
         layout: &ChunkLayout,
         rows: u64,
-        believer: &Believer,
+        bounds_reader: &BoundsReader,
         [offsets, bounds]: &[Option<SharedBytes>; 2],
-    ) -> Option<Vec<(u64, Bounds)>> {
+    ) -> Option<Vec<Zone>> {
         let Some(locations) =
             offsets.as_ref().and_then(|bytes| claims::page_locations(bytes, layout, rows).ok())
         else {
@@ -130,25 +148,37 @@ impl ColumnLayout {
         };
         self.offset_indexes += 1;
         self.pages = self.pages.saturating_add(locations.pages().len() as u64);
-        let bounds = claims::page_bounds(bounds.as_ref()?, believer, chunk, &locations);
-        let bounds = bounds.inspect_err(|_| self.damaged_indexes += 1).ok()?;
+        let Ok(bounds) = claims::page_bounds(bounds.as_ref()?, bounds_reader, chunk, &locations) else {
+            self.damaged_indexes += 1;
+            return None;
+        };
         self.column_indexes += 1;
-        Some(locations.pages().iter().map(|page| page.rows.end - page.rows.start).zip(bounds).collect())
+        let pages = locations.pages().iter().zip(bounds);
+        Some(pages.map(|(page, bounds)| Zone { rows: page.rows.end - page.rows.start, bounds }).collect())
+    }
+}
+
+/// Rows that are skipped together: a page, or a chunk that has no column index.
+struct Zone {
+    rows: u64,
+    bounds: Bounds,
+}
+
+impl Zone {
+    fn may_hold(&self, key: &Key) -> bool {
+        self.bounds.may_hold_value
+            && self.bounds.min.as_ref().is_none_or(|min| min <= key)
+            && self.bounds.max.as_ref().is_none_or(|max| key <= max)
     }
 }
 
 /// Looks up a sample of the zones' own maxima and minima, and takes the greatest share of rows read.
-fn lookup_share(zones: &[(u64, Bounds)]) -> f64 {
+fn lookup_share(zones: &[Zone]) -> f64 {
     const SAMPLES: usize = 64;
-    let rows_with = |key: &Key| {
-        let admits = |bounds: &Bounds| {
-            bounds.may_hold_value
-                && bounds.min.as_ref().is_none_or(|min| min <= key)
-                && bounds.max.as_ref().is_none_or(|max| key <= max)
-        };
-        zones.iter().filter(|(_, bounds)| admits(bounds)).map(|(rows, _)| rows).sum::<u64>()
-    };
     let sample = zones.iter().step_by(zones.len().div_ceil(SAMPLES).max(1));
-    let worst = sample.flat_map(|(_, bounds)| [&bounds.min, &bounds.max]).flatten().map(rows_with).max();
-    worst.map_or(1.0, |rows| rows as f64 / zones.iter().map(|(rows, _)| rows).sum::<u64>().max(1) as f64)
+    let keys = sample.flat_map(|zone| [&zone.bounds.min, &zone.bounds.max]).flatten();
+    let rows_read = |key| zones.iter().filter(|zone| zone.may_hold(key)).map(|zone| zone.rows).sum::<u64>();
+    let Some(worst) = keys.map(rows_read).max() else { return 1.0 };
+    let all_rows: u64 = zones.iter().map(|zone| zone.rows).sum();
+    worst as f64 / all_rows.max(1) as f64
 }

@@ -1,25 +1,32 @@
 //! A file's columns as a tree, with the levels that say where each is null or empty.
 
+mod levels;
 mod names;
 mod output;
+mod sharing;
 mod types;
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use arrow_schema::{DataType, FieldRef, Schema};
+use arrow_schema::{FieldRef, Schema};
 use pagehop_base::{Error, ErrorKind, Result};
 use parquet::arrow::parquet_to_arrow_schema;
-use parquet::basic::{LogicalType, Repetition};
-use parquet::file::metadata::FileMetaData;
+use parquet::basic::LogicalType;
+use parquet::file::metadata::{FileMetaData, ParquetMetaDataReader};
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
 pub(crate) use self::output::{LeafBatch, Output};
 pub(crate) use self::types::LeafColumn;
 
+/// All that a footer says apart from its rows. Files that say the same share one.
 #[derive(Debug)]
 pub(crate) struct FileSchema {
+    /// The footer without rows that this was decoded from.
+    pub(crate) encoded: Vec<u8>,
+    /// Parquet's own schema, the order of each column's statistics, and the writer's name.
+    pub(crate) parquet: FileMetaData,
     /// The types that `parquet` gives.
     pub(crate) arrow: Schema,
     pub(crate) roots: Vec<Node>,
@@ -29,6 +36,7 @@ pub(crate) struct FileSchema {
     leaf_fields: Vec<FieldRef>,
 }
 
+/// A column, or a part of a nested one.
 #[derive(Debug)]
 pub(crate) struct Node {
     pub(crate) field: FieldRef,
@@ -37,6 +45,8 @@ pub(crate) struct Node {
     /// The file's leaves at or below this node.
     pub(crate) leaves: Range<usize>,
     pub(crate) shape: Shape<Node>,
+    /// Made when a child is first looked for, since a struct can have thousands.
+    child_by_name: OnceLock<HashMap<String, usize>>,
 }
 
 #[derive(Debug)]
@@ -58,31 +68,16 @@ impl<N> Shape<N> {
 }
 
 impl FileSchema {
-    pub(crate) fn new(file: &FileMetaData) -> Result<Self> {
-        let (descriptor, hints) = (file.schema_descr(), file.key_value_metadata());
-        let arrow = parquet_to_arrow_schema(descriptor, hints)
-            .or_else(|error| {
-                let known = SchemaDescriptor::new(without_unknown_types(&descriptor.root_schema_ptr())?);
-                // An embedded Arrow schema only refines types, so one that does not fit is ignored.
-                parquet_to_arrow_schema(&known, hints)
-                    .or_else(|_| parquet_to_arrow_schema(&known, None))
-                    .map_err(|_| error)
-            })
-            .map_err(|error| {
-                Error::new(ErrorKind::Unsupported, format!("the schema has no Arrow form: {error}"))
-            })?;
-
-        let mut builder = TreeBuilder { paths: Vec::new(), leaf_fields: Vec::new() };
-        descriptor
-            .root_schema()
-            .get_fields()
-            .iter()
-            .for_each(|root| list_paths(root, &mut Vec::new(), &mut builder.paths));
-        let roots = arrow.fields().iter().map(|field| builder.node(field, 0)).collect::<Option<Vec<_>>>();
-        let roots = roots.filter(|_| builder.leaf_fields.len() == descriptor.num_columns());
-        let roots = roots.ok_or_else(|| {
-            Error::new(ErrorKind::Unsupported, "the schema nests its columns in an unknown way")
+    fn decode(encoded: Vec<u8>) -> Result<Self> {
+        let footer = ParquetMetaDataReader::decode_metadata(&encoded)
+            .map_err(|error| Error::corrupt(format!("the footer cannot be decoded: {error}")))?;
+        let parquet = footer.file_metadata().clone();
+        let arrow = arrow_schema(&parquet).map_err(|error| {
+            Error::new(ErrorKind::Unsupported, format!("the schema has no Arrow form: {error}"))
         })?;
+        let Some((roots, leaf_fields)) = levels::build_tree(parquet.schema_descr(), arrow.fields()) else {
+            return Err(Error::new(ErrorKind::Unsupported, "the schema nests its columns in an unknown way"));
+        };
 
         let mut root_by_name = HashMap::with_capacity(roots.len());
         for (index, root) in roots.iter().enumerate() {
@@ -91,80 +86,23 @@ impl FileSchema {
                 .and_modify(|taken| *taken = None)
                 .or_insert(Some(index));
         }
-        Ok(Self { arrow, roots, root_by_name, leaf_fields: builder.leaf_fields })
+        Ok(Self { encoded, parquet, arrow, roots, root_by_name, leaf_fields })
     }
 }
 
-/// Lists, for each leaf, the optional and repeated nodes above and at it: one for each definition level.
-fn list_paths(node: &Type, above: &mut Vec<Repetition>, paths: &mut Vec<Vec<Repetition>>) {
-    let (info, depth) = (node.get_basic_info(), above.len());
-    above.extend(
-        info.has_repetition().then(|| info.repetition()).filter(|kind| *kind != Repetition::REQUIRED),
-    );
-    match node {
-        Type::PrimitiveType { .. } => paths.push(above.clone()),
-        Type::GroupType { fields, .. } => fields.iter().for_each(|field| list_paths(field, above, paths)),
+/// Asks `parquet` for the Arrow schema, leaving out what it cannot make sense of.
+fn arrow_schema(file: &FileMetaData) -> parquet::errors::Result<Schema> {
+    let hints = file.key_value_metadata();
+    let first_error = match parquet_to_arrow_schema(file.schema_descr(), hints) {
+        Ok(schema) => return Ok(schema),
+        Err(error) => error,
+    };
+    let known = SchemaDescriptor::new(without_unknown_types(&file.schema_descr().root_schema_ptr())?);
+    if let Ok(schema) = parquet_to_arrow_schema(&known, hints) {
+        return Ok(schema);
     }
-    above.truncate(depth);
-}
-
-/// Gives Arrow's fields their levels. Which spelling of a list the file uses no longer matters here.
-struct TreeBuilder {
-    paths: Vec<Vec<Repetition>>,
-    leaf_fields: Vec<FieldRef>,
-}
-
-impl TreeBuilder {
-    /// The node for `field`, whose parent exists from definition level `above` on.
-    fn node(&mut self, field: &FieldRef, above: u8) -> Option<Node> {
-        self.node_with(field, above, field.is_nullable())
-    }
-
-    fn node_with(&mut self, field: &FieldRef, above: u8, is_optional: bool) -> Option<Node> {
-        use DataType as D;
-        let (first_leaf, defined) = (self.leaf_fields.len(), above + u8::from(is_optional));
-        let step = |level: u8| self.paths.get(first_leaf).map(|path| path.get(usize::from(level)).copied());
-        if is_optional && step(above)? != Some(Repetition::OPTIONAL) {
-            return None;
-        }
-        let (next, after_next) = (step(defined)?, step(defined + 1)?);
-        let shape = match (field.data_type(), next) {
-            (D::Struct(fields), _) => {
-                Shape::Struct(fields.iter().map(|field| self.node(field, defined)).collect::<Option<_>>()?)
-            }
-            (D::Map(entries, _), Some(Repetition::REPEATED)) => {
-                let has_optional_key = after_next == Some(Repetition::OPTIONAL);
-                Shape::List(Box::new(self.entries(entries, defined + 1, has_optional_key)?))
-            }
-            (
-                D::List(element)
-                | D::LargeList(element)
-                | D::FixedSizeList(element, _)
-                | D::ListView(element)
-                | D::LargeListView(element),
-                Some(Repetition::REPEATED),
-            ) => Shape::List(Box::new(self.node(element, defined + 1)?)),
-            (data_type, None) if !data_type.is_nested() => {
-                self.leaf_fields.push(field.clone());
-                Shape::Leaf
-            }
-            _ => return None,
-        };
-        Some(Node { field: field.clone(), defined, leaves: first_leaf..self.leaf_fields.len(), shape })
-    }
-
-    /// Some writers declare a map's keys optional. Arrow's never are, but the levels count it.
-    fn entries(&mut self, field: &FieldRef, defined: u8, may_have_optional_key: bool) -> Option<Node> {
-        let DataType::Struct(fields) = field.data_type() else { return None };
-        let [key, value] = &fields[..] else { return None };
-        let first_leaf = self.leaf_fields.len();
-        let key = self.node(key, defined).or_else(|| {
-            self.leaf_fields.truncate(first_leaf);
-            self.node_with(key, defined, may_have_optional_key)
-        })?;
-        let shape = Shape::Struct(vec![key, self.node(value, defined)?]);
-        Some(Node { field: field.clone(), defined, leaves: first_leaf..self.leaf_fields.len(), shape })
-    }
+    // An embedded Arrow schema only refines types, so one that does not fit is ignored.
+    parquet_to_arrow_schema(&known, None).map_err(|_| first_error)
 }
 
 /// The same tree with columns of unknown logical types left as their physical types.

@@ -1,5 +1,7 @@
 //! Finding columns by their paths.
 
+use std::collections::HashMap;
+
 use pagehop_base::{Error, Result, unknown_column};
 use pagehop_predicate::Column;
 
@@ -51,10 +53,20 @@ impl FileSchema {
 }
 
 impl Node {
+    /// The first child with this name.
     fn child(&self, name: &str) -> Option<&Self> {
-        self.shape.children().iter().find(|child| child.field.name() == name)
+        let children = self.shape.children();
+        let by_name = self.child_by_name.get_or_init(|| {
+            let mut by_name = HashMap::with_capacity(children.len());
+            for (index, child) in children.iter().enumerate() {
+                by_name.entry(child.field.name().clone()).or_insert(index);
+            }
+            by_name
+        });
+        Some(&children[*by_name.get(name)?])
     }
 
+    /// Adds `path`, which is this node's, and the paths of all below it.
     fn list_paths(&self, path: String, paths: &mut Vec<String>) {
         if let Shape::List(element) = &self.shape {
             return element.list_paths(path, paths);

@@ -31,32 +31,34 @@ impl Output {
         node: &Node,
         column_of: &mut impl FnMut(usize) -> Result<Option<(usize, DataType)>>,
     ) -> Result<Option<Self>> {
-        let children =
-            node.shape.children().iter().filter_map(|child| Self::project(child, column_of).transpose());
-        let mut children = children.collect::<Result<Vec<_>>>()?;
-        let below =
-            children.first().zip(children.last()).map(|(first, last)| first.columns.start..last.columns.end);
-        let (columns, data_type, shape) = match (&node.shape, below) {
-            (Shape::Leaf, _) => match column_of(node.leaves.start)? {
-                Some((column, data_type)) => (column..column + 1, data_type, Shape::Leaf),
-                None => return Ok(None),
-            },
-            (_, None) => return Ok(None),
-            (Shape::Struct(_), Some(columns)) => (
-                columns,
-                DataType::Struct(children.iter().map(|child| child.field.clone()).collect()),
-                Shape::Struct(children),
-            ),
-            (Shape::List(_), Some(columns)) => {
-                let element = children.remove(0);
-                (columns, list_type(node.field.data_type(), &element), Shape::List(Box::new(element)))
+        let mut children = Vec::new();
+        for child in node.shape.children() {
+            if let Some(child) = Self::project(child, column_of)? {
+                children.push(child);
             }
+        }
+        if matches!(node.shape, Shape::Leaf) {
+            let Some((column, data_type)) = column_of(node.leaves.start)? else { return Ok(None) };
+            return Ok(Some(Self::new(node, data_type, column..column + 1, Shape::Leaf)));
+        }
+        let Some(last) = children.last() else { return Ok(None) };
+        let columns = children[0].columns.start..last.columns.end;
+        if matches!(node.shape, Shape::List(_)) {
+            let element = children.remove(0);
+            let data_type = list_type(node.field.data_type(), &element);
+            return Ok(Some(Self::new(node, data_type, columns, Shape::List(Box::new(element)))));
+        }
+        let fields = children.iter().map(|child| child.field.clone()).collect();
+        Ok(Some(Self::new(node, DataType::Struct(fields), columns, Shape::Struct(children))))
+    }
+
+    fn new(node: &Node, data_type: DataType, columns: Range<usize>, shape: Shape<Self>) -> Self {
+        let field = if data_type == *node.field.data_type() {
+            node.field.clone()
+        } else {
+            Arc::new(node.field.as_ref().clone().with_data_type(data_type))
         };
-        let field = match data_type == *node.field.data_type() {
-            true => node.field.clone(),
-            false => Arc::new(node.field.as_ref().clone().with_data_type(data_type)),
-        };
-        Ok(Some(Self { field, defined: node.defined, columns, shape }))
+        Self { field, defined: node.defined, columns, shape }
     }
 
     /// Builds the top-level column from the batches of the scan's leaves.
@@ -66,46 +68,61 @@ impl Output {
 
     /// For `depth` and `element`, see [`LeafLevels`].
     fn assemble_within(&self, depth: u8, element: u8, leaves: &[LeafBatch]) -> Result<ArrayRef, ArrowError> {
-        let data_type = self.field.data_type();
-        let levels = match (&self.shape, &leaves[self.columns.start]) {
-            (Shape::Leaf, (array, _)) | (_, (array, None)) => return convert(array.clone(), data_type),
-            (_, (_, Some(levels))) => levels,
-        };
+        // Every leaf below a node shows where that is null or empty, so the first will do.
+        let (array, levels) = &leaves[self.columns.start];
+        match (&self.shape, levels) {
+            (Shape::Leaf, _) | (_, None) => convert(array.clone(), self.field.data_type()),
+            (Shape::Struct(children), Some(levels)) => {
+                // A required struct is marked null under a null parent, since its own fields are.
+                let nulls = levels.nulls(&levels.slots(depth, element), self.defined);
+                let mut arrays = Vec::with_capacity(children.len());
+                for child in children {
+                    arrays.push(child.assemble_within(depth, element, leaves)?);
+                }
+                let fields = children.iter().map(|child| child.field.clone()).collect();
+                Ok(Arc::new(StructArray::try_new(fields, arrays, nulls)?))
+            }
+            (Shape::List(child), Some(levels)) => self.assemble_list(child, levels, depth, element, leaves),
+        }
+    }
+
+    /// Builds a list or map from the `levels` of its first leaf.
+    fn assemble_list(
+        &self,
+        child: &Self,
+        levels: &LeafLevels,
+        depth: u8,
+        element: u8,
+        leaves: &[LeafBatch],
+    ) -> Result<ArrayRef, ArrowError> {
+        let inner_depth = depth + 1;
+        let inner_element = self.defined + 1;
         let slots = levels.slots(depth, element);
-        // A required struct is marked null under a null parent, since its own fields are.
         let nulls = levels.nulls(&slots, self.defined);
-        let Shape::List(child) = &self.shape else {
-            let children = self.shape.children();
-            let arrays = children.iter().map(|child| child.assemble_within(depth, element, leaves));
-            let fields = children.iter().map(|child| child.field.clone()).collect();
-            return Ok(Arc::new(StructArray::try_new(fields, arrays.collect::<Result<_, _>>()?, nulls)?));
-        };
-        let offsets_in = |levels: &LeafLevels, slots: &_| {
-            levels.offsets(slots, &levels.slots(depth + 1, self.defined + 1))
-        };
-        let offsets = offsets_in(levels, &slots);
-        let others = leaves[self.columns.clone()].iter().skip(1).filter_map(|(_, levels)| levels.as_ref());
-        if others
-            .filter(|other| !other.repeats_like(levels))
-            .any(|other| offsets_in(other, &other.slots(depth, element)) != offsets)
-        {
-            return Err(ArrowError::ParquetError("the leaves of a list disagree on its lengths".to_owned()));
+        let offsets = levels.offsets(&slots, &levels.slots(inner_depth, inner_element));
+        for (_, other) in &leaves[self.columns.start + 1..self.columns.end] {
+            if let Some(other) = other
+                && !other.repeats_like(levels)
+                && other.offsets(&other.slots(depth, element), &other.slots(inner_depth, inner_element))
+                    != offsets
+            {
+                return Err(ArrowError::ParquetError(
+                    "the leaves of a list disagree on its lengths".to_owned(),
+                ));
+            }
         }
-        let (depth, element) = (depth + 1, self.defined + 1);
-        let (field, values) = (child.field.clone(), child.assemble_within(depth, element, leaves)?);
-        match data_type {
-            DataType::Map(_, is_sorted) => Ok(Arc::new(MapArray::try_new(
-                field,
-                offsets,
-                values.as_struct().clone(),
-                nulls,
-                *is_sorted,
-            )?)),
-            _ => convert(Arc::new(ListArray::try_new(field, offsets, values, nulls)?), data_type),
+
+        let field = child.field.clone();
+        let values = child.assemble_within(inner_depth, inner_element, leaves)?;
+        if let DataType::Map(_, is_sorted) = self.field.data_type() {
+            let entries = values.as_struct().clone();
+            return Ok(Arc::new(MapArray::try_new(field, offsets, entries, nulls, *is_sorted)?));
         }
+        convert(Arc::new(ListArray::try_new(field, offsets, values, nulls)?), self.field.data_type())
     }
 }
 
+/// The same kind of list as `given`, of `element`.
 fn list_type(given: &DataType, element: &Output) -> DataType {
     let field = element.field.clone();
     match given {

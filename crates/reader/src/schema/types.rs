@@ -1,7 +1,7 @@
 //! The types that a leaf is decoded to, returned as and compared in.
 
 use arrow_cast::can_cast_types;
-use arrow_schema::{DataType, IntervalUnit, TimeUnit};
+use arrow_schema::{DataType, IntervalUnit};
 use pagehop_base::{ArrowTypes, Error, Result, Strings};
 use pagehop_decode::{Leaf, Physical};
 use pagehop_predicate::Domain;
@@ -18,7 +18,9 @@ const MAX_FIXED_LEN: i32 = 1 << 26;
 pub(crate) struct LeafColumn {
     /// Its position among the file's leaves.
     pub(crate) index: usize,
+    /// With dots, for messages.
     pub(crate) path: String,
+    /// How it is stored, and what it is decoded to.
     pub(crate) leaf: Leaf,
     /// What the caller gets. If the decoded type differs, the array is cast.
     pub(crate) returned: DataType,
@@ -30,23 +32,27 @@ impl LeafColumn {
         let descriptor = &file.leaves()[index];
         let path = descriptor.path().string();
         let physical = physical(descriptor).map_err(|error| error.in_column(&path))?;
-        let (keys, values) = match file.schema.leaf_fields[index].data_type() {
+        let (keys, given) = match file.schema.leaf_fields[index].data_type() {
             DataType::Dictionary(keys, values) => (Some((**keys).clone()), &**values),
-            other => (None, other),
+            given if types.strings == Strings::Dictionary && is_string(given) => {
+                (Some(DataType::Int32), given)
+            }
+            given => (None, given),
         };
-        let keys =
-            keys.or((types.strings == Strings::Dictionary && is_string(values)).then_some(DataType::Int32));
-        let values = value_type(values, physical, keys.is_none() && types.strings == Strings::View, types);
+        let as_views = keys.is_none() && types.strings == Strings::View;
+        let values = value_type(given, physical, as_views, types);
         let data_type = decoded_type(&values, physical, descriptor);
         let dictionary = keys.map(|keys| DataType::Dictionary(keys.into(), values.clone().into()));
+        let returned = match dictionary {
+            Some(dictionary) if can_cast_types(&data_type, &dictionary) => dictionary,
+            _ => values,
+        };
         let is_uuid = descriptor.logical_type_ref() == Some(&LogicalType::Uuid);
         Ok(Self {
             index,
             path,
-            returned: dictionary
-                .filter(|dictionary| can_cast_types(&data_type, dictionary))
-                .unwrap_or(values),
-            domain: if is_uuid { Domain::Uuid } else { domain(&data_type) },
+            returned,
+            domain: if is_uuid { Domain::Uuid } else { Domain::of(&data_type) },
             leaf: Leaf {
                 physical,
                 data_type,
@@ -106,7 +112,7 @@ fn value_type(given: &DataType, physical: Physical, as_views: bool, types: Arrow
 fn decoded_type(returned: &DataType, physical: Physical, descriptor: &ColumnDescriptor) -> DataType {
     use DataType::*;
     let is_narrow = matches!(physical, Physical::Fixed(..=16) | Physical::Int32 | Physical::Int64)
-        || physical == Physical::ByteArray && descriptor.type_precision() <= 38;
+        || (physical == Physical::ByteArray && descriptor.type_precision() <= 38);
     match (returned, physical) {
         (Decimal32(..), Physical::Int32) | (Decimal64(..), Physical::Int64) => returned.clone(),
         (Decimal32(precision, scale) | Decimal64(precision, scale) | Decimal256(precision, scale), _)
@@ -117,32 +123,5 @@ fn decoded_type(returned: &DataType, physical: Physical, descriptor: &ColumnDesc
         (Date64, Physical::Int32) => Date32,
         (Timestamp(..), Physical::Int32) => Int32,
         _ => returned.clone(),
-    }
-}
-
-fn domain(data_type: &DataType) -> Domain {
-    use DataType::*;
-    let nanos = |unit: &TimeUnit| match unit {
-        TimeUnit::Second => 1_000_000_000,
-        TimeUnit::Millisecond => 1_000_000,
-        TimeUnit::Microsecond => 1_000,
-        TimeUnit::Nanosecond => 1,
-    };
-    match data_type {
-        Null => Domain::Null,
-        Boolean => Domain::Boolean,
-        Float16 | Float32 | Float64 => Domain::Float,
-        Decimal32(_, scale) | Decimal64(_, scale) | Decimal128(_, scale) | Decimal256(_, scale) => {
-            Domain::Exact { scale: *scale }
-        }
-        Date32 => Domain::Instant { nanos_per_tick: 86_400 * nanos(&TimeUnit::Second) },
-        Date64 => Domain::Instant { nanos_per_tick: nanos(&TimeUnit::Millisecond) },
-        Timestamp(unit, _) => Domain::Instant { nanos_per_tick: nanos(unit) },
-        Time32(unit) | Time64(unit) => Domain::TimeOfDay { nanos_per_tick: nanos(unit) },
-        Duration(_) => Domain::Exact { scale: 0 },
-        integer if integer.is_integer() => Domain::Exact { scale: 0 },
-        FixedSizeBinary(_) => Domain::Bytes,
-        string if is_string(string) => Domain::Bytes,
-        _ => Domain::Unordered,
     }
 }
