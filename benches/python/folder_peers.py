@@ -10,6 +10,7 @@ import functools
 import json
 import os
 import sys
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -30,13 +31,10 @@ def partition_keys(request: Request) -> list[str]:
     return [folder.partition("=")[0] for folder in folders]
 
 
-def patterns(request: Request) -> dict[str, str]:
-    """The ways to name the folder's files."""
+def pattern_by_level(request: Request) -> str:
+    """A pattern for all files, with a star for each level of folders."""
     levels = "*/" * len(partition_keys(request))
-    return {
-        "a star for each level": f"{request['path']}/{levels}*.parquet",
-        "any depth": f"{request['path']}/**/*.parquet",
-    }
+    return f"{request['path']}/{levels}*.parquet"
 
 
 def duckdb_ways(request: Request, threads: int) -> dict[str, Scan]:
@@ -46,25 +44,26 @@ def duckdb_ways(request: Request, threads: int) -> dict[str, Scan]:
         "threads": threads,
         "preserve_insertion_order": False,
         "enable_external_file_cache": False,
-        "parquet_metadata_cache": False,
     }
-    connection = duckdb.connect(config=settings)
+    connection: Any = duckdb.connect(config=settings)
+    connection.execute("SET parquet_metadata_cache = false")
     columns = ", ".join(request["workload"]["columns"])
     types = ", ".join(f"'{key}': BIGINT" for key in partition_keys(request))
 
-    def as_stream(sql: str) -> Iterable[Any]:
-        return connection.execute(sql).to_arrow_reader(BATCH_ROWS)
-
-    def as_table(sql: str) -> Iterable[Any]:
-        return [connection.execute(sql).to_arrow_table(BATCH_ROWS)]
-
-    ways: dict[str, Scan] = {}
-    for name, pattern in patterns(request).items():
+    def query(pattern: str) -> str:
         files = f"read_parquet('{pattern}', hive_partitioning = true, hive_types = {{{types}}})"
-        sql = f"SELECT {columns} FROM {files} WHERE {request['sql']}"
-        ways[f"{name}, as a stream"] = functools.partial(as_stream, sql)
-        ways[f"{name}, as a table"] = functools.partial(as_table, sql)
-    return ways
+        return f"SELECT {columns} FROM {files} WHERE {request['sql']}"
+
+    by_level = query(pattern_by_level(request))
+    any_depth = query(f"{request['path']}/**/*.parquet")
+    # `execute` copies the rows once more than `sql` does, and warns of it. It may still be the quicker.
+    warnings.filterwarnings("ignore", "Arrow output on a DB-API result")
+    return {
+        "a stream": lambda: connection.sql(by_level).to_arrow_reader(BATCH_ROWS),
+        "a table": lambda: [connection.sql(by_level).to_arrow_table(BATCH_ROWS)],
+        "a table, by execute": lambda: [connection.execute(by_level).to_arrow_table(BATCH_ROWS)],
+        "a table, with **": lambda: [connection.sql(any_depth).to_arrow_table(BATCH_ROWS)],
+    }
 
 
 def polars_ways(request: Request, threads: int) -> dict[str, Scan]:
@@ -84,7 +83,7 @@ def polars_ways(request: Request, threads: int) -> dict[str, Scan]:
         return [frame.filter(keep).select(request["workload"]["columns"]).collect(engine=engine)]
 
     folder = request["path"]
-    pattern = patterns(request)["a star for each level"]
+    pattern = pattern_by_level(request)
     return {
         "the folder, streaming": functools.partial(scan, folder, "streaming", "auto"),
         "the folder, streaming, not prefiltered": functools.partial(scan, folder, "streaming", "columns"),
