@@ -1,27 +1,15 @@
-//! Moving bits between the spaces of rows, entries and values. None of it uses PEXT or PDEP.
+//! Moving bits between the spaces of rows, entries and values. None of it uses PEXT or PDEP:
+//! [`compress`] and [`expand`] do their work with shifts and masks, eight words at a time.
 
 use pagehop_row_ranges::{Mask, low_bits, ones};
 
-use crate::Cpu;
-
-/// At least 57 bits from bit `position` on, with zeros past the end.
-#[inline(always)]
-pub(crate) fn bits_at(bytes: &[u8], position: usize) -> u64 {
-    #[cold]
-    fn near_end(bytes: &[u8], start: usize) -> u64 {
-        bytes.iter().skip(start).rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
-    }
-    let start = position / 8;
-    let word = match bytes.get(start..start + 8).and_then(<[u8]>::first_chunk) {
-        Some(word) => u64::from_le_bytes(*word),
-        None => near_end(bytes, start),
-    };
-    word >> (position % 8)
-}
+use crate::cpu::Cpu;
+use crate::packed::bits_at;
 
 /// Appends `len` bits of `bytes`, from bit `position` on.
 #[inline]
 pub(crate) fn push_bits(bytes: &[u8], position: usize, len: usize, out: &mut Mask) {
+    // The whole bytes among the 57 bits that `bits_at` is sure to give.
     const STEP: usize = 56;
     for done in (0..len).step_by(STEP) {
         out.push_word(bits_at(bytes, position + done), STEP.min(len - done));
@@ -36,18 +24,22 @@ pub(crate) fn pack_flags(flags: &[u8; 64]) -> u64 {
     u64::from_le_bytes(bytemuck::cast::<_, [[u8; 8]; 8]>(*flags).map(pack))
 }
 
-/// Replaces `out` with one bit for each item.
+/// Replaces `out` with one bit for each item, for a test that the compiler can vectorise.
 #[inline(always)]
 pub(crate) fn mark<T>(cpu: Cpu, items: &[T], out: &mut Mask, passes: impl Fn(&T) -> bool) {
-    out.overwrite(items.len(), |words| {
-        vectorised!(cpu, || {
-            for (word, block) in words.iter_mut().zip(items.chunks(64)) {
-                let mut flags = [0; 64];
-                flags.iter_mut().zip(block).for_each(|(flag, item)| *flag = passes(item).into());
-                *word = pack_flags(&flags);
-            }
-        },);
-    });
+    out.overwrite(items.len(), |words| vectorised!(cpu, || mark_words(items, words, passes)));
+}
+
+/// Writes one bit for each item. It goes through a byte for each, so that no test waits for the one before.
+#[inline(always)]
+pub(crate) fn mark_words<T>(items: &[T], words: &mut [u64], passes: impl Fn(&T) -> bool) {
+    for (word, block) in words.iter_mut().zip(items.chunks(64)) {
+        let mut flags = [0; 64];
+        for (flag, item) in flags.iter_mut().zip(block) {
+            *flag = passes(item).into();
+        }
+        *word = pack_flags(&flags);
+    }
 }
 
 /// Words handled together, so that the compiler can give each a vector lane.
@@ -62,8 +54,10 @@ fn moves(mut kept: Words) -> [Words; 6] {
     let mut moves = [[0; LANES]; 6];
     for (round, moving) in moves.iter_mut().enumerate() {
         for lane in 0..LANES {
-            let odd_gaps_below =
-                [1, 2, 4, 8, 16, 32].into_iter().fold(gaps[lane], |parity, by| parity ^ parity << by);
+            let mut odd_gaps_below = gaps[lane];
+            for shift in [1, 2, 4, 8, 16, 32] {
+                odd_gaps_below ^= odd_gaps_below << shift;
+            }
             moving[lane] = odd_gaps_below & kept[lane];
             kept[lane] = kept[lane] ^ moving[lane] | moving[lane] >> (1 << round);
             gaps[lane] &= !odd_gaps_below;
@@ -72,21 +66,24 @@ fn moves(mut kept: Words) -> [Words; 6] {
     moves
 }
 
+/// The first of `words`, filled up with zeros.
 #[inline(always)]
 fn padded(words: &[u64]) -> Words {
-    words
-        .first_chunk()
-        .copied()
-        .unwrap_or_else(|| std::array::from_fn(|at| words.get(at).copied().unwrap_or(0)))
+    match words.first_chunk() {
+        Some(whole) => *whole,
+        None => std::array::from_fn(|at| words.get(at).copied().unwrap_or(0)),
+    }
 }
 
 /// Appends to `out` the bits of `bits` at the places that `places` marks.
 pub(crate) fn compress(cpu: Cpu, bits: &Mask, places: &Mask, out: &mut Mask) {
     vectorised!(cpu, || {
         for (bits, places) in bits.words().chunks(LANES).zip(places.words().chunks(LANES)) {
-            let (bits, places) = (padded(bits), padded(places));
+            let bits = padded(bits);
+            let places = padded(places);
             let mut packed: Words = std::array::from_fn(|lane| bits[lane] & places[lane]);
             if packed == places {
+                // All kept bits are set, so none has to move.
                 packed = [u64::MAX; LANES];
             } else {
                 for (round, moving) in moves(places).iter().enumerate() {
@@ -99,7 +96,7 @@ pub(crate) fn compress(cpu: Cpu, bits: &Mask, places: &Mask, out: &mut Mask) {
                 out.push_word(word, places.count_ones() as usize);
             }
         }
-    },);
+    });
 }
 
 /// Replaces `out` with `places`, each of whose set bits takes the next of `bits`.
@@ -117,14 +114,17 @@ pub(crate) fn expand(cpu: Cpu, bits: &Mask, places: &Mask, out: &mut Mask) {
                 if spread == [0; LANES] {
                     continue;
                 }
+                // The moves of `compress`, backwards.
                 for (round, moving) in moves(places).iter().enumerate().rev() {
                     for (word, moving) in spread.iter_mut().zip(moving) {
                         *word = *word & !moving | *word << (1 << round) & moving;
                     }
                 }
-                out.iter_mut().zip(spread).zip(places).for_each(|((out, word), places)| *out = word & places);
+                for ((out, word), places) in out.iter_mut().zip(spread).zip(places) {
+                    *out = word & places;
+                }
             }
-        },);
+        });
     });
 }
 
@@ -145,7 +145,9 @@ pub(crate) fn smear(marks: &mut Mask, starts: &Mask, mut carried: bool) {
 #[inline(always)]
 pub(crate) fn for_each_one(mask: &Mask, mut visit: impl FnMut(usize)) {
     for (index, &word) in mask.words().iter().enumerate() {
-        ones(word).for_each(|bit| visit(index * 64 + bit));
+        for bit in ones(word) {
+            visit(index * 64 + bit);
+        }
     }
 }
 
@@ -155,7 +157,8 @@ pub(crate) fn list_ones<'a>(mask: &Mask, out: &'a mut [u32]) -> &'a mut [u32] {
     let mut count = 0;
     for (index, &word) in mask.words().iter().enumerate() {
         // Writing four, needed or not, costs less than a loop whose end cannot be predicted.
-        let (mut rest, mut at) = (word, count);
+        let mut rest = word;
+        let mut at = count;
         loop {
             for slot in &mut out[at..][..4] {
                 *slot = index as u32 * 64 + rest.trailing_zeros();
@@ -174,7 +177,12 @@ pub(crate) fn list_ones<'a>(mask: &Mask, out: &'a mut [u32]) -> &'a mut [u32] {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::SimdLevel;
+    use crate::cpu::SimdLevel;
+
+    fn random_mask(random: &mut fastrand::Rng, len: usize) -> Mask {
+        let density = random.choice([0, 2, 128, 250, 256]).unwrap();
+        (0..len).map(|_| random.u16(..256) < density).collect()
+    }
 
     #[test]
     fn bits_move_as_they_would_one_by_one() {
@@ -182,13 +190,14 @@ mod tests {
         for round in 0..1500 {
             let cpu = Cpu::at_most(SimdLevel::ALL[round % 3]);
             let len = random.usize(..1200);
-            let [bits, places] = [(); 2].map(|()| {
-                let density = random.choice([0, 2, 128, 250, 256]).unwrap();
-                (0..len).map(|_| random.u16(..256) < density).collect::<Mask>()
-            });
-            let (mut packed, mut restored) = (Mask::default(), Mask::default());
+            let bits = random_mask(&mut random, len);
+            let places = random_mask(&mut random, len);
+
+            let mut packed = Mask::default();
             compress(cpu, &bits, &places, &mut packed);
             assert_eq!(packed, places.ones().map(|at| bits.get(at)).collect());
+
+            let mut restored = Mask::default();
             expand(cpu, &packed, &places, &mut restored);
             assert_eq!(restored, (0..len).map(|at| bits.get(at) && places.get(at)).collect());
 

@@ -1,11 +1,14 @@
 //! From values as stored to values as Arrow lays them out.
 
+use std::ops::Range;
+
 use arrow_schema::{DataType, IntervalUnit, TimeUnit};
 use pagehop_base::{BufferMut, Error, Result};
 
-use crate::collect::check_array_bytes;
+use crate::cpu::Cpu;
+use crate::leaf::{Leaf, Physical};
+use crate::limits::check_array_bytes;
 use crate::piece::Values;
-use crate::{Cpu, Leaf, Physical};
 
 /// How stored values become values of a fixed width.
 #[derive(Clone, Copy, Debug)]
@@ -19,11 +22,16 @@ pub(crate) struct Conversion {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
     Same,
+    /// From 32 bits to 8 or 16.
     Narrow,
+    /// From 32 or 64 bits to a decimal's 128.
     Widen,
+    /// A decimal in any number of big-endian bytes.
     BigEndian,
     Int96(TimeUnit),
-    Interval { signed: bool },
+    Interval {
+        signed: bool,
+    },
 }
 
 impl Conversion {
@@ -73,8 +81,9 @@ impl Conversion {
         if self.kind == Kind::BigEndian {
             return self.big_endian(stored.chunks_exact(self.stored_width), out);
         }
-        check_array_bytes(out.len() + stored.len() / self.stored_width * self.width)?;
-        let out = out.append(stored.len() / self.stored_width * self.width);
+        let len = stored.len() / self.stored_width * self.width;
+        check_array_bytes(out.len() + len)?;
+        let out = out.append(len);
         vectorised!(cpu, || match (self.kind, self.stored_width) {
             (Kind::Widen, 4) => {
                 map(stored, out, |value| Ok(i128::from(i32::from_le_bytes(value)).to_le_bytes()))
@@ -92,7 +101,7 @@ impl Conversion {
                 out.copy_from_slice(stored);
                 Ok(())
             }
-        },)
+        })
     }
 
     fn big_endian<'a>(
@@ -101,21 +110,24 @@ impl Conversion {
         out: &mut BufferMut,
     ) -> Result<()> {
         let out = out.append(values.len() * self.width);
-        if self.width == 16 {
-            out.as_chunks_mut().0.iter_mut().zip(values).try_for_each(|(out, value)| {
-                *out = match value.len() {
-                    len @ 1..=16 => (leading_bytes(value) >> (128 - 8 * len)).to_le_bytes(),
-                    _ => little_endian(value)?,
-                };
-                Ok(())
-            })
-        } else {
-            let mut pairs = out.as_chunks_mut::<32>().0.iter_mut().zip(values);
-            pairs.try_for_each(|(out, value)| little_endian(value).map(|value| *out = value))
+        if self.width == 32 {
+            for (out, value) in out.as_chunks_mut::<32>().0.iter_mut().zip(values) {
+                *out = little_endian(value)?;
+            }
+            return Ok(());
         }
+        for (out, value) in out.as_chunks_mut::<16>().0.iter_mut().zip(values) {
+            *out = match value.len() {
+                // The shift of a signed number extends its sign.
+                len @ 1..=16 => (leading_bytes(value) >> (128 - 8 * len)).to_le_bytes(),
+                _ => little_endian(value)?,
+            };
+        }
+        Ok(())
     }
 }
 
+/// Fills `out` with each `FROM`-byte value of `stored`, converted.
 #[inline(always)]
 fn map<const FROM: usize, const TO: usize>(
     stored: &[u8],
@@ -133,7 +145,12 @@ fn map<const FROM: usize, const TO: usize>(
 fn narrow<const TO: usize>(stored: &[u8], out: &mut [u8]) -> Result<()> {
     let fitting = -(1 << (8 * TO - 1))..1 << (8 * TO);
     let values = stored.as_chunks().0.iter().map(|value| i32::from_le_bytes(*value));
-    if values.fold(false, |overflows, value| overflows | !fitting.contains(&value)) {
+    // No early exit, so that the loop is vectorised.
+    let mut overflows = false;
+    for value in values {
+        overflows |= !fitting.contains(&value);
+    }
+    if overflows {
         return Err(Error::corrupt(format!("a value does not fit the column's {} bits", 8 * TO)));
     }
     map::<4, TO>(stored, out, |value| Ok(std::array::from_fn(|byte| value[byte])))
@@ -153,44 +170,32 @@ fn leading_bytes(bytes: &[u8]) -> i128 {
 }
 
 /// A big-endian two's-complement number of any length, as `WIDTH` little-endian bytes.
-pub(crate) fn little_endian<const WIDTH: usize>(value: &[u8]) -> Result<[u8; WIDTH]> {
+fn little_endian<const WIDTH: usize>(value: &[u8]) -> Result<[u8; WIDTH]> {
+    let misfit = || Error::corrupt(format!("a decimal of {} bytes does not fit its column", value.len()));
     let (excess, kept) = value.split_at(value.len().saturating_sub(WIDTH));
-    let sign = kept.first().map(|&top| (top.cast_signed() >> 7).cast_unsigned());
-    let Some(sign) = sign.filter(|&sign| excess.iter().all(|&byte| byte == sign)) else {
-        return Err(Error::corrupt(format!("a decimal of {} bytes does not fit its column", value.len())));
-    };
+    let top = kept.first().ok_or_else(misfit)?;
+    let sign = (top.cast_signed() >> 7).cast_unsigned();
+    if excess.iter().any(|&byte| byte != sign) {
+        return Err(misfit());
+    }
     let mut out = [sign; WIDTH];
-    out.iter_mut().zip(kept.iter().rev()).for_each(|(out, &byte)| *out = byte);
+    for (out, &byte) in out.iter_mut().zip(kept.iter().rev()) {
+        *out = byte;
+    }
     Ok(out)
 }
 
-/// Nanoseconds within a day, then the Julian day, as ticks since 1970, rounded down.
+/// An INT96, which is nanoseconds within a day and then the Julian day, as ticks since 1970, rounded down.
 #[inline(always)]
 fn int96_ticks(value: [u8; 12], unit: TimeUnit) -> Result<i64> {
-    const EPOCH_DAY: i128 = 2_440_588;
-    const DAY_SECONDS: i128 = 86_400;
     let [low, high, day] = bytemuck::cast::<_, [i32; 3]>(value);
     let nanos: i64 = bytemuck::cast([low, high]);
-    let ticks = |per_second: i64| {
-        let within_day = nanos.div_euclid(1_000_000_000 / per_second);
-        (i128::from(day) - EPOCH_DAY) * DAY_SECONDS * i128::from(per_second) + i128::from(within_day)
-    };
-    // Spark counts microseconds from Julian day 0 in 64 bits, which wrap in its last 6,700 years.
-    let unwrapped = |per_second: i64| {
-        let lowest = i128::from(i64::MIN);
-        let spark_wrapped =
-            day < 0 && (lowest - EPOCH_DAY * DAY_SECONDS * 1_000_000..lowest).contains(&ticks(1_000_000));
-        if spark_wrapped {
-            (ticks(1_000_000) + (1 << 64)) * i128::from(per_second) / 1_000_000
-        } else {
-            ticks(per_second)
-        }
-    };
+    // Each arm divides by a constant, which is far quicker than dividing by a variable.
     let ticks = match unit {
-        TimeUnit::Second => unwrapped(1),
-        TimeUnit::Millisecond => unwrapped(1_000),
-        TimeUnit::Microsecond => unwrapped(1_000_000),
-        TimeUnit::Nanosecond => unwrapped(1_000_000_000),
+        TimeUnit::Second => unwrapped_ticks(day, nanos, 1),
+        TimeUnit::Millisecond => unwrapped_ticks(day, nanos, 1_000),
+        TimeUnit::Microsecond => unwrapped_ticks(day, nanos, 1_000_000),
+        TimeUnit::Nanosecond => unwrapped_ticks(day, nanos, 1_000_000_000),
     };
     i64::try_from(ticks).map_err(|_| {
         Error::limit(format!(
@@ -199,6 +204,31 @@ fn int96_ticks(value: [u8; 12], unit: TimeUnit) -> Result<i64> {
     })
 }
 
+/// The Julian day of 1970-01-01.
+const EPOCH_DAY: i128 = 2_440_588;
+const DAY_SECONDS: i128 = 86_400;
+
+#[inline(always)]
+fn ticks_since_epoch(julian_day: i32, nanos: i64, per_second: i64) -> i128 {
+    let within_day = nanos.div_euclid(1_000_000_000 / per_second);
+    (i128::from(julian_day) - EPOCH_DAY) * DAY_SECONDS * i128::from(per_second) + i128::from(within_day)
+}
+
+/// Spark counts microseconds from Julian day 0 in 64 bits, which wrap in its last 6,700 years. This undoes that.
+#[inline(always)]
+fn unwrapped_ticks(julian_day: i32, nanos: i64, per_second: i64) -> i128 {
+    const LOWEST: i128 = i64::MIN as i128;
+    const WRAPPED: Range<i128> = LOWEST - EPOCH_DAY * DAY_SECONDS * 1_000_000..LOWEST;
+    if julian_day < 0 {
+        let micros = ticks_since_epoch(julian_day, nanos, 1_000_000);
+        if WRAPPED.contains(&micros) {
+            return (micros + (1 << 64)) * i128::from(per_second) / 1_000_000;
+        }
+    }
+    ticks_since_epoch(julian_day, nanos, per_second)
+}
+
+/// From months, days and milliseconds to months, days and nanoseconds.
 #[inline(always)]
 fn month_day_nano(value: [u8; 12], signed: bool) -> [u8; 16] {
     let [months, days, millis] = bytemuck::cast::<_, [u32; 3]>(value);
@@ -213,26 +243,26 @@ mod tests {
     #[test]
     fn big_endian_decimals_keep_their_sign_at_every_length() {
         for len in 1..=16 {
-            for value in [i128::MIN, i128::MAX, -0x1234_5678_9ABC_DEF0_1122_3344_5566_7788]
-                .map(|v| v >> (128 - 8 * len))
-            {
+            for wide in [i128::MIN, i128::MAX, -0x1234_5678_9ABC_DEF0_1122_3344_5566_7788] {
+                let value = wide >> (128 - 8 * len);
                 let stored = &value.to_be_bytes()[16 - len..];
                 assert_eq!(leading_bytes(stored) >> (128 - 8 * len), value);
                 assert_eq!(little_endian(stored).unwrap(), value.to_le_bytes());
             }
         }
         assert_eq!(little_endian(&[0xFF, 0xFF, 0x80]).unwrap(), [0x80, 0xFF]);
-        assert!(little_endian::<2>(&[0, 0x80, 0]).is_err() && little_endian::<2>(&[]).is_err());
+        assert!(little_endian::<2>(&[0, 0x80, 0]).is_err());
+        assert!(little_endian::<2>(&[]).is_err());
     }
 
     /// As Spark stores a count of microseconds.
     fn spark_int96(micros: i64) -> [u8; 12] {
         const DAY: i64 = 86_400_000_000;
         let julian = micros.wrapping_add(2_440_588 * DAY);
-        [&(julian % DAY * 1000).to_le_bytes()[..], &((julian / DAY) as i32).to_le_bytes()]
-            .concat()
-            .try_into()
-            .unwrap()
+        let mut stored = [0; 12];
+        stored[..8].copy_from_slice(&(julian % DAY * 1000).to_le_bytes());
+        stored[8..].copy_from_slice(&((julian / DAY) as i32).to_le_bytes());
+        stored
     }
 
     #[test]

@@ -1,3 +1,5 @@
+//! What a decoder must know about a column.
+
 use arrow_schema::DataType;
 
 /// How a column's values are stored.

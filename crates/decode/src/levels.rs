@@ -4,8 +4,8 @@ use pagehop_base::{Error, Result, SharedBytes};
 use pagehop_page_reader::Encoding;
 use pagehop_row_ranges::Mask;
 
-use crate::Cpu;
 use crate::bits::mark;
+use crate::cpu::Cpu;
 use crate::encodings::hybrid::Hybrid;
 use crate::encodings::input::take;
 use crate::piece::{Numbers, PIECE};
@@ -23,6 +23,7 @@ pub(crate) struct Levels {
     position: Position,
 }
 
+/// Where the next level lies, in either encoding of levels.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Position {
     Hybrid(Hybrid),
@@ -54,12 +55,7 @@ impl Levels {
         match &mut self.position {
             Position::Hybrid(runs) => runs.read(cpu, &self.data, len, out)?,
             Position::BitPacked { index } => {
-                let width = level_width(self.max);
-                let packed = take(&self.data, &mut 0, ((*index + len) * width).div_ceil(8))?;
-                let bit = |at: usize| u32::from(packed[at / 8] >> (7 - at % 8) & 1);
-                for (level, index) in out[..len].iter_mut().zip(*index..) {
-                    *level = (index * width..(index + 1) * width).fold(0, |level, at| level << 1 | bit(at));
-                }
+                read_bit_packed(&self.data, level_width(self.max), *index, &mut out[..len])?;
                 *index += len;
             }
         }
@@ -81,10 +77,15 @@ impl Levels {
             && let Some((level, _)) = runs.take_repeated(&self.data, len, len)?
         {
             check(level, self.max)?;
-            return Ok(if level >= floor.into() { len } else { out.overwrite(len, |_| 0) });
+            if level >= floor.into() {
+                return Ok(len);
+            }
+            out.overwrite(len, |_| ());
+            return Ok(0);
         }
         match &mut self.position {
-            Position::Hybrid(runs) if (self.max, floor) == (1, 1) => {
+            // Levels of one bit are the marks already.
+            Position::Hybrid(runs) if self.max == 1 && floor == 1 => {
                 runs.read_bits(cpu, &self.data, len, out)?
             }
             _ => {
@@ -111,34 +112,50 @@ impl Levels {
                 && let Some((level, run)) = runs.take_repeated(&self.data, now, len)?
             {
                 check(level, self.max)?;
-                (count, len) = (count + if level >= floor.into() { run } else { 0 }, len - run);
+                if level >= floor.into() {
+                    count += run;
+                }
+                len -= run;
             } else {
-                (count, len) = (count + self.mark(cpu, now, floor, scratch, marks)?, len - now);
+                count += self.mark(cpu, now, floor, scratch, marks)?;
+                len -= now;
             }
         }
         Ok(count)
     }
 }
 
+/// Fills `out` with the `BIT_PACKED` levels from index `first` on.
+fn read_bit_packed(data: &[u8], width: usize, first: usize, out: &mut [u32]) -> Result<()> {
+    let packed = take(data, &mut 0, ((first + out.len()) * width).div_ceil(8))?;
+    for (level, index) in out.iter_mut().zip(first..) {
+        *level = 0;
+        for at in index * width..(index + 1) * width {
+            *level = *level << 1 | u32::from(packed[at / 8] >> (7 - at % 8) & 1);
+        }
+    }
+    Ok(())
+}
+
 #[inline]
 fn check(level: u32, max: u8) -> Result<()> {
-    if level <= max.into() {
-        Ok(())
-    } else {
-        Err(Error::corrupt(format!("level {level} exceeds the column's greatest, {max}")))
+    if level > max.into() {
+        return Err(Error::corrupt(format!("level {level} exceeds the column's greatest, {max}")));
     }
+    Ok(())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::SimdLevel;
+    use crate::cpu::SimdLevel;
 
     #[test]
     fn bit_packed_levels_run_from_the_most_significant_bit() {
-        let mut levels =
-            Levels::new(vec![0b0000_0101, 0b0011_1001, 0b0111_0111].into(), Encoding::BitPacked, 7).unwrap();
-        let (cpu, mut out) = (Cpu::at_most(SimdLevel::Portable), [0; _]);
+        let packed = vec![0b0000_0101, 0b0011_1001, 0b0111_0111];
+        let mut levels = Levels::new(packed.into(), Encoding::BitPacked, 7).unwrap();
+        let cpu = Cpu::at_most(SimdLevel::Portable);
+        let mut out = [0; _];
         levels.read(cpu, 3, &mut out).unwrap();
         assert_eq!(out[..3], [0, 1, 2]);
         levels.read(cpu, 5, &mut out).unwrap();

@@ -1,3 +1,5 @@
+//! The few forms in which every decoder hands its values to every reader.
+
 use std::ops::Range;
 
 use pagehop_base::SharedBytes;
@@ -11,7 +13,7 @@ pub(crate) const OVERRUN: usize = 32;
 /// Room for a piece of codes, levels or lengths.
 pub(crate) type Numbers = [u32; PIECE + 2 * OVERRUN];
 
-/// Where a string lies in some bytes.
+/// Where a string lies in some bytes. Pages are below 2 GiB, so 32 bits suffice.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Span {
     pub(crate) start: u32,
@@ -44,9 +46,12 @@ impl<'a> Strings<'a> {
 /// Non-null values as stored, with their encoding undone.
 #[derive(Clone, Copy)]
 pub(crate) enum Values<'a> {
+    /// Values of one width, end to end.
     Fixed(&'a [u8]),
     Strings(Strings<'a>),
+    /// Booleans.
     Bits(&'a Mask),
+    /// Positions in the chunk's dictionary, not yet checked against its length.
     Codes(&'a [u32]),
     /// Not values, but whether each passed the test that the decoder was given.
     Verdicts(&'a Mask),
@@ -56,6 +61,6 @@ pub(crate) enum Values<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Piece<'a> {
     pub(crate) values: Values<'a>,
-    /// Which of `values` are wanted, unless all are. Strings always are.
+    /// Which of `values` are wanted, unless all are. Decoders list only the wanted strings.
     pub(crate) wanted: Option<&'a Mask>,
 }

@@ -1,3 +1,4 @@
+//! Any bytes, read as a file in every way, give valid arrays or an error.
 #![no_main]
 
 use arrow_array::RecordBatchReader;
@@ -14,15 +15,26 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     }
     let some = ScanOptions::new().rows([1..3, 9..40, 300..MAX_ROWS]).batch_size(17).limit(500);
     let Ok(schema) = file.scan(&some).map(|batches| batches.schema()) else { return };
-    let filters = schema.fields().iter().take(6).flat_map(|field| {
+
+    let mut scans = Vec::new();
+    for field in schema.fields().iter().take(6) {
         let column = || col(field.name());
-        [column().is_null(), column().is_in([1, 5]), column().gt("b")]
-    });
-    let scans = filters.map(|filter| some.clone().filter(filter));
-    for options in scans.chain([some.clone().strings(Strings::Dictionary), some.clone().use_indexes(false)]) {
+        for filter in [column().is_null(), column().is_in([1, 5]), column().gt("b")] {
+            scans.push(some.clone().filter(filter));
+        }
+    }
+    scans.push(some.clone().strings(Strings::Dictionary));
+    scans.push(some.clone().use_indexes(false));
+    // So little memory that rows are measured one by one.
+    scans.push(some.clone().memory(1000));
+
+    for options in scans {
         drop(file.explain(&options));
-        for batch in file.scan(&options).into_iter().flatten().flatten() {
-            batch.columns().iter().for_each(|column| column.to_data().validate_full().unwrap());
+        let Ok(batches) = file.scan(&options) else { continue };
+        for batch in batches.flatten() {
+            for column in batch.columns() {
+                column.to_data().validate_full().unwrap();
+            }
         }
     }
 });

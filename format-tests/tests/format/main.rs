@@ -1,6 +1,7 @@
 //! End-to-end tests, in one binary because linking is slow.
 
 mod bad_input;
+mod batch_bytes;
 mod buffer_reuse;
 mod differential;
 mod driving;

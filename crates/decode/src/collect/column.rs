@@ -1,3 +1,5 @@
+//! The values of a batch so far, in the three layouts that Arrow has for them.
+
 use std::sync::Arc;
 
 use arrow_array::types::ArrowPrimitiveType;
@@ -9,12 +11,14 @@ use arrow_schema::DataType;
 use pagehop_base::{BufferMut, Error, Result};
 use pagehop_row_ranges::Mask;
 
+use super::slots::{Slots, boolean_buffer};
 use super::strings::{StringColumn, VIEW_LEN};
-use super::{Slots, append_entries, boolean_buffer, check_array_bytes};
 use crate::bits::{compress, expand};
 use crate::convert::Conversion;
+use crate::cpu::Cpu;
+use crate::leaf::{Leaf, Physical};
+use crate::limits::check_array_bytes;
 use crate::piece::{Piece, Values};
-use crate::{Cpu, Leaf, Physical};
 
 /// Values that compaction may write beyond those it keeps.
 const COMPACTION_SLACK: usize = 64;
@@ -54,10 +58,12 @@ impl Column {
     }
 
     /// A table's entries as an array.
-    pub(super) fn copy_out(cpu: Cpu, leaf: &Leaf, table: &Self) -> Result<ArrayRef> {
+    pub(super) fn to_array(&self, cpu: Cpu, leaf: &Leaf) -> Result<ArrayRef> {
+        let all_codes: Vec<u32> = (0..self.len() as u32).collect();
         let mut copy = Self::new(leaf)?;
-        assert!(copy.push_codes(cpu, table, &(0..table.len() as u32).collect::<Vec<_>>()));
-        copy.finish(&leaf.data_type, Slots { cpu, present: &Mask::filled(true, table.len()), nulls: None })
+        let has_all = copy.push_codes(cpu, self, &all_codes);
+        assert!(has_all, "a table has each of its own entries");
+        copy.finish(&leaf.data_type, Slots::new(cpu, &Mask::filled(true, self.len())))
     }
 
     pub(super) fn len(&self) -> usize {
@@ -90,6 +96,7 @@ impl Column {
         }
     }
 
+    /// Appends the piece's wanted values, which are not codes.
     pub(super) fn push(&mut self, cpu: Cpu, piece: Piece, spare: &mut BufferMut) -> Result<()> {
         match (self, piece.values, piece.wanted) {
             (Self::Fixed { bytes, conversion }, Values::Fixed(stored), Some(wanted)) => {
@@ -115,7 +122,7 @@ impl Column {
     pub(super) fn push_codes(&mut self, cpu: Cpu, table: &Self, codes: &[u32]) -> bool {
         match (self, table) {
             (Self::Fixed { bytes, conversion }, Self::Fixed { bytes: entries, .. }) => {
-                append_entries(cpu, conversion.width, entries, codes, bytes)
+                cpu.append_gathered(conversion.width, entries, codes, bytes)
             }
             (Self::Strings(column), Self::Strings(table)) => column.push_codes(cpu, table, codes),
             _ => unreachable!("a table has its column's type, and booleans have none"),
@@ -124,13 +131,16 @@ impl Column {
 
     /// Hands all values over to an array and is empty again.
     pub(super) fn finish(&mut self, data_type: &DataType, slots: Slots) -> Result<ArrayRef> {
+        if *data_type == DataType::Null {
+            return Ok(Arc::new(NullArray::new(slots.present.len())));
+        }
         match self {
-            _ if *data_type == DataType::Null => Ok(Arc::new(NullArray::new(slots.present.len()))),
             Self::Strings(column) => column.finish(data_type, slots),
             Self::Bits(bits) => {
                 let mut values = std::mem::take(bits);
                 if slots.nulls.is_some() {
-                    expand(slots.cpu, &std::mem::take(&mut values), slots.present, &mut values);
+                    let packed = std::mem::take(&mut values);
+                    expand(slots.cpu, &packed, slots.present, &mut values);
                 }
                 Ok(Arc::new(BooleanArray::new(boolean_buffer(values), slots.nulls)))
             }
@@ -141,13 +151,15 @@ impl Column {
     }
 }
 
+/// The bytes in which compaction can keep `len` values at full speed.
 fn room_to_compact(len: usize, width: usize) -> usize {
-    (len + if width <= WIDEST_COMPACTED { COMPACTION_SLACK } else { 0 }).saturating_mul(width)
+    let slack = if width <= WIDEST_COMPACTED { COMPACTION_SLACK } else { 0 };
+    (len + slack).saturating_mul(width)
 }
 
 fn append_wanted(cpu: Cpu, width: usize, values: &[u8], wanted: &Mask, out: &mut BufferMut) {
-    let kept =
-        cpu.compact(width, values, wanted.words(), out.spare(room_to_compact(cpu.count(wanted), width)));
+    let room = out.spare(room_to_compact(cpu.count(wanted), width));
+    let kept = cpu.compact(width, values, wanted.words(), room);
     out.advance(kept * width);
 }
 

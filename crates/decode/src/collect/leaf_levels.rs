@@ -1,10 +1,14 @@
+//! The levels of a batch, and the nulls and offsets that they give enclosing structs and lists.
+
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use pagehop_row_ranges::{Mask, low_bits, ones};
 
-use super::{compact_numbers, nulls};
+use super::slots::null_buffer;
 use crate::bits::{compress, mark};
-use crate::cursor::{Spare, Stretch};
-use crate::{Cpu, Leaf};
+use crate::cpu::Cpu;
+use crate::leaf::Leaf;
+use crate::piece::Numbers;
+use crate::scratch::Stretch;
 
 /// The levels of one leaf's entries in a batch, which describe every struct and list above it.
 ///
@@ -23,19 +27,15 @@ impl LeafLevels {
         Self { cpu, repetition: Vec::new(), definition: Vec::new() }
     }
 
-    pub(super) fn push(&mut self, leaf: &Leaf, stretch: &Stretch, spare: &mut Spare) {
-        let (cpu, wanted) = (self.cpu, &stretch.wanted);
+    /// Appends the levels of the stretch's wanted entries.
+    pub(super) fn push(&mut self, leaf: &Leaf, stretch: &Stretch, spare: &mut Numbers) {
+        let cpu = self.cpu;
+        let wanted = &stretch.wanted;
         let is_all_wanted = cpu.count(wanted) == wanted.len();
-        let mut push = |levels: &[u32], out: &mut Vec<u8>| {
+        let mut push = |levels: &Numbers, out: &mut Vec<u8>| {
             let levels = &levels[..wanted.len()];
-            let kept =
-                if is_all_wanted { levels } else { compact_numbers(cpu, levels, wanted, &mut spare.numbers) };
-            let start = out.len();
-            out.resize(start + kept.len(), 0);
-            vectorised!(cpu, || out[start..]
-                .iter_mut()
-                .zip(kept)
-                .for_each(|(out, &level)| *out = level as u8),);
+            let kept = if is_all_wanted { levels } else { cpu.compact_numbers(levels, wanted, spare) };
+            append_as_bytes(cpu, kept, out);
         };
         push(&stretch.definition, &mut self.definition);
         if leaf.max_repetition > 0 {
@@ -70,7 +70,7 @@ impl LeafLevels {
     pub fn nulls(&self, slots: &Mask, defined: u8) -> Option<NullBuffer> {
         let mut present = Mask::default();
         compress(self.cpu, &self.defined_to(defined), slots, &mut present);
-        nulls(self.cpu, &present)
+        null_buffer(self.cpu, &present)
     }
 
     /// The offsets of lists that start at `slots` and whose elements are at `elements`.
@@ -86,7 +86,17 @@ impl LeafLevels {
                 before += elements.count_ones() as i32;
             }
             offsets.push(before);
-        },);
+        });
         OffsetBuffer::new(offsets.into())
     }
+}
+
+fn append_as_bytes(cpu: Cpu, levels: &[u32], out: &mut Vec<u8>) {
+    let start = out.len();
+    out.resize(start + levels.len(), 0);
+    vectorised!(cpu, || {
+        for (out, &level) in out[start..].iter_mut().zip(levels) {
+            *out = level as u8;
+        }
+    });
 }

@@ -1,4 +1,6 @@
 //! Strings as Arrow views, into the page or dictionary that they came from where that pays.
+//!
+//! Text is validated once, as it comes in, so arrays are built without Arrow's own validation.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -13,9 +15,10 @@ use arrow_buffer::{ArrowNativeType, Buffer, NullBuffer, OffsetBuffer, ScalarBuff
 use arrow_schema::DataType;
 use pagehop_base::{BufferMut, Error, Result, SharedBytes};
 
-use super::{Slots, append_entries, arrow_buffer, check_array_bytes};
-use crate::Cpu;
+use super::slots::{Slots, arrow_buffer};
+use crate::cpu::Cpu;
 use crate::encodings::strings::copy_at_least;
+use crate::limits::check_array_bytes;
 use crate::piece::{Span, Strings};
 
 pub(super) const VIEW_LEN: usize = 16;
@@ -47,10 +50,42 @@ struct Extent {
     is_dense: bool,
 }
 
+impl Extent {
+    /// Of strings whose spans rise without overlap in one page, and so have fewer than 2^31 bytes together.
+    fn in_page(cpu: Cpu, spans: &[Span], first: Span, last: Span) -> Self {
+        let (all_bytes, long_bytes) = vectorised!(cpu, || {
+            let mut all: u32 = 0;
+            let mut long: u32 = 0;
+            for span in spans {
+                all += span.len;
+                long += if span.len > MAX_INLINE { span.len } else { 0 };
+            }
+            (all as usize, long as usize)
+        });
+        let region = first.range().start..last.range().end;
+        // They fill a quarter of the region, counting the four bytes of each one's length.
+        let is_dense = region.len() <= 4 * (all_bytes + 4 * spans.len());
+        Self { region, long_bytes, is_dense }
+    }
+
+    /// Of strings in any order, which may repeat.
+    fn scattered(strings: Strings) -> Self {
+        let lengths = strings.spans.iter().map(|span| span.len);
+        let long_bytes: usize = lengths.filter(|&len| len > MAX_INLINE).map(|len| len as usize).sum();
+        let most_bytes = long_bytes + MAX_INLINE as usize * strings.spans.len();
+        Self { region: 0..strings.bytes.len(), long_bytes, is_dense: strings.bytes.len() <= 4 * most_bytes }
+    }
+}
+
 impl StringColumn {
     pub(super) fn new(is_text: bool) -> Self {
-        let (views, dictionary, copies, pages) = Default::default();
-        Self { is_text, views, dictionary, copies, pages }
+        Self {
+            is_text,
+            views: BufferMut::default(),
+            dictionary: None,
+            copies: BufferMut::default(),
+            pages: Vec::new(),
+        }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -64,23 +99,18 @@ impl StringColumn {
     pub(super) fn push(&mut self, cpu: Cpu, strings: Strings) -> Result<()> {
         let Extent { region, long_bytes, is_dense } = self.check(cpu, strings)?;
         match strings.owner {
+            // Each string fits in its view, so none refers to a buffer.
             _ if long_bytes == 0 => self.push_views(strings, COPIES, 0),
+            Some(page) if is_dense => self.push_in_page(strings, page, region),
             // A few survivors would keep a whole page alive, and its buffer from being reused.
-            Some(page) if is_dense => {
-                let is_open = |(open, part): &(SharedBytes, Range<usize>)| {
-                    open.as_ptr_range() == page.as_ptr_range() && part.end <= region.start
-                };
-                let open = self.pages.pop_if(|last| is_open(last));
-                let start = open.map_or(region.start, |(_, part)| part.start);
-                self.push_views(strings, FIRST_PAGE + self.pages.len() as u32, start as u32);
-                self.pages.push((page.clone(), start..region.end));
-            }
             _ => self.push_copies(strings, long_bytes)?,
         }
         Ok(())
     }
 
+    /// Makes this empty column a table of a dictionary's entries.
     pub(super) fn push_dictionary(&mut self, cpu: Cpu, strings: Strings) -> Result<()> {
+        assert!(self.views.is_empty());
         if self.check(cpu, strings)?.long_bytes > 0 {
             self.dictionary = Some(strings.owner.expect("a dictionary owns its bytes").clone());
         }
@@ -88,43 +118,53 @@ impl StringColumn {
         Ok(())
     }
 
-    /// Appends views from `table`. Any earlier table must be a prefix of the same dictionary.
+    /// Appends the views of `table` for `codes`. False, with none appended, if one is beyond it.
     pub(super) fn push_codes(&mut self, cpu: Cpu, table: &Self, codes: &[u32]) -> bool {
-        assert!(table.is_text == self.is_text);
-        self.dictionary.clone_from(&table.dictionary);
-        append_entries(cpu, VIEW_LEN, &table.views, codes, &mut self.views)
+        assert!(table.is_text == self.is_text && table.copies.is_empty() && table.pages.is_empty());
+        if let Some(dictionary) = &table.dictionary {
+            self.refer_to(dictionary);
+        }
+        cpu.append_gathered(VIEW_LEN, &table.views, codes, &mut self.views)
     }
 
+    /// A lookup may open more of its dictionary in the middle of a batch. The views so far stay
+    /// valid only if the new bytes start with the old ones.
+    fn refer_to(&mut self, dictionary: &SharedBytes) {
+        if let Some(old) = &self.dictionary {
+            if old.as_ptr_range() == dictionary.as_ptr_range() {
+                return;
+            }
+            assert!(dictionary.starts_with(old), "a batch refers to one dictionary only");
+        }
+        self.dictionary = Some(dictionary.clone());
+    }
+
+    /// Measures `strings`, and refuses them if they should be text and are not.
     fn check(&self, cpu: Cpu, strings: Strings) -> Result<Extent> {
-        let lengths = || strings.spans.iter().map(|span| span.len);
-        let (region, long_bytes, is_dense) =
-            match (strings.owner, strings.spans.first().zip(strings.spans.last())) {
-                // Strings that rise without overlap in one page have fewer than 2^31 bytes together.
-                (Some(_), Some((first, last))) => {
-                    let sums = |(all, long): (u32, u32), len| {
-                        (all + len, long + if len > MAX_INLINE { len } else { 0 })
-                    };
-                    let (all, long) = vectorised!(cpu, || lengths().fold((0, 0), sums),);
-                    let region = first.range().start..last.range().end;
-                    (
-                        region.clone(),
-                        long as usize,
-                        region.len() <= 4 * (all as usize + 4 * strings.spans.len()),
-                    )
-                }
-                _ => {
-                    let long = lengths().filter(|&len| len > MAX_INLINE).map(|len| len as usize).sum();
-                    (0..strings.bytes.len(), long, strings.bytes.len() <= 4 * long + 48 * strings.spans.len())
-                }
-            };
-        let is_valid =
-            || is_dense && is_text_throughout(cpu, strings, &region) || strings.iter().all(is_utf8);
-        if self.is_text && !is_valid() {
+        let extent = match (strings.owner, strings.spans.first(), strings.spans.last()) {
+            (Some(_), Some(&first), Some(&last)) => Extent::in_page(cpu, strings.spans, first, last),
+            _ => Extent::scattered(strings),
+        };
+        if !self.is_text || extent.is_dense && is_text_throughout(cpu, strings, &extent.region) {
+            return Ok(extent);
+        }
+        if !strings.iter().all(is_utf8) {
             return Err(Error::corrupt("a string is not valid UTF-8"));
         }
-        Ok(Extent { region, long_bytes, is_dense })
+        Ok(extent)
     }
 
+    /// Appends views into `region` of `page`, in the last buffer if that is an earlier part of the same page.
+    fn push_in_page(&mut self, strings: Strings, page: &SharedBytes, region: Range<usize>) {
+        let earlier = self
+            .pages
+            .pop_if(|(last, part)| last.as_ptr_range() == page.as_ptr_range() && part.end <= region.start);
+        let start = earlier.map_or(region.start, |(_, part)| part.start);
+        self.push_views(strings, FIRST_PAGE + self.pages.len() as u32, start as u32);
+        self.pages.push((page.clone(), start..region.end));
+    }
+
+    /// Appends views into buffer number `buffer`, which starts at `buffer_start` of the strings' bytes.
     fn push_views(&mut self, strings: Strings, buffer: u32, buffer_start: u32) {
         let (views, _) = self.views.append(strings.spans.len() * VIEW_LEN).as_chunks_mut();
         for (out, &span) in views.iter_mut().zip(strings.spans) {
@@ -132,19 +172,18 @@ impl StringColumn {
         }
     }
 
+    /// Appends views of copies. The strings that are too long for a view have `long_bytes` together.
     fn push_copies(&mut self, strings: Strings, long_bytes: usize) -> Result<()> {
         let first = self.copies.len();
         check_array_bytes(first + long_bytes)?;
         let (views, _) = self.views.append(strings.spans.len() * VIEW_LEN).as_chunks_mut();
-        let (copies, mut written) = (self.copies.append(long_bytes), 0);
+        let copies = self.copies.append(long_bytes);
+        let mut written = 0;
         for (out, &span) in views.iter_mut().zip(strings.spans) {
             *out = view(strings.bytes, span, COPIES, (first + written) as u32);
             if span.len > MAX_INLINE {
-                copy_at_least(
-                    &strings.bytes[span.start as usize..],
-                    &mut copies[written..],
-                    span.len as usize,
-                );
+                let string = &strings.bytes[span.start as usize..];
+                copy_at_least(string, &mut copies[written..], span.len as usize);
                 written += span.len as usize;
             }
         }
@@ -153,11 +192,7 @@ impl StringColumn {
 
     pub(super) fn finish(&mut self, data_type: &DataType, slots: Slots) -> Result<ArrayRef> {
         let views = slots.spread(VIEW_LEN, &mut self.views).into();
-        let mut buffers =
-            vec![self.dictionary.take().unwrap_or_default(), std::mem::take(&mut self.copies).freeze()];
-        buffers.extend(self.pages.drain(..).map(|(page, part)| page.slice(part)));
-        while buffers.pop_if(|buffer| buffer.is_empty()).is_some() {}
-        let parts = (views, buffers.into_iter().map(arrow_buffer).collect(), slots.nulls);
+        let parts = ViewParts { views, buffers: self.take_buffers(), nulls: slots.nulls };
         // SAFETY: the views meet this type's invariant, the buffers are in the order that the views
         // number them, and a null's view is all zeros, which is the empty string. Text types are
         // built only if `is_text`. Debug builds check all of it again.
@@ -172,6 +207,25 @@ impl StringColumn {
             }
         }
     }
+
+    /// The buffers in the order that views number them, without empty ones at the end.
+    fn take_buffers(&mut self) -> Vec<Buffer> {
+        let dictionary = self.dictionary.take().unwrap_or_default();
+        let copies = std::mem::take(&mut self.copies).freeze();
+        let mut buffers = vec![dictionary, copies];
+        buffers.extend(self.pages.drain(..).map(|(page, part)| page.slice(part)));
+        while buffers.last().is_some_and(|buffer| buffer.is_empty()) {
+            buffers.pop();
+        }
+        buffers.into_iter().map(arrow_buffer).collect()
+    }
+}
+
+/// What an array of views is made of.
+struct ViewParts {
+    views: ScalarBuffer<u128>,
+    buffers: Vec<Buffer>,
+    nulls: Option<NullBuffer>,
 }
 
 fn is_utf8(bytes: &[u8]) -> bool {
@@ -181,13 +235,17 @@ fn is_utf8(bytes: &[u8]) -> bool {
 /// A sufficient test over one long span: any part of valid text that cuts no character is valid.
 fn is_text_throughout(cpu: Cpu, strings: Strings, region: &Range<usize>) -> bool {
     let text = &strings.bytes[region.clone()];
+    // No early exit, so that the loop is vectorised.
+    let all_bits = vectorised!(cpu, || text.iter().fold(0, |bits, byte| bits | byte));
+    if all_bits.is_ascii() {
+        return true;
+    }
+    if simdutf8::basic::from_utf8(text).is_err() {
+        return false;
+    }
+    // Every byte of a character but its first is 0b10xx_xxxx.
     let is_boundary = |at: usize| text.get(at - region.start).is_none_or(|byte| byte & 0xC0 != 0x80);
-    vectorised!(cpu, || text.iter().fold(0, |bits, byte| bits | byte).is_ascii(),)
-        || simdutf8::basic::from_utf8(text).is_ok()
-            && strings
-                .spans
-                .iter()
-                .all(|span| is_boundary(span.range().start) && is_boundary(span.range().end))
+    strings.spans.iter().all(|span| is_boundary(span.range().start) && is_boundary(span.range().end))
 }
 
 /// The length, then either the string padded with zeros, or its first bytes and where it lies.
@@ -205,6 +263,7 @@ fn view(bytes: &[u8], span: Span, buffer: u32, offset: u32) -> [u8; VIEW_LEN] {
     bytemuck::cast([span.len, text[0] & keep[0], text[1] & keep[1], text[2] & keep[2]])
 }
 
+/// The fewer than twelve bytes at the end of a page, filled up with zeros.
 #[cold]
 fn padded(last_bytes: &[u8]) -> [u32; 3] {
     bytemuck::cast::<[u8; 12], _>(std::array::from_fn(|at| last_bytes.get(at).copied().unwrap_or(0)))
@@ -212,9 +271,8 @@ fn padded(last_bytes: &[u8]) -> [u32; 3] {
 
 /// # Safety
 /// The parts must be such that the safe twin, `GenericByteViewArray::new`, would accept them.
-unsafe fn view_array<T: ByteViewType>(
-    (views, buffers, nulls): (ScalarBuffer<u128>, Vec<Buffer>, Option<NullBuffer>),
-) -> GenericByteViewArray<T> {
+unsafe fn view_array<T: ByteViewType>(parts: ViewParts) -> GenericByteViewArray<T> {
+    let ViewParts { views, buffers, nulls } = parts;
     if cfg!(debug_assertions) {
         return GenericByteViewArray::new(views, buffers, nulls);
     }
@@ -230,23 +288,27 @@ unsafe fn offset_array<T: ByteArrayType>(strings: &BinaryViewArray) -> Result<Ar
     let total = strings.lengths().map(|len| len as usize).sum();
     check_array_bytes(total)?;
     let mut bytes = BufferMut::default();
-    let (out, mut end) = (bytes.append(total), 0);
+    let out = bytes.append(total);
+    let mut end = 0;
     let mut offsets = Vec::with_capacity(strings.len() + 1);
     offsets.push(T::Offset::usize_as(0));
+    // `extend` checks the capacity once, where `push` would for each string.
     offsets.extend(strings.views().iter().map(|view| {
         let [len, _, buffer, offset] = bytemuck::cast::<_, [u32; 4]>(*view).map(|field| field as usize);
         match out[end..].first_chunk_mut() {
             _ if len > MAX_INLINE as usize => {
                 copy_at_least(&strings.data_buffers()[buffer][offset..], &mut out[end..], len)
             }
+            // The string is in the view. What is written beyond it, the next string overwrites.
             Some(room) => *room = (view >> 32).to_le_bytes(),
             None => out[end..][..len].copy_from_slice(&view.to_le_bytes()[4..][..len]),
         }
         end += len;
         T::Offset::usize_as(end)
     }));
-    let (offsets, bytes, nulls) =
-        (OffsetBuffer::new(offsets.into()), arrow_buffer(bytes.freeze()), strings.nulls().cloned());
+    let offsets = OffsetBuffer::new(offsets.into());
+    let bytes = arrow_buffer(bytes.freeze());
+    let nulls = strings.nulls().cloned();
     if cfg!(debug_assertions) {
         return Ok(Arc::new(GenericByteArray::<T>::new(offsets, bytes, nulls)));
     }
@@ -257,7 +319,7 @@ unsafe fn offset_array<T: ByteArrayType>(strings: &BinaryViewArray) -> Result<Ar
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::SimdLevel;
+    use crate::cpu::SimdLevel;
 
     #[test]
     fn valid_text_cut_inside_a_character_is_refused() {

@@ -7,8 +7,8 @@
 
 use pagehop_base::{Error, Result};
 
-use super::input::{cut_short, map_packed, number, take};
-use crate::Cpu;
+use super::input::{Packed, cut_short, map_packed, number, take};
+use crate::cpu::Cpu;
 use crate::piece::Numbers;
 
 const HEADER_LEN: usize = 7;
@@ -29,7 +29,8 @@ macro_rules! float {
 
             #[inline(always)]
             fn scaler(exponent: usize, factor: usize) -> impl Fn(u64) -> [u8; $width] {
-                let (up, down): ($float, $float) = ([$($up),+][factor], [$($down),+][exponent]);
+                let up: $float = [$($up),+][factor];
+                let down: $float = [$($down),+][exponent];
                 move |bits| (bits as $integer as $float * up * down).to_le_bytes()
             }
         }
@@ -53,28 +54,30 @@ pub(super) fn read<F: Float<WIDTH>, const WIDTH: usize>(
 ) -> Result<()> {
     let (header, body) = data.split_first_chunk::<HEADER_LEN>().ok_or_else(cut_short)?;
     let [0, 0, log_vector_len @ 3..=15, count @ ..] = *header else {
-        return Err(Error::unsupported(format!(
-            "ALP with the mode, encoding and vector size {:?}",
-            &header[..3]
-        )));
+        let cause = format!("ALP with the mode, encoding and vector size {:?}", &header[..3]);
+        return Err(Error::unsupported(cause));
     };
-    let (vector_len, count) = (1 << log_vector_len, u32::from_le_bytes(count) as usize);
+    let vector_len = 1 << log_vector_len;
+    let count = u32::from_le_bytes(count) as usize;
     let (mut out, _) = out.as_chunks_mut::<WIDTH>();
     if first + out.len() > count {
         return Err(cut_short());
     }
     while !out.is_empty() {
-        let (vector, skipped) = (first / vector_len, first % vector_len);
-        let start = number(body, &mut (vector * 4), 4)? as usize;
-        let len = vector_len.min(count - vector * vector_len);
-        let now;
-        (now, out) = out.split_at_mut(out.len().min(len - skipped));
-        read_vector::<F, WIDTH>(cpu, body.get(start..).ok_or_else(cut_short)?, len, skipped, scratch, now)?;
+        let index = first / vector_len;
+        let skipped = first % vector_len;
+        let start = number(body, &mut (index * 4), 4)? as usize;
+        let vector = body.get(start..).ok_or_else(cut_short)?;
+        let len = vector_len.min(count - index * vector_len);
+        let (now, later) = out.split_at_mut(out.len().min(len - skipped));
+        read_vector::<F, WIDTH>(cpu, vector, len, skipped, scratch, now)?;
         first += now.len();
+        out = later;
     }
     Ok(())
 }
 
+/// Fills `out` from a vector of `len` values, after the first `skipped`.
 fn read_vector<F: Float<WIDTH>, const WIDTH: usize>(
     cpu: Cpu,
     vector: &[u8],
@@ -84,23 +87,26 @@ fn read_vector<F: Float<WIDTH>, const WIDTH: usize>(
     out: &mut [[u8; WIDTH]],
 ) -> Result<()> {
     let mut at = 0;
-    let mut field = |len| number(vector, &mut at, len);
-    let (exponent, factor, exceptions) = (field(1)? as usize, field(1)? as usize, field(2)? as usize);
-    let (base, width) = (field(WIDTH)?, field(1)? as usize);
+    let exponent = number(vector, &mut at, 1)? as usize;
+    let factor = number(vector, &mut at, 1)? as usize;
+    let exceptions = number(vector, &mut at, 2)? as usize;
+    let base = number(vector, &mut at, WIDTH)?;
+    let width = number(vector, &mut at, 1)? as usize;
     if exponent > F::MAX_EXPONENT || factor > exponent || width > 8 * WIDTH {
         return Err(Error::corrupt("an ALP vector's exponent, factor or bit width is out of range"));
     }
-    let (packed, scale) = ((&vector[at..], width), F::scaler(exponent, factor));
-    vectorised!(cpu, || map_packed(cpu, packed, skipped, scratch, out, |offset| scale(
-        base.wrapping_add(offset)
-    )),)?;
+    let packed = Packed { bytes: &vector[at..], width };
+    let scale = F::scaler(exponent, factor);
+    vectorised!(cpu, || {
+        map_packed(cpu, packed, skipped, scratch, out, |offset| scale(base.wrapping_add(offset)))
+    })?;
 
+    // Values that no scaled integer gives exactly are stored as they are, after the packed ones.
     take(vector, &mut at, (len * width).div_ceil(8))?;
     let (positions, _) = take(vector, &mut at, 2 * exceptions)?.as_chunks();
     let (values, _) = take(vector, &mut at, WIDTH * exceptions)?.as_chunks();
-    for (position, value) in
-        positions.iter().map(|&position| usize::from(u16::from_le_bytes(position))).zip(values)
-    {
+    for (position, value) in positions.iter().zip(values) {
+        let position = usize::from(u16::from_le_bytes(*position));
         if position >= len {
             return Err(Error::corrupt("an ALP exception lies outside its vector"));
         }
@@ -109,4 +115,32 @@ fn read_vector<F: Float<WIDTH>, const WIDTH: usize>(
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cpu::SimdLevel;
+
+    #[test]
+    fn integers_are_scaled_and_exceptions_replace_them() {
+        let page = [
+            // Three values in vectors of eight, and where the only vector starts.
+            &[0, 0, 3, 3, 0, 0, 0][..],
+            &4_u32.to_le_bytes(),
+            // An exponent of 1, a factor of 0 and one exception; offsets of eight bits from 100.
+            &[1, 0, 1, 0],
+            &100_u64.to_le_bytes(),
+            &[8, 0, 25, 0],
+            // The exception's position and value.
+            &[2, 0],
+            &f64::INFINITY.to_le_bytes(),
+        ]
+        .concat();
+        let cpu = Cpu::at_most(SimdLevel::Avx512);
+        let mut out = [0.0_f64; 2];
+        read::<f64, 8>(cpu, &page, 1, &mut [0; _], bytemuck::cast_slice_mut(&mut out)).unwrap();
+        assert_eq!(out, [12.5, f64::INFINITY]);
+        assert!(read::<f64, 8>(cpu, &page, 2, &mut [0; _], bytemuck::cast_slice_mut(&mut out)).is_err());
+    }
 }

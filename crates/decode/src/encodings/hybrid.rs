@@ -1,12 +1,20 @@
 //! The RLE and bit-packing hybrid, which holds levels, dictionary codes and booleans.
+//!
+//! A stream is a series of runs. Each opens with a varint header: an even one for a number that is
+//! repeated `header / 2` times, an odd one for `header / 2` groups of eight bit-packed numbers.
+//!
+//! The loops work on a local copy of the stream's position, which stays in registers, and store it at the end.
 
 use pagehop_base::{Error, Result};
 use pagehop_row_ranges::{Mask, low_bits};
 
 use super::input::{number, unpack, varint};
-use crate::Cpu;
-use crate::bits::{bits_at, list_ones};
-use crate::kernels::{BLOCK, BlockTester, BlockUnpacker, CodeSet};
+use crate::bits::list_ones;
+use crate::cpu::Cpu;
+use crate::kernels::block::BLOCK;
+use crate::kernels::block_kernels::{BlockTester, BlockUnpacker};
+use crate::kernels::code_set::CodeSet;
+use crate::packed::bits_at;
 use crate::piece::{Numbers, PIECE};
 
 /// Announces a run longer than any page. Larger headers keep only their last bit.
@@ -38,6 +46,7 @@ impl Hybrid {
         if width > 32 {
             return Err(Error::corrupt(format!("the page claims codes of {width} bits")));
         }
+        // Numbers of no bits are all zero, whatever the bytes say.
         let left = if width == 0 { usize::MAX } else { 0 };
         Ok(Self { width: width.into(), next_header: start, run: Run::Repeated(0), left })
     }
@@ -48,7 +57,8 @@ impl Hybrid {
         while self.left == 0 {
             self.open_run(data)?;
         }
-        let (run, count) = (self.run, self.left.min(limit));
+        let run = self.run;
+        let count = self.left.min(limit);
         self.left -= count;
         if let Run::Packed { index, .. } = &mut self.run {
             *index += count;
@@ -63,15 +73,21 @@ impl Hybrid {
                 self.next_header += 1;
                 short.into()
             }
-            _ => varint(data, &mut self.next_header).map(|header| header.min(MAX_HEADER - 1) | header & 1)?,
+            _ => {
+                let long = varint(data, &mut self.next_header)?;
+                long.min(MAX_HEADER - 1) | long & 1
+            }
         };
-        let (count, start) = ((header >> 1) as usize, self.next_header);
+        let count = (header >> 1) as usize;
+        let start = self.next_header;
         if header & 1 == 0 {
             let value = number(data, &mut self.next_header, self.width.div_ceil(8))?;
-            (self.run, self.left) = (Run::Repeated(value as u32), count);
+            self.run = Run::Repeated(value as u32);
+            self.left = count;
             return Ok(());
         }
-        (self.run, self.left) = (Run::Packed { start, index: 0 }, count * 8);
+        self.run = Run::Packed { start, index: 0 };
+        self.left = count * 8;
         self.next_header += count * self.width;
         // Some writers leave out the padding of the last run.
         if self.next_header > data.len() {
@@ -91,16 +107,18 @@ impl Hybrid {
     ) -> Result<Option<(u32, usize)>> {
         let (Run::Repeated(value), _) = self.take(data, 0)? else { return Ok(None) };
         let count = self.left.min(limit);
-        Ok((count >= at_least).then(|| {
-            self.left -= count;
-            (value, count)
-        }))
+        if count < at_least {
+            return Ok(None);
+        }
+        self.left -= count;
+        Ok(Some((value, count)))
     }
 
     pub(crate) fn skip(&mut self, data: &[u8], mut count: usize) -> Result<()> {
         let mut stream = *self;
         while count > 0 {
-            count -= stream.take(data, count)?.1;
+            let (_, taken) = stream.take(data, count)?;
+            count -= taken;
         }
         *self = stream;
         Ok(())
@@ -108,9 +126,11 @@ impl Hybrid {
 
     /// Reads `len` numbers, at most a piece, to the front of `out`.
     pub(crate) fn read(&mut self, cpu: Cpu, data: &[u8], len: usize, out: &mut Numbers) -> Result<()> {
-        let (mut stream, width) = (*self, self.width);
+        let mut stream = *self;
+        let width = self.width;
         *self = vectorised!(cpu, move || {
-            let (blocks, mut done) = (BlockUnpacker::new(cpu, width), 0);
+            let blocks = BlockUnpacker::new(cpu, width);
+            let mut done = 0;
             while done < len {
                 let (run, count) = stream.take(data, len - done)?;
                 let out = &mut out[done..];
@@ -137,68 +157,91 @@ impl Hybrid {
                 done += count;
             }
             Ok::<_, Error>(stream)
-        },)?;
+        })?;
         Ok(())
     }
 
     /// Replaces `out` with whether each of the next `len` codes, at most a piece, is in `set`.
     /// False, with nothing read, if no kernel can do that or a code is beyond the set.
     pub(crate) fn test(&mut self, cpu: Cpu, data: &[u8], len: usize, set: &CodeSet, out: &mut Mask) -> bool {
-        let (mut stream, width) = (*self, self.width);
+        let mut stream = *self;
+        let width = self.width;
         let tested = vectorised!(cpu, move || {
-            let (blocks, mut verdicts, mut beyond_set) =
-                (BlockTester::new(cpu, width, set)?, PieceBits::new(), 0);
+            let blocks = BlockTester::new(cpu, width, set)?;
+            let mut verdicts = PieceBits::new();
+            let mut beyond_set = 0;
             while verdicts.len < len {
                 let (run, mut left) = stream.take(data, len - verdicts.len).ok()?;
                 match run {
                     Run::Repeated(code) => {
                         let passing = u32::from(set.get(code)?).wrapping_neg();
-                        (0..left)
-                            .step_by(BLOCK)
-                            .for_each(|done| verdicts.push(passing, BLOCK.min(left - done)));
+                        for done in (0..left).step_by(BLOCK) {
+                            verdicts.push(passing, BLOCK.min(left - done));
+                        }
                     }
                     Run::Packed { start, index } => {
-                        let (mut at, mut skipped) = (start + index / 8 * width, index % 8);
+                        // A block starts on a byte, so the first may open with codes that were read before.
+                        let mut at = start + index / 8 * width;
+                        let mut skipped = index % 8;
                         while left > 0 {
-                            let (block, count) = (blocks.test(&data[at..]), left.min(BLOCK - skipped));
+                            let block = blocks.test(&data[at..]);
+                            let count = left.min(BLOCK - skipped);
                             verdicts.push(block.passing >> skipped, count);
                             beyond_set |= block.beyond_set >> skipped << (BLOCK - count);
-                            (at, skipped, left) = (at + BLOCK / 8 * width, 0, left - count);
+                            at += BLOCK / 8 * width;
+                            skipped = 0;
+                            left -= count;
                         }
                     }
                 }
             }
             verdicts.move_to(out);
             (beyond_set == 0).then_some(stream)
-        },);
-        tested.map(|stream| *self = stream).is_some()
+        });
+        let Some(stream) = tested else {
+            return false;
+        };
+        *self = stream;
+        true
     }
 
     /// Passes over `wanted.len()` numbers, reading only those wanted to the front of `out`.
     pub(crate) fn pick(&mut self, cpu: Cpu, data: &[u8], wanted: &Mask, out: &mut Numbers) -> Result<()> {
-        let (mut stream, width, mask) = (*self, self.width, low_bits(self.width));
+        let mut stream = *self;
+        let width = self.width;
+        let mask = low_bits(width);
         *self = vectorised!(cpu, move || {
-            let (mut passed, mut slots) = (0, list_ones(wanted, out));
+            // Each slot holds the position of a wanted number, until that number replaces it.
+            let mut slots = list_ones(wanted, out);
+            let mut passed = 0;
             while passed < wanted.len() {
                 let (run, len) = stream.take(data, wanted.len() - passed)?;
-                let (first, end) = (passed, passed + len);
+                let end = passed + len;
                 let in_run = slots.iter_mut().take_while(|position| (**position as usize) < end);
-                let count = match run {
-                    Run::Repeated(value) => in_run.map(|slot| *slot = value).count(),
-                    Run::Packed { start, index } => {
-                        let (packed, offset) = (&data[start..], index.wrapping_sub(first));
-                        in_run
-                            .map(|slot| {
-                                *slot = (bits_at(packed, offset.wrapping_add(*slot as usize) * width) & mask)
-                                    as u32
-                            })
-                            .count()
+                let mut count = 0;
+                match run {
+                    Run::Repeated(value) => {
+                        for slot in in_run {
+                            *slot = value;
+                            count += 1;
+                        }
                     }
-                };
-                (passed, slots) = (end, &mut slots[count..]);
+                    Run::Packed { start, index } => {
+                        let packed = &data[start..];
+                        // From a position among the wanted to an index in the run. It may be negative.
+                        let offset = index.wrapping_sub(passed);
+                        for slot in in_run {
+                            let index = offset.wrapping_add(*slot as usize);
+                            *slot = (bits_at(packed, index * width) & mask) as u32;
+                            count += 1;
+                        }
+                    }
+                }
+                passed = end;
+                slots = &mut slots[count..];
             }
             Ok::<_, Error>(stream)
-        },)?;
+        })?;
         Ok(())
     }
 
@@ -221,8 +264,8 @@ impl Hybrid {
                 }
             }
             bits.move_to(out);
-            Ok(stream)
-        },)?;
+            Ok::<_, Error>(stream)
+        })?;
         Ok(())
     }
 }
@@ -254,11 +297,13 @@ impl PieceBits {
         Self { blocks: [0; _], open: 0, len: 0 }
     }
 
+    /// Appends the `count` lowest of `bits`, at most a block.
     #[inline(always)]
     fn push(&mut self, bits: u32, count: usize) {
         let used = self.len % BLOCK;
         self.open |= (u64::from(bits) & ((1 << count) - 1)) << used;
         self.blocks[self.len / BLOCK] = self.open as u32;
+        // By a whole block if this one is full now, and otherwise not at all.
         self.open >>= (used + count) & BLOCK;
         self.len += count;
     }
@@ -266,9 +311,78 @@ impl PieceBits {
     #[inline(always)]
     fn move_to(&mut self, out: &mut Mask) {
         self.blocks[self.len / BLOCK] = self.open as u32;
-        out.set_words(
-            self.blocks.as_chunks().0.iter().map(|&pair: &[u32; 2]| bytemuck::cast(pair)),
-            self.len,
-        );
+        let (pairs, _) = self.blocks.as_chunks::<2>();
+        out.set_words(pairs.iter().map(|&pair| bytemuck::cast(pair)), self.len);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+
+    use super::*;
+    use crate::cpu::SimdLevel;
+
+    /// At least `len` numbers of `width` bits, and a stream of short runs of both kinds that holds them.
+    fn random_stream(random: &mut Rng, width: usize, len: usize) -> (Vec<u32>, Vec<u8>) {
+        let mut numbers = Vec::new();
+        let mut bytes = Vec::new();
+        while numbers.len() < len {
+            let count = random.u8(1..20);
+            if random.bool() {
+                let number = random.u32(..1 << width);
+                bytes.push(count << 1);
+                bytes.extend(&number.to_le_bytes()[..width.div_ceil(8)]);
+                numbers.resize(numbers.len() + usize::from(count), number);
+                continue;
+            }
+            let mut packed = Mask::default();
+            for _ in 0..8 * count {
+                let number = random.u32(..1 << width);
+                packed.push_word(number.into(), width);
+                numbers.push(number);
+            }
+            bytes.push(count << 1 | 1);
+            bytes.extend(&bytemuck::cast_slice::<u64, u8>(packed.words())[..packed.len() / 8]);
+        }
+        (numbers, bytes)
+    }
+
+    #[test]
+    fn skipping_reading_picking_and_testing_can_take_turns_anywhere() {
+        for seed in 0..150 {
+            let mut random = Rng::with_seed(seed);
+            let cpu = Cpu::at_most(SimdLevel::ALL[seed as usize % 3]);
+            let width = random.usize(1..=18);
+            let (numbers, bytes) = random_stream(&mut random, width, 1000);
+            let set = CodeSet::new(&(0..1 << width.min(12)).map(|code| code % 3 == 0).collect());
+            let mut stream = Hybrid::new(0, width as u8).unwrap();
+            let mut out = [0; _];
+            for expected in numbers.chunks(random.usize(1..200)) {
+                let len = expected.len();
+                let mut verdicts = Mask::default();
+                match random.u8(..4) {
+                    0 => stream.skip(&bytes, len).unwrap(),
+                    1 => {
+                        let wanted: Mask = (0..len).map(|_| random.u8(..5) == 0).collect();
+                        stream.pick(cpu, &bytes, &wanted, &mut out).unwrap();
+                        let picked: Vec<_> = wanted.ones().map(|index| expected[index]).collect();
+                        assert_eq!(out[..picked.len()], picked, "seed {seed}");
+                    }
+                    2 if stream.test(cpu, &bytes, len, &set, &mut verdicts) => {
+                        assert_eq!(
+                            verdicts,
+                            expected.iter().map(|code| code % 3 == 0).collect(),
+                            "seed {seed}"
+                        );
+                    }
+                    _ => {
+                        stream.read(cpu, &bytes, len, &mut out).unwrap();
+                        assert_eq!(out[..len], *expected, "seed {seed}");
+                    }
+                }
+            }
+            assert!(stream.skip(&bytes, 1).is_err(), "seed {seed}: the stream has ended");
+        }
     }
 }

@@ -1,3 +1,5 @@
+//! A test of one column, in the form that suits its type.
+
 use arrow_schema::DataType;
 use pagehop_base::{BufferMut, Result};
 use pagehop_predicate::{Key, ValueSet};
@@ -6,8 +8,9 @@ use pagehop_row_ranges::Mask;
 use super::numbers::{NumberTest, number_test};
 use super::strings::StringSet;
 use crate::convert::Conversion;
+use crate::cpu::Cpu;
+use crate::leaf::{Leaf, Physical};
 use crate::piece::Values;
-use crate::{Cpu, Leaf, Physical};
 
 /// A set of values, prepared for testing one column's values in bulk.
 pub struct Matcher {
@@ -51,6 +54,7 @@ impl Matcher {
         &self.leaf
     }
 
+    /// Whether the tested node is a struct or list above the leaf.
     pub(super) fn is_on_ancestor(&self) -> bool {
         self.defined < self.leaf.max_definition
     }
@@ -64,20 +68,22 @@ impl Matcher {
         !matches!(self.values, ValueTest::Constant(_))
     }
 
-    pub(super) fn passes_any_value(&self) -> bool {
+    /// Whether every value passes.
+    pub(super) fn passes_all_values(&self) -> bool {
         matches!(self.values, ValueTest::Constant(true))
     }
 
+    /// The verdict on a struct or list, for which only the definition level matters.
     pub(super) fn passes_level(&self, definition: u32) -> bool {
-        if definition >= self.defined.into() { self.passes_any_value() } else { self.passes_null }
+        if definition >= self.defined.into() { self.passes_all_values() } else { self.passes_null }
     }
 
     /// Replaces `out` with one bit for each of `values`, which are not codes.
     pub(super) fn test(&self, cpu: Cpu, values: Values, spare: &mut BufferMut, out: &mut Mask) -> Result<()> {
         match (&self.values, values) {
             (&ValueTest::Booleans { when_false, when_true }, Values::Bits(bits)) => {
-                let [when_false, when_true] =
-                    [when_false, when_true].map(|passes| u64::from(passes).wrapping_neg());
+                let when_false = if when_false { u64::MAX } else { 0 };
+                let when_true = if when_true { u64::MAX } else { 0 };
                 out.copy_from(bits, 0..bits.len());
                 out.combine(bits, |_, bits| bits & when_true | !bits & when_false);
             }

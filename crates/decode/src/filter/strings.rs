@@ -23,13 +23,14 @@ enum Exceptions {
 /// The first eight bytes as a number, which settles most comparisons.
 #[inline(always)]
 fn head(string: &[u8]) -> u64 {
-    match string.first_chunk() {
-        Some(first) => u64::from_be_bytes(*first),
-        None => string
-            .iter()
-            .zip((0..8).rev())
-            .fold(0, |head, (&byte, place)| head | u64::from(byte) << (8 * place)),
+    if let Some(first) = string.first_chunk() {
+        return u64::from_be_bytes(*first);
     }
+    let mut head = 0;
+    for (&byte, place) in string.iter().zip((0..8).rev()) {
+        head |= u64::from(byte) << (8 * place);
+    }
+    head
 }
 
 impl StringSet {
@@ -52,6 +53,7 @@ impl StringSet {
     pub(super) fn test<'a>(&self, strings: impl ExactSizeIterator<Item = &'a [u8]>, out: &mut Mask) {
         match &self.exceptions {
             Exceptions::Few(few) => self.mark(strings, out, |string| {
+                // Strings of one column often start alike, so the last byte settles more than the first.
                 few.iter().any(|other| {
                     other.len() == string.len() && other.last() == string.last() && other == string
                 })
@@ -73,11 +75,32 @@ impl StringSet {
     ) {
         out.overwrite(strings.len(), |words| {
             for word in words {
-                let block = (0..64).zip(&mut strings);
-                *word = block.fold(0, |word, (bit, string)| {
-                    word | u64::from(is_exception(string) ^ self.starts_inside) << bit
-                });
+                let mut bits = 0;
+                for (bit, string) in (0..64).zip(&mut strings) {
+                    bits |= u64::from(is_exception(string) ^ self.starts_inside) << bit;
+                }
+                *word = bits;
             }
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tests::set_of;
+
+    #[test]
+    fn strings_are_members_as_the_set_says_in_each_of_its_forms() {
+        let strings = ["", "a", "a\0", "ab", "b", "long head 1", "long head 2", "long head 3", "z"];
+        let key = |string: &str| Key::Bytes(string.into());
+        let few = set_of(["a", "long head 2"].map(key));
+        let many = set_of(["", "a", "b", "c", "long head 1"].map(key));
+        let ranges = ["a\0", "long head 2"].map(|least| ValueSet::at_least(key(least)));
+        for set in [few, many].into_iter().chain(ranges) {
+            let mut members = Mask::default();
+            StringSet::new(&set).test(strings.iter().map(|string| string.as_bytes()), &mut members);
+            assert_eq!(members, strings.iter().map(|string| set.contains(&key(string))).collect(), "{set:?}");
+        }
     }
 }

@@ -4,8 +4,10 @@ use std::arch::x86_64::*;
 
 use bytemuck::{Pod, cast};
 
-use super::{CodeSet, compact_blocks};
+use super::code_set::CodeSet;
+use super::compact::compact_blocks;
 
+/// Whatever of `work` is inlined here is compiled for AVX2.
 #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
 pub(super) fn run<T>(work: impl FnOnce() -> T) -> T {
     work()
@@ -27,13 +29,15 @@ pub(super) fn unpack(packed: &[u8], width: u32, out: &mut [u32]) -> usize {
     let left = _mm256_sub_epi32(_mm256_set1_epi32(32), right);
     let mask = _mm256_set1_epi32(((1u64 << width) - 1) as i32);
 
-    let (mut done, mut packed) = (0, packed);
+    let mut packed = packed;
+    let mut done = 0;
     for out in out.as_chunks_mut::<8>().0 {
         let Some(bytes) = packed.first_chunk::<32>() else { break };
         let low = _mm256_srlv_epi32(_mm256_permutevar8x32_epi32(vector(*bytes), low_word), right);
         let high = _mm256_sllv_epi32(_mm256_permutevar8x32_epi32(vector(*bytes), high_word), left);
         *out = cast(_mm256_and_si256(_mm256_or_si256(low, high), mask));
-        (done, packed) = (done + 8, &packed[width as usize..]);
+        packed = &packed[width as usize..];
+        done += 8;
     }
     done
 }
@@ -52,6 +56,7 @@ pub(super) fn test_codes(blocks: &[[u32; 64]], set: &CodeSet, out: &mut [u64]) -
     })
 }
 
+/// `word_at` gives the set's 32-bit words at eight indexes. Returns how many blocks are done.
 #[inline]
 #[target_feature(enable = "avx2")]
 fn test_with(blocks: &[[u32; 64]], out: &mut [u64], word_at: impl Fn(__m256i) -> __m256i) -> usize {
@@ -76,33 +81,35 @@ pub(super) fn gather(width: usize, table: &[u8], codes: &[u32], out: &mut [u8]) 
         return 0;
     };
     let is_in_table = |codes: &&[u32; 8]| {
-        _mm256_movemask_epi8(_mm256_cmpeq_epi32(
-            _mm256_min_epu32(vector(**codes), _mm256_set1_epi32(last)),
-            vector(**codes),
-        )) == -1
+        let clamped = _mm256_min_epu32(vector(**codes), _mm256_set1_epi32(last));
+        _mm256_movemask_epi8(_mm256_cmpeq_epi32(clamped, vector(**codes))) == -1
     };
     let eights = codes.as_chunks::<8>().0.iter().take_while(is_in_table);
+    let mut done = 0;
     match width {
         4 if table.len() <= 32 => {
             let mut entries = [0; 32];
             entries[..table.len()].copy_from_slice(table);
-            eights.zip(out.as_chunks_mut::<32>().0).fold(0, |done, (codes, out)| {
+            for (codes, out) in eights.zip(out.as_chunks_mut::<32>().0) {
                 *out = cast(_mm256_permutevar8x32_epi32(vector(entries), vector(*codes)));
-                done + 8
-            })
-        }
-        16 => eights.zip(out.as_chunks_mut::<128>().0).fold(0, |done, (codes, out)| {
-            for (out, &[low, high]) in out.as_chunks_mut::<32>().0.iter_mut().zip(codes.as_chunks().0) {
-                let entries = table.as_ptr().cast::<__m128i>();
-                // SAFETY: both codes were seen to be at most that of the table's last whole entry.
-                *out = cast(unsafe {
-                    _mm256_loadu2_m128i(entries.add(high as usize), entries.add(low as usize))
-                });
+                done += 8;
             }
-            done + 8
-        }),
-        _ => 0,
+        }
+        16 => {
+            let entries = table.as_ptr().cast::<__m128i>();
+            for (codes, out) in eights.zip(out.as_chunks_mut::<128>().0) {
+                for (out, &[low, high]) in out.as_chunks_mut::<32>().0.iter_mut().zip(codes.as_chunks().0) {
+                    // SAFETY: both codes were seen to be at most that of the table's last whole entry.
+                    *out = cast(unsafe {
+                        _mm256_loadu2_m128i(entries.add(high as usize), entries.add(low as usize))
+                    });
+                }
+                done += 8;
+            }
+        }
+        _ => {}
     }
+    done
 }
 
 /// For each choice among `LANES` values in a vector, the order of 32-bit words that puts them first.
@@ -110,7 +117,8 @@ const fn orders<const LANES: usize, const CHOICES: usize>() -> [[u8; 8]; CHOICES
     let mut orders = [[0; 8]; CHOICES];
     let mut choice = 0;
     while choice < CHOICES {
-        let (mut word, mut kept) = (0, 0);
+        let mut word = 0;
+        let mut kept = 0;
         while word < 8 {
             if choice >> (word * LANES / 8) & 1 == 1 {
                 orders[choice][kept] = word as u8;
@@ -123,6 +131,7 @@ const fn orders<const LANES: usize, const CHOICES: usize>() -> [[u8; 8]; CHOICES
     orders
 }
 
+/// Each vector is permuted so that its kept values come first, and is then stored whole.
 #[target_feature(enable = "avx2,bmi1,popcnt")]
 pub(super) fn compact(width: usize, values: &[u8], keep: &[u64], out: &mut [u8]) -> (usize, usize) {
     static OF_EIGHT: [[u8; 8]; 256] = orders::<8, 256>();
@@ -146,7 +155,8 @@ fn compact_with<const WIDTH: usize, const CHOICES: usize>(
     out: &mut [[u8; WIDTH]; 64],
     orders: &[[u8; 8]; CHOICES],
 ) {
-    let (lanes, mut to) = (32 / WIDTH, out.as_mut_ptr());
+    let lanes = 32 / WIDTH;
+    let mut to = out.as_mut_ptr();
     for (index, values) in block.as_flattened().as_chunks::<32>().0.iter().enumerate() {
         let choice = (word >> (index * lanes)) as usize % CHOICES;
         let order = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(i64::from_le_bytes(orders[choice])));

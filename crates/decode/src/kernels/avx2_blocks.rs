@@ -1,13 +1,13 @@
-//! The AVX2 side of [`blocks`](super::blocks). Eight codes take as many bytes as one has bits, so a
+//! The AVX2 side of the block kernels. Eight codes take as many bytes as one has bits, so a
 //! 16-byte load holds a group of eight, and a byte shuffle hands each lane the bytes of its code.
 
 use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::CodeSet;
-use super::blocks::{BLOCK, BlockVerdicts, Packed};
-use crate::{Cpu, SimdLevel};
+use super::block::{BLOCK, BlockBytes, BlockVerdicts};
+use super::code_set::CodeSet;
+use crate::cpu::{Cpu, SimdLevel};
 
 const MAX_UNPACKED_WIDTH: usize = 16;
 /// Each 256 codes of a set cost two shuffles, so beyond 4,096 unpacking and gathering is quicker.
@@ -15,18 +15,18 @@ const MAX_TESTED_WIDTH: usize = 12;
 
 /// The sixteen bytes from which group `index` of a block starts.
 #[inline(always)]
-fn group(block: &Packed, width: usize, index: usize) -> __m128i {
-    cast(
-        *block[width.min(MAX_UNPACKED_WIDTH) * index..]
-            .first_chunk::<16>()
-            .expect("at most 48 bytes precede a group"),
-    )
+fn group(block: &BlockBytes, width: usize, index: usize) -> __m128i {
+    // The `min` changes nothing, but lets the compiler drop the bounds check.
+    let start = width.min(MAX_UNPACKED_WIDTH) * index;
+    cast(*block[start..].first_chunk::<16>().expect("at most 48 bytes precede a group"))
 }
 
 /// Exists only where AVX2 does.
 pub(super) struct Unpacker {
     width: usize,
+    /// For each code of a group, the four bytes in which it lies.
     bytes: __m256i,
+    /// For each code of a group, its first bit within those bytes.
     shifts: __m256i,
     mask: __m256i,
 }
@@ -34,26 +34,25 @@ pub(super) struct Unpacker {
 impl Unpacker {
     #[inline(always)]
     pub(super) fn new(cpu: Cpu, width: usize) -> Option<Self> {
-        (cpu.level() >= SimdLevel::Avx2 && width <= MAX_UNPACKED_WIDTH).then(|| {
-            let first_bits = [0, 1, 2, 3, 4, 5, 6, 7].map(|code| code * width as u32);
-            Self {
-                width,
-                bytes: cast(first_bits.map(|bit| bit / 8 * 0x0101_0101 + 0x0302_0100)),
-                shifts: cast(first_bits.map(|bit| bit % 8)),
-                mask: cast([(1u32 << width) - 1; 8]),
-            }
+        if cpu.level() < SimdLevel::Avx2 || width > MAX_UNPACKED_WIDTH {
+            return None;
+        }
+        let first_bits = [0, 1, 2, 3, 4, 5, 6, 7].map(|code| code * width as u32);
+        Some(Self {
+            width,
+            bytes: cast(first_bits.map(|bit| bit / 8 * 0x0101_0101 + 0x0302_0100)),
+            shifts: cast(first_bits.map(|bit| bit % 8)),
+            mask: cast([(1u32 << width) - 1; 8]),
         })
     }
 
     #[inline(always)]
-    pub(super) fn unpack(&self, block: &Packed, out: &mut [u32; BLOCK]) {
+    pub(super) fn unpack(&self, block: &BlockBytes, out: &mut [u32; BLOCK]) {
         for (index, out) in out.as_chunks_mut::<8>().0.iter_mut().enumerate() {
             // SAFETY: `new` saw that the processor has AVX2, which is all that these need.
             *out = cast(unsafe {
-                let spread = _mm256_shuffle_epi8(
-                    _mm256_broadcastsi128_si256(group(block, self.width, index)),
-                    self.bytes,
-                );
+                let group = _mm256_broadcastsi128_si256(group(block, self.width, index));
+                let spread = _mm256_shuffle_epi8(group, self.bytes);
                 _mm256_and_si256(_mm256_srlv_epi32(spread, self.shifts), self.mask)
             });
         }
@@ -75,27 +74,33 @@ pub(super) struct Tester<'a> {
 impl<'a> Tester<'a> {
     #[inline(always)]
     pub(super) fn new(cpu: Cpu, width: usize, set: &'a CodeSet) -> Option<Self> {
-        let greatest = set.len.min(1 << width.min(MAX_TESTED_WIDTH)).checked_sub(1)?;
-        (cpu.level() >= SimdLevel::Avx2 && width <= MAX_TESTED_WIDTH).then(|| {
-            let first_bits = [0, 1, 2, 3, 4, 5, 6, 7].map(|code| code * width as u16);
-            Self {
-                width,
-                bytes: cast([first_bits.map(|bit| bit / 8 * 0x0101 + 0x0100); 2]),
-                factors: cast([first_bits.map(|bit| 256u16 >> (bit % 8)); 2]),
-                greatest: (greatest as u16).to_le_bytes(),
-                shuffles: &set.shuffles[..=greatest / 256],
-            }
+        if cpu.level() < SimdLevel::Avx2 || width > MAX_TESTED_WIDTH {
+            return None;
+        }
+        let greatest = set.len.min(1 << width).checked_sub(1)?;
+        let first_bits = [0, 1, 2, 3, 4, 5, 6, 7].map(|code| code * width as u16);
+        Some(Self {
+            width,
+            bytes: cast([first_bits.map(|bit| bit / 8 * 0x0101 + 0x0100); 2]),
+            factors: cast([first_bits.map(|bit| 256u16 >> (bit % 8)); 2]),
+            greatest: (greatest as u16).to_le_bytes(),
+            shuffles: &set.shuffles[..=greatest / 256],
         })
     }
 
+    /// A code's low four bits and its bits from 7 up choose a byte of the set, and bits 4 to 6 the bit in it.
+    ///
+    /// The steps are macros, because a closure would not be compiled for AVX2 unless it were inlined.
     #[inline(always)]
-    pub(super) fn test(&self, block: &Packed) -> BlockVerdicts {
+    pub(super) fn test(&self, block: &BlockBytes) -> BlockVerdicts {
         // SAFETY: `new` saw that the processor has AVX2, which is all that these need.
         unsafe {
             let splat = |byte: u8| cast::<_, __m256i>([byte; 32]);
             let group = |index| group(block, self.width, index);
             // Packing interleaves the halves of its two arguments, which this order undoes.
-            let (even, odd) = (_mm256_set_m128i(group(2), group(0)), _mm256_set_m128i(group(3), group(1)));
+            let even = _mm256_set_m128i(group(2), group(0));
+            let odd = _mm256_set_m128i(group(3), group(1));
+            // One byte of each of the 32 codes, cut to its `$bits` lowest bits.
             macro_rules! code_bytes {
                 ($bytes:expr, $bits:expr) => {{
                     let even = _mm256_mullo_epi16(_mm256_shuffle_epi8(even, $bytes), self.factors);
@@ -117,6 +122,7 @@ impl<'a> Tester<'a> {
                 };
             }
             let mut found = look_up!(self.shuffles[0]);
+            // Not zero where a code is above the greatest.
             let mut excess = _mm256_subs_epu8(low, splat(self.greatest[0]));
             if self.width > 8 {
                 let mut high = code_bytes!(_mm256_add_epi8(self.bytes, splat(1)), self.width - 8);

@@ -4,8 +4,10 @@ use std::arch::x86_64::*;
 
 use bytemuck::{Pod, cast};
 
-use super::{CodeSet, compact_blocks};
+use super::code_set::CodeSet;
+use super::compact::compact_blocks;
 
+/// Whatever of `work` is inlined here is compiled for AVX-512.
 #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,bmi1,bmi2,lzcnt,popcnt")]
 pub(super) fn run<T>(work: impl FnOnce() -> T) -> T {
     work()
@@ -27,13 +29,15 @@ pub(super) fn unpack(packed: &[u8], width: u32, out: &mut [u32]) -> usize {
     let left = _mm512_sub_epi32(_mm512_set1_epi32(32), right);
     let mask = _mm512_set1_epi32(((1u64 << width) - 1) as i32);
 
-    let (mut done, mut packed) = (0, packed);
+    let mut packed = packed;
+    let mut done = 0;
     for out in out.as_chunks_mut::<16>().0 {
         let Some(bytes) = packed.first_chunk::<64>() else { break };
         let low = _mm512_srlv_epi32(_mm512_permutexvar_epi32(low_word, vector(*bytes)), right);
         let high = _mm512_sllv_epi32(_mm512_permutexvar_epi32(high_word, vector(*bytes)), left);
         *out = cast(_mm512_and_si512(_mm512_or_si512(low, high), mask));
-        (done, packed) = (done + 16, &packed[2 * width as usize..]);
+        packed = &packed[2 * width as usize..];
+        done += 16;
     }
     done
 }
@@ -64,6 +68,7 @@ pub(super) fn test_codes(blocks: &[[u32; 64]], set: &CodeSet, out: &mut [u64]) -
     }
 }
 
+/// `word_of` gives the set's 32-bit words for sixteen codes. Returns how many blocks are done.
 #[inline]
 #[target_feature(enable = "avx512f")]
 fn test_with(blocks: &[[u32; 64]], out: &mut [u64], word_of: impl Fn(__m512i) -> __m512i) -> usize {
@@ -82,18 +87,16 @@ fn test_with(blocks: &[[u32; 64]], out: &mut [u64], word_of: impl Fn(__m512i) ->
 #[target_feature(enable = "avx512f")]
 pub(super) fn gather(width: usize, table: &[u8], codes: &[u32], out: &mut [u8]) -> usize {
     let mut entries = [0; 128];
-    let Some(room) = entries.get_mut(..table.len()).filter(|_| matches!(width, 4 | 8)) else {
+    if table.len() > entries.len() || !matches!(width, 4 | 8) {
         return super::avx2::gather(width, table, codes, out);
-    };
-    room.copy_from_slice(table);
-    let ([first, second], len): ([__m512i; 2], _) =
-        (cast(entries), _mm512_set1_epi32((table.len() / width) as i32));
-    let sixteens = codes
-        .as_chunks::<16>()
-        .0
-        .iter()
-        .take_while(|codes| _mm512_cmpge_epu32_mask(vector(**codes), len) == 0);
-    sixteens.zip(out.chunks_exact_mut(16 * width)).fold(0, |done, (codes, out)| {
+    }
+    entries[..table.len()].copy_from_slice(table);
+    let [first, second]: [__m512i; 2] = cast(entries);
+    let len = _mm512_set1_epi32((table.len() / width) as i32);
+    let is_in_table = |codes: &&[u32; 16]| _mm512_cmpge_epu32_mask(vector(**codes), len) == 0;
+    let sixteens = codes.as_chunks::<16>().0.iter().take_while(is_in_table);
+    let mut done = 0;
+    for (codes, out) in sixteens.zip(out.chunks_exact_mut(16 * width)) {
         let (out, _) = out.as_chunks_mut::<64>();
         if width == 4 {
             out[0] = cast(_mm512_permutex2var_epi32(first, vector(*codes), second));
@@ -102,10 +105,12 @@ pub(super) fn gather(width: usize, table: &[u8], codes: &[u32], out: &mut [u8]) 
                 *out = cast(_mm512_permutex2var_epi64(first, _mm512_cvtepu32_epi64(cast(*codes)), second));
             }
         }
-        done + 16
-    })
+        done += 16;
+    }
+    done
 }
 
+/// Each vector is compressed in its register and stored whole, which beats a compressing store.
 #[target_feature(enable = "avx512f,avx512dq,bmi1,popcnt")]
 pub(super) fn compact(width: usize, values: &[u8], keep: &[u64], out: &mut [u8]) -> (usize, usize) {
     match width {
@@ -128,7 +133,9 @@ fn compact_with<const WIDTH: usize>(
     out: &mut [[u8; WIDTH]; 64],
     compress: impl Fn(u64, __m512i) -> __m512i,
 ) {
-    let (lanes, out, mut kept) = (64 / WIDTH, out.as_flattened_mut(), 0);
+    let lanes = 64 / WIDTH;
+    let out = out.as_flattened_mut();
+    let mut kept = 0;
     for (index, values) in block.as_flattened().as_chunks::<64>().0.iter().enumerate() {
         let bits = word >> (index * lanes) & ((1 << lanes) - 1);
         out[kept * WIDTH..][..64].copy_from_slice(&cast::<_, [u8; 64]>(compress(bits, vector(*values))));

@@ -1,3 +1,5 @@
+//! A set of dictionary codes.
+
 use pagehop_row_ranges::Mask;
 
 /// Which of a dictionary's first entries pass a test, laid out for the kernels.
@@ -13,6 +15,7 @@ pub(crate) struct CodeSet {
 }
 
 impl CodeSet {
+    /// Eight AVX-512 registers.
     pub(super) const MIN_WORDS: usize = 128;
 
     pub(crate) fn new(bits: &Mask) -> Self {
@@ -25,6 +28,7 @@ impl CodeSet {
         Self { words, shuffles, len: bits.len() }
     }
 
+    /// How many entries the set has a verdict on.
     pub(crate) fn len(&self) -> usize {
         self.len
     }
@@ -32,6 +36,9 @@ impl CodeSet {
     /// Whether `code` passes, unless it is beyond the set.
     #[inline(always)]
     pub(crate) fn get(&self, code: u32) -> Option<bool> {
-        ((code as usize) < self.len).then(|| self.words[code as usize / 32] >> (code % 32) & 1 == 1)
+        if code as usize >= self.len {
+            return None;
+        }
+        Some(self.words[code as usize / 32] >> (code % 32) & 1 == 1)
     }
 }

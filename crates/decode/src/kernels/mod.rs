@@ -10,17 +10,22 @@ mod avx2;
 mod avx2_blocks;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
-mod blocks;
-mod code_set;
-mod level;
+pub(crate) mod block;
+pub(crate) mod block_kernels;
+pub(crate) mod code_set;
+#[cfg(target_arch = "x86_64")]
+mod compact;
+#[cfg(not(target_arch = "x86_64"))]
+mod no_blocks;
 mod portable;
 #[cfg(all(test, unix))]
 mod tests;
 
-pub(crate) use blocks::{BLOCK, BlockTester, BlockUnpacker};
-pub(crate) use code_set::CodeSet;
-pub use level::{Cpu, SimdLevel};
+use pagehop_base::BufferMut;
 use pagehop_row_ranges::Mask;
+
+use self::code_set::CodeSet;
+use crate::cpu::{Cpu, SimdLevel};
 
 /// Calls the kernel of the CPU's level, or gives `$otherwise` if there is none.
 macro_rules! vector_kernel {
@@ -67,22 +72,48 @@ impl Cpu {
         portable::gather(width, table, &codes[done..], &mut out[done * width..])
     }
 
+    /// Appends each code's `width` bytes from `table`. False, with none appended, if a code is beyond it.
+    #[must_use]
+    pub(crate) fn append_gathered(
+        self,
+        width: usize,
+        table: &[u8],
+        codes: &[u32],
+        out: &mut BufferMut,
+    ) -> bool {
+        let len = codes.len() * width;
+        let has_all = self.gather(width, table, codes, out.spare(len));
+        if has_all {
+            out.advance(len);
+        }
+        has_all
+    }
+
     /// Moves the `width`-byte values whose bit is set in `keep` to the front of `out`, and counts
     /// them. The rest of `out` may be overwritten; it is quickest with 64 values to spare.
     pub(crate) fn compact(self, width: usize, values: &[u8], keep: &[u64], out: &mut [u8]) -> usize {
         let (words, kept) = vector_kernel!(self, compact(width, values, keep, out), (0, 0));
-        let (values, keep, out) = (&values[words * 64 * width..], &keep[words..], &mut out[kept * width..]);
-        kept + vectorised!(self, || portable::compact(width, values, keep, out),)
+        let values = &values[words * 64 * width..];
+        let keep = &keep[words..];
+        let out = &mut out[kept * width..];
+        kept + vectorised!(self, || portable::compact(width, values, keep, out))
+    }
+
+    /// [`compact`](Self::compact) for codes or levels. It gives those kept, which are at the front of `out`.
+    pub(crate) fn compact_numbers<'a>(self, numbers: &[u32], keep: &Mask, out: &'a mut [u32]) -> &'a [u32] {
+        let kept =
+            self.compact(4, bytemuck::cast_slice(numbers), keep.words(), bytemuck::cast_slice_mut(out));
+        &out[..kept]
     }
 
     /// The inverse of [`compact`](Self::compact), with zeros where `slots` has no bit.
     pub(crate) fn spread(self, width: usize, values: &[u8], slots: &[u64], out: &mut [u8]) {
-        vectorised!(self, || portable::spread(width, values, slots, out),);
+        vectorised!(self, || portable::spread(width, values, slots, out));
     }
 
     /// [`Mask::count`], with the processor's own instruction.
     pub fn count(self, mask: &Mask) -> usize {
-        vectorised!(self, || mask.count(),)
+        vectorised!(self, || mask.count())
     }
 
     /// [`Mask::nth_from`], with the processor's own instruction.
@@ -92,7 +123,7 @@ impl Cpu {
 
     /// The greatest of `numbers`, or 0.
     pub(crate) fn max(self, numbers: &[u32]) -> u32 {
-        vectorised!(self, || numbers.iter().fold(0, |max, &number| max.max(number)),)
+        vectorised!(self, || numbers.iter().fold(0, |max, &number| max.max(number)))
     }
 
     /// Whether, of `len` packed numbers, fetching the `wanted` singly beats unpacking them all.
@@ -104,25 +135,4 @@ impl Cpu {
         };
         wanted * one_in < len
     }
-}
-
-/// The loop around a vector kernel that compacts 64 values: returns the words and values done.
-#[cfg(target_arch = "x86_64")]
-#[inline(always)]
-fn compact_blocks<const WIDTH: usize>(
-    values: &[u8],
-    keep: &[u64],
-    out: &mut [u8],
-    dense: impl Fn(&[[u8; WIDTH]; 64], u64, &mut [[u8; WIDTH]; 64]),
-) -> (usize, usize) {
-    let (blocks, out) = (values.as_chunks::<WIDTH>().0.as_chunks().0, out.as_chunks_mut().0);
-    let (mut words, mut kept) = (0, 0);
-    for (block, &word) in blocks.iter().zip(keep) {
-        let Some(room) = out[kept..].first_chunk_mut() else { break };
-        if word != 0 {
-            dense(block, word, room);
-        }
-        (words, kept) = (words + 1, kept + word.count_ones() as usize);
-    }
-    (words, kept)
 }

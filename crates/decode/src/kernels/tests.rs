@@ -6,12 +6,17 @@ use bytemuck::Pod;
 use fastrand::Rng;
 use pagehop_row_ranges::Mask;
 
-use super::*;
+use super::block::BLOCK;
+use super::block_kernels::{BlockTester, BlockUnpacker};
+use super::code_set::CodeSet;
+use super::portable;
+use crate::cpu::{Cpu, SimdLevel};
 
 /// A slice whose end touches memory that faults when read or written.
 struct Guarded<T: 'static> {
     items: &'static mut [T],
-    mapping: (*mut libc::c_void, usize),
+    mapping: *mut libc::c_void,
+    mapping_len: usize,
 }
 
 impl<T: Pod> Guarded<T> {
@@ -22,20 +27,14 @@ impl<T: Pod> Guarded<T> {
         // ends where its accessible part does, is aligned because that end is, and is dropped with it.
         unsafe {
             let flags = libc::MAP_PRIVATE | libc::MAP_ANON;
-            let start = libc::mmap(
-                std::ptr::null_mut(),
-                usable + GUARD,
-                libc::PROT_READ | libc::PROT_WRITE,
-                flags,
-                -1,
-                0,
-            );
+            let access = libc::PROT_READ | libc::PROT_WRITE;
+            let start = libc::mmap(std::ptr::null_mut(), usable + GUARD, access, flags, -1, 0);
             assert_ne!(start, libc::MAP_FAILED);
             assert_eq!(libc::mprotect(start.add(usable), GUARD, libc::PROT_NONE), 0);
-            let copy =
-                std::slice::from_raw_parts_mut(start.add(usable).cast::<T>().sub(items.len()), items.len());
+            let first = start.add(usable).cast::<T>().sub(items.len());
+            let copy = std::slice::from_raw_parts_mut(first, items.len());
             copy.copy_from_slice(items);
-            Self { items: copy, mapping: (start, usable + GUARD) }
+            Self { items: copy, mapping: start, mapping_len: usable + GUARD }
         }
     }
 }
@@ -57,13 +56,15 @@ impl<T> DerefMut for Guarded<T> {
 impl<T> Drop for Guarded<T> {
     fn drop(&mut self) {
         // SAFETY: this is the mapping made in `new`, and no borrow of it outlives `self`.
-        unsafe { libc::munmap(self.mapping.0, self.mapping.1) };
+        unsafe { libc::munmap(self.mapping, self.mapping_len) };
     }
 }
 
 fn at_every_level(rounds: u64, check: impl Fn(Cpu, &mut Rng)) {
     for &level in SimdLevel::ALL {
-        (0..rounds).for_each(|seed| check(Cpu::at_most(level), &mut Rng::with_seed(seed)));
+        for seed in 0..rounds {
+            check(Cpu::at_most(level), &mut Rng::with_seed(seed));
+        }
     }
 }
 
@@ -83,7 +84,8 @@ fn width(random: &mut Rng) -> usize {
 #[test]
 fn unpack_reads_every_width_to_the_last_bit() {
     at_every_level(1000, |cpu, random| {
-        let (width, len) = (random.usize(..=32), random.usize(..700));
+        let width = random.usize(..=32);
+        let len = random.usize(..700);
         let packed = bytes(random, (width * len).div_ceil(8));
         let mut out = Guarded::new(&vec![u32::MAX; len]);
         cpu.unpack(&packed, width as u32, &mut out);
@@ -104,6 +106,7 @@ fn codes_are_tested_against_sets_of_every_size() {
         cpu.test_codes(&Guarded::new(&codes), &CodeSet::new(&members), &mut out);
         let expected: Mask = codes.iter().map(|&code| members.get(code as usize)).collect();
         assert_eq!(*out, *expected.words(), "{cpu:?}, {entries} entries");
+        // Codes beyond the set may give any bit, but must not be read from beyond it.
         cpu.test_codes(&vec![u32::MAX; codes.len()], &CodeSet::new(&members), &mut out);
     });
 }
@@ -111,10 +114,11 @@ fn codes_are_tested_against_sets_of_every_size() {
 #[test]
 fn gather_copies_entries_and_reports_a_code_beyond_its_table() {
     at_every_level(600, |cpu, random| {
-        let (width, entries) = (width(random), random.choice([1, 5, 8, 9, 16, 17, 32, 33, 100]).unwrap());
+        let width = width(random);
+        let entries = random.choice([1, 5, 8, 9, 16, 17, 32, 33, 100]).unwrap();
         let table = bytes(random, width * entries as usize);
-        let mut codes =
-            Guarded::new(&(0..random.usize(1..200)).map(|_| random.u32(..entries)).collect::<Vec<_>>());
+        let codes: Vec<_> = (0..random.usize(1..200)).map(|_| random.u32(..entries)).collect();
+        let mut codes = Guarded::new(&codes);
         let mut out = bytes(random, width * codes.len());
         assert!(cpu.gather(width, &table, &codes, &mut out));
         let entry = |&code: &u32| &table[code as usize * width..][..width];
@@ -129,7 +133,8 @@ fn gather_copies_entries_and_reports_a_code_beyond_its_table() {
 #[test]
 fn blocks_are_unpacked_and_tested_as_the_portable_kernels_do() {
     at_every_level(1500, |cpu, random| {
-        let (width, len) = (random.usize(..=17), random.usize(..80));
+        let width = random.usize(..=17);
+        let len = random.usize(..80);
         let packed = bytes(random, len);
         let mut expected = [0; BLOCK];
         portable::unpack(&packed, width as u32, &mut expected);
@@ -150,8 +155,10 @@ fn blocks_are_unpacked_and_tested_as_the_portable_kernels_do() {
 #[test]
 fn compact_keeps_the_marked_values_and_spread_puts_them_back() {
     at_every_level(600, |cpu, random| {
-        let (width, len) = (width(random), random.usize(..500));
-        let (values, keep) = (bytes(random, width * len), mask(random, len));
+        let width = width(random);
+        let len = random.usize(..500);
+        let values = bytes(random, width * len);
+        let keep = mask(random, len);
         let expected = keep.ones().map(|at| &values[at * width..][..width]).collect::<Vec<_>>().concat();
         let spare = random.choice([0, 1, 64]).unwrap();
         let mut out = bytes(random, expected.len() + spare * width);

@@ -1,4 +1,6 @@
 //! Evaluating a filter on a window, cheapest and most selective stage first.
+//!
+//! A stage is one part of the filter's top-level `AND`. Each sees only the rows that those before it left.
 
 use std::task::{Poll, ready};
 
@@ -7,24 +9,29 @@ use pagehop_decode::{Scratch, Tester, WantedRows};
 use pagehop_predicate::Filter;
 use pagehop_row_ranges::{GroupRow, Mask, RowRanges};
 
-use super::chunk::{ChunkCursor, Load};
-use super::{GroupReader, all_ready};
-use crate::Scan;
+use super::chunk::{AfterVisit, ChunkCursor};
+use super::group::GroupReader;
+use super::loader::Load;
 use crate::plan::GroupPlan;
+use crate::scan::Scan;
 
 /// What testing a row costs beyond its bytes, in bytes.
 const ROW_COST: f64 = 0.5;
 /// The weight of the latest window in a stage's share of dropped rows.
 const RECENCY: f64 = 0.3;
+/// A longer dictionary costs more to test than the rows that it might rule out.
+const MAX_TESTED_ENTRIES_PER_ROW: u64 = 4;
 
+/// One reader's progress through the filter's stages, and what it has learnt about them.
 pub(super) struct FilterRun {
     /// For each of the scan's tests.
     testers: Vec<Tester>,
     /// In the order in which to run them.
     stages: Vec<StageRecord>,
     stages_done: usize,
-    /// The rows that the current stage has to look at, and those of them that pass.
+    /// The rows that the current stage has to look at, if statistics settle some others.
     uncertain: Mask,
+    /// The rows that the current stage has looked at and let pass.
     passed: Mask,
 }
 
@@ -35,15 +42,22 @@ struct StageRecord {
     dropped_share: f64,
 }
 
+impl StageRecord {
+    fn dropped_per_cost(&self) -> f64 {
+        self.dropped_share / self.cost_per_row
+    }
+}
+
 impl FilterRun {
     pub(super) fn new(scan: &Scan) -> Self {
-        let stages = (0..scan.binding.stages.len()).map(|stage| StageRecord {
-            stage,
-            cost_per_row: 1.0,
-            dropped_share: 0.5,
-        });
-        let (testers, stages_done, uncertain, passed) = Default::default();
-        Self { testers, stages: stages.collect(), stages_done, uncertain, passed }
+        let untried = |stage| StageRecord { stage, cost_per_row: 1.0, dropped_share: 0.5 };
+        Self {
+            testers: Vec::new(),
+            stages: (0..scan.binding.stages.len()).map(untried).collect(),
+            stages_done: 0,
+            uncertain: Mask::default(),
+            passed: Mask::default(),
+        }
     }
 
     pub(super) fn start_group(&mut self, plan: &GroupPlan) {
@@ -54,18 +68,18 @@ impl FilterRun {
             .iter()
             .map(|test| Tester::new(scan.binding.cpu, test.matcher.clone()))
             .collect();
+        let row_count = plan.selection.group().end.0;
         for record in &mut self.stages {
-            let bytes = scan.binding.stages[record.stage]
-                .columns
-                .iter()
-                .map(|&column| plan.chunks[column].layout.uncompressed_len as f64);
-            record.cost_per_row = ROW_COST + bytes.sum::<f64>() / plan.selection.group().end.0 as f64;
+            let columns = &scan.binding.stages[record.stage].columns;
+            let bytes: f64 =
+                columns.iter().map(|&column| plan.chunks[column].layout.uncompressed_len as f64).sum();
+            record.cost_per_row = ROW_COST + bytes / row_count as f64;
         }
     }
 
+    /// With `is_filtered`, another reader has run all stages on the window.
     pub(super) fn start_window(&mut self, is_filtered: bool) {
-        let yield_for_cost = |record: &StageRecord| record.dropped_share / record.cost_per_row;
-        self.stages.sort_by(|a, b| yield_for_cost(b).total_cmp(&yield_for_cost(a)));
+        self.stages.sort_by(|a, b| b.dropped_per_cost().total_cmp(&a.dropped_per_cost()));
         self.stages_done = if is_filtered { self.stages.len() } else { 0 };
     }
 
@@ -73,7 +87,7 @@ impl FilterRun {
         self.stages_done == self.stages.len()
     }
 
-    /// Narrows `wanted` by one stage and says how many rows that dropped, or `None` if none is left to run.
+    /// Narrows `wanted`, a mask of the rows from `first` on, by the next stage. Gives how many rows that dropped.
     pub(super) fn run_next_stage(
         &mut self,
         group: &mut GroupReader,
@@ -81,15 +95,20 @@ impl FilterRun {
         wanted: &mut Mask,
         fetched: &mut Fetched,
         scratch: &mut Scratch,
-    ) -> Poll<Result<Option<usize>>> {
-        let Some(record) = self.stages.get(self.stages_done).filter(|_| wanted.any()) else {
-            return Poll::Ready(Ok(None));
-        };
-        let (stage, window, cpu) =
-            (record.stage, WantedRows { first, mask: wanted }, group.plan.scan.binding.cpu);
-        let rows =
-            WantedRows { first, mask: without(&group.plan.certain[stage], window, &mut self.uncertain) };
-        let before = cpu.count(wanted);
+    ) -> Poll<Result<usize>> {
+        debug_assert!(!self.is_done() && wanted.any());
+        let stage = self.stages[self.stages_done].stage;
+        let cpu = group.plan.scan.binding.cpu;
+        let count_before = cpu.count(wanted);
+
+        let window = WantedRows { first, mask: wanted };
+        let certain = &group.plan.certain[stage];
+        let has_certain_rows = certain.overlaps(window.span());
+        let mut rows = window;
+        if has_certain_rows {
+            write_uncertain(window, certain, &mut self.uncertain);
+            rows.mask = &self.uncertain;
+        }
         if rows.mask.any() {
             let mut evaluation = Evaluation {
                 plan: &group.plan,
@@ -98,31 +117,28 @@ impl FilterRun {
                 scratch,
             };
             ready!(evaluation.run_stage(stage, Load { rows, window }, &mut self.passed, fetched))?;
-            if std::ptr::eq(rows.mask, wanted) {
-                std::mem::swap(wanted, &mut self.passed);
-            } else {
+            if has_certain_rows {
                 self.passed.combine(&self.uncertain, |passed, uncertain| passed | !uncertain);
                 wanted.combine(&self.passed, |wanted, passed| wanted & passed);
+            } else {
+                std::mem::swap(wanted, &mut self.passed);
             }
         }
-        let dropped = before - cpu.count(wanted);
+
+        let dropped = count_before - cpu.count(wanted);
         let share = &mut self.stages[self.stages_done].dropped_share;
-        *share += RECENCY * (dropped as f64 / before as f64 - *share);
+        *share += RECENCY * (dropped as f64 / count_before as f64 - *share);
         self.stages_done += 1;
-        Poll::Ready(Ok(Some(dropped)))
+        Poll::Ready(Ok(dropped))
     }
 }
 
-/// The window's wanted rows that are not `certain`, copied to `spare` only if that leaves any out.
-fn without<'a>(certain: &RowRanges, window: WantedRows<'a>, spare: &'a mut Mask) -> &'a Mask {
-    if !certain.overlaps(window.span()) {
-        return window.mask;
-    }
-    spare.clone_from(window.mask);
+/// Replaces `out` with the window's wanted rows that are not `certain` to pass.
+fn write_uncertain(window: WantedRows, certain: &RowRanges, out: &mut Mask) {
+    out.clone_from(window.mask);
     for rows in certain.within(window.span()) {
-        spare.fill((rows.start - window.first) as usize..(rows.end - window.first) as usize, false);
+        out.fill((rows.start - window.first) as usize..(rows.end - window.first) as usize, false);
     }
-    spare
 }
 
 /// What evaluating a stage works with.
@@ -142,65 +158,104 @@ impl Evaluation<'_> {
         passed: &mut Mask,
         fetched: &mut Fetched,
     ) -> Poll<Result<()>> {
-        let (scan, stage) = (&self.plan.scan, &self.plan.scan.binding.stages[stage]);
+        let scan = &self.plan.scan;
+        let stage = &scan.binding.stages[stage];
         if let Filter::Leaf(test) = stage.filter
             && ready!(self.misses_dictionary(test, fetched))?
         {
-            passed.overwrite(load.rows.mask.len(), |_| ());
+            passed.clear();
+            passed.push_repeated(false, load.rows.mask.len());
             return Poll::Ready(Ok(()));
         }
-        ready!(all_ready(stage.columns.iter().map(|&column| {
+        // All are polled, so that every missing range is noted before anyone waits.
+        let mut is_waiting = false;
+        for &column in &stage.columns {
             // A later reader of the column may want the rows that are certain here.
             let rows = if scan.binding.columns[column].readers > 1 { load.window } else { load.rows };
-            self.cursors[column].load(Load { rows, ..load }, fetched, self.scratch)
-        })))?;
+            is_waiting |=
+                self.cursors[column].load(Load { rows, ..load }, fetched, self.scratch)?.is_pending();
+        }
+        if is_waiting {
+            return Poll::Pending;
+        }
         fetched.release_all();
         Poll::Ready(self.run(&stage.filter, load.rows, passed))
+    }
+
+    /// Which of the scan's columns a test reads.
+    fn column_of(&self, test: usize) -> usize {
+        self.plan.scan.binding.tests[test].test.column.column
     }
 
     /// Whether the dictionary alone shows that no row of the chunk passes `test`.
     fn misses_dictionary(&mut self, test: usize, fetched: &mut Fetched) -> Poll<Result<bool>> {
         let GroupPlan { scan, chunks, selection, .. } = self.plan;
-        let (column, matcher) =
-            (scan.binding.tests[test].test.column.column, &scan.binding.tests[test].matcher);
-        if !scan.binding.use_indexes || !chunks[column].layout.is_all_coded() || !matcher.reads_values() {
+        let column = self.column_of(test);
+        let reads_values = scan.binding.tests[test].matcher.reads_values();
+        if !scan.binding.use_indexes || !chunks[column].layout.is_all_coded() || !reads_values {
             return Poll::Ready(Ok(false));
         }
-        let is_worth_testing = |entries| entries as u64 / 4 <= selection.ranges().row_count();
-        let dictionary = ready!(self.cursors[column].load_dictionary(fetched))?;
-        let dictionary = dictionary.filter(|dictionary| is_worth_testing(dictionary.entry_count()));
-        let misses =
-            dictionary.map_or(Ok(false), |dictionary| self.testers[test].rejects_coded_pages(dictionary));
-        Poll::Ready(misses.map_err(|error| self.cursors[column].place(error)))
+        let cursor = &mut self.cursors[column];
+        ready!(cursor.load_dictionary(fetched))?;
+        let Some(dictionary) = cursor.dictionary() else {
+            return Poll::Ready(Ok(false));
+        };
+        if dictionary.entry_count() as u64 / MAX_TESTED_ENTRIES_PER_ROW > selection.ranges().row_count() {
+            return Poll::Ready(Ok(false));
+        }
+        let tester = &mut self.testers[test];
+        tester.set_dictionary(dictionary)?;
+        Poll::Ready(tester.rejects_coded_pages().map_err(|error| cursor.in_column(error)))
     }
 
-    /// Leaves in `passed` the wanted rows that pass. Each part sees only rows that are still undecided.
+    /// Leaves in `passed` the wanted rows that pass.
     fn run(&mut self, filter: &Filter<usize>, rows: WantedRows, passed: &mut Mask) -> Result<()> {
+        match filter {
+            Filter::Leaf(test) => self.run_test(*test, rows, passed),
+            Filter::All(parts) => self.run_all(parts, rows, passed),
+            Filter::Any(parts) => self.run_any(parts, rows, passed),
+        }
+    }
+
+    fn run_test(&mut self, test: usize, rows: WantedRows, passed: &mut Mask) -> Result<()> {
+        let column = self.column_of(test);
+        let cursor = &mut self.cursors[column];
+        let tester = &mut self.testers[test];
+        if let Some(dictionary) = cursor.dictionary() {
+            tester.set_dictionary(dictionary)?;
+        }
+        let is_only_reader = self.plan.scan.binding.columns[column].readers == 1;
+        let after = if is_only_reader { AfterVisit::Release } else { AfterVisit::Keep };
         passed.clone_from(rows.mask);
-        let parts = match *filter {
-            Filter::All(ref parts) | Filter::Any(ref parts) => parts,
-            Filter::Leaf(test) => {
-                let column = self.plan.scan.binding.tests[test].test.column.column;
-                let (tester, is_only_reader) =
-                    (&mut self.testers[test], self.plan.scan.binding.columns[column].readers == 1);
-                return self.cursors[column].visit(rows, is_only_reader, |page, dictionary| {
-                    tester.test(page, dictionary, rows, passed, self.scratch)
-                });
-            }
-        };
-        let needs_all = matches!(filter, Filter::All(_));
-        let mut undecided = rows.mask.clone();
+        cursor.visit(rows, after, |page| tester.test(page, rows, passed, self.scratch))
+    }
+
+    /// Each part sees only the rows that have passed all before it.
+    fn run_all(&mut self, parts: &[Filter<usize>], rows: WantedRows, passed: &mut Mask) -> Result<()> {
+        let mut passing = rows.mask.clone();
         for part in parts {
-            if !undecided.any() {
+            if !passing.any() {
                 break;
             }
-            self.run(part, WantedRows { mask: &undecided, ..rows }, passed)?;
-            undecided
-                .combine(passed, |undecided, passed| if needs_all { passed } else { undecided & !passed });
+            self.run(part, WantedRows { mask: &passing, ..rows }, passed)?;
+            passing.clone_from(passed);
+        }
+        passed.clone_from(&passing);
+        Ok(())
+    }
+
+    /// Each part sees only the rows that have failed all before it.
+    fn run_any(&mut self, parts: &[Filter<usize>], rows: WantedRows, passed: &mut Mask) -> Result<()> {
+        let mut failing = rows.mask.clone();
+        for part in parts {
+            if !failing.any() {
+                break;
+            }
+            self.run(part, WantedRows { mask: &failing, ..rows }, passed)?;
+            failing.combine(passed, |failing, passed| failing & !passed);
         }
         passed.clone_from(rows.mask);
-        passed
-            .combine(&undecided, |wanted, undecided| if needs_all { undecided } else { wanted & !undecided });
+        passed.combine(&failing, |wanted, failing| wanted & !failing);
         Ok(())
     }
 }

@@ -1,4 +1,6 @@
-//! Walking a column chunk that has no usable index, and counting its rows on the way.
+//! Reading a column chunk that has no usable index from front to back, and counting its rows on the way.
+//!
+//! A caller peeks at the next page's header, and then either skips that page or reads it.
 
 use std::ops::Range;
 use std::task::{Poll, ready};
@@ -10,14 +12,13 @@ use pagehop_row_ranges::GroupRow;
 
 use crate::file::ChunkLayout;
 
+/// A position among a chunk's pages, which are checked against the counts in the footer.
 pub(crate) struct Sequence {
     pages: SequentialPages,
     group_end: GroupRow,
     entries_left: u64,
-    /// The next row to start.
-    pub(crate) next_row: GroupRow,
-    /// That of the next data page.
-    pub(crate) ordinal: usize,
+    next_row: GroupRow,
+    ordinal: usize,
     has_passed_dictionary: bool,
 }
 
@@ -34,6 +35,16 @@ impl Sequence {
         }
     }
 
+    /// The next row to start.
+    pub(crate) fn next_row(&self) -> GroupRow {
+        self.next_row
+    }
+
+    /// How many data pages have been passed, which is the ordinal of the next.
+    pub(crate) fn ordinal(&self) -> usize {
+        self.ordinal
+    }
+
     /// Where the page last peeked at starts in the file.
     pub(crate) fn position(&self) -> u64 {
         self.pages.position()
@@ -41,35 +52,45 @@ impl Sequence {
 
     /// The header of the next dictionary or data page, or `None` once the chunk's entries have all come.
     pub(crate) fn peek(&mut self, fetched: &mut Fetched) -> Poll<Result<Option<PageHeader>>> {
-        let corrupt = |cause: String| Poll::Ready(Err(Error::corrupt(cause)));
         while self.entries_left > 0 {
-            match ready!(self.pages.peek(fetched))? {
-                None => break,
-                Some(header) if header.kind == PageKind::Index => self.pages.skip(),
-                Some(header)
-                    if !header.is_data() && (self.has_passed_dictionary || self.next_row > GroupRow(0)) =>
-                {
-                    return corrupt("a dictionary page follows other pages".to_owned());
-                }
-                Some(header) if header.is_data() && header.entries as u64 > self.entries_left => {
-                    return corrupt("the pages hold more values than the column chunk claims".to_owned());
-                }
-                header => return Poll::Ready(Ok(header)),
+            let Some(header) = ready!(self.pages.peek(fetched))? else { break };
+            if header.kind == PageKind::Index {
+                self.pages.skip();
+                continue;
             }
+            self.check_next(&header)?;
+            return Poll::Ready(Ok(Some(header)));
         }
-        if self.next_row != self.group_end || self.entries_left > 0 {
-            let (rows, claimed) = (self.next_row.0, self.group_end.0);
-            return corrupt(format!(
-                "the column chunk ends after {rows} of {claimed} rows, with {} values missing",
-                self.entries_left
-            ));
-        }
+        self.check_end()?;
         Poll::Ready(Ok(None))
+    }
+
+    fn check_next(&self, header: &PageHeader) -> Result<()> {
+        if !header.is_data() && (self.has_passed_dictionary || self.next_row > GroupRow(0)) {
+            return Err(Error::corrupt("a dictionary page follows other pages"));
+        }
+        if header.is_data() && header.entries as u64 > self.entries_left {
+            return Err(Error::corrupt("the pages hold more values than the column chunk claims"));
+        }
+        Ok(())
+    }
+
+    fn check_end(&self) -> Result<()> {
+        if self.next_row == self.group_end && self.entries_left == 0 {
+            return Ok(());
+        }
+        Err(Error::corrupt(format!(
+            "the column chunk ends after {} of {} rows, with {} values missing",
+            self.next_row.0, self.group_end.0, self.entries_left
+        )))
     }
 
     /// The rows of the data page with this header, unless only its levels can tell.
     pub(crate) fn rows_of(&self, header: &PageHeader, leaf: &Leaf) -> Option<Range<GroupRow>> {
-        (leaf.max_repetition == 0).then(|| self.next_row..self.next_row + header.entries as u64)
+        if leaf.max_repetition > 0 {
+            return None;
+        }
+        Some(self.next_row..self.next_row + header.entries as u64)
     }
 
     /// Passes over the page last peeked at: the dictionary, or a data page whose rows are known.
@@ -92,7 +113,8 @@ impl Sequence {
         fetched: &mut Fetched,
         scratch: &mut Scratch,
     ) -> Poll<Result<DataPage>> {
-        let page = DataPage::new(ready!(self.read(fetched))?, self.ordinal, self.next_row, leaf, scratch)?;
+        let page = ready!(self.read(fetched))?;
+        let page = DataPage::new(page, self.ordinal, self.next_row, leaf, scratch)?;
         if page.rows().end > self.group_end {
             return Poll::Ready(Err(Error::corrupt("the pages hold more rows than the row group claims")));
         }
@@ -104,9 +126,11 @@ impl Sequence {
         self.pages.read(fetched).map_ok(|page| page.expect("a page was peeked at"))
     }
 
+    /// Accounts for a page that has been passed, after which `next_row` is the next to start.
     fn count(&mut self, header: &PageHeader, next_row: GroupRow) {
         if header.is_data() {
-            (self.next_row, self.ordinal) = (next_row, self.ordinal + 1);
+            self.next_row = next_row;
+            self.ordinal += 1;
             self.entries_left -= header.entries as u64;
         } else {
             self.has_passed_dictionary = true;

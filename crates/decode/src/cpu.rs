@@ -1,3 +1,6 @@
+//! Which vector instructions the kernels may use.
+
+use std::ffi::OsStr;
 use std::fmt;
 use std::sync::OnceLock;
 
@@ -16,6 +19,10 @@ pub enum SimdLevel {
 impl SimdLevel {
     /// Every level, lowest first.
     pub const ALL: &[Self] = &[Self::Portable, Self::Avx2, Self::Avx512];
+
+    fn named(name: &OsStr) -> Option<Self> {
+        Self::ALL.iter().copied().find(|level| name.eq_ignore_ascii_case(level.to_string()))
+    }
 
     fn best_supported() -> Self {
         #[cfg(target_arch = "x86_64")]
@@ -42,7 +49,7 @@ impl fmt::Display for SimdLevel {
     }
 }
 
-/// Proof that this processor supports a [`SimdLevel`].
+/// Proof that this processor supports a [`SimdLevel`]. The kernels' safety rests on it, so its field is private.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cpu(SimdLevel);
 
@@ -56,10 +63,7 @@ impl Cpu {
     pub fn from_environment() -> Result<Self, &'static str> {
         static CHOICE: OnceLock<Option<Cpu>> = OnceLock::new();
         let choice = CHOICE.get_or_init(|| match std::env::var_os("PAGEHOP_SIMD") {
-            Some(name) if !name.is_empty() => {
-                let mut levels = SimdLevel::ALL.iter().copied();
-                levels.find(|level| name.eq_ignore_ascii_case(level.to_string())).map(Self::at_most)
-            }
+            Some(name) if !name.is_empty() => SimdLevel::named(&name).map(Self::at_most),
             _ => Some(Self(SimdLevel::best_supported())),
         });
         choice.ok_or("PAGEHOP_SIMD must be portable, avx2 or avx512")

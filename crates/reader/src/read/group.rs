@@ -1,0 +1,150 @@
+//! One reader's chunks of one row group, and the batches that it builds from them.
+
+use std::sync::Arc;
+use std::task::Poll;
+
+use arrow_array::{ArrayRef, Int64Array, RecordBatch, RecordBatchOptions};
+use arrow_schema::DataType;
+use pagehop_base::{Error, Fetched, Result};
+use pagehop_decode::{Collector, Scratch, WantedRows};
+use pagehop_row_ranges::GroupRow;
+
+use super::chunk::{AfterVisit, ChunkCursor};
+use super::loader::Load;
+use super::sizing::BatchSizer;
+use crate::binding::ScanColumn;
+use crate::plan::GroupPlan;
+use crate::scan::Scan;
+use crate::schema::LeafBatch;
+
+pub(super) struct GroupReader {
+    pub(super) plan: Arc<GroupPlan>,
+    /// For each of the scan's columns.
+    pub(super) cursors: Vec<ChunkCursor>,
+    /// For each that is returned.
+    collectors: Vec<Collector>,
+    sizer: BatchSizer,
+}
+
+impl GroupReader {
+    pub(super) fn new(plan: Arc<GroupPlan>) -> Result<Self> {
+        let scan = &plan.scan;
+        let returned = &scan.binding.columns[..scan.binding.output_columns];
+        let collectors = returned.iter().map(|column| collector(scan, column)).collect::<Result<_>>()?;
+        let batch_bytes = scan.budget().batch_bytes();
+        let sizer = BatchSizer::new(scan, batch_bytes);
+
+        // Between two visits, the columns keep about two batches' worth of pages decompressed, each in
+        // proportion to its chunk. That is all pages of a window, unless its rows are unusually wide.
+        let group_bytes: f64 = plan.chunks.iter().map(|chunk| chunk.layout.uncompressed_len as f64).sum();
+        let mut cursors = Vec::with_capacity(plan.chunks.len());
+        for (column, chunk) in plan.chunks.iter().enumerate() {
+            let share = chunk.layout.uncompressed_len as f64 / group_bytes.max(1.0);
+            let max_decompressed = (2.0 * batch_bytes as f64 * share) as u64;
+            cursors.push(ChunkCursor::new(plan.clone(), column, max_decompressed));
+        }
+        Ok(Self { plan, cursors, collectors, sizer })
+    }
+
+    /// Moves on to another window of the same row group.
+    pub(super) fn start_window(&mut self) {
+        self.sizer.forget_measured();
+    }
+
+    /// Lets go of the pages that hold nothing from row `end` on.
+    pub(super) fn finish_window(&mut self, end: GroupRow) {
+        self.plan.reach(end);
+        for cursor in &mut self.cursors {
+            cursor.release_before(end);
+        }
+    }
+
+    /// Loads the pages of the returned columns. The next batch is going to be among `candidates`.
+    pub(super) fn load_returned(
+        &mut self,
+        load: Load,
+        candidates: WantedRows,
+        fetched: &mut Fetched,
+        scratch: &mut Scratch,
+    ) -> Poll<Result<()>> {
+        let returned = &mut self.cursors[..self.collectors.len()];
+        // All are polled, so that every missing range is noted before anyone waits.
+        let mut is_waiting = false;
+        for cursor in &mut *returned {
+            is_waiting |= cursor.load(load, fetched, scratch)?.is_pending();
+        }
+        if !is_waiting {
+            return Poll::Ready(Ok(()));
+        }
+        // A lookup is little but waiting and decompressing, so the columns that are here use the others' wait.
+        if self.plan.is_lookup() {
+            for cursor in returned {
+                cursor.decompress_first(candidates)?;
+            }
+        }
+        Poll::Pending
+    }
+
+    /// How many of the `count` loaded `candidates` the next batch is to have. At least one.
+    pub(super) fn rows_that_fit(
+        &mut self,
+        candidates: WantedRows,
+        count: usize,
+        scratch: &mut Scratch,
+    ) -> Result<usize> {
+        self.sizer.take_fitting(candidates, count, &mut self.cursors, scratch)
+    }
+
+    /// The batch of the `row_count` wanted `rows`, which are loaded.
+    pub(super) fn decode(
+        &mut self,
+        rows: WantedRows,
+        row_count: usize,
+        scratch: &mut Scratch,
+    ) -> Result<RecordBatch> {
+        let mut leaves: Vec<LeafBatch> = Vec::with_capacity(self.collectors.len());
+        for (cursor, collector) in self.cursors.iter_mut().zip(&mut self.collectors) {
+            if let Some(dictionary) = cursor.dictionary() {
+                collector.set_dictionary(dictionary)?;
+            }
+            collector.reserve(row_count);
+            cursor.visit(rows, AfterVisit::Release, |page| collector.collect(page, rows, scratch))?;
+            leaves.push(collector.finish().map_err(|error| cursor.in_column(error))?);
+        }
+
+        let scan = &self.plan.scan;
+        let mut columns = Vec::with_capacity(scan.schema().fields().len());
+        for output in &scan.binding.outputs {
+            let column = output.assemble(&leaves);
+            columns.push(column.map_err(|error| Error::corrupt(error).in_column(output.field.name()))?);
+        }
+        if scan.binding.has_row_numbers {
+            columns.push(self.row_numbers(rows, row_count));
+        }
+        self.plan.reach(rows.span().end);
+        let options = RecordBatchOptions::new().with_row_count(Some(row_count));
+        RecordBatch::try_new_with_options(scan.schema().clone(), columns, &options).map_err(Error::corrupt)
+    }
+
+    /// The positions of the wanted rows in the file.
+    fn row_numbers(&self, rows: WantedRows, row_count: usize) -> ArrayRef {
+        let first = self.plan.selection.file_row(rows.first).0 as i64;
+        let mut numbers = Vec::with_capacity(row_count);
+        // `for_each` compiles to two nested loops over words and bits, which `for` does not.
+        rows.mask.ones().for_each(|bit| numbers.push(first + bit as i64));
+        Arc::new(Int64Array::from(numbers))
+    }
+}
+
+fn collector(scan: &Scan, column: &ScanColumn) -> Result<Collector> {
+    let stored = &column.stored;
+    let mut collector = Collector::new(scan.binding.cpu, stored.leaf.clone())
+        .map_err(|error| error.in_column(&stored.path))?;
+    if column.is_nested {
+        collector = collector.with_levels();
+    }
+    if matches!(stored.returned, DataType::Dictionary(..)) {
+        collector = collector.with_keys();
+    }
+    Ok(collector)
+}
