@@ -1,6 +1,7 @@
 //! Paimon tables: those that Java wrote, and those made here to be awkward.
 
 pub(crate) mod answers;
+mod budget;
 mod damage;
 mod model;
 mod rows;
