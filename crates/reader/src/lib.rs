@@ -87,8 +87,6 @@ mod tests;
 pub use binding::{Binding, Request};
 pub use file::FileMetadata;
 pub use plan::{Columns, Forecast, Planner, SequentialChunk, Window};
-/// TEMPORARY: the former name of [`SequentialChunk`].
-pub type Walk = SequentialChunk;
 pub use read::WindowReader;
 pub use report::{
     ChunkExplanation, ColumnLayout, Explainer, Inspector, PageExplanation, RowGroupExplanation, Verifier,

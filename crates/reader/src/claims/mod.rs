@@ -10,6 +10,3 @@ pub(crate) use bloom::BloomFilter;
 pub(crate) use keys::{bloom_probes, key_of};
 pub(crate) use page_index::{ColumnIndexError, page_bounds, page_locations};
 pub(crate) use statistics::{BoundsReader, bounds_of_ancestor};
-
-// TEMPORARY: the names that verify.rs still uses.
-pub(crate) use {BoundsReader as Believer, ColumnIndexError as ColumnIndexFault};

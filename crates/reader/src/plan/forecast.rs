@@ -71,11 +71,6 @@ impl Window {
         }
     }
 
-    /// TEMPORARY: the former name of [`sequential_chunks`](Self::sequential_chunks).
-    pub fn walks(&self) -> Vec<SequentialChunk> {
-        self.sequential_chunks()
-    }
-
     /// The chunks of its row group that are needed and have no page plan.
     pub fn sequential_chunks(&self) -> Vec<SequentialChunk> {
         let GroupPlan { chunks, selection, .. } = &*self.group;

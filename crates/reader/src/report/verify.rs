@@ -13,7 +13,7 @@ use pagehop_read_plan::PageLocations;
 use pagehop_row_ranges::{GroupRow, Mask};
 use parquet::bloom_filter::Sbbf;
 
-use crate::claims::{self, Believer, BloomFilter, ColumnIndexFault};
+use crate::claims::{self, BloomFilter, BoundsReader, ColumnIndexError};
 use crate::file::{ChunkLayout, FileMetadata};
 use crate::read::Sequence;
 use crate::schema::LeafColumn;
@@ -105,7 +105,7 @@ impl ChunkCheck {
     ) -> Poll<Result<Self>> {
         let chunk = &file.chunk(group, leaf);
         let column = LeafColumn::new(file, leaf, ArrowTypes::default())?;
-        let bounds_reader = Believer::new(file, &column);
+        let bounds_reader = BoundsReader::new(file, &column);
         let rows = file.group_row_count(group);
         let layout = ChunkLayout::new(file, &column, chunk, rows)?;
         let bloom_blocks = ready!(BloomFilter::find(file, chunk, fetched)).map(|filter| filter.blocks());
@@ -310,13 +310,13 @@ fn as_stored(leaf: &Leaf) -> Leaf {
     Leaf { data_type, slot_definition: 0, ..leaf.clone() }
 }
 
-fn describe(error: &ColumnIndexFault) -> Error {
+fn describe(error: &ColumnIndexError) -> Error {
     match error {
-        ColumnIndexFault::PageCount => {
+        ColumnIndexError::PageCount => {
             Error::corrupt("the offset index and the column index list different pages")
         }
-        ColumnIndexFault::Undecodable => Error::corrupt("the column index cannot be decoded"),
-        ColumnIndexFault::Contradiction(page) => {
+        ColumnIndexError::Undecodable => Error::corrupt("the column index cannot be decoded"),
+        ColumnIndexError::Contradiction(page) => {
             Error::corrupt("the column index contradicts itself").in_page(*page)
         }
     }

@@ -251,7 +251,7 @@ impl Prefetcher {
         }
         self.filter_first.enter_group(saving);
         let filters_first = FilterFirst::pays_for_sequential_chunks(saving);
-        let mut read_aheads = ReadAhead::all(window.walks(), self.max_round_bytes);
+        let mut read_aheads = ReadAhead::all(window.sequential_chunks(), self.max_round_bytes);
         let mut first_reads = Vec::new();
         for read_ahead in &mut read_aheads {
             // A chunk that is not begun here is fetched only if a row passes.

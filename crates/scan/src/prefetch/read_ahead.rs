@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use pagehop_reader::Walk;
+use pagehop_reader::SequentialChunk;
 use pagehop_storage::{Account, Object, Request, Wanted};
 
 /// Memory allowing, this much is fetched beyond what is asked for, so that a page's header brings its body.
@@ -12,7 +12,7 @@ const MIN_AHEAD: u64 = 64 << 10;
 const PAGE_GUESS: u64 = 1 << 20;
 
 pub(super) struct ReadAhead {
-    chunk: Walk,
+    chunk: SequentialChunk,
     /// How far to stay ahead of the reader.
     lead: u64,
     requested_to: u64,
@@ -21,11 +21,11 @@ pub(super) struct ReadAhead {
 
 impl ReadAhead {
     /// Shares `memory` among the chunks of a row group by their sizes, so that they all last equally long.
-    pub(super) fn all(chunks: Vec<Walk>, memory: u64) -> Vec<Self> {
-        let len = |chunk: &Walk| u128::from(chunk.bytes.end - chunk.bytes.start);
+    pub(super) fn all(chunks: Vec<SequentialChunk>, memory: u64) -> Vec<Self> {
+        let len = |chunk: &SequentialChunk| u128::from(chunk.bytes.end - chunk.bytes.start);
         let total: u128 = chunks.iter().map(len).sum();
         let min_lead = MIN_AHEAD.min(memory / chunks.len().max(1) as u64);
-        let start = |chunk: Walk| {
+        let start = |chunk: SequentialChunk| {
             let lead = min_lead.max((u128::from(memory) * len(&chunk) / total) as u64);
             Self { requested_to: chunk.bytes.start, lead, chunk, requests: Vec::new() }
         };
