@@ -1,6 +1,6 @@
 //! Checking pagehop's answers against those of DataFusion's own reader.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use datafusion::arrow::util::display::array_value_to_string;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use pagehop::Table;
@@ -28,7 +28,7 @@ pub(crate) async fn check_paimon(data: &Data, queries: &[Query]) -> Result<()> {
     check("Paimon tables after deletes", &reference, &tested, queries).await
 }
 
-/// Cuts even small tables into many shares, and partitions every join, as happens at a large scale.
+/// Cuts even small tables into many splits, and partitions every join, as happens at a large scale.
 fn finely_divided() -> SessionConfig {
     let config = sessions::config().with_target_partitions(5).with_repartition_file_min_size(1024);
     config.set_usize("datafusion.optimizer.hash_join_single_partition_threshold", 0)
@@ -45,11 +45,14 @@ async fn check(
         let expected = rows(query, reference).await?;
         for context in tested {
             let found = rows(query, context).await?;
-            if let Some(row) =
-                (0..expected.len().max(found.len())).find(|&row| expected.get(row) != found.get(row))
-            {
-                let (number, expected, found) = (query.number, expected.get(row), found.get(row));
-                bail!("query {number} differs on {subject}: expected {expected:?}, found {found:?}");
+            for row in 0..expected.len().max(found.len()) {
+                let expected = expected.get(row);
+                let found = found.get(row);
+                ensure!(
+                    expected == found,
+                    "query {} differs on {subject}: expected {expected:?}, found {found:?}",
+                    query.number
+                );
             }
         }
         compared += expected.len();

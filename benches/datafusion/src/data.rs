@@ -26,6 +26,12 @@ pub(crate) struct Table {
     generate: fn(scale: f64) -> Box<dyn RecordBatchReader>,
 }
 
+impl Table {
+    pub(crate) fn path_in(&self, folder: &Path) -> PathBuf {
+        folder.join(format!("{}.parquet", self.name))
+    }
+}
+
 macro_rules! table {
     ($name:literal, $primary_key:literal, $batches:ident, $rows:ident) => {
         Table {
@@ -50,8 +56,8 @@ pub(crate) const TABLES: [Table; 8] = [
 /// A scattered tenth of each table, but no nation or region, without which whole queries would be empty.
 fn is_deleted(position: u64) -> bool {
     const NATIONS: u64 = 25;
-    position >= NATIONS
-        && (position.wrapping_mul(position).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32).is_multiple_of(10)
+    let hash = position.wrapping_mul(position).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
+    position >= NATIONS && hash.is_multiple_of(10)
 }
 
 pub(crate) fn in_crate(path: &str) -> PathBuf {
@@ -65,8 +71,10 @@ pub(crate) struct Data {
 
 impl Data {
     pub(crate) fn new(scale: f64) -> Self {
-        let all = std::env::var_os("PAGEHOP_BENCH_DATA")
-            .map_or_else(|| in_crate("../../target/bench-data"), PathBuf::from);
+        let all = match std::env::var_os("PAGEHOP_BENCH_DATA") {
+            Some(folder) => PathBuf::from(folder),
+            None => in_crate("../../target/bench-data"),
+        };
         Self { scale, root: all.join(format!("tpch-{scale}")) }
     }
 
@@ -82,7 +90,8 @@ impl Data {
 
     /// The database `tpch`, to which Java Paimon has written all rows, and then deleted some.
     pub(crate) fn warehouse(&self) -> Result<PathBuf> {
-        let (all, deleted) = (self.files()?, self.files_of("deleted", is_deleted)?);
+        let all = self.files()?;
+        let deleted = self.files_of("deleted", is_deleted)?;
         self.folder("warehouse", |draft| {
             let mut java = Command::new(in_crate("../paimon/run"));
             java.arg("database").args([&all, &deleted, &draft.join("tpch.db")]);
@@ -94,11 +103,14 @@ impl Data {
 
     fn files_of(&self, name: &str, is_wanted: fn(u64) -> bool) -> Result<PathBuf> {
         self.folder(name, |draft| {
-            let path = |table: &Table| draft.join(format!("{}.parquet", table.name));
-            TABLES.iter().try_for_each(|table| write((table.generate)(self.scale), is_wanted, &path(table)))
+            for table in &TABLES {
+                write((table.generate)(self.scale), is_wanted, &table.path_in(draft))?;
+            }
+            Ok(())
         })
     }
 
+    /// Fills a draft and renames it, so that an interrupted run leaves no half-made folder.
     fn folder(&self, name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
         let folder = self.root.join(name);
         if !folder.exists() {
@@ -130,5 +142,6 @@ fn write(batches: Box<dyn RecordBatchReader>, is_wanted: fn(u64) -> bool, path: 
         let wanted: BooleanArray = positions.by_ref().take(batch.num_rows()).map(is_wanted).collect();
         writer.write(&filter_record_batch(&batch, &wanted)?)?;
     }
-    Ok(writer.close().map(drop)?)
+    writer.close()?;
+    Ok(())
 }

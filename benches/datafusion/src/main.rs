@@ -12,6 +12,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Parser;
 use datafusion::arrow::util::pretty::print_batches;
+use datafusion::prelude::SessionContext;
 
 use crate::data::Data;
 use crate::queries::Query;
@@ -55,23 +56,28 @@ async fn run(arguments: Arguments) -> Result<()> {
     let data = Data::new(arguments.scale);
     let contenders = sessions::contenders(&data.files()?).await?;
     if arguments.explain {
-        for (query, context) in
-            queries.iter().flat_map(|query| contenders.iter().map(move |each| (query, each)))
-        {
-            print_batches(&context.sql(&format!("EXPLAIN ANALYZE {}", query.text)).await?.collect().await?)?;
-        }
-        return Ok(());
+        return explain(&contenders, &queries).await;
     }
     answers::check_files(&data, &queries).await?;
     if !arguments.no_paimon {
         answers::check_paimon(&data, &queries).await?;
     }
     if arguments.runs > 0 {
-        let table =
-            report::table(&timing::in_turns(&contenders, &queries, arguments.runs, arguments.clock).await?);
+        let timings = timing::in_turns(&contenders, &queries, arguments.runs, arguments.clock).await?;
+        let table = report::table(&timings);
         print!("{table}");
         if arguments.write {
             report::write_to_manual(&table)?;
+        }
+    }
+    Ok(())
+}
+
+async fn explain(contenders: &[SessionContext], queries: &[Query]) -> Result<()> {
+    for query in queries {
+        for context in contenders {
+            let plan = context.sql(&format!("EXPLAIN ANALYZE {}", query.text)).await?.collect().await?;
+            print_batches(&plan)?;
         }
     }
     Ok(())

@@ -39,7 +39,7 @@ impl Query {
     pub(crate) fn new(number: u8, scale: f64) -> Self {
         let template = tpchgen::q_and_a::queries::query(number.into()).expect("TPC-H has 22 queries");
         let template = template.trim().trim_end_matches(';');
-        let template = match number {
+        let mut text = match number {
             // DataFusion takes no precision in an interval.
             1 => template.replace("day (3)", "day"),
             2 | 18 | 21 => format!("{template} limit 100"),
@@ -50,9 +50,9 @@ impl Query {
             _ => template.to_owned(),
         };
         // From the last, so that `:1` does not take the front of `:10`.
-        let parameters = PARAMETERS[usize::from(number) - 1].iter().enumerate().rev();
-        let text =
-            parameters.fold(template, |text, (index, value)| text.replace(&format!(":{}", index + 1), value));
+        for (index, value) in PARAMETERS[usize::from(number) - 1].iter().enumerate().rev() {
+            text = text.replace(&format!(":{}", index + 1), value);
+        }
         Self { number, text }
     }
 

@@ -17,30 +17,32 @@ pub(crate) fn config() -> SessionConfig {
 
 /// pagehop, then DataFusion's reader without and with `pushdown_filters`.
 pub(crate) async fn contenders(files: &Path) -> Result<[SessionContext; 3]> {
-    let pushing = config()
+    let pushdown = config()
         .set_bool("datafusion.execution.parquet.pushdown_filters", true)
         .set_bool("datafusion.execution.parquet.reorder_filters", true);
     Ok([
         on_pagehop(files, config()).await?,
         on_own_reader(files, config()).await?,
-        on_own_reader(files, pushing).await?,
+        on_own_reader(files, pushdown).await?,
     ])
 }
 
 pub(crate) async fn on_own_reader(files: &Path, config: SessionConfig) -> Result<SessionContext> {
     let context = SessionContext::new_with_config(config);
     for table in TABLES {
-        let path = files.join(format!("{}.parquet", table.name));
+        let path = table.path_in(files);
         context.register_parquet(table.name, path.to_string_lossy(), ParquetReadOptions::default()).await?;
     }
     Ok(context)
 }
 
 pub(crate) async fn on_pagehop(files: &Path, config: SessionConfig) -> Result<SessionContext> {
-    let (context, storage) = (SessionContext::new_with_config(config), Storage::default());
+    let context = SessionContext::new_with_config(config);
+    let storage = Storage::default();
     for table in TABLES {
-        let path = files.join(format!("{}.parquet", table.name));
-        context.register_table(table.name, Arc::new(ParquetFolder::open(&storage, path.as_path()).await?))?;
+        let path = table.path_in(files);
+        let provider = ParquetFolder::open(&storage, path.as_path()).await?;
+        context.register_table(table.name, Arc::new(provider))?;
     }
     Ok(context)
 }

@@ -23,13 +23,19 @@ impl Clock {
         static START: LazyLock<Instant> = LazyLock::new(Instant::now);
         match self {
             Self::Wall => Ok(START.elapsed()),
-            Self::Cpu => fs::read_dir("/proc/self/task")?.try_fold(Duration::ZERO, |sum, thread| {
-                let figures = fs::read_to_string(thread?.path().join("schedstat"))?;
-                let nanos = figures.split(' ').next().context("the kernel gives no running time")?;
-                Ok(sum + Duration::from_nanos(nanos.parse()?))
-            }),
+            Self::Cpu => cpu_time(),
         }
     }
+}
+
+fn cpu_time() -> Result<Duration> {
+    let mut total = Duration::ZERO;
+    for thread in fs::read_dir("/proc/self/task")? {
+        let figures = fs::read_to_string(thread?.path().join("schedstat"))?;
+        let nanos = figures.split(' ').next().context("the kernel gives no running time")?;
+        total += Duration::from_nanos(nanos.parse()?);
+    }
+    Ok(total)
 }
 
 /// One query's best time with each contender, from its text to its last row.
@@ -49,11 +55,13 @@ pub(crate) async fn in_turns(
     for run in 0..runs as usize {
         eprintln!("timing, round {} of {runs}", run + 1);
         for (query, timing) in queries.iter().zip(&mut timings) {
-            // Whoever goes first finds the allocator as another query left it.
-            for contender in (run..run + contenders.len()).map(|turn| turn % contenders.len()) {
+            // Whoever goes first finds the allocator as another query left it, so the order rotates.
+            for turn in 0..contenders.len() {
+                let contender = (run + turn) % contenders.len();
                 let start = clock.read()?;
                 query.run(&contenders[contender]).await?;
-                timing.best[contender] = timing.best[contender].min(clock.read()?.saturating_sub(start));
+                let time = clock.read()?.saturating_sub(start);
+                timing.best[contender] = timing.best[contender].min(time);
             }
         }
     }
