@@ -1,7 +1,7 @@
 //! Runs SQL against a warehouse of Paimon tables, which are named `database.table`.
 //!
 //! ```text
-//! cargo run --release -p pagehop-datafusion --example sql -- WAREHOUSE 'SHOW TABLES' 'SELECT ...'
+//! cargo run -p pagehop-datafusion --example sql -- WAREHOUSE 'SHOW TABLES' 'SELECT ...'
 //! ```
 
 use std::process::ExitCode;

@@ -34,9 +34,9 @@ impl CatalogProvider for PaimonCatalog {
         folders.filter_map(|name| name.strip_suffix(".db").map(String::from)).collect()
     }
 
-    /// Every query comes by here, so this must not block. A missing database just has no tables.
+    /// Every query calls this, so this must not block. A missing database just has no tables.
     fn schema(&self, name: &str) -> Option<Arc<dyn SchemaProvider>> {
-        let folder = within(&self.warehouse, &format!("{name}.db"))?;
+        let folder = child(&self.warehouse, &format!("{name}.db"))?;
         Some(Arc::new(Database { storage: self.storage.clone(), folder }))
     }
 }
@@ -49,8 +49,9 @@ struct Database {
 
 impl Database {
     async fn has_table(&self, name: &str) -> Result<bool> {
-        let Some(table) = within(&self.folder, name) else { return Ok(false) };
-        Ok(!self.storage.list(table.join("schema")).await?.is_empty())
+        let Some(table) = child(&self.folder, name) else { return Ok(false) };
+        let schemas = self.storage.list(table.join("schema")).await?;
+        Ok(!schemas.is_empty())
     }
 }
 
@@ -65,11 +66,15 @@ impl SchemaProvider for Database {
     }
 
     async fn table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
-        let Some(folder) = within(&self.folder, name) else { return Ok(None) };
-        match PaimonTable::open(&self.storage, folder, &Revision::latest()).await {
-            Ok(table) => Ok(Some(Arc::new(table))),
-            Err(_) if matches!(self.has_table(name).await, Ok(false)) => Ok(None),
-            Err(error) => Err(error),
+        let Some(folder) = child(&self.folder, name) else { return Ok(None) };
+        let error = match PaimonTable::open(&self.storage, folder, &Revision::latest()).await {
+            Ok(table) => return Ok(Some(Arc::new(table))),
+            Err(error) => error,
+        };
+        // Asked only now, so that a table that opens costs no extra request.
+        match self.has_table(name).await {
+            Ok(false) => Ok(None),
+            Ok(true) | Err(_) => Err(error),
         }
     }
 
@@ -80,9 +85,12 @@ impl SchemaProvider for Database {
 }
 
 /// `None` for a name that would lead anywhere but directly into `folder`.
-fn within(folder: &Location, name: &str) -> Option<Location> {
+fn child(folder: &Location, name: &str) -> Option<Location> {
     let is_path = matches!(name, "" | "." | "..") || name.contains(['/', '\\']);
-    (!is_path).then(|| folder.join(name))
+    if is_path {
+        return None;
+    }
+    Some(folder.join(name))
 }
 
 fn subfolders(storage: &Storage, folder: &Location) -> impl Iterator<Item = String> {

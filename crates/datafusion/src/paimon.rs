@@ -7,13 +7,13 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::Statistics;
 use datafusion::common::stats::Precision;
+use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
-use futures::future::BoxFuture;
-use pagehop::{Location, Revision, ScanOptions, Split, Storage, Table};
+use pagehop::{Location, Predicate, Revision, ScanOptions, Split, Storage, Table};
 
-use crate::scan::{self, MAX_SHARE_BYTES, Plan, Read, Request, Share, Started};
+use crate::scan::{self, MAX_SPLIT_BYTES, ScanPlan, ScanRequest, ScanSplit};
 use crate::{external, translate};
 
 /// An Apache Paimon table at one snapshot. To follow commits, use a [`PaimonCatalog`](crate::PaimonCatalog).
@@ -34,15 +34,21 @@ impl PaimonTable {
         Ok(Self { storage: storage.clone(), location, table, schema })
     }
 
-    async fn splits(&self, state: &dyn Session, options: ScanOptions) -> pagehop::Result<Vec<Split>> {
-        let plan = |size| self.table.plan(&options.clone().split_size(size)).inline();
-        let splits = plan(MAX_SHARE_BYTES).await?;
-        // Only a plan tells how much the filter leaves. If that is little, planning again is cheap too.
-        let bytes = splits.iter().map(Split::estimated_bytes).fold(0, u64::saturating_add);
-        match scan::share_bytes(bytes, state.config_options()) {
-            size if size < bytes.min(MAX_SHARE_BYTES) => plan(size).await,
-            _ => Ok(splits),
+    /// Plans splits of a size that suits the session's partitions.
+    async fn plan(&self, filters: &[Predicate], config: &ConfigOptions) -> pagehop::Result<Vec<Split>> {
+        let mut options = ScanOptions::new();
+        for filter in filters {
+            options = options.filter(filter.clone());
         }
+        // The size depends on how much the filter leaves, which only a plan tells.
+        let splits = self.table.plan(&options.clone().split_size(MAX_SPLIT_BYTES)).inline().await?;
+        let bytes = splits.iter().map(Split::estimated_bytes).fold(0, u64::saturating_add);
+        let size = scan::even_split_size(bytes, config);
+        if size >= bytes.min(MAX_SPLIT_BYTES) {
+            return Ok(splits);
+        }
+        // Little is left, so planning again is cheap.
+        self.table.plan(&options.split_size(size)).inline().await
     }
 }
 
@@ -67,39 +73,31 @@ impl TableProvider for PaimonTable {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let request = Request::new(&self.schema, projection, filters, limit);
-        let options = request.filters.iter().cloned().fold(ScanOptions::new(), ScanOptions::filter);
-        let splits = self.splits(state, options).await.map_err(external)?;
-        let estimate = splits.iter().map(Split::estimated_rows).fold(0, u64::saturating_add);
-        let rows = match splits.iter().try_fold(0_u64, |sum, split| sum.checked_add(split.exact_rows()?)) {
-            Some(rows) => Precision::Exact(rows as usize),
-            None => Precision::Inexact(estimate as usize),
-        };
-        let plan = Plan {
+        let config = state.config_options();
+        let request = ScanRequest::new(&self.schema, projection, filters, limit);
+        let splits = self.plan(request.filters(), config).await.map_err(external)?;
+        let plan = ScanPlan {
             storage: self.storage.clone(),
-            location: self.location.clone(),
-            shares: splits.into_iter().map(|split| Arc::new(split) as _).collect(),
-            statistics: Statistics::new_unknown(&self.schema).with_num_rows(rows),
+            location: self.location.to_string(),
+            statistics: Statistics::new_unknown(&self.schema).with_num_rows(row_count(&splits)),
+            splits: splits.into_iter().map(ScanSplit::Table).collect(),
         };
-        scan::execution_plan(request, plan, state.config_options())
+        scan::execution_plan(request, plan, config)
     }
 }
 
-impl Share for Split {
-    fn stored_bytes(&self) -> u64 {
-        self.estimated_bytes()
+fn row_count(splits: &[Split]) -> Precision<usize> {
+    if let Some(rows) = exact_row_count(splits) {
+        return Precision::Exact(rows as usize);
     }
+    let estimate = splits.iter().map(Split::estimated_rows).fold(0, u64::saturating_add);
+    Precision::Inexact(estimate as usize)
+}
 
-    fn row_count(&self) -> u64 {
-        self.estimated_rows()
+fn exact_row_count(splits: &[Split]) -> Option<u64> {
+    let mut rows = 0_u64;
+    for split in splits {
+        rows = rows.checked_add(split.exact_rows()?)?;
     }
-
-    fn start<'a>(&'a self, storage: &'a Storage, read: Read<'a>) -> BoxFuture<'a, Result<Started>> {
-        Box::pin(async move {
-            let options = read.filters.into_iter().fold(read.options, ScanOptions::filter);
-            let batches =
-                self.with_columns(read.columns.paths()).read(storage, &options).map_err(external)?;
-            Ok(Started { batches, rest: None })
-        })
-    }
+    Some(rows)
 }

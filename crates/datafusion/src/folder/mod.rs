@@ -1,46 +1,71 @@
-//! A folder of Parquet files as a table provider.
+//! A dataset of Parquet files as a table provider.
 
-mod listing;
-mod share;
-mod summary;
+mod statistics;
 
+use std::io;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::Statistics;
-use datafusion::error::Result;
+use datafusion::common::{Statistics, plan_datafusion_err};
+use datafusion::error::{DataFusionError, Result};
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
-use pagehop::{Location, Storage};
+use pagehop::{
+    Dataset, DatasetFile, DatasetOptions, DatasetScan, ErrorKind, Location, Predicate, ScanOptions, Storage,
+};
 
-use self::listing::ListedFile;
-use crate::scan::{self, Plan, Request};
-use crate::translate;
+use crate::scan::{self, ScanPlan, ScanRequest, ScanSplit};
+use crate::{external, translate};
 
-/// The Parquet files in and below a folder, as they were when it was opened.
+/// Parquet files as one table: those that were there when it was opened.
 ///
-/// Names that begin with `.` or `_` are passed over, and any other file must be Parquet. Columns are
-/// matched by name: one that a file lacks is null there, and one with two types is an error. Hive-style
-/// folders such as `year=2024` are read, but do not become columns.
+/// In folders, names that begin with `.` or `_` are passed over, and any other file must be Parquet.
+/// Columns are matched by name. One that a file lacks is null there, and one with several types takes the
+/// type that holds them all without loss, or is an error if there is none.
 #[derive(Clone, Debug)]
 pub struct ParquetFolder {
     storage: Storage,
-    location: Location,
-    files: Vec<Arc<ListedFile>>,
+    /// For messages and `EXPLAIN`.
+    location: String,
+    /// A scan of everything, which each query narrows. So all queries see the same files in the same schema.
+    all_files: DatasetScan,
     schema: SchemaRef,
     statistics: Statistics,
 }
 
 impl ParquetFolder {
     /// Lists a folder, given as a path or URL, and reads every file's footer. A single file will do too.
+    ///
+    /// Hive-style folders such as `year=2024` are read, but do not become columns. For that, and for globs
+    /// and lists, use [`open_with`](Self::open_with).
     pub async fn open(storage: &Storage, location: impl Into<Location>) -> Result<Self> {
-        let location = location.into();
-        let files = listing::list(storage, &location).await?;
-        let schema = summary::schema(&files)?;
-        let statistics = summary::statistics(&files, &schema);
-        Ok(Self { storage: storage.clone(), location, files, schema, statistics })
+        let options = DatasetOptions::new().partitions(false).globs(false).refuse_tables(false);
+        Self::open_with(storage, [location.into()], &options).await
+    }
+
+    /// Lists folders, globs and files, and reads every file's footer.
+    ///
+    /// Unless the options say otherwise, Hive-style folders become columns, and a query with a filter on
+    /// these opens only the files that it leaves.
+    pub async fn open_with(
+        storage: &Storage,
+        locations: impl IntoIterator<Item: Into<Location>>,
+        options: &DatasetOptions,
+    ) -> Result<Self> {
+        let locations: Vec<Location> = locations.into_iter().map(Into::into).collect();
+        let location = describe(&locations);
+        let refuse = |error| opening_error(error, &location);
+        let dataset = Dataset::open_in(storage, locations, options).inline().await.map_err(refuse)?;
+        let all_files = dataset.prepare(&ScanOptions::new()).inline().await.map_err(refuse)?;
+        Ok(Self {
+            storage: storage.clone(),
+            location,
+            schema: all_files.schema(),
+            statistics: statistics::of(&all_files),
+            all_files,
+        })
     }
 }
 
@@ -69,17 +94,39 @@ impl TableProvider for ParquetFolder {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let request = Request::new(&self.schema, projection, filters, limit);
-        let bytes = self.files.iter().map(|file| file.size).fold(0, u64::saturating_add);
-        let size = scan::share_bytes(bytes, state.config_options());
-        let filters = Arc::from(request.filters.clone());
-        let shares = self.files.iter().flat_map(|file| share::divide(file, size, &filters));
-        let plan = Plan {
+        let config = state.config_options();
+        let request = ScanRequest::new(&self.schema, projection, filters, limit);
+        let matching = match request.filters() {
+            [] => self.all_files.clone(),
+            filters => self.all_files.with_filter(Predicate::And(filters.to_vec())).map_err(external)?,
+        };
+        let bytes = matching.files().iter().map(DatasetFile::size).fold(0, u64::saturating_add);
+        let splits = matching.splits_of_size(scan::even_split_size(bytes, config));
+        let plan = ScanPlan {
             storage: self.storage.clone(),
             location: self.location.clone(),
-            shares: shares.map(|share| Arc::new(share) as _).collect(),
-            statistics: self.statistics.clone(),
+            splits: splits.into_iter().map(ScanSplit::Dataset).collect(),
+            statistics: self.statistics.clone().with_num_rows(statistics::row_count(matching.files())),
         };
-        scan::execution_plan(request, plan, state.config_options())
+        scan::execution_plan(request, plan, config)
+    }
+}
+
+fn describe(locations: &[Location]) -> String {
+    match locations {
+        [] => "an empty list".to_owned(),
+        [only] => only.to_string(),
+        [first, others @ ..] => format!("{first} and {} more", others.len()),
+    }
+}
+
+/// Files that make no table are an error of planning, like a missing table in DataFusion's own catalog.
+fn opening_error(error: pagehop::Error, location: &str) -> DataFusionError {
+    if error.io_kind() == Some(io::ErrorKind::NotFound) {
+        plan_datafusion_err!("there is no Parquet file at or below {location}: {error}")
+    } else if error.kind() == ErrorKind::InvalidArgument {
+        plan_datafusion_err!("{error}")
+    } else {
+        external(error)
     }
 }

@@ -1,9 +1,10 @@
 //! Which columns, and which fields of structs, a projection needs.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
-use datafusion::arrow::datatypes::{DataType, FieldRef, Fields, Schema, SchemaRef};
+use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
+use datafusion::arrow::datatypes::{DataType, Fields, Schema, SchemaRef};
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::physical_expr::projection::ProjectionExprs;
@@ -12,79 +13,70 @@ use pagehop::{Column, col};
 use crate::translate::field_path;
 
 /// The part of a table's schema that is read.
-pub(crate) struct Columns {
-    paths: Vec<Column>,
+pub(super) struct ReadColumns {
+    /// In the table's order. None lies within another.
+    pub(super) paths: Vec<Column>,
     pub(super) schema: SchemaRef,
 }
 
-impl Columns {
+/// What is needed of a struct, or of a table.
+#[derive(Default)]
+struct Needed {
+    is_whole: bool,
+    fields: HashMap<String, Needed>,
+}
+
+impl ReadColumns {
     pub(super) fn new(projection: &ProjectionExprs, table: &Schema) -> Result<Self> {
-        // pagehop takes paths as dotted names, which another name with a dot might spell as well.
-        let reads_whole = has_dotted_name(table.fields());
-        let mut paths = Vec::new();
+        let mut needed = Needed::default();
         for expression in projection.expr_iter() {
             expression.apply(|node| {
-                let Some(path) = field_path(node, table) else { return Ok(TreeNodeRecursion::Continue) };
-                let path = if reads_whole { col(&path.path()[0]) } else { path };
-                if !paths.contains(&path) {
-                    paths.push(path);
-                }
+                let Some(column) = field_path(node, table) else { return Ok(TreeNodeRecursion::Continue) };
+                needed.add(&column);
                 Ok(TreeNodeRecursion::Jump)
             })?;
         }
-        let fields = pruned(table.fields(), &paths.iter().map(Column::path).collect::<Vec<_>>());
+        let mut paths = Vec::new();
+        let fields = needed.prune(table.fields(), None, &mut paths);
         Ok(Self { paths, schema: Arc::new(Schema::new(fields)) })
     }
 
-    /// As pagehop's options take them.
-    pub(crate) fn paths(&self) -> Vec<String> {
-        self.paths_in(|_| true)
-    }
-
-    /// The paths into those top-level columns that `is_stored` accepts.
-    pub(crate) fn paths_in(&self, is_stored: impl Fn(&str) -> bool) -> Vec<String> {
-        self.paths
-            .iter()
-            .map(Column::path)
-            .filter(|path| is_stored(&path[0]))
-            .map(|path| path.join("."))
-            .collect()
-    }
-
-    /// Puts a batch's columns in the schema's order, with nulls for those that its file lacks.
-    pub(super) fn arrange(&self, batch: &RecordBatch) -> Result<RecordBatch> {
-        let rows = batch.num_rows();
-        let column = |field: &FieldRef| {
-            batch
-                .column_by_name(field.name())
-                .cloned()
-                .unwrap_or_else(|| new_null_array(field.data_type(), rows))
-        };
-        let columns = self.schema.fields().iter().map(column).collect();
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        Ok(RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?)
+    /// Gives a batch of these columns the very schema that DataFusion's expressions are bound to.
+    pub(super) fn with_schema(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        Ok(RecordBatch::try_new_with_options(self.schema.clone(), batch.columns().to_vec(), &options)?)
     }
 }
 
-fn has_dotted_name(fields: &Fields) -> bool {
-    fields.iter().any(|field| {
-        field.name().contains('.')
-            || matches!(field.data_type(), DataType::Struct(inner) if has_dotted_name(inner))
-    })
-}
-
-/// As much of `fields` as the paths lead to.
-fn pruned(fields: &Fields, paths: &[&[String]]) -> Fields {
-    let prune = |field: &FieldRef| {
-        let below: Vec<_> =
-            paths.iter().filter(|path| path[0] == *field.name()).map(|path| &path[1..]).collect();
-        match field.data_type() {
-            _ if below.is_empty() => None,
-            DataType::Struct(inner) if below.iter().all(|path| !path.is_empty()) => {
-                Some(Arc::new(field.as_ref().clone().with_data_type(DataType::Struct(pruned(inner, &below)))))
-            }
-            _ => Some(field.clone()),
+impl Needed {
+    fn add(&mut self, column: &Column) {
+        let mut needed = self;
+        for name in column.path() {
+            needed = needed.fields.entry(name.clone()).or_default();
         }
-    };
-    fields.iter().filter_map(prune).collect()
+        needed.is_whole = true;
+    }
+
+    /// Returns what is needed of the `fields` of `parent`, and adds the paths that lead there to `paths`.
+    fn prune(&self, fields: &Fields, parent: Option<&Column>, paths: &mut Vec<Column>) -> Fields {
+        let mut kept = Vec::new();
+        for field in fields {
+            let Some(needed) = self.fields.get(field.name()) else { continue };
+            let path = match parent {
+                Some(parent) => parent.clone().field(field.name()),
+                None => col(field.name()),
+            };
+            match field.data_type() {
+                DataType::Struct(inner) if !needed.is_whole => {
+                    let pruned = DataType::Struct(needed.prune(inner, Some(&path), paths));
+                    kept.push(Arc::new(field.as_ref().clone().with_data_type(pruned)));
+                }
+                _ => {
+                    paths.push(path);
+                    kept.push(field.clone());
+                }
+            }
+        }
+        kept.into()
+    }
 }

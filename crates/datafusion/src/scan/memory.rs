@@ -1,4 +1,4 @@
-//! A partition's share of DataFusion's memory pool.
+//! A partition's reservation in DataFusion's memory pool.
 
 use std::sync::Arc;
 
@@ -23,10 +23,12 @@ pub(super) fn reserve(
         MemoryLimit::Finite(limit) => (limit / POOL_PARTS / partitions).clamp(MIN_BUDGET, MAX_BUDGET),
         _ => MAX_BUDGET,
     };
-    loop {
-        match reservation.try_grow(budget) {
-            Err(_) if budget > MIN_BUDGET => budget = MIN_BUDGET.max(budget / 2),
-            outcome => return outcome.map(|()| reservation),
+    while budget > MIN_BUDGET {
+        if reservation.try_grow(budget).is_ok() {
+            return Ok(reservation);
         }
+        budget /= 2;
     }
+    reservation.try_grow(MIN_BUDGET)?;
+    Ok(reservation)
 }

@@ -5,35 +5,38 @@ use datafusion::physical_plan::metrics::{
 };
 use pagehop::{Metrics, SkipReason, Skipped};
 
-type Reading = fn(&Metrics) -> u64;
+type ReadCounter = fn(&Metrics) -> u64;
 
-const COUNTERS: [(&str, Reading); 8] = [
+/// Each counter's name in DataFusion, and where its value comes from.
+const COUNTERS: [(&str, ReadCounter); 11] = [
     ("bytes_read", |metrics| metrics.bytes_read),
     ("requests", |metrics| metrics.requests),
     ("retries", |metrics| metrics.retries),
+    ("files_read", |metrics| metrics.files_read),
     ("row_groups_read", |metrics| metrics.row_groups_read),
-    ("row_groups_skipped", |metrics| within_share(&metrics.row_groups_skipped)),
+    ("row_groups_skipped", |metrics| skipped_within_split(&metrics.row_groups_skipped)),
     ("pages_read", |metrics| metrics.pages_read),
-    ("pages_skipped", |metrics| within_share(&metrics.pages_skipped)),
+    ("pages_skipped", |metrics| skipped_within_split(&metrics.pages_skipped)),
     ("rows_deleted", |metrics| metrics.rows_skipped.by(SkipReason::Deletes)),
+    ("rows_superseded", |metrics| metrics.rows_skipped.by(SkipReason::Merge)),
+    ("rows_skipped_by_file_index", |metrics| metrics.rows_skipped.by(SkipReason::FileIndex)),
 ];
 
-/// What lies outside one share is read by another, and so is not skipped.
-fn within_share(skipped: &Skipped) -> u64 {
+/// What lies outside one split's rows is read by another, and so is not skipped.
+fn skipped_within_split(skipped: &Skipped) -> u64 {
     skipped.total() - skipped.by(SkipReason::Ranges)
 }
 
-/// One partition's metrics.
-pub(super) struct Meter {
+pub(super) struct PartitionMetrics {
     pub(super) baseline: BaselineMetrics,
     pub(super) rows_dropped_by_joins: Count,
     pub(super) memory_reserved: Gauge,
     counters: [Count; COUNTERS.len()],
-    /// How much of the current share's work the counters have.
+    /// How much of the current split's work is in the counters already.
     counted: Metrics,
 }
 
-impl Meter {
+impl PartitionMetrics {
     pub(super) fn new(set: &ExecutionPlanMetricsSet, partition: usize) -> Self {
         let builder = || MetricBuilder::new(set).with_type(MetricType::Summary);
         Self {
@@ -48,15 +51,17 @@ impl Meter {
         }
     }
 
-    pub(super) fn start_share(&mut self) {
+    pub(super) fn start_split(&mut self) {
         self.counted = Metrics::default();
     }
 
-    /// Called after each batch, since a partition may be dropped at any time.
-    pub(super) fn catch_up(&mut self, metrics: Metrics) {
+    /// Takes the current split's metrics. Called after each batch, since a partition may be dropped at
+    /// any time.
+    pub(super) fn update(&mut self, latest: Metrics) {
         for (counter, (_, read)) in self.counters.iter().zip(COUNTERS) {
-            counter.add(read(&metrics).saturating_sub(read(&self.counted)) as usize);
+            let added = read(&latest).saturating_sub(read(&self.counted));
+            counter.add(added as usize);
         }
-        self.counted = metrics;
+        self.counted = latest;
     }
 }

@@ -1,17 +1,18 @@
-//! The physical scan that both providers share.
+//! The physical scan that both providers use.
 //!
-//! A provider turns a [`Request`] into a [`Plan`] of shares. The optimiser then hands the scan's source
-//! projections, filters and a limit, and each partition reads its shares one after another.
+//! A provider answers a [`ScanRequest`] with a [`ScanPlan`], which is a list of pagehop's splits. They are
+//! assigned to DataFusion's partitions. The optimiser may then hand the scan more projections, filters and
+//! a limit (`data_source`), and at last each partition reads its splits one after another (`partition`).
 
+mod batch_filter;
 mod columns;
+mod data_source;
+mod lookup_table;
 mod memory;
 mod metrics;
-mod outcomes;
 mod partition;
 mod run_time;
-mod share;
-mod sieve;
-mod source;
+mod split;
 
 use std::sync::Arc;
 
@@ -23,55 +24,64 @@ use datafusion::error::Result;
 use datafusion::logical_expr::Expr;
 use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_plan::ExecutionPlan;
-use pagehop::{Location, Predicate, Storage};
+use pagehop::{Predicate, Storage};
 
-pub(crate) use self::share::{MAX_SHARE_BYTES, Read, Share, Started, share_bytes};
-use self::source::Source;
+use self::data_source::PagehopDataSource;
+pub(crate) use self::split::{MAX_SPLIT_BYTES, ScanSplit, even_split_size};
 use crate::translate;
 
 /// What DataFusion asks of a provider.
 #[derive(Clone, Debug)]
-pub(crate) struct Request {
-    /// The whole table's.
-    schema: SchemaRef,
+pub(crate) struct ScanRequest {
+    table_schema: SchemaRef,
     projection: ProjectionExprs,
-    /// What the shares have to apply by themselves.
-    pub(crate) filters: Vec<Predicate>,
-    /// For each partition.
+    /// The provider plans with these, so its splits apply them without being told again.
+    filters: Vec<Predicate>,
+    /// Holds for each partition on its own.
     limit: Option<usize>,
 }
 
 /// A provider's answer.
-pub(crate) struct Plan {
+pub(crate) struct ScanPlan {
     pub(crate) storage: Storage,
-    pub(crate) location: Location,
-    pub(crate) shares: Vec<Arc<dyn Share>>,
-    /// Of the shares, in all of the table's columns.
+    /// Where the table is, for `EXPLAIN`.
+    pub(crate) location: String,
+    pub(crate) splits: Vec<ScanSplit>,
+    /// Of the splits, in all of the table's columns.
     pub(crate) statistics: Statistics,
 }
 
-impl Request {
+impl ScanRequest {
     pub(crate) fn new(
-        schema: &SchemaRef,
+        table_schema: &SchemaRef,
         projection: Option<&[usize]>,
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Self {
-        let columns = projection.map_or_else(|| (0..schema.fields().len()).collect(), <[_]>::to_vec);
-        let translations = filters.iter().filter_map(|filter| translate::logical(filter, schema));
+        let columns = match projection {
+            Some(columns) => columns.to_vec(),
+            None => (0..table_schema.fields().len()).collect(),
+        };
+        let translations = filters.iter().filter_map(|filter| translate::logical(filter, table_schema));
         Self {
-            schema: schema.clone(),
-            projection: ProjectionExprs::from_indices(&columns, schema),
+            table_schema: table_schema.clone(),
+            projection: ProjectionExprs::from_indices(&columns, table_schema),
             filters: translations.map(|translation| translation.predicate).collect(),
             limit,
         }
     }
+
+    /// What to plan splits with. Columns and the limit may yet change, so they wait until reading.
+    pub(crate) fn filters(&self) -> &[Predicate] {
+        &self.filters
+    }
 }
 
 pub(crate) fn execution_plan(
-    request: Request,
-    plan: Plan,
+    request: ScanRequest,
+    plan: ScanPlan,
     config: &ConfigOptions,
 ) -> Result<Arc<dyn ExecutionPlan>> {
-    Ok(DataSourceExec::from_data_source(Source::new(request, plan, config)?))
+    let source = PagehopDataSource::new(request, plan, config)?;
+    Ok(DataSourceExec::from_data_source(source))
 }

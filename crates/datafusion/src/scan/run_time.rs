@@ -1,7 +1,7 @@
 //! The filters that joins, top-k sorts and aggregates work out while a query runs.
 //!
-//! They are hints: whoever made one still checks every row. What pagehop can express prunes pages.
-//! The rest, such as a lookup in a join's hash table, is tried on the decoded batches.
+//! They are hints: whoever made one still checks every row. What pagehop can express becomes a predicate,
+//! and prunes pages. The rest, such as a lookup in a join's hash table, is tried on the decoded batches.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use datafusion::physical_expr::{PhysicalExpr, split_conjunction};
 use datafusion::physical_expr_common::physical_expr::{snapshot_generation, snapshot_physical_expr};
 use pagehop::Predicate;
 
-use super::sieve::Sieve;
+use super::batch_filter::BatchFilter;
 use crate::translate;
 
 /// Making a predicate of one of a join's keys costs about as much as decoding this many rows.
@@ -29,66 +29,89 @@ pub(super) fn is_run_time(filter: &Arc<dyn PhysicalExpr>) -> bool {
 
 fn has_dynamic_part(
     filter: &Arc<dyn PhysicalExpr>,
-    is_sought: impl Fn(&DynamicFilterPhysicalExpr) -> bool,
+    matches: impl Fn(&DynamicFilterPhysicalExpr) -> bool,
 ) -> bool {
-    filter.exists(|node| Ok(node.downcast_ref().is_some_and(&is_sought))).unwrap_or(false)
+    filter.exists(|node| Ok(node.downcast_ref().is_some_and(&matches))).unwrap_or(false)
 }
 
 /// One partition's view of a scan's run-time filters.
 pub(super) struct RunTimeFilters {
-    filters: Vec<Filter>,
-    /// About how many rows the partition has.
-    rows: u64,
+    filters: Vec<RunTimeFilter>,
+    /// An estimate.
+    partition_rows: u64,
 }
 
-struct Filter {
+struct RunTimeFilter {
     expression: Arc<dyn PhysicalExpr>,
-    /// The version of the expression that the predicates and sieves were made from.
+    /// The version of the expression that the predicates and batch filters were made from.
     generation: Option<u64>,
     predicates: Vec<Predicate>,
-    sieves: Vec<Sieve>,
+    batch_filters: Vec<BatchFilter>,
 }
 
 impl RunTimeFilters {
-    pub(super) fn new(filters: &[Arc<dyn PhysicalExpr>], rows: u64) -> Self {
-        let unseen =
-            |expression| Filter { expression, generation: None, predicates: Vec::new(), sieves: Vec::new() };
-        Self { filters: filters.iter().cloned().map(unseen).collect(), rows }
+    pub(super) fn new(expressions: &[Arc<dyn PhysicalExpr>], partition_rows: u64) -> Self {
+        let mut filters = Vec::new();
+        for expression in expressions {
+            filters.push(RunTimeFilter {
+                expression: expression.clone(),
+                generation: None,
+                predicates: Vec::new(),
+                batch_filters: Vec::new(),
+            });
+        }
+        Self { filters, partition_rows }
     }
 
     pub(super) fn may_tighten(&self) -> bool {
         self.filters.iter().any(|filter| has_dynamic_part(&filter.expression, |part| !part.is_complete()))
     }
 
-    /// Takes up what has changed, and gives the predicates for a share whose batches have the schema `read`.
+    /// Translates the filters that have changed, before a split of about `split_rows` rows is read.
     pub(super) fn refresh(
         &mut self,
-        table: &Schema,
-        read: &Schema,
-        share_rows: u64,
-    ) -> Result<Vec<Predicate>> {
-        let max_keys = (share_rows / ROWS_PER_KEY).clamp(MIN_KEYS, MAX_KEYS) as usize;
+        table_schema: &Schema,
+        batch_schema: &Schema,
+        split_rows: u64,
+    ) -> Result<()> {
+        let max_keys = (split_rows / ROWS_PER_KEY).clamp(MIN_KEYS, MAX_KEYS) as usize;
         for filter in &mut self.filters {
-            let generation = snapshot_generation(&filter.expression);
-            if filter.generation.replace(generation) == Some(generation) {
+            let generation = Some(snapshot_generation(&filter.expression));
+            if filter.generation == generation {
                 continue;
             }
-            (filter.predicates, filter.sieves) = Default::default();
-            for part in split_conjunction(&snapshot_physical_expr(filter.expression.clone())?) {
-                let translation = translate::run_time(part, table, max_keys);
-                if !translation.as_ref().is_some_and(|translation| translation.is_exact) {
-                    filter.sieves.push(Sieve::new(reassign_expr_columns(part.clone(), read)?, self.rows));
+            filter.generation = generation;
+            filter.predicates.clear();
+            filter.batch_filters.clear();
+
+            let snapshot = snapshot_physical_expr(filter.expression.clone())?;
+            for part in split_conjunction(&snapshot) {
+                if let Some(translation) = translate::run_time(part, table_schema, max_keys) {
+                    filter.predicates.push(translation.predicate);
+                    if translation.is_exact {
+                        continue;
+                    }
                 }
-                filter.predicates.extend(translation.map(|translation| translation.predicate));
+                let test = reassign_expr_columns(part.clone(), batch_schema)?;
+                filter.batch_filters.push(BatchFilter::new(test, self.partition_rows));
             }
         }
-        Ok(self.filters.iter().flat_map(|filter| &filter.predicates).cloned().collect())
+        Ok(())
     }
 
-    /// Applies the sieves, the finest first.
-    pub(super) fn sift(&mut self, batch: RecordBatch) -> RecordBatch {
-        let mut sieves: Vec<_> = self.filters.iter_mut().flat_map(|filter| &mut filter.sieves).collect();
-        sieves.sort_by(|a, b| a.kept_share().total_cmp(&b.kept_share()));
-        sieves.into_iter().fold(batch, |batch, sieve| sieve.sift(batch))
+    /// What pagehop is to apply, as of the last refresh.
+    pub(super) fn predicates(&self) -> impl Iterator<Item = &Predicate> {
+        self.filters.iter().flat_map(|filter| &filter.predicates)
+    }
+
+    /// Applies the rest, the most selective first.
+    pub(super) fn filter_batch(&mut self, mut batch: RecordBatch) -> RecordBatch {
+        let mut filters: Vec<_> =
+            self.filters.iter_mut().flat_map(|filter| &mut filter.batch_filters).collect();
+        filters.sort_by(|a, b| a.kept_fraction().total_cmp(&b.kept_fraction()));
+        for filter in filters {
+            batch = filter.apply(batch);
+        }
+        batch
     }
 }

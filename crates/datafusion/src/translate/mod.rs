@@ -24,7 +24,7 @@ const MAX_DEPTH: usize = 64;
 
 type Expression = Arc<dyn PhysicalExpr>;
 
-/// A predicate that is true wherever a filter is. It negates only single tests.
+/// A predicate that is true wherever a filter is.
 pub(crate) struct Translation {
     pub(crate) predicate: Predicate,
     /// Whether it is true nowhere else.
@@ -32,6 +32,10 @@ pub(crate) struct Translation {
 }
 
 impl Translation {
+    fn exact(predicate: Predicate) -> Self {
+        Self { predicate, is_exact: true }
+    }
+
     fn superset(predicate: Predicate) -> Self {
         Self { predicate, is_exact: false }
     }
@@ -47,9 +51,13 @@ pub(crate) fn support(filters: &[&Expr], schema: &SchemaRef) -> Vec<TableProvide
     filters.iter().map(support).collect()
 }
 
+/// Like [`physical`], for a filter of the logical plan.
 pub(crate) fn logical(filter: &Expr, schema: &SchemaRef) -> Option<Translation> {
-    let (filter, named) = (unnormalize_col(filter.clone()), DFSchema::try_from(schema.clone()).ok()?);
-    physical(&create_physical_expr(&filter, &named, &Default::default(), &Default::default()).ok()?, schema)
+    let unqualified = unnormalize_col(filter.clone());
+    let logical_schema = DFSchema::try_from(schema.clone()).ok()?;
+    let filter =
+        create_physical_expr(&unqualified, &logical_schema, &Default::default(), &Default::default());
+    physical(&filter.ok()?, schema)
 }
 
 /// `None` if no row can be ruled out.
@@ -59,83 +67,109 @@ pub(crate) fn physical(filter: &Expression, schema: &Schema) -> Option<Translati
 
 /// The same, with up to `max_keys` values or ranges standing in for each hash table of a join.
 pub(crate) fn run_time(filter: &Expression, schema: &Schema, max_keys: usize) -> Option<Translation> {
-    Goal { schema, max_keys, outcome: true, depth: 0 }.translate(filter)
+    Translator { schema, max_keys, wanted: true, depth: 0 }.translate(filter)
 }
 
-/// Asks for the rows where an expression is `outcome`. Under `NOT`, a superset of the true rows is of no use.
+/// Translates an expression into a predicate for the rows where it has the `wanted` value.
+///
+/// `NOT` flips `wanted` and so moves down to the single tests. Negating a finished translation would be
+/// wrong, because the negation of a superset is a subset.
 #[derive(Clone, Copy)]
-struct Goal<'a> {
+struct Translator<'a> {
     schema: &'a Schema,
     max_keys: usize,
-    outcome: bool,
+    wanted: bool,
     depth: usize,
 }
 
-impl Goal<'_> {
+impl Translator<'_> {
     fn translate(self, filter: &Expression) -> Option<Translation> {
         if let Some(binary) = filter.downcast_ref::<BinaryExpr>() {
             match binary.op() {
-                Operator::And | Operator::Or => self.junction(filter, *binary.op()),
+                Operator::And | Operator::Or => self.and_or(filter, *binary.op()),
                 _ => self.comparison(binary),
             }
         } else if let Some(not) = filter.downcast_ref::<NotExpr>() {
             self.negated_if(true).deeper()?.translate(not.arg())
         } else if let Some(test) = filter.downcast_ref::<IsNullExpr>() {
-            Some(self.exactly(column(test.arg(), self.schema)?.is_null()))
+            self.is_null(test.arg())
         } else if let Some(test) = filter.downcast_ref::<IsNotNullExpr>() {
-            Some(self.negated_if(true).exactly(column(test.arg(), self.schema)?.is_null()))
+            self.negated_if(true).is_null(test.arg())
         } else if let Some(list) = filter.downcast_ref::<InListExpr>() {
-            let literals = list.list().iter().map(literal).collect::<Option<Vec<_>>>()?;
-            let test = Predicate::In(column(list.expr(), self.schema)?, literals);
-            (!list.is_empty()).then(|| self.negated_if(list.negated()).exactly(test))
+            self.negated_if(list.negated()).in_list(list)
         } else if let Some(like) = filter.downcast_ref::<LikeExpr>() {
             self.negated_if(like.negated()).like(like)
         } else if let Some(case) = filter.downcast_ref::<CaseExpr>() {
             self.any_branch(case)
-        } else if let Some(lookup) = filter.downcast_ref::<HashTableLookupExpr>().filter(|_| self.outcome) {
-            join_keys::superset(lookup, self.schema, self.max_keys).map(Translation::superset)
+        } else if let Some(lookup) = filter.downcast_ref::<HashTableLookupExpr>() {
+            self.join_keys(lookup)
         } else if let Some(&ScalarValue::Boolean(value)) = constant(filter) {
-            let all_or_none = if value == Some(self.outcome) { Predicate::And } else { Predicate::Or };
-            Some(Translation { predicate: all_or_none(Vec::new()), is_exact: true })
+            Some(self.boolean_constant(value))
         } else {
-            Some(self.exactly(column(filter, self.schema)?.eq(true)))
+            let boolean_column = column(filter, self.schema)?;
+            Some(self.exactly(boolean_column.eq(true)))
         }
     }
 
-    fn junction(self, filter: &Expression, operator: Operator) -> Option<Translation> {
-        let needs_all = (operator == Operator::And) == self.outcome;
-        let (goal, mut pending, mut parts, mut is_exact) = (self.deeper()?, vec![filter], Vec::new(), true);
+    /// Flattens a chain of one operator without recursion, since it may be thousands long.
+    fn and_or(self, filter: &Expression, operator: Operator) -> Option<Translation> {
+        // By De Morgan's laws, an `OR` is false where all its parts are.
+        let needs_all = (operator == Operator::And) == self.wanted;
+        let translator = self.deeper()?;
+        let mut pending = vec![filter];
+        let mut parts = Vec::new();
+        let mut is_exact = true;
         while let Some(part) = pending.pop() {
-            if let Some(link) = part.downcast_ref::<BinaryExpr>().filter(|link| *link.op() == operator) {
-                pending.extend([link.right(), link.left()]);
-            } else if let Some(translation) = goal.translate(part) {
+            if let Some(binary) = part.downcast_ref::<BinaryExpr>()
+                && *binary.op() == operator
+            {
+                pending.push(binary.right());
+                pending.push(binary.left());
+            } else if let Some(translation) = translator.translate(part) {
                 is_exact &= translation.is_exact;
                 parts.push(translation.predicate);
             } else if needs_all {
+                // Leaving a condition out only keeps more rows.
                 is_exact = false;
             } else {
                 return None;
             }
         }
-        let junction = if needs_all { Predicate::And } else { Predicate::Or };
-        (!parts.is_empty()).then(|| Translation { predicate: junction(parts), is_exact })
+        if parts.is_empty() {
+            return None;
+        }
+        let predicate = if needs_all { Predicate::And(parts) } else { Predicate::Or(parts) };
+        Some(Translation { predicate, is_exact })
     }
 
-    /// A partitioned join's filter has a branch for each partition.
+    /// A `CASE` has the value of one of its branches. A partitioned join's filter has one for each partition.
     fn any_branch(self, case: &CaseExpr) -> Option<Translation> {
         let branches = case.when_then_expr();
-        let goal = Self { max_keys: self.max_keys / branches.len().max(1), ..self.deeper()? };
-        let results = branches.iter().map(|(_, result)| result).chain(case.else_expr());
-        let parts = results.map(|result| Some(goal.translate(result)?.predicate)).collect::<Option<_>>()?;
+        let mut translator = self.deeper()?;
+        translator.max_keys /= branches.len().max(1);
+        let mut parts = Vec::new();
+        for result in branches.iter().map(|(_, result)| result).chain(case.else_expr()) {
+            parts.push(translator.translate(result)?.predicate);
+        }
         Some(Translation::superset(Predicate::Or(parts)))
     }
 
     fn comparison(self, binary: &BinaryExpr) -> Option<Translation> {
-        let (tested, operator, value) = match constant(binary.right()) {
-            Some(_) => (binary.left(), *binary.op(), binary.right()),
-            None => (binary.right(), binary.op().swap()?, binary.left()),
-        };
-        let comparison = match if self.outcome { operator } else { operator.negate()? } {
+        if constant(binary.right()).is_some() {
+            self.compare_with_constant(binary.left(), *binary.op(), binary.right())
+        } else {
+            self.compare_with_constant(binary.right(), binary.op().swap()?, binary.left())
+        }
+    }
+
+    fn compare_with_constant(
+        self,
+        tested: &Expression,
+        operator: Operator,
+        constant: &Expression,
+    ) -> Option<Translation> {
+        let operator = if self.wanted { operator } else { operator.negate()? };
+        let comparison = match operator {
             Operator::Eq => Comparison::Eq,
             Operator::NotEq => Comparison::NotEq,
             Operator::Lt => Comparison::Lt,
@@ -144,30 +178,60 @@ impl Goal<'_> {
             Operator::GtEq => Comparison::GtEq,
             _ => return None,
         };
-        Some(compare(column(tested, self.schema)?, comparison, literal(value)?))
+        Some(compare(column(tested, self.schema)?, comparison, literal(constant)?))
+    }
+
+    fn is_null(self, tested: &Expression) -> Option<Translation> {
+        Some(self.exactly(column(tested, self.schema)?.is_null()))
+    }
+
+    fn in_list(self, list: &InListExpr) -> Option<Translation> {
+        if list.is_empty() {
+            return None;
+        }
+        let literals = list.list().iter().map(literal).collect::<Option<Vec<_>>>()?;
+        Some(self.exactly(Predicate::In(column(list.expr(), self.schema)?, literals)))
     }
 
     fn like(self, like: &LikeExpr) -> Option<Translation> {
-        let pattern = literal(like.pattern()).filter(|_| !like.case_insensitive());
-        let Some(Literal::Text(pattern)) = pattern else { return None };
-        let (prefix, rest) = pattern.split_at(pattern.find(['%', '_', '\\']).unwrap_or(pattern.len()));
+        if like.case_insensitive() {
+            return None;
+        }
+        let Literal::Text(pattern) = literal(like.pattern())? else { return None };
+        let first_special = pattern.find(['%', '_', '\\']).unwrap_or(pattern.len());
+        let (prefix, rest) = pattern.split_at(first_special);
         let column = column(like.expr(), self.schema)?;
         match rest {
             "" => Some(self.exactly(column.eq(prefix))),
             "%" => Some(self.exactly(column.starts_with(prefix))),
-            _ if self.outcome && !prefix.is_empty() => {
-                Some(Translation::superset(column.starts_with(prefix)))
-            }
+            _ if self.wanted && !prefix.is_empty() => Some(Translation::superset(column.starts_with(prefix))),
             _ => None,
         }
     }
 
+    fn join_keys(self, lookup: &HashTableLookupExpr) -> Option<Translation> {
+        if !self.wanted {
+            return None;
+        }
+        join_keys::superset(lookup, self.schema, self.max_keys).map(Translation::superset)
+    }
+
+    fn boolean_constant(self, value: Option<bool>) -> Translation {
+        // An empty `AND` keeps every row, and an empty `OR` none.
+        if value == Some(self.wanted) {
+            Translation::exact(Predicate::And(Vec::new()))
+        } else {
+            Translation::exact(Predicate::Or(Vec::new()))
+        }
+    }
+
+    /// For a test that means just what the expression does.
     fn exactly(self, test: Predicate) -> Translation {
-        Translation { predicate: if self.outcome { test } else { !test }, is_exact: true }
+        Translation::exact(if self.wanted { test } else { !test })
     }
 
     fn negated_if(self, is_negated: bool) -> Self {
-        Self { outcome: self.outcome != is_negated, ..self }
+        Self { wanted: self.wanted != is_negated, ..self }
     }
 
     fn deeper(self) -> Option<Self> {
@@ -175,13 +239,16 @@ impl Goal<'_> {
     }
 }
 
-/// DataFusion puts a NaN with the sign bit below all floats, where pagehop puts every NaN above them.
+/// DataFusion puts a NaN with the sign bit below all floats, where pagehop puts every NaN above them. So
+/// an ordering of floats keeps all NaNs, and DataFusion checks it again.
 fn compare(column: Column, comparison: Comparison, literal: Literal) -> Translation {
-    let is_exact =
-        !matches!(literal, Literal::Float(_)) || matches!(comparison, Comparison::Eq | Comparison::NotEq);
-    let mut predicate = Predicate::Compare(column.clone(), comparison, literal);
-    if !is_exact && matches!(comparison, Comparison::Lt | Comparison::LtEq) {
-        predicate = predicate.or(column.eq(f64::NAN));
+    let is_float = matches!(literal, Literal::Float(_));
+    let predicate = Predicate::Compare(column.clone(), comparison, literal);
+    match comparison {
+        Comparison::Lt | Comparison::LtEq if is_float => {
+            Translation::superset(predicate.or(column.eq(f64::NAN)))
+        }
+        Comparison::Gt | Comparison::GtEq if is_float => Translation::superset(predicate),
+        _ => Translation::exact(predicate),
     }
-    Translation { predicate, is_exact }
 }

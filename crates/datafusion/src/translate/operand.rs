@@ -11,12 +11,12 @@ use super::Expression;
 
 /// The column that an expression is, or a field within structs, or a cast of either that changes no value.
 pub(super) fn column(expression: &Expression, schema: &Schema) -> Option<Column> {
-    match expression.downcast_ref::<CastExpr>() {
-        Some(cast) if keeps_values(&cast.expr().data_type(schema).ok()?, cast.cast_type()) => {
-            column(cast.expr(), schema)
-        }
-        _ => field_path(expression, schema),
+    let Some(cast) = expression.downcast_ref::<CastExpr>() else { return field_path(expression, schema) };
+    let from = cast.expr().data_type(schema).ok()?;
+    if !keeps_values(&from, cast.cast_type()) {
+        return None;
     }
+    column(cast.expr(), schema)
 }
 
 /// The column, or the field within structs, that an expression is.
@@ -26,16 +26,19 @@ pub(crate) fn field_path(expression: &Expression, schema: &Schema) -> Option<Col
     }
     let call = ScalarFunctionExpr::try_downcast_func::<GetFieldFunc>(expression.as_ref())?;
     let (base, names) = call.args().split_first()?;
-    let (mut path, mut data_type) = (field_path(base, schema)?, base.data_type(schema).ok()?);
+    let mut path = field_path(base, schema)?;
+    let mut data_type = base.data_type(schema).ok()?;
     for name in names {
         // The same function looks up the keys of maps.
         let DataType::Struct(fields) = data_type else { return None };
         let (_, field) = fields.find(constant(name)?.try_as_str()??)?;
-        (path, data_type) = (path.field(field.name()), field.data_type().clone());
+        path = path.field(field.name());
+        data_type = field.data_type().clone();
     }
     Some(path)
 }
 
+/// Whether a cast changes no value, and so no comparison.
 fn keeps_values(from: &DataType, to: &DataType) -> bool {
     use DataType::{Decimal128, Dictionary};
     match (from, to) {
@@ -56,6 +59,7 @@ pub(super) fn constant(expression: &Expression) -> Option<&ScalarValue> {
     expression.downcast_ref::<expressions::Literal>().map(expressions::Literal::value)
 }
 
+/// The constant that an expression is, if pagehop compares with it as DataFusion does.
 pub(super) fn literal(expression: &Expression) -> Option<Literal> {
     literal_of(constant(expression)?)
 }
@@ -63,8 +67,10 @@ pub(super) fn literal(expression: &Expression) -> Option<Literal> {
 fn literal_of(value: &ScalarValue) -> Option<Literal> {
     use ScalarValue as S;
     let instant = |ticks: i64, nanos_per_tick: i128| Literal::Timestamp(i128::from(ticks) * nanos_per_tick);
+    if value.is_null() && !value.data_type().is_nested() {
+        return Some(Literal::Null);
+    }
     Some(match *value {
-        _ if value.is_null() && !value.data_type().is_nested() => Literal::Null,
         S::Dictionary(_, ref value) => literal_of(value)?,
         S::Boolean(value) => value?.into(),
         S::Int8(value) => value?.into(),

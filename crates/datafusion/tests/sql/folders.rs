@@ -4,8 +4,10 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use datafusion::arrow::array::Int32Array;
+use datafusion::arrow::array::{Int32Array, StringArray};
+use datafusion::arrow::datatypes::DataType;
 use datafusion::parquet::file::properties::{EnabledStatistics, WriterProperties};
+use datafusion::physical_plan::{ExecutionPlanProperties, collect_partitioned};
 use datafusion::prelude::SessionContext;
 use pagehop::Storage;
 use pagehop_datafusion::ParquetFolder;
@@ -60,16 +62,28 @@ async fn a_column_that_a_file_lacks_is_null_there() {
 }
 
 #[tokio::test]
+async fn a_column_takes_the_widest_of_its_types() {
+    let folder = TempDir::new().unwrap();
+    write(&folder.path().join("1.parquet"), &batch([("a", Arc::new(Int32Array::from(vec![1, 2])))]));
+    write(&folder.path().join("2.parquet"), &batch([("a", integers([1 << 40]))]));
+    let context = session(folder.path()).await;
+    assert_eq!(context.table_provider("t").await.unwrap().schema().field(0).data_type(), &DataType::Int64);
+    assert_eq!(run(&context, "SELECT a FROM t WHERE a > 1").await.rows, ["1099511627776", "2"]);
+    assert_eq!(run(&context, "SELECT a FROM t WHERE a < 2").await.rows, ["1"]);
+    assert_eq!(run(&context, "SELECT count(*) FROM t WHERE a < 5000000000").await.rows, ["2"]);
+}
+
+#[tokio::test]
 async fn a_folder_that_is_not_one_table_is_refused() {
     let folder = TempDir::new().unwrap();
     assert!(refusal(folder.path()).await.contains("no Parquet file"));
     assert!(refusal(&folder.path().join("missing")).await.contains("no Parquet file"));
 
     write(&folder.path().join("1.parquet"), &batch([("a", integers([1]))]));
-    write(&folder.path().join("2.parquet"), &batch([("a", Arc::new(Int32Array::from(vec![2])))]));
+    write(&folder.path().join("2.parquet"), &batch([("a", Arc::new(StringArray::from(vec!["2"])))]));
     let message = refusal(folder.path()).await;
     assert!(
-        ["Int64", "1.parquet", "Int32", "2.parquet"].iter().all(|part| message.contains(part)),
+        ["Int64", "1.parquet", "Utf8", "2.parquet"].iter().all(|part| message.contains(part)),
         "{message}"
     );
 
@@ -107,5 +121,22 @@ async fn every_row_is_read_once_however_the_files_are_divided() {
         let run = run(&context, "SELECT count(DISTINCT id), count(id), sum(id) FROM t").await;
         assert_eq!(run.rows, ["9000,9000,40495500"]);
         assert!(run.plan_text().contains(&format!("partitions={count}, shares")), "{}", run.plan_text());
+    }
+}
+
+#[tokio::test]
+async fn partitions_get_equal_parts_of_a_file_whose_row_groups_are_not() {
+    let folder = TempDir::new().unwrap();
+    let layout = WriterProperties::builder().set_max_row_group_row_count(Some(50_000));
+    write_with(&folder.path().join("t.parquet"), &numbered(60_000), layout.build());
+    for count in [2, 3, 4] {
+        let context = SessionContext::new_with_config(partitions(count));
+        register(&context, "t", folder.path()).await;
+        let plan = context.sql("SELECT id FROM t").await.unwrap().create_physical_plan().await.unwrap();
+        assert_eq!(plan.output_partitioning().partition_count(), count);
+        for batches in collect_partitioned(plan, context.task_ctx()).await.unwrap() {
+            let rows: usize = batches.iter().map(|batch| batch.num_rows()).sum();
+            assert_eq!(rows, 60_000 / count);
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod filters;
 mod folders;
+mod hive;
 mod paimon;
 mod planning;
 mod release;

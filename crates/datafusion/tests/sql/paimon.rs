@@ -16,14 +16,16 @@ fn fixture(path: &str) -> PathBuf {
 }
 
 async fn on_table(name: &str, revision: &Revision, config: SessionConfig) -> SessionContext {
-    let (context, folder) = (SessionContext::new_with_config(config), fixture(&format!("{name}/table")));
+    let context = SessionContext::new_with_config(config);
+    let folder = fixture(&format!("{name}/table"));
     let table = PaimonTable::open(&Storage::default(), folder.as_path(), revision).await.unwrap();
     context.register_table("t", Arc::new(table)).unwrap();
     context
 }
 
 async fn on_expected(name: &str, read: &str) -> SessionContext {
-    let (context, file) = (SessionContext::new(), fixture(&format!("{name}/expected/{read}.parquet")));
+    let context = SessionContext::new();
+    let file = fixture(&format!("{name}/expected/{read}.parquet"));
     context.register_parquet("t", file.to_str().unwrap(), ParquetReadOptions::default()).await.unwrap();
     context
 }
@@ -31,9 +33,11 @@ async fn on_expected(name: &str, read: &str) -> SessionContext {
 fn copy_folder(from: &Path, to: &Path) {
     fs::create_dir_all(to).unwrap();
     for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        match entry.path().is_dir() {
-            true => copy_folder(&entry.path(), &to.join(entry.file_name())),
-            false => drop(fs::copy(entry.path(), to.join(entry.file_name())).unwrap()),
+        let copy = to.join(entry.file_name());
+        if entry.path().is_dir() {
+            copy_folder(&entry.path(), &copy);
+        } else {
+            fs::copy(entry.path(), copy).unwrap();
         }
     }
 }
@@ -76,6 +80,19 @@ async fn filters_of_queries_and_of_joins_prune_a_table() {
     let filtered = pages("SELECT order_id, product FROM t WHERE order_id = 100").await;
     let joined = pages("SELECT product FROM t JOIN (VALUES (100), (101)) AS v(k) ON order_id = k").await;
     assert!([filtered, joined].iter().all(|pages| (1..all / 4).contains(pages)), "{filtered} {joined} {all}");
+}
+
+#[tokio::test]
+async fn deleted_rows_are_counted_apart_from_those_that_a_merge_replaces() {
+    let with_deletion_vectors = on_table("orders", &Revision::latest(), undivided()).await;
+    let scan = run(&with_deletion_vectors, "SELECT * FROM t").await;
+    assert!(scan.count("rows_deleted") > 0);
+    assert_eq!(scan.count("rows_superseded"), 0);
+
+    let merged_on_read = on_table("accounts", &Revision::snapshot(2), undivided()).await;
+    let scan = run(&merged_on_read, "SELECT * FROM t").await;
+    assert_eq!(scan.count("rows_deleted"), 0);
+    assert!(scan.count("rows_superseded") > 0);
 }
 
 #[tokio::test]

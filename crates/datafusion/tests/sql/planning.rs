@@ -48,7 +48,9 @@ async fn only_the_named_fields_of_a_struct_are_read() {
 async fn a_name_with_a_dot_is_not_taken_for_a_field() {
     let fields = structure([("a", integers([1])), ("b", integers([2]))], None);
     let twins = Twins::new(batch([("s", fields), ("s.a", integers([3]))]), undivided()).await;
-    assert_eq!(twins.agree(r#"SELECT s.a AS field, "s.a" FROM t WHERE s.a = 1"#).await.rows, ["1,3"]);
+    let run = twins.agree(r#"SELECT s.a AS field, "s.a" FROM t WHERE s.a = 1"#).await;
+    assert_eq!(run.rows, ["1,3"]);
+    assert_eq!(run.count("pages_read"), 2, "s.b is not read");
 }
 
 #[tokio::test]
@@ -59,9 +61,8 @@ async fn a_limit_stops_the_scan() {
     assert_eq!(filtered.count("pages_read"), 1, "{}", filtered.plan_text());
 
     let divided = Twins::new(numbered(50 * PAGE_ROWS as i64), partitions(3)).await;
-    for (sql, rows) in
-        [("SELECT id FROM t LIMIT 30000", 30_000), ("SELECT id FROM t WHERE id < 9 LIMIT 20", 9)]
-    {
+    let cases = [("SELECT id FROM t LIMIT 30000", 30_000), ("SELECT id FROM t WHERE id < 9 LIMIT 20", 9)];
+    for (sql, rows) in cases {
         assert_eq!(run(&divided.pagehop, sql).await.rows.len(), rows, "{sql}");
         assert_eq!(divided.agree(&format!("SELECT count(*) FROM ({sql})")).await.rows, [rows.to_string()]);
     }

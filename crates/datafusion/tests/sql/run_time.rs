@@ -32,16 +32,16 @@ async fn a_join_with_too_many_keys_for_a_list_still_skips_the_pages_between_them
     // The keys lie in three pages, on both sides of zero.
     let cases = [(200, 1), (200, 1 << 40), (900, 1)];
     let partitioned = partitions(2).set_usize("datafusion.optimizer.hash_join_single_partition_threshold", 0);
-    for (config, (count, stride)) in
-        [undivided(), partitioned].iter().flat_map(|config| cases.map(|case| (config, case)))
-    {
-        let id = |row| (row - ROWS / 2) * stride;
-        let twins = Twins::new(batch([("id", integers((0..ROWS).map(id)))]), config.clone()).await;
-        let rows = [3050, 100_050, 190_050].into_iter().flat_map(|start| start..start + count);
-        twins.add("keys", batch([("k", integers(rows.map(id)))]));
-        let run = twins.agree("SELECT id FROM t JOIN keys ON id = k").await;
-        assert_eq!(run.rows.len(), 3 * count as usize);
-        assert!(run.count("pages_read") < PAGES / 10, "{}\n{}", run.count("pages_read"), run.plan_text());
+    for config in [undivided(), partitioned] {
+        for (count, stride) in cases {
+            let id = |row| (row - ROWS / 2) * stride;
+            let twins = Twins::new(batch([("id", integers((0..ROWS).map(id)))]), config.clone()).await;
+            let rows = [3050, 100_050, 190_050].into_iter().flat_map(|start| start..start + count);
+            twins.add("keys", batch([("k", integers(rows.map(id)))]));
+            let run = twins.agree("SELECT id FROM t JOIN keys ON id = k").await;
+            assert_eq!(run.rows.len(), 3 * count as usize);
+            assert!(run.count("pages_read") < PAGES / 10, "{}\n{}", run.count("pages_read"), run.plan_text());
+        }
     }
 }
 
@@ -79,7 +79,7 @@ async fn a_foreign_key_keeps_its_nulls_and_values_unlike_those_of_the_first_batc
 }
 
 #[tokio::test]
-async fn a_top_k_sort_prunes_the_rest_of_the_share_that_is_being_read() {
+async fn a_top_k_sort_prunes_the_rest_of_the_split_that_is_being_read() {
     let twins = Twins::new(numbered(ROWS), undivided()).await;
     let run = twins.agree("SELECT id FROM t ORDER BY id LIMIT 3").await;
     assert!(run.count("pages_read") < PAGES / 5, "{}", run.count("pages_read"));
@@ -90,8 +90,7 @@ async fn a_top_k_sort_prunes_the_rest_of_the_share_that_is_being_read() {
 
 #[tokio::test]
 async fn nulls_and_nans_that_come_late_are_not_pruned() {
-    let late = |row, value| (row == ROWS - 1).then_some(value);
-    let floats = (0..ROWS).map(|row| late(row, -f64::NAN).unwrap_or(row as f64));
+    let floats = (0..ROWS).map(|row| if row == ROWS - 1 { -f64::NAN } else { row as f64 });
     let sparse = (0..ROWS).map(|row| (row != ROWS - 2).then_some(row));
     let rows = batch([
         ("id", integers(0..ROWS)),

@@ -45,7 +45,7 @@ pub(crate) fn write_with(path: &Path, batch: &RecordBatch, properties: WriterPro
     writer.close().unwrap();
 }
 
-/// Makes one share of a small table.
+/// Makes one split of a small table.
 pub(crate) fn undivided() -> SessionConfig {
     SessionConfig::new().with_target_partitions(1)
 }
@@ -71,8 +71,9 @@ impl Twins {
     pub(crate) async fn new(rows: RecordBatch, config: SessionConfig) -> Self {
         let folder = TempDir::new().unwrap();
         write(&folder.path().join("t.parquet"), &rows);
-        let [pagehop, memory] = [config.clone(), config].map(SessionContext::new_with_config);
+        let pagehop = SessionContext::new_with_config(config.clone());
         register(&pagehop, "t", folder.path()).await;
+        let memory = SessionContext::new_with_config(config);
         memory.register_batch("t", rows).unwrap();
         Self { pagehop, memory, folder }
     }
@@ -87,7 +88,8 @@ impl Twins {
 
     /// Runs a query in both, insists on one answer, and returns pagehop's.
     pub(crate) async fn agree(&self, sql: &str) -> Run {
-        let (found, expected) = (run(&self.pagehop, sql).await, run(&self.memory, sql).await);
+        let found = run(&self.pagehop, sql).await;
+        let expected = run(&self.memory, sql).await;
         assert_eq!(found.rows, expected.rows, "{sql}\n{}", found.plan_text());
         found
     }
@@ -101,13 +103,15 @@ pub(crate) struct Run {
 
 pub(crate) async fn run(context: &SessionContext, sql: &str) -> Run {
     let plan = context.sql(sql).await.expect(sql).create_physical_plan().await.expect(sql);
-    let (mut rows, options) = (Vec::new(), FormatOptions::new().with_null("null"));
+    let options = FormatOptions::new().with_null("null");
+    let mut rows = Vec::new();
     for batch in collect(plan.clone(), context.task_ctx()).await.expect(sql) {
-        let columns = batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &options).unwrap());
-        let columns: Vec<_> = columns.collect();
-        let text =
-            |row| columns.iter().map(|column| column.value(row).to_string()).collect::<Vec<_>>().join(",");
-        rows.extend((0..batch.num_rows()).map(text));
+        let formatter = |column| ArrayFormatter::try_new(column, &options).unwrap();
+        let columns: Vec<_> = batch.columns().iter().map(|column| formatter(column.as_ref())).collect();
+        for row in 0..batch.num_rows() {
+            let values: Vec<_> = columns.iter().map(|column| column.value(row).to_string()).collect();
+            rows.push(values.join(","));
+        }
     }
     rows.sort();
     Run { rows, plan }
