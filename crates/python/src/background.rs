@@ -45,17 +45,19 @@ impl<T: Send + 'static> Background<T> {
         Ok(Self { queue: Some(queue), work })
     }
 
-    /// Waits for no longer than `patience`, and leaves Python alone.
-    pub(crate) fn next_within(&mut self, patience: Duration) -> Poll<Next<T>> {
-        let next = match self.queue.as_ref().map(|queue| queue.recv_timeout(patience)) {
-            None => Ok(None),
-            Some(Ok(next)) => next,
-            Some(Err(RecvTimeoutError::Timeout)) => return Poll::Pending,
-            Some(Err(RecvTimeoutError::Disconnected)) => {
+    /// Waits for no longer than `timeout`, and never enters Python.
+    pub(crate) fn next_within(&mut self, timeout: Duration) -> Poll<Next<T>> {
+        let Some(queue) = &self.queue else { return Poll::Ready(Ok(None)) };
+        let next = match queue.recv_timeout(timeout) {
+            Ok(next) => next,
+            Err(RecvTimeoutError::Timeout) => return Poll::Pending,
+            Err(RecvTimeoutError::Disconnected) => {
                 Err(io::Error::other("pagehop panicked, which is a bug; see standard error").into())
             }
         };
-        self.queue.take_if(|_| is_last(&next));
+        if is_last(&next) {
+            self.queue = None;
+        }
         Poll::Ready(next)
     }
 
@@ -82,6 +84,7 @@ fn is_last<T>(next: &Next<T>) -> bool {
 
 /// Waits for a task without the GIL, unless a signal handler raises first.
 pub(crate) fn wait<T: Send + 'static>(py: Python<'_>, task: Task<T>) -> PyResult<T> {
-    let outcome = Background::start(stream::once(task)).or_raise()?.next(py)?.or_raise()?;
+    let mut work = Background::start(stream::once(task)).or_raise()?;
+    let outcome = work.next(py)?.or_raise()?;
     Ok(outcome.expect("a task has one outcome"))
 }

@@ -1,5 +1,8 @@
 //! Batches for a consumer of the Arrow C stream interface, which may call from any thread, with or
 //! without the GIL.
+//!
+//! A stream is `Unread` until its first batch is asked for, and then `Reading`. After an error or a signal
+//! it is `Failed` for good.
 
 use std::cell::Cell;
 use std::task::Poll;
@@ -11,9 +14,9 @@ use arrow_schema::{ArrowError, SchemaRef};
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 
-use crate::background::{Background, Next, SIGNAL_INTERVAL};
+use crate::background::{Background, SIGNAL_INTERVAL};
 use crate::error::for_c_stream;
-use crate::scan::Start;
+use crate::scan::StartPass;
 
 thread_local! {
     /// Only such a thread may ask for the GIL: its holder may be waiting for an engine's own threads.
@@ -27,11 +30,11 @@ pub(crate) fn note_caller(py: Python<'_>) {
     }
 }
 
-pub(crate) fn export(schema: SchemaRef, start: Start) -> FFI_ArrowArrayStream {
+pub(crate) fn export(schema: SchemaRef, start: StartPass) -> FFI_ArrowArrayStream {
     FFI_ArrowArrayStream::new(Box::new(Reader {
         schema,
         state: State::Unread(start),
-        python_due: Instant::now(),
+        signal_check_due: Instant::now(),
     }))
 }
 
@@ -40,12 +43,12 @@ struct Reader {
     state: State,
     /// When Python next gets to run signal handlers and other threads. Doing that for every batch would
     /// mean queueing for the GIL each time.
-    python_due: Instant,
+    signal_check_due: Instant,
 }
 
 enum State {
     /// Some consumers take a stream only for its schema.
-    Unread(Start),
+    Unread(StartPass),
     Reading(Background<RecordBatch>),
     /// The error is repeated, so that asking again does not look like the end of the rows.
     Failed(Failure),
@@ -61,13 +64,13 @@ impl Reader {
     fn advance(&mut self) -> Result<Option<RecordBatch>, ArrowError> {
         loop {
             self.state = match &mut self.state {
-                State::Unread(start) => {
-                    start().map_or_else(|error| State::Failed(Failure::Scan(error)), State::Reading)
-                }
-                State::Reading(batches) => match receive(batches, &mut self.python_due) {
-                    Ok(Ok(batch)) => return Ok(batch),
-                    Ok(Err(error)) => State::Failed(Failure::Scan(error)),
-                    Err(raised) => State::Failed(Failure::Signal(raised)),
+                State::Unread(start) => match start() {
+                    Ok(batches) => State::Reading(batches),
+                    Err(error) => State::Failed(Failure::Scan(error)),
+                },
+                State::Reading(batches) => match receive(batches, &mut self.signal_check_due) {
+                    Ok(batch) => return Ok(batch),
+                    Err(failure) => State::Failed(failure),
                 },
                 State::Failed(Failure::Scan(error)) => return Err(for_c_stream(error)),
                 State::Failed(Failure::Signal(raised)) => {
@@ -78,23 +81,29 @@ impl Reader {
     }
 }
 
+/// Waits for the next batch. On one of Python's threads, it lets signal handlers run from time to time.
 fn receive(
     batches: &mut Background<RecordBatch>,
-    python_due: &mut Instant,
-) -> Result<Next<RecordBatch>, String> {
+    signal_check_due: &mut Instant,
+) -> Result<Option<RecordBatch>, Failure> {
     loop {
-        let patience = match IS_PYTHON_THREAD.get() {
-            true => python_due.saturating_duration_since(Instant::now()),
-            false => Duration::MAX,
+        let timeout = if IS_PYTHON_THREAD.get() {
+            signal_check_due.saturating_duration_since(Instant::now())
+        } else {
+            Duration::MAX
         };
-        if !patience.is_zero()
-            && let Poll::Ready(next) = batches.next_within(patience)
+        if !timeout.is_zero()
+            && let Poll::Ready(next) = batches.next_within(timeout)
         {
-            return Ok(next);
+            return next.map_err(Failure::Scan);
         }
-        let next = Python::try_attach(|py| batches.next(py).map_err(|raised| pass_on(py, &raised)));
-        *python_due = Instant::now() + SIGNAL_INTERVAL;
-        if let Some(next) = next {
+        let attached = Python::try_attach(|py| match batches.next(py) {
+            Ok(next) => next.map_err(Failure::Scan),
+            Err(raised) => Err(Failure::Signal(pass_on(py, &raised))),
+        });
+        *signal_check_due = Instant::now() + SIGNAL_INTERVAL;
+        // There is no attaching while the interpreter shuts down.
+        if let Some(next) = attached {
             return next;
         }
     }

@@ -1,19 +1,37 @@
-//! Opening files, tables and splits.
+//! Opening files, datasets and tables, and starting their scans and plans.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
-use pagehop::{Revision, Split, Storage, StorageOptions};
+use pagehop::{
+    Dataset, DatasetOptions, DatasetScan, Readable, Result, Revision, ScanOptions, Storage, StorageOptions,
+};
+use pyo3::exceptions::{PyNotImplementedError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::background::wait;
 use crate::error::OrRaise;
 use crate::query::Query;
-use crate::scan::Scan;
+use crate::scan::{Scan, export_schema};
+use crate::split::{Encoded, encode_dataset_split, encode_table_split};
 
-/// The fields of `pagehop._arguments.Source`.
+/// The caller's `storage_options`.
+pub(crate) type Settings = BTreeMap<String, String>;
+
+pub(crate) fn storage(settings: Settings) -> Storage {
+    let mut options = StorageOptions::new();
+    for (name, value) in settings {
+        options = options.set(name, value);
+    }
+    Storage::new(options)
+}
+
+/// The fields of `pagehop._arguments.InputSpec`.
 #[derive(FromPyObject)]
-struct Source {
-    location: String,
+struct InputSpec {
+    locations: Vec<String>,
+    is_list: bool,
+    partitions: bool,
+    partition_types: BTreeMap<String, String>,
     snapshot: Option<i64>,
     tag: Option<String>,
     as_of: Option<i64>,
@@ -21,80 +39,129 @@ struct Source {
     schema_id: Option<i64>,
 }
 
-impl Source {
+impl InputSpec {
+    fn open(&self, py: Python<'_>, storage: &Storage) -> PyResult<Readable> {
+        let options = self.dataset_options().or_raise()?;
+        let revision = self.revision();
+        if !self.is_list {
+            return wait(py, Readable::open_in(storage, &self.locations, &revision, &options));
+        }
+        if revision != Revision::latest() {
+            return Err(PyValueError::new_err(
+                "snapshots, tags and branches are for a table, not for a list",
+            ));
+        }
+        wait(py, Dataset::open_in(storage, &self.locations, &options)).map(Readable::Dataset)
+    }
+
     fn revision(&self) -> Revision {
-        let revision = (self.snapshot.map(Revision::snapshot))
-            .or(self.tag.as_ref().map(Revision::tag))
-            .or(self.as_of.map(Revision::as_of))
-            .unwrap_or_default();
-        let revision = self.branch.iter().fold(revision, Revision::on_branch);
-        self.schema_id.into_iter().fold(revision, Revision::in_schema)
+        let mut revision = if let Some(id) = self.snapshot {
+            Revision::snapshot(id)
+        } else if let Some(tag) = &self.tag {
+            Revision::tag(tag)
+        } else if let Some(millis) = self.as_of {
+            Revision::as_of(millis)
+        } else {
+            Revision::latest()
+        };
+        if let Some(branch) = &self.branch {
+            revision = revision.on_branch(branch);
+        }
+        if let Some(id) = self.schema_id {
+            revision = revision.in_schema(id);
+        }
+        revision
+    }
+
+    fn dataset_options(&self) -> Result<DatasetOptions> {
+        let mut options = DatasetOptions::new().partitions(self.partitions);
+        for (column, type_name) in &self.partition_types {
+            options = options.partition_type_named(column, type_name)?;
+        }
+        Ok(options)
     }
 }
 
-/// An open file or table.
+/// An open file, dataset or table.
 #[pyclass(frozen, module = "pagehop._native")]
-pub(crate) struct Input(pagehop::Input);
+pub(crate) struct Input {
+    readable: Readable,
+    storage: Storage,
+    locations: Vec<String>,
+}
 
 #[pymethods]
 impl Input {
     #[new]
-    fn open(py: Python<'_>, source: Source, settings: BTreeMap<String, String>) -> PyResult<Self> {
-        wait(py, pagehop::Input::open_in(&storage(settings), &source.location, &source.revision())).map(Self)
+    fn open(py: Python<'_>, spec: InputSpec, settings: Settings) -> PyResult<Self> {
+        let storage = storage(settings);
+        let readable = spec.open(py, &storage)?;
+        Ok(Self { readable, storage, locations: spec.locations })
     }
 
-    /// A table's snapshot, if it has one, and its schema. `None` for a file.
+    /// A table's snapshot, if it has one, and its schema. `None` for anything else.
     fn table_version(&self) -> Option<(Option<i64>, i64)> {
-        match &self.0 {
-            pagehop::Input::Table(table) => Some((table.snapshot_id(), table.schema_id())),
-            pagehop::Input::File(_) => None,
-        }
+        let Readable::Table(table) = &self.readable else { return None };
+        Some((table.snapshot_id(), table.schema_id()))
     }
 
-    /// What tells a file from one that replaces it. `None` for a table.
+    /// What tells a single file from one that replaces it. `None` for anything else.
     fn fingerprint(&self) -> Option<u64> {
-        match &self.0 {
-            pagehop::Input::File(file) => Some(file.fingerprint()),
-            pagehop::Input::Table(_) => None,
-        }
+        let Readable::File(file) = &self.readable else { return None };
+        Some(file.fingerprint())
     }
 
-    /// The rows of each of a file's row groups. A table has none.
-    fn row_groups(&self) -> Vec<(u64, u64)> {
-        match &self.0 {
-            pagehop::Input::File(file) => file.row_groups().map(|rows| (rows.start, rows.end)).collect(),
-            pagehop::Input::Table(_) => Vec::new(),
+    /// The rows of each row group, for a single file of which the query returns two columns with one name.
+    fn row_groups_if_names_repeat(&self, query: Query) -> PyResult<Option<Vec<(u64, u64)>>> {
+        let Readable::File(file) = &self.readable else { return Ok(None) };
+        let schema = file.schema(&query.options()?).or_raise()?;
+        let names: HashSet<_> = schema.fields().iter().map(|field| field.name()).collect();
+        if names.len() == schema.fields().len() {
+            return Ok(None);
         }
-    }
-
-    /// A table's splits, each as its bytes and its estimated rows. A file has none.
-    fn table_splits(&self, py: Python<'_>, query: Query) -> PyResult<Vec<(Vec<u8>, u64)>> {
-        let pagehop::Input::Table(table) = &self.0 else { return Ok(Vec::new()) };
-        let splits = wait(py, table.plan(&query.options()?))?;
-        let encode = |split: &Split| Ok((split.to_bytes()?, split.estimated_rows()));
-        py.detach(|| splits.iter().map(encode).collect::<pagehop::Result<_>>()).or_raise()
+        Ok(Some(file.row_groups().map(|rows| (rows.start, rows.end)).collect()))
     }
 
     fn scan(&self, py: Python<'_>, query: Query) -> PyResult<Scan> {
-        let (input, options) = (self.0.clone(), query.options()?);
-        Scan::new(py, input.schema(&options).or_raise()?, move || input.scan(&options))
+        let options = query.options()?;
+        if let Readable::Dataset(dataset) = &self.readable {
+            // Prepared now, so that Ctrl-C ends a long listing, and so that every pass reads the same files.
+            let prepared = wait(py, dataset.prepare(&options))?;
+            return Scan::new(py, prepared.schema(), move || prepared.scan());
+        }
+        let readable = self.readable.clone();
+        Scan::new(py, readable.schema(&options).or_raise()?, move || readable.scan(&options))
+    }
+
+    /// A schema that cannot be exported is refused here, and not by every worker.
+    fn plan(&self, py: Python<'_>, query: Query) -> PyResult<Vec<Encoded>> {
+        let options = query.options()?;
+        let splits = match &self.readable {
+            Readable::Table(table) => {
+                export_schema(py, &*table.schema(&options).or_raise()?)?;
+                let splits = wait(py, table.plan(&options))?;
+                return py.detach(|| splits.iter().map(encode_table_split).collect::<Result<_>>()).or_raise();
+            }
+            Readable::Dataset(dataset) => prepare(py, dataset, &options)?.splits(),
+            Readable::File(_) => {
+                let prepared = prepare(py, &self.file_as_dataset(py)?, &options)?;
+                wait(py, prepared.splits_by_row_group())?
+            }
+            _ => return Err(PyNotImplementedError::new_err("this kind of input has no splits")),
+        };
+        py.detach(|| splits.iter().map(encode_dataset_split).collect::<Result<_>>()).or_raise()
     }
 }
 
-/// Reads one of [`Input::table_splits`].
-#[pyfunction]
-pub(crate) fn read_split(
-    py: Python<'_>,
-    split: &[u8],
-    query: Query,
-    settings: BTreeMap<String, String>,
-) -> PyResult<Scan> {
-    let (split, storage, options) =
-        (Split::from_bytes(split).or_raise()?, storage(settings), query.options()?);
-    Scan::new(py, split.schema().or_raise()?, move || split.read(&storage, &options))
+impl Input {
+    fn file_as_dataset(&self, py: Python<'_>) -> PyResult<Dataset> {
+        let options = DatasetOptions::new().partitions(false).globs(false);
+        wait(py, Dataset::open_in(&self.storage, &self.locations, &options))
+    }
 }
 
-fn storage(settings: BTreeMap<String, String>) -> Storage {
-    let set = |options: StorageOptions, (name, value)| options.set(name, value);
-    Storage::new(settings.into_iter().fold(StorageOptions::new(), set))
+fn prepare(py: Python<'_>, dataset: &Dataset, options: &ScanOptions) -> PyResult<DatasetScan> {
+    let prepared = wait(py, dataset.prepare(options))?;
+    export_schema(py, &prepared.schema())?;
+    Ok(prepared)
 }

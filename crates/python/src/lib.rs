@@ -1,6 +1,7 @@
 //! `pagehop._native`, the compiled half of the Python package. The other half checks arguments.
 //!
-//! All reading happens on threads that never enter Python, so it needs no GIL and can be walked away from.
+//! All reading happens on threads that never enter Python, so it needs no GIL, and a caller who is
+//! interrupted need not wait for it.
 #![forbid(unsafe_code)]
 
 mod background;
@@ -9,6 +10,7 @@ mod error;
 mod input;
 mod query;
 mod scan;
+mod split;
 
 use pyo3::prelude::*;
 
@@ -17,9 +19,11 @@ mod _native {
     #[pymodule_export]
     use crate::error::CorruptDataError;
     #[pymodule_export]
-    use crate::input::{Input, read_split};
+    use crate::input::Input;
     #[pymodule_export]
     use crate::scan::{Batch, Scan};
+    #[pymodule_export]
+    use crate::split::{filter_dataset_splits, read_dataset_split, read_table_split};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

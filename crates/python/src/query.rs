@@ -4,7 +4,7 @@ use std::thread;
 
 use arrow_schema::TimeUnit;
 use pagehop::roaring::RoaringTreemap;
-use pagehop::{Deletes, ScanOptions, Strings};
+use pagehop::{Deletes, Predicate, ScanOptions, Strings};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -23,6 +23,7 @@ pub(crate) struct Query {
     threads: Option<usize>,
     batch_size: Option<usize>,
     split_size: Option<u64>,
+    open_files: Option<usize>,
 }
 
 #[derive(FromPyObject)]
@@ -36,8 +37,7 @@ impl Query {
         let threads = self.threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from));
         let mut options = ScanOptions::new().threads(threads).strings(strings(&self.strings)?);
         for condition in self.conditions {
-            let invalid = |error| PyValueError::new_err(format!("where: {error}"));
-            options = options.filter(condition.parse().map_err(invalid)?);
+            options = options.filter(predicate(&condition)?);
         }
         if let Some(columns) = self.columns {
             options = options.columns(columns);
@@ -63,8 +63,15 @@ impl Query {
         if let Some(bytes) = self.split_size {
             options = options.split_size(bytes);
         }
+        if let Some(files) = self.open_files {
+            options = options.open_files(files);
+        }
         Ok(options)
     }
+}
+
+pub(crate) fn predicate(condition: &str) -> PyResult<Predicate> {
+    condition.parse().map_err(|error| PyValueError::new_err(format!("where: {error}")))
 }
 
 fn deletes(positions: Positions) -> PyResult<Deletes> {

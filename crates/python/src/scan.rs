@@ -16,17 +16,35 @@ use crate::c_stream;
 use crate::error::OrRaise;
 
 /// Starts one more pass over a scan's rows.
-pub(crate) type Start = Arc<dyn Fn() -> Result<Background<RecordBatch>> + Send + Sync>;
-type Gauge = Box<dyn Fn() -> Metrics + Send>;
+pub(crate) type StartPass = Arc<dyn Fn() -> Result<Background<RecordBatch>> + Send + Sync>;
+
+type ReadMetrics = Box<dyn Fn() -> Metrics + Send>;
+
+/// The live metrics of whichever pass started last.
+#[derive(Clone, Default)]
+struct LatestPass(Arc<Mutex<Option<ReadMetrics>>>);
+
+impl LatestPass {
+    fn set(&self, batches: &Batches) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(batches.watch_metrics()));
+    }
+
+    fn metrics(&self) -> Metrics {
+        match &*self.0.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(read_metrics) => read_metrics(),
+            None => Metrics::default(),
+        }
+    }
+}
 
 /// The rows of a scan. Pass it to anything that takes an Arrow stream, or iterate over its batches.
 ///
-/// Each pass reads the data anew, from the same snapshot.
+/// Each pass reads the data anew, from the same snapshot or list of files.
 #[pyclass(frozen, module = "pagehop")]
 pub(crate) struct Scan {
     schema: SchemaRef,
-    start: Start,
-    latest_pass: Arc<Mutex<Gauge>>,
+    start: StartPass,
+    latest_pass: LatestPass,
 }
 
 impl Scan {
@@ -38,21 +56,27 @@ impl Scan {
         c_stream::note_caller(py);
         // Within the C stream, a schema that cannot be exported may abort the process.
         export_schema(py, &schema)?;
-        let latest_pass = Arc::new(Mutex::new(Box::new(Metrics::default) as Gauge));
-        let shared = Arc::new((scan, latest_pass.clone()));
-        let start = Arc::new(move || {
-            let shared = shared.clone();
-            let pass = stream::once(async move {
-                let (scan, latest_pass) = &*shared;
-                let batches = scan()?;
-                *latest_pass.lock().unwrap_or_else(PoisonError::into_inner) =
-                    Box::new(batches.watch_metrics());
-                Result::<_>::Ok(batches.into_stream())
-            });
-            Background::start(pass.try_flatten())
-        });
+        let scan = Arc::new(scan);
+        let latest_pass = LatestPass::default();
+        let start: StartPass = {
+            let latest_pass = latest_pass.clone();
+            Arc::new(move || start_pass(scan.clone(), latest_pass.clone()))
+        };
         Ok(Self { schema, start, latest_pass })
     }
+}
+
+/// Even `scan` is called on the background thread, since starting may take a while.
+fn start_pass(
+    scan: Arc<impl Fn() -> Result<Batches> + Send + Sync + 'static>,
+    latest_pass: LatestPass,
+) -> Result<Background<RecordBatch>> {
+    let pass = stream::once(async move {
+        let batches = scan()?;
+        latest_pass.set(&batches);
+        Result::<_>::Ok(batches.into_stream())
+    });
+    Background::start(pass.try_flatten())
 }
 
 #[pymethods]
@@ -85,7 +109,7 @@ impl Scan {
     /// The work done and avoided so far by the latest pass.
     #[getter]
     fn metrics(&self) -> Counts {
-        let metrics = self.latest_pass.lock().unwrap_or_else(PoisonError::into_inner)();
+        let metrics = self.latest_pass.metrics();
         Counts {
             rows: metrics.rows,
             bytes_read: metrics.bytes_read,
@@ -144,7 +168,8 @@ impl Batch {
         requested_schema: Option<Bound<'py, PyAny>>,
     ) -> PyResult<(Bound<'py, PyCapsule>, Bound<'py, PyCapsule>)> {
         let array = FFI_ArrowArray::new(&StructArray::from(self.0.clone()).into_data());
-        Ok((export_schema(py, self.0.schema_ref())?, PyCapsule::new_with_value(py, array, c"arrow_array")?))
+        let schema = export_schema(py, self.0.schema_ref())?;
+        Ok((schema, PyCapsule::new_with_value(py, array, c"arrow_array")?))
     }
 
     fn __len__(&self) -> usize {
@@ -152,7 +177,7 @@ impl Batch {
     }
 }
 
-fn export_schema<'py>(py: Python<'py>, schema: &Schema) -> PyResult<Bound<'py, PyCapsule>> {
+pub(crate) fn export_schema<'py>(py: Python<'py>, schema: &Schema) -> PyResult<Bound<'py, PyCapsule>> {
     let refuse =
         |error| PyNotImplementedError::new_err(format!("Arrow's C interface cannot carry it: {error}"));
     PyCapsule::new_with_value(py, FFI_ArrowSchema::try_from(schema).map_err(refuse)?, c"arrow_schema")

@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from store import Store
-from support import GROUP_ROWS, ROW_COUNT
+from support import GROUP_ROWS, ROW_COUNT, SALES
 
 
 @pytest.fixture(scope="session")
@@ -27,6 +27,15 @@ def numbers_file(numbers: pa.Table, tmp_path_factory: pytest.TempPathFactory) ->
     layout = {"row_group_size": GROUP_ROWS, "data_page_size": 4096, "use_dictionary": False}
     pq.write_table(numbers, path, write_page_index=True, **layout)
     return path
+
+
+@pytest.fixture
+def sales(tmp_path: Path) -> Path:
+    """A Hive folder of four files, with a marker beside them."""
+    folder = tmp_path / "sales"
+    pq.write_to_dataset(SALES, folder, partition_cols=["year", "city"])
+    (folder / "_SUCCESS").touch()
+    return folder
 
 
 @pytest.fixture

@@ -19,7 +19,8 @@ class Store(ThreadingHTTPServer):
 
     def stall(self, then: Callable[[], object]) -> None:
         """Answers nothing from now on, and calls `then` at the first request."""
-        self.on_stall, self.is_stalling = then, True
+        self.on_stall = then
+        self.is_stalling = True
 
     def server_close(self) -> None:
         self.closed.set()
@@ -50,7 +51,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _stall(self) -> None:
         with self.server.stall_lock:
-            then, self.server.on_stall = self.server.on_stall, None
+            then = self.server.on_stall
+            self.server.on_stall = None
         if then:
             then()
         self.server.closed.wait()

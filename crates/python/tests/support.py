@@ -15,6 +15,13 @@ REPOSITORY = Path(__file__).parents[3]
 TABLES = REPOSITORY / "format-tests" / "tables"
 ROW_COUNT = 40_000
 GROUP_ROWS = 10_000
+SALES = pa.table(
+    {
+        "id": range(6),
+        "city": ["Oslo", "Oslo", "a/b=c 100%", "a/b=c 100%", "Oslo", None],
+        "year": [2024, 2024, 2024, 2024, 2025, 2025],
+    }
+)
 
 Read = tuple[str, str, dict[str, Any]]
 
@@ -22,7 +29,12 @@ Read = tuple[str, str, dict[str, Any]]
 def known_reads() -> list[Read]:
     """For each answer that Java's Paimon gave: the table, the answer's file, and the revision."""
     tables = json.loads((TABLES / "index.json").read_text())
-    return [(table["name"], read.pop("expected"), read) for table in tables for read in table["reads"]]
+    reads = []
+    for table in tables:
+        for revision in table["reads"]:
+            answer = revision.pop("expected")
+            reads.append((table["name"], answer, revision))
+    return reads
 
 
 def table(name: str) -> Path:
@@ -49,7 +61,8 @@ def copy_before_commit(name: str, snapshot: int, folder: Path) -> Callable[[], o
 
 def run_manual_examples(*, for_spark: bool) -> dict[str, Any]:
     """Runs the examples above or below the manual's heading "Spark", and returns their variables."""
-    part = (REPOSITORY / "docs" / "python.md").read_text().split("\n## Spark\n")[for_spark]
+    above, below = (REPOSITORY / "docs" / "python.md").read_text().split("\n## Spark\n")
+    part = below if for_spark else above
     variables: dict[str, Any] = {}
     with contextlib.chdir(REPOSITORY):
         exec("".join(re.findall(r"```python\n(.*?)```", part, re.DOTALL)), variables)

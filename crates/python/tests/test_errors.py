@@ -51,7 +51,7 @@ def test_a_wrong_call_fails_at_once(
 def test_what_cannot_be_opened_is_named(tmp_path: Path) -> None:
     with pytest.raises(FileNotFoundError, match="absent.parquet"):
         pagehop.scan(tmp_path / "absent.parquet")
-    with pytest.raises(FileNotFoundError, match="not a Paimon table"):
+    with pytest.raises(FileNotFoundError, match=tmp_path.name):
         pagehop.scan(tmp_path)
     with pytest.raises(pagehop.CorruptDataError, match="test_errors.py"):
         pagehop.scan(__file__)

@@ -46,6 +46,13 @@ def test_while_opening(store: Store) -> None:
         pagehop.scan(store.url)
 
 
+@pytest.mark.parametrize("start", [pagehop.scan, pagehop.plan])
+def test_while_loading_the_footers_of_many_files(store: Store, start: Callable[[list[str]], object]) -> None:
+    store.stall(then=press_ctrl_c)
+    with pytest.raises(KeyboardInterrupt):
+        start([store.url.replace("numbers", name) for name in ["a", "b", "c"]])
+
+
 @consumers
 def test_while_waiting_for_a_store(store: Store, consume: Consumer) -> None:
     scan = pagehop.scan(store.url)

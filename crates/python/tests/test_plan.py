@@ -1,4 +1,4 @@
-"""Splits share out a scan's rows, and survive the trip to another process."""
+"""Splits divide a scan's rows, and survive the trip to another process."""
 
 import multiprocessing
 import pickle
@@ -29,18 +29,18 @@ def test_pickled_splits_add_up_to_the_table(name: str, answer: str, revision: di
 def test_other_processes_read_them_from_another_folder(
     numbers_file: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    asks: list[tuple[Path, dict[str, Any]]] = [
+    queries: list[tuple[Path, dict[str, Any]]] = [
         (table("orders"), {"columns": ["price", "region"], "where": "price > 20"}),
         (numbers_file, {"columns": ["name"], "where": "point.x = 3"}),
     ]
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as processes:
-        for path, ask in asks:
+        for path, query in queries:
             monkeypatch.chdir(path.parent)
-            splits = pagehop.plan(path.name, split_size=1, **ask)
+            splits = pagehop.plan(path.name, split_size=1, **query)
             monkeypatch.chdir(TABLES)
             rows = [row for rows in processes.map(read, splits) for row in rows]
             assert len(splits) > 1 and rows
-            assert sorted(rows) == unordered(pagehop.scan(path, **ask))
+            assert sorted(rows) == unordered(pagehop.scan(path, **query))
 
 
 def test_a_filter_rules_out_splits() -> None:
@@ -60,6 +60,13 @@ def test_a_replaced_file_is_refused(numbers_file: Path, numbers: pa.Table, tmp_p
     pq.write_table(numbers.sort_by([("id", "descending")]), path, row_group_size=GROUP_ROWS)
     with pytest.raises(OSError, match="has changed since"):
         splits[0].read()
+
+
+def test_a_file_may_have_two_columns_of_one_name(tmp_path: Path) -> None:
+    rows = pa.table([[1, 2], [3, 4]], names=["a", "a"])
+    pq.write_table(rows, tmp_path / "twice.parquet", row_group_size=1)
+    splits = pickle.loads(pickle.dumps(pagehop.plan(tmp_path / "twice.parquet")))
+    assert [pa.table(split.read()) for split in splits] == [rows.slice(0, 1), rows.slice(1, 1)]
 
 
 def test_splits_hold_no_secret(store: Store) -> None:

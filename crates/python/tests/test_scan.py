@@ -31,6 +31,14 @@ def test_columns_may_be_nested_or_none(numbers_file: Path) -> None:
     assert sum(map(len, pagehop.scan(numbers_file, columns=[]))) == ROW_COUNT
 
 
+def test_a_column_with_a_dot_and_a_nested_field_are_told_apart(tmp_path: Path) -> None:
+    pq.write_table(pa.table({"a": [{"b": 1, "c": 2}], "a.b": [3]}), tmp_path / "dots.parquet")
+    columns = ['"a.b"', "a.b"]
+    rows = [{"a.b": 3, "a": {"b": 1}}]
+    assert pa.table(pagehop.scan(tmp_path / "dots.parquet", columns=columns)).to_pylist() == rows
+    assert pa.table(pagehop.plan(tmp_path, columns=columns)[0].read()).to_pylist() == rows
+
+
 def test_rows_deletes_filter_and_limit_combine(numbers_file: Path) -> None:
     rows = [range(10, 20), 3, range(5, 0), range(ROW_COUNT - 1, 10**12)]
     assert ids(numbers_file, rows=rows, deletes={11}, where="name IS NOT NULL") == [
@@ -63,7 +71,8 @@ def test_strings_have_the_chosen_type(
 
 
 def test_int96_reaches_far_dates_in_a_coarser_unit(tmp_path: Path) -> None:
-    path, times = tmp_path / "old.parquet", pa.table({"at": [datetime(9999, 12, 31)]})
+    path = tmp_path / "old.parquet"
+    times = pa.table({"at": [datetime(9999, 12, 31)]})
     pq.write_table(times, path, use_deprecated_int96_timestamps=True, store_schema=False)
     assert pa.table(pagehop.scan(path, int96_unit="us")).equals(times)
     with pytest.raises(OverflowError, match='column "at"'):

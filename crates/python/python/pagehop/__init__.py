@@ -1,4 +1,4 @@
-"""Reads the wanted rows of Parquet files and Apache Paimon tables into Arrow.
+"""Reads the wanted rows of Parquet files, folders of them and Apache Paimon tables into Arrow.
 
 `scan` reads in this process. `plan` divides a scan among others, and `pagehop.spark` among Spark's executors.
 """

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta, timezone
 from typing import Literal, SupportsIndex
 
 Path = str | os.PathLike[str]
+Paths = Path | Iterable[Path]
 Strings = Literal["view", "utf8", "dictionary"]
 TimeUnit = Literal["s", "ms", "us", "ns"]
 Rows = range | Iterable[range | SupportsIndex]
@@ -20,10 +21,14 @@ _MAX_NUMBER = 2**63 - 1
 
 
 @dataclass(frozen=True)
-class Source:
-    """Which file or table, and which state of a table."""
+class InputSpec:
+    """What to open: which files or table, how to read folders' names, and which state of a table."""
 
-    location: str = field(repr=False)
+    locations: tuple[str, ...] = field(repr=False)
+    is_list: bool = False
+    """A list is a dataset even if it has one file, so that its columns do not depend on its length."""
+    partitions: bool = True
+    partition_types: dict[str, str] = field(default_factory=dict)
     snapshot: int | None = None
     tag: str | None = None
     as_of: int | None = None
@@ -32,8 +37,19 @@ class Source:
 
 
 @dataclass(frozen=True)
+class Source:
+    """The file of a `_FileSplit`. Stored pickles name this class, so it has to stay in this module."""
+
+    location: str = field(repr=False)
+
+
+@dataclass(frozen=True)
 class Query:
-    """What to read of a source, and how."""
+    """What to read of an input, and how.
+
+    The splits that version 0.1.0 pickled hold one. So its fields keep their names, and a new one needs a
+    default.
+    """
 
     columns: list[str] | None = None
     conditions: tuple[str, ...] = ()
@@ -46,15 +62,26 @@ class Query:
     threads: int | None = None
     batch_size: int | None = None
     split_size: int | None = None
+    open_files: int | None = None
 
 
-def source(
-    path: Path, snapshot: int | None, tag: str | None, as_of: datetime | None, branch: str | None
-) -> Source:
+def input_spec(
+    path: Paths,
+    *,
+    partitions: bool,
+    partition_types: Mapping[str, str] | None,
+    snapshot: int | None,
+    tag: str | None,
+    as_of: datetime | None,
+    branch: str | None,
+) -> InputSpec:
     if sum(point is not None for point in (snapshot, tag, as_of)) > 1:
         raise ValueError("give at most one of snapshot, tag and as_of")
-    return Source(
-        location=_location(path),
+    return InputSpec(
+        locations=_locations(path),
+        is_list=_is_list(path),
+        partitions=_flag("partitions", partitions),
+        partition_types=_text_mapping("partition_types", partition_types),
         snapshot=number("snapshot", snapshot),
         tag=text("tag", tag),
         as_of=None if as_of is None else _millis(as_of),
@@ -75,18 +102,15 @@ def query(
 
 
 def settings(storage_options: Mapping[str, str] | None) -> dict[str, str]:
-    if not isinstance(storage_options, Mapping | None):
-        raise _wrong_type("storage_options", "a mapping", storage_options)
-    return {
-        _text("storage_options", name): _text(f"storage_options[{name!r}]", value)
-        for name, value in (storage_options or {}).items()
-    }
+    return _text_mapping("storage_options", storage_options)
 
 
 def row_ranges(rows: Rows | None) -> list[tuple[int, int]] | None:
     if rows is None:
         return None
-    return [_row_range(part) for part in ([rows] if isinstance(rows, range) else _items("rows", rows))]
+    if isinstance(rows, range):
+        return [_row_range(rows)]
+    return [_row_range(part) for part in _items("rows", rows)]
 
 
 def deleted_rows(deletes: Deletes | None) -> bytes | list[int] | None:
@@ -109,12 +133,27 @@ def is_url(location: str) -> bool:
     return _URL.match(location) is not None
 
 
-def _location(path: Path) -> str:
+def _is_list(path: object) -> bool:
+    return isinstance(path, Iterable) and not isinstance(path, str | bytes | os.PathLike)
+
+
+def _locations(path: object) -> tuple[str, ...]:
+    if not _is_list(path):
+        return (_location(path),)
+    locations = tuple(_location(each) for each in _items("path", path))
+    if not locations:
+        raise ValueError("path: the list is empty")
+    return locations
+
+
+def _location(path: object) -> str:
     location = _text("path", os.fspath(path) if isinstance(path, os.PathLike) else path)
     if not location:
         raise ValueError("path: it is empty")
+    if is_url(location) or os.path.isabs(location):
+        return location
     # Absolute, because it may be opened later, or by another process.
-    return location if is_url(location) or os.path.isabs(location) else os.path.join(os.getcwd(), location)
+    return os.path.join(os.getcwd(), location)
 
 
 def _millis(time: object) -> int:
@@ -138,6 +177,20 @@ def _items(name: str, values: object) -> Iterable[object]:
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise _wrong_type(name, "a list", values)
     return values
+
+
+def _text_mapping(name: str, mapping: object) -> dict[str, str]:
+    if mapping is None:
+        return {}
+    if not isinstance(mapping, Mapping):
+        raise _wrong_type(name, "a mapping", mapping)
+    return {_text(name, key): _text(f"{name}[{key!r}]", value) for key, value in mapping.items()}
+
+
+def _flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise _wrong_type(name, "True or False", value)
+    return value
 
 
 def _number(name: str, value: object, least: int = 0) -> int:

@@ -1,4 +1,4 @@
-"""Dividing a scan among processes."""
+"""Planning a scan as splits for other processes."""
 
 import re
 from abc import ABC, abstractmethod
@@ -6,27 +6,38 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from pagehop import _arguments
-from pagehop._arguments import Path, Query, Source, Strings, TimeUnit
-from pagehop._native import Input, Scan, read_split
+from pagehop import _arguments, _native
+from pagehop._arguments import InputSpec, Paths, Query, Source, Strings, TimeUnit
+from pagehop._native import Input, Scan
 
+# A password may have a slash in it, so `host:80/a@b` and `user:pass/word@host` differ only by the digits.
 _URL_WITH_USER = re.compile(r"[^/]*://(?:[^/]*|[^/]*:(?!\d+/).*)@")
 
 
 class Split(ABC):
-    """A share of a scan. It can be pickled and read anywhere, any number of times, and holds no secret."""
+    """A part of a scan. It can be pickled and read anywhere, any number of times, and holds no secret."""
+
+    # Stored pickles name this module's subclasses and their fields, so neither may be renamed or moved.
 
     estimated_rows: int
     """About how many rows it has before filtering and merging."""
 
-    def read(self, *, threads: int = 1, storage_options: Mapping[str, str] | None = None) -> Scan:
+    def read(
+        self,
+        *,
+        threads: int = 1,
+        open_files: int | None = None,
+        storage_options: Mapping[str, str] | None = None,
+    ) -> Scan:
         """Its rows. The `storage_options` given to `plan` are not remembered."""
-        return self._read(
-            _arguments.number("threads", threads, least=1), _arguments.settings(storage_options)
+        resources = Query(
+            threads=_arguments.number("threads", threads, least=1),
+            open_files=_arguments.number("open_files", open_files, least=1),
         )
+        return self._read(resources, _arguments.settings(storage_options))
 
     @abstractmethod
-    def _read(self, threads: int | None, settings: dict[str, str]) -> Scan: ...
+    def _read(self, resources: Query, settings: dict[str, str]) -> Scan: ...
 
     def __repr__(self) -> str:
         return f"<pagehop.Split of about {self.estimated_rows} rows>"
@@ -37,26 +48,49 @@ class _TableSplit(Split):
     encoded: bytes
     estimated_rows: int
 
-    def _read(self, threads: int | None, settings: dict[str, str]) -> Scan:
-        return read_split(self.encoded, Query(threads=threads), settings)
+    def _read(self, resources: Query, settings: dict[str, str]) -> Scan:
+        return _native.read_table_split(self.encoded, resources, settings)
+
+
+@dataclass(repr=False)
+class DatasetSplit(Split):
+    """Some of a dataset's files, or a part of one."""
+
+    encoded: bytes
+    estimated_rows: int
+    checks_first: bool
+    """Whether `read` itself fails if a file has changed, and not only the first batch from that file."""
+
+    def _read(self, resources: Query, settings: dict[str, str]) -> Scan:
+        return _native.read_dataset_split(self.encoded, resources, settings, self.checks_first)
 
 
 @dataclass(repr=False)
 class _FileSplit(Split):
+    """A row group, as version 0.1.0 pickled it.
+
+    `plan` still makes these for a file with two columns of one name, which a dataset cannot tell apart.
+    """
+
     source: Source
     query: Query
     fingerprint: int
     estimated_rows: int
 
-    def _read(self, threads: int | None, settings: dict[str, str]) -> Scan:
-        return reopen_file(self.source, self.fingerprint, settings).scan(replace(self.query, threads=threads))
+    def _read(self, resources: Query, settings: dict[str, str]) -> Scan:
+        opened = Input(InputSpec(locations=(self.source.location,)), settings)
+        if opened.fingerprint() != self.fingerprint:
+            raise OSError(f"{self.source.location}: the file has changed since the scan was planned")
+        return opened.scan(replace(self.query, threads=resources.threads))
 
 
 def plan(
-    path: Path,
+    path: Paths,
     *,
     columns: Iterable[str] | None = None,
     where: str | None = None,
+    partitions: bool = True,
+    partition_types: Mapping[str, str] | None = None,
     snapshot: int | None = None,
     tag: str | None = None,
     as_of: datetime | None = None,
@@ -68,38 +102,58 @@ def plan(
 ) -> list[Split]:
     """Divides a scan into splits that share no row. The arguments are those of `scan`.
 
-    A table's splits cover about `split_size` stored bytes each, 128 MiB by default. A file's are its
-    row groups.
+    The splits of a table or of many files cover about `split_size` stored bytes each, 128 MiB by default.
+    A single file's are its row groups.
     """
     query = replace(
         _arguments.query(columns, where, strings, int96_unit),
         split_size=_arguments.number("split_size", split_size, least=1),
     )
-    source = _arguments.source(path, snapshot, tag, as_of, branch)
-    refuse_credentials(source)
-    return splits_of(Input(source, _arguments.settings(storage_options)), source, query)
-
-
-def splits_of(opened: Input, source: Source, query: Query) -> list[Split]:
-    # This refuses a wrong query here, and not in every worker.
-    opened.scan(query)
+    spec = _arguments.input_spec(
+        path,
+        partitions=partitions,
+        partition_types=partition_types,
+        snapshot=snapshot,
+        tag=tag,
+        as_of=as_of,
+        branch=branch,
+    )
+    opened = open_for_planning(spec, _arguments.settings(storage_options))
+    if opened.table_version() is not None:
+        return table_splits(opened, query)
     fingerprint = opened.fingerprint()
-    if fingerprint is None:
-        return [_TableSplit(encoded, rows) for encoded, rows in opened.table_splits(query)]
+    row_groups = opened.row_groups_if_names_repeat(query)
+    if fingerprint is None or row_groups is None:
+        return list(dataset_splits(opened, query))
+    source = Source(spec.locations[0])
     return [
         _FileSplit(source, replace(query, rows=[(start, end)]), fingerprint, end - start)
-        for start, end in opened.row_groups()
+        for start, end in row_groups
     ]
 
 
-def reopen_file(source: Source, fingerprint: int, settings: dict[str, str]) -> Input:
-    """Opens a file unless it has changed, so that splits never mix the rows of two versions."""
-    opened = Input(source, settings)
-    if opened.fingerprint() != fingerprint:
-        raise OSError(f"{source.location}: the file has changed since the scan was planned")
-    return opened
+def open_for_planning(spec: InputSpec, settings: dict[str, str]) -> Input:
+    for location in spec.locations:
+        if _arguments.is_url(location) and _URL_WITH_USER.match(location):
+            raise ValueError("path: splits would carry the URL's credentials; give them as storage options")
+    return Input(spec, settings)
 
 
-def refuse_credentials(source: Source) -> None:
-    if _arguments.is_url(source.location) and _URL_WITH_USER.match(source.location):
-        raise ValueError("path: splits would carry the URL's credentials; give them as storage options")
+def table_splits(table: Input, query: Query) -> list[Split]:
+    return [_TableSplit(encoded, rows) for encoded, rows in table.plan(query)]
+
+
+def dataset_splits(files: Input, query: Query) -> list[DatasetSplit]:
+    is_single_file = files.fingerprint() is not None
+    return [DatasetSplit(encoded, rows, checks_first=is_single_file) for encoded, rows in files.plan(query)]
+
+
+def filtered(splits: list[DatasetSplit], conditions: list[str]) -> list[Split]:
+    """The same splits under further conditions, without those whose partition values these rule out."""
+    narrowed = _native.filter_dataset_splits([split.encoded for split in splits], conditions)
+    kept: list[Split] = []
+    for split, left in zip(splits, narrowed, strict=True):
+        if left is not None:
+            encoded, rows = left
+            kept.append(replace(split, encoded=encoded, estimated_rows=rows))
+    return kept

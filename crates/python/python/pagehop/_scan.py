@@ -5,12 +5,12 @@ from dataclasses import replace
 from datetime import datetime
 
 from pagehop import _arguments
-from pagehop._arguments import Deletes, Path, Rows, Strings, TimeUnit
+from pagehop._arguments import Deletes, Paths, Rows, Strings, TimeUnit
 from pagehop._native import Input, Scan
 
 
 def scan(
-    path: Path,
+    path: Paths,
     *,
     columns: Iterable[str] | None = None,
     where: str | None = None,
@@ -18,6 +18,8 @@ def scan(
     deletes: Deletes | None = None,
     limit: int | None = None,
     row_numbers: str | None = None,
+    partitions: bool = True,
+    partition_types: Mapping[str, str] | None = None,
     snapshot: int | None = None,
     tag: str | None = None,
     as_of: datetime | None = None,
@@ -26,18 +28,22 @@ def scan(
     int96_unit: TimeUnit | None = None,
     threads: int | None = None,
     batch_size: int | None = None,
+    open_files: int | None = None,
     storage_options: Mapping[str, str] | None = None,
 ) -> Scan:
-    """Opens a Parquet file or a Paimon table. The rows are read when the result is consumed.
+    """Opens Parquet files or a Paimon table. The rows are read when the result is consumed.
 
     Args:
-        path: A file or a table's folder: a path, or a URL such as `s3://bucket/key`.
+        path: A file, a folder of files, a glob, a list of those, or a table's folder. Each is a path, or a
+            URL such as `s3://bucket/key`.
         columns: Columns or nested fields such as `a.b`, in this order. By default, all.
         where: Keeps the rows for which this SQL condition is true.
         rows: Keeps these positions in a file: a range, or a list of ranges and numbers.
         deletes: Leaves out these positions in a file: numbers, or the bytes of a portable Roaring bitmap.
         limit: Stops after this many rows.
         row_numbers: Adds a last column of this name with each row's position in its file.
+        partitions: Whether Hive-style folders such as `year=2024` become columns.
+        partition_types: Types for such columns in place of the inferred ones, such as `{"zip": "string"}`.
         snapshot: Reads this snapshot of a table, and not the latest.
         tag: Reads the snapshot with this tag.
         as_of: Reads the table as it was at this time, which needs a time zone.
@@ -46,6 +52,7 @@ def scan(
         int96_unit: The unit that INT96 timestamps are rounded down to. By default, nanoseconds.
         threads: How many threads decode. By default, one for each core.
         batch_size: The most rows in a batch. By default, 8,192.
+        open_files: The most files that the scan has open at one time.
         storage_options: Settings of the object store, by OpenDAL's names, such as `region`.
     """
     query = replace(
@@ -56,6 +63,15 @@ def scan(
         row_numbers=_arguments.text("row_numbers", row_numbers),
         threads=_arguments.number("threads", threads, least=1),
         batch_size=_arguments.number("batch_size", batch_size, least=1),
+        open_files=_arguments.number("open_files", open_files, least=1),
     )
-    source = _arguments.source(path, snapshot, tag, as_of, branch)
-    return Input(source, _arguments.settings(storage_options)).scan(query)
+    spec = _arguments.input_spec(
+        path,
+        partitions=partitions,
+        partition_types=partition_types,
+        snapshot=snapshot,
+        tag=tag,
+        as_of=as_of,
+        branch=branch,
+    )
+    return Input(spec, _arguments.settings(storage_options)).scan(query)

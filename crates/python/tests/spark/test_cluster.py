@@ -48,7 +48,8 @@ def test_storage_options_reach_the_executors(spark: SparkSession, store: Store) 
 
 
 def test_queries_on_one_frame_do_not_share_filters(spark: SparkSession) -> None:
-    frame, regions = load(spark, table("orders")), expected("orders")["region"].to_pylist()
+    frame = load(spark, table("orders"))
+    regions = expected("orders")["region"].to_pylist()
     east = frame.where("region = 'east'")
     assert east.count() == regions.count("east")
     assert frame.count() == len(regions)
@@ -99,7 +100,8 @@ def test_a_schema_of_the_callers_is_refused(spark: SparkSession) -> None:
 def test_a_frame_keeps_its_snapshot_and_schema(spark: SparkSession, tmp_path: Path) -> None:
     folder = tmp_path / "events"
     commit = copy_before_commit("events", 1, folder)
-    frame, alone = load(spark, folder), pagehop.scan(folder)
+    frame = load(spark, folder)
+    alone = pagehop.scan(folder)
     # The columns were altered after that snapshot, and now are again.
     assert "device" in frame.columns and "device" not in expected("events", "snapshot-1.parquet").column_names
     schema = json.loads((folder / "schema" / "schema-1").read_text())
@@ -111,7 +113,9 @@ def test_a_frame_keeps_its_snapshot_and_schema(spark: SparkSession, tmp_path: Pa
 
 
 def test_an_executor_dies_and_a_snapshot_is_committed_mid_job(spark: SparkSession, tmp_path: Path) -> None:
-    folder, busy, gate = tmp_path / "orders", tmp_path / "busy", tmp_path / "gate"
+    folder = tmp_path / "orders"
+    busy = tmp_path / "busy"
+    gate = tmp_path / "gate"
     busy.mkdir()
     commit = copy_before_commit("orders", 2, folder)
     frame = load(spark, folder, split_size="1")

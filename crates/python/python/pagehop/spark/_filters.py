@@ -22,7 +22,7 @@ _FIRST_SAFE_YEAR = 1901
 
 
 class _Declined(Exception):
-    pass
+    """The filter is left to Spark."""
 
 
 def condition(offered: spark.Filter, schema: pa.Schema) -> str | None:
@@ -37,7 +37,8 @@ def _condition(offered: spark.Filter, schema: pa.Schema) -> str:
     if isinstance(offered, spark.Not):
         return f"NOT ({_condition(offered.child, schema)})"
     path = getattr(offered, "attribute", ())
-    name, column = ".".join(_quoted(part, '"') for part in path), _column_type(schema, path)
+    name = ".".join(_quoted(part, '"') for part in path)
+    column = _column_type(schema, path)
     match offered:
         case spark.IsNull() | spark.EqualNullSafe(value=None):
             return f"{name} IS NULL"
@@ -74,7 +75,7 @@ def _literal(value: object, column: pa.DataType) -> str:
         case int() | Decimal() if _is_exact(column):
             return f"{Decimal(value):f}"
         case float() if pa.types.is_floating(column):
-            return repr(value) if math.isfinite(value) else "'NaN'" if math.isnan(value) else f"'{value}'"
+            return _float(value)
         case str() if column in (pa.string(), pa.large_string()) and _arrived_intact(value):
             return _quoted(value, "'")
         case bytes() | bytearray() if column in (pa.binary(), pa.large_binary()):
@@ -87,9 +88,17 @@ def _literal(value: object, column: pa.DataType) -> str:
 
 
 def _is_exact(column: pa.DataType) -> bool:
-    return bool(
-        pa.types.is_integer(column) or pa.types.is_decimal(column) and column.precision <= _EXACT_DIGITS
-    )
+    if pa.types.is_decimal(column):
+        return bool(column.precision <= _EXACT_DIGITS)
+    return bool(pa.types.is_integer(column))
+
+
+def _float(value: float) -> str:
+    if math.isnan(value):
+        return "'NaN'"
+    if math.isinf(value):
+        return f"'{value}'"
+    return repr(value)
 
 
 def _arrived_intact(text: str) -> bool:
@@ -100,7 +109,9 @@ def _arrived_intact(text: str) -> bool:
 def _timestamp(value: datetime, column: pa.TimestampType) -> str:
     if (value.tzinfo is None) != (column.tz is None):
         raise _Declined
-    return f"TIMESTAMP '{value.astimezone(timezone.utc) if value.tzinfo else value}'"
+    if value.tzinfo is not None:
+        value = value.astimezone(timezone.utc)
+    return f"TIMESTAMP '{value}'"
 
 
 def _quoted(text: str, quote: str) -> str:

@@ -1,43 +1,68 @@
-"""One state of a file or table, which Spark opens anew to plan each query."""
+"""What `load()` found, so that later queries and retried tasks read the same data.
 
-from dataclasses import replace
+Spark pickles this from the process that loads to those that plan each query.
+"""
+
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
+from pagehop import _plan
+from pagehop._arguments import InputSpec, Query
 from pagehop._native import Input
-from pagehop._plan import Split, refuse_credentials, reopen_file, splits_of
+from pagehop._plan import DatasetSplit, Split
 from pagehop.spark._options import Options
 
 
-class Pinned:
-    def __init__(self, options: Options) -> None:
-        refuse_credentials(options.source)
-        opened = Input(options.source, options.settings)
-        self.schema = pa.schema(opened.scan(options.query))
-        self.settings = options.settings
-        self._source, self._query = options.source, options.query
-        self._fingerprint = opened.fingerprint()
-        self._snapshot: int | None = None
-        if version := opened.table_version():
-            self._snapshot, schema_id = version
-            # A tag outlives the expiry of its snapshot, which the id does not.
-            snapshot = self._snapshot if self._source.tag is None else None
-            self._source = replace(self._source, snapshot=snapshot, as_of=None, schema_id=schema_id)
+@dataclass(repr=False)
+class PinnedFiles:
+    """Parquet files have no snapshot to come back to, so they are planned once."""
+
+    schema: pa.Schema
+    settings: dict[str, str]
+    planned: list[DatasetSplit]
 
     def splits(self, conditions: list[str]) -> list[Split]:
-        if self._fingerprint is not None:
-            opened = reopen_file(self._source, self._fingerprint, self.settings)
-        elif self._snapshot is not None:
-            opened = self._reopen_table()
-        else:
-            return []  # The table had no commit yet.
-        query = replace(self._query, conditions=(*self._query.conditions, *conditions))
-        return splits_of(opened, self._source, query)
+        if not conditions:
+            return list(self.planned)
+        return _plan.filtered(self.planned, conditions)
 
-    def _reopen_table(self) -> Input:
-        opened = Input(self._source, self.settings)
-        if opened.table_version() != (self._snapshot, self._source.schema_id):
+
+@dataclass(repr=False)
+class PinnedTable:
+    """One snapshot and schema of a table, which each query plans with its own filters."""
+
+    schema: pa.Schema
+    settings: dict[str, str]
+    spec: InputSpec
+    query: Query
+    snapshot: int | None
+
+    def splits(self, conditions: list[str]) -> list[Split]:
+        if self.snapshot is None:
+            return []  # The table had no commit yet.
+        table = Input(self.spec, self.settings)
+        if table.table_version() != (self.snapshot, self.spec.schema_id):
             raise OSError(
-                f"{self._source.location}: the table or tag was replaced after the DataFrame was made"
+                f"{self.spec.locations[0]}: the table or tag was replaced after the DataFrame was made"
             )
-        return opened
+        query = replace(self.query, conditions=(*self.query.conditions, *conditions))
+        return _plan.table_splits(table, query)
+
+
+Pinned = PinnedFiles | PinnedTable
+
+
+def pin(options: Options) -> Pinned:
+    opened = _plan.open_for_planning(options.spec, options.settings)
+    schema = pa.schema(opened.scan(options.query))
+    version = opened.table_version()
+    if version is None:
+        return PinnedFiles(schema, options.settings, _plan.dataset_splits(opened, options.query))
+
+    snapshot, schema_id = version
+    spec = replace(options.spec, as_of=None, schema_id=schema_id)
+    # A tag outlives the expiry of its snapshot, which the id does not.
+    if spec.tag is None:
+        spec = replace(spec, snapshot=snapshot)
+    return PinnedTable(schema, options.settings, spec, options.query, snapshot)

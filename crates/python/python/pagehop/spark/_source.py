@@ -9,7 +9,7 @@ from pyspark.sql.types import StructType
 
 from pagehop._plan import Split
 from pagehop.spark import _filters, _options, _types
-from pagehop.spark._pinned import Pinned
+from pagehop.spark._pinned import Pinned, pin
 
 
 @dataclass
@@ -19,7 +19,8 @@ class _Partition(InputPartition):
 
 class _Reader(DataSourceReader):
     def __init__(self, pinned: Pinned, schema: StructType) -> None:
-        self._pinned, self._schema = pinned, schema
+        self._pinned = pinned
+        self._schema = schema
         self._conditions: list[str] = []
 
     def partitions(self) -> list[InputPartition]:
@@ -40,17 +41,23 @@ class _FilteringReader(_Reader):
     """
 
     def pushFilters(self, filters: list[Filter]) -> list[Filter]:
-        conditions = [_filters.condition(offered, self._pinned.schema) for offered in filters]
-        self._conditions = [condition for condition in conditions if condition is not None]
-        return [offered for offered, condition in zip(filters, conditions, strict=True) if condition is None]
+        self._conditions = []
+        left_to_spark = []
+        for offered in filters:
+            condition = _filters.condition(offered, self._pinned.schema)
+            if condition is None:
+                left_to_spark.append(offered)
+            else:
+                self._conditions.append(condition)
+        return left_to_spark
 
 
 class PagehopSource(DataSource):
     def __init__(self, options: MutableMapping[str, str]) -> None:
         super().__init__(options)
         parsed = _options.parse(options)
-        self._pinned = Pinned(parsed)
-        self._reader = _FilteringReader if parsed.pushdown else _Reader
+        self._pinned = pin(parsed)
+        self._reader_class = _FilteringReader if parsed.pushdown else _Reader
 
     @classmethod
     def name(cls) -> str:
@@ -62,4 +69,4 @@ class PagehopSource(DataSource):
     def reader(self, schema: StructType) -> DataSourceReader:
         if schema != self.schema():
             raise ValueError("the schema comes from the data; choose columns with the option 'columns'")
-        return self._reader(self._pinned, schema)
+        return self._reader_class(self._pinned, schema)
