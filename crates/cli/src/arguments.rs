@@ -1,6 +1,10 @@
+//! The commands and the flags of a scan. The comments on them are the text of `--help`.
+
+use std::fmt::Display;
 use std::fs;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::thread;
 
 use arrow_schema::TimeUnit;
 use clap::{Args, Parser, ValueEnum};
@@ -9,11 +13,12 @@ use pagehop::{Deletes, Input, ScanOptions, StorageOptions, Strings};
 use crate::failure::{Failure, Result};
 use crate::input::InputArguments;
 use crate::output::Format;
-use crate::row_list;
 use crate::text::{parse_size, read_text};
+use crate::{column_list, row_list};
 
-const MEMORY: u64 = 256 << 20;
-const MEMORY_PER_THREAD: u64 = 64 << 20;
+/// Without `--memory`, a scan gets so much for each thread, but no less than the minimum.
+const MIN_DEFAULT_MEMORY: u64 = 256 << 20;
+const DEFAULT_MEMORY_PER_THREAD: u64 = 64 << 20;
 
 /// Reads the wanted rows of Parquet files and Paimon tables, and spends nothing on the others.
 #[derive(Parser)]
@@ -41,7 +46,7 @@ pub(crate) enum Command {
 pub(crate) struct ScanArguments {
     #[command(flatten)]
     pub(crate) input: InputArguments,
-    /// Columns or nested fields to return, in this order; "quote" a name that has a comma [default: all]
+    /// Columns or nested fields to return, in this order; "quote" a name that has a comma or a dot [default: all]
     #[arg(long, value_name = "a,b.c")]
     columns: Option<String>,
     /// Keep the rows for which this SQL condition is true; @FILE reads it from a file
@@ -79,7 +84,7 @@ pub(crate) struct ScanArguments {
     strings: StringType,
     /// The unit for INT96 timestamps [default: ns]
     #[arg(long, value_enum)]
-    int96_unit: Option<Unit>,
+    int96_unit: Option<Int96Unit>,
     /// How to write the rows [default: by the extension of --output, or else table]
     #[arg(long, value_enum)]
     pub(crate) format: Option<Format>,
@@ -98,43 +103,45 @@ enum StringType {
     Dictionary,
 }
 
+impl From<StringType> for Strings {
+    fn from(string_type: StringType) -> Self {
+        match string_type {
+            StringType::View => Self::View,
+            StringType::Utf8 => Self::Utf8,
+            StringType::Dictionary => Self::Dictionary,
+        }
+    }
+}
+
 #[derive(Clone, Copy, ValueEnum)]
-enum Unit {
+enum Int96Unit {
     S,
     Ms,
     Us,
     Ns,
 }
 
+impl From<Int96Unit> for TimeUnit {
+    fn from(unit: Int96Unit) -> Self {
+        match unit {
+            Int96Unit::S => Self::Second,
+            Int96Unit::Ms => Self::Millisecond,
+            Int96Unit::Us => Self::Microsecond,
+            Int96Unit::Ns => Self::Nanosecond,
+        }
+    }
+}
+
 impl ScanArguments {
     pub(crate) fn options(&self) -> Result<ScanOptions> {
-        let threads =
-            self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
-        let mut options =
-            ScanOptions::new().threads(threads).use_indexes(!self.no_index).strings(match self.strings {
-                StringType::View => Strings::View,
-                StringType::Utf8 => Strings::Utf8,
-                StringType::Dictionary => Strings::Dictionary,
-            });
+        let options = self.with_columns(ScanOptions::new())?;
+        let options = self.with_rows(options)?;
+        Ok(self.with_resources(options))
+    }
+
+    fn with_columns(&self, mut options: ScanOptions) -> Result<ScanOptions> {
         if let Some(list) = &self.columns {
-            options = options.columns(column_names(list)?);
-        }
-        if let Some(sql) = &self.filter {
-            options = options.filter(parse_inline_or_file("--where", sql, str::parse)?);
-        }
-        if let Some(list) = &self.rows {
-            options = options.rows(parse_inline_or_file("--rows", list, row_list::parse)?);
-        }
-        if let Some(path) = &self.deletes {
-            let bytes = fs::read(path).map_err(|error| Failure::at(path, error))?;
-            let not_a_bitmap = |error| Failure::at(path, format!("not a portable Roaring bitmap: {error}"));
-            options = options.deletes(Deletes::from_portable(&bytes).map_err(not_a_bitmap)?);
-        }
-        if let Some(limit) = self.limit {
-            options = options.limit(limit);
-        }
-        if let Some(rows) = self.batch_size {
-            options = options.batch_size(rows.get());
+            options = options.columns(column_list::parse(list)?);
         }
         if let Some(name) = &self.row_numbers {
             options = options.row_numbers(name);
@@ -142,74 +149,78 @@ impl ScanArguments {
         if let Some(name) = &self.file_names {
             options = options.file_names(name);
         }
-        options = options
-            .memory(self.memory.unwrap_or(MEMORY.max((threads as u64).saturating_mul(MEMORY_PER_THREAD))));
         if let Some(unit) = self.int96_unit {
-            options = options.int96_unit(match unit {
-                Unit::S => TimeUnit::Second,
-                Unit::Ms => TimeUnit::Millisecond,
-                Unit::Us => TimeUnit::Microsecond,
-                Unit::Ns => TimeUnit::Nanosecond,
-            });
+            options = options.int96_unit(unit.into());
         }
-        Ok(options)
+        Ok(options.strings(self.strings.into()))
+    }
+
+    fn with_rows(&self, mut options: ScanOptions) -> Result<ScanOptions> {
+        if let Some(sql) = &self.filter {
+            options = options.filter(parse_inline_or_file("--where", sql, str::parse)?);
+        }
+        if let Some(list) = &self.rows {
+            options = options.rows(parse_inline_or_file("--rows", list, row_list::parse)?);
+        }
+        if let Some(path) = &self.deletes {
+            options = options.deletes(read_deletes(path)?);
+        }
+        if let Some(limit) = self.limit {
+            options = options.limit(limit);
+        }
+        Ok(options.use_indexes(!self.no_index))
+    }
+
+    fn with_resources(&self, mut options: ScanOptions) -> ScanOptions {
+        if let Some(rows) = self.batch_size {
+            options = options.batch_size(rows.get());
+        }
+        let threads = self.threads.map_or_else(core_count, NonZeroUsize::get);
+        let default_memory = DEFAULT_MEMORY_PER_THREAD.saturating_mul(threads as u64).max(MIN_DEFAULT_MEMORY);
+        options.threads(threads).memory(self.memory.unwrap_or(default_memory))
     }
 
     pub(crate) fn open(&self) -> Result<Input> {
-        // One scan gains from the cache only when a merge opens a file again.
-        self.input.open_with(StorageOptions::new().cache_size(self.memory.unwrap_or(MEMORY) / 8))
+        // The cache is small, since one scan gains from it only when a merge opens a file again.
+        let cache_size = self.memory.unwrap_or(MIN_DEFAULT_MEMORY) / 8;
+        let storage = self.input.storage(StorageOptions::new().cache_size(cache_size))?;
+        self.input.open(&storage)
     }
 
-    /// The files that the scan reads, and so must not overwrite.
-    pub(crate) fn inputs(&self) -> impl Iterator<Item = PathBuf> {
-        let lists =
-            [&self.filter, &self.rows].into_iter().flatten().filter_map(|value| value.strip_prefix('@'));
-        lists.map(PathBuf::from).chain([self.input.path.clone()]).chain(self.deletes.clone())
+    /// The files and folders that the scan reads, and so must not write to.
+    pub(crate) fn paths_read(&self) -> Vec<PathBuf> {
+        let mut paths = vec![self.input.path.clone()];
+        for value in [&self.filter, &self.rows].into_iter().flatten() {
+            if let Some(path) = value.strip_prefix('@') {
+                paths.push(path.into());
+            }
+        }
+        if let Some(path) = &self.deletes {
+            paths.push(path.clone());
+        }
+        paths
     }
 }
 
-fn parse_inline_or_file<T, E: std::fmt::Display>(
+fn core_count() -> usize {
+    thread::available_parallelism().map_or(1, NonZeroUsize::get)
+}
+
+fn read_deletes(path: &Path) -> Result<Deletes> {
+    let bytes = fs::read(path).map_err(|error| Failure::at(path, error))?;
+    Deletes::from_portable(&bytes)
+        .map_err(|error| Failure::at(path, format!("not a portable Roaring bitmap: {error}")))
+}
+
+/// Parses a flag's value or, if that is `@FILE`, the text of the file.
+fn parse_inline_or_file<T, E: Display>(
     flag: &str,
     value: &str,
     parse: impl Fn(&str) -> Result<T, E>,
 ) -> Result<T> {
-    match value.strip_prefix('@') {
-        Some(path) => {
-            parse(&read_text(path.as_ref())?).map_err(|error| Failure::WrongCall(format!("{path}: {error}")))
-        }
-        None => parse(value).map_err(|error| Failure::WrongCall(format!("{flag}: {error}"))),
-    }
-}
-
-/// Splits at commas outside double quotes. Within quotes, `""` is a quote and spaces count.
-fn column_names(list: &str) -> Result<Vec<String>> {
-    let mut is_quoted = false;
-    let names = list.split(|next| {
-        is_quoted ^= next == '"';
-        next == ',' && !is_quoted
-    });
-    let unquote = |name: &str| {
-        let parts: Vec<_> = name.split('"').collect();
-        // Every other part is outside the quotes; an empty one between two others was a doubled quote.
-        let is_doubled =
-            |at: usize| at.is_multiple_of(2) && at > 0 && at + 1 < parts.len() && parts[at].is_empty();
-        (0..parts.len()).map(|at| if is_doubled(at) { "\"" } else { parts[at] }).collect()
+    let Some(path) = value.strip_prefix('@') else {
+        return parse(value).map_err(|error| Failure::WrongCall(format!("{flag}: {error}")));
     };
-    let names =
-        names.map(str::trim).map(|name| (!name.is_empty()).then(|| unquote(name))).collect::<Option<_>>();
-    names
-        .filter(|_| !is_quoted)
-        .ok_or_else(|| Failure::WrongCall("--columns: a name is empty or a quote is not closed".to_owned()))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn column_names_may_be_quoted() {
-        let names = column_names(r#"a, b.c ,"x, y"," p"."q""r","""#).unwrap();
-        assert_eq!(names, ["a", "b.c", "x, y", " p.q\"r", ""]);
-        assert!(column_names("a,,b").is_err() && column_names("\"a").is_err());
-    }
+    let text = read_text(Path::new(path))?;
+    parse(&text).map_err(|error| Failure::WrongCall(format!("{path}: {error}")))
 }

@@ -1,9 +1,14 @@
+//! How a command fails: one line on standard error, and an exit status.
+
+use std::error::Error as _;
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use arrow_schema::ArrowError;
 use pagehop::ErrorKind;
+use parquet::errors::ParquetError;
 
 use crate::text::printable;
 
@@ -12,29 +17,43 @@ pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 /// Why a command stopped early, which decides its exit status.
 #[derive(Debug)]
 pub(crate) enum Failure {
-    /// The data or the storage is at fault, or unsupported.
+    /// The data is damaged or unsupported, or the storage failed. The status is 1.
     Data(String),
+    /// The arguments are wrong. The status is 2.
     WrongCall(String),
-    /// Whoever read our output has had enough.
+    /// The reader of our output closed it, as `head` does. The status is 0.
     ClosedPipe,
 }
 
 impl Failure {
     /// A failure to use the file at `path`.
-    pub(crate) fn at(path: &std::path::Path, cause: impl Display) -> Self {
+    pub(crate) fn at(path: &Path, cause: impl Display) -> Self {
         Self::Data(format!("{}: {cause}", path.display()))
     }
 
-    pub(crate) fn report(self) -> ExitCode {
-        let (status, message) = match self {
-            Self::ClosedPipe => return ExitCode::SUCCESS,
-            Self::Data(message) => (1, message),
-            Self::WrongCall(message) => (2, message),
-        };
-        // With standard error closed too, the status is all that is left to give.
-        let _ = writeln!(io::stderr(), "pagehop: {}", printable(&message));
-        ExitCode::from(status)
+    fn cannot_write(cause: impl Display) -> Self {
+        Self::Data(format!("cannot write the output: {cause}"))
     }
+
+    /// Prints the message, and returns the exit status.
+    pub(crate) fn report(self) -> ExitCode {
+        match self {
+            Self::ClosedPipe => ExitCode::SUCCESS,
+            Self::Data(message) => {
+                print_error(&message);
+                ExitCode::from(1)
+            }
+            Self::WrongCall(message) => {
+                print_error(&message);
+                ExitCode::from(2)
+            }
+        }
+    }
+}
+
+fn print_error(message: &str) {
+    // If standard error is closed too, the exit status still tells of the failure.
+    let _ = writeln!(io::stderr(), "pagehop: {}", printable(message));
 }
 
 impl From<pagehop::Error> for Failure {
@@ -46,11 +65,13 @@ impl From<pagehop::Error> for Failure {
     }
 }
 
+// The library has its own error type, so the three types below can only come from writing.
+
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::BrokenPipe => Self::ClosedPipe,
-            _ => Self::Data(format!("cannot write the output: {error}")),
+            _ => Self::cannot_write(error),
         }
     }
 }
@@ -59,17 +80,17 @@ impl From<ArrowError> for Failure {
     fn from(error: ArrowError) -> Self {
         match error {
             ArrowError::IoError(_, error) => error.into(),
-            other => Self::Data(format!("cannot write the output: {other}")),
+            other => Self::cannot_write(other),
         }
     }
 }
 
-impl From<parquet::errors::ParquetError> for Failure {
-    fn from(error: parquet::errors::ParquetError) -> Self {
-        let cause = std::error::Error::source(&error).and_then(|cause| cause.downcast_ref::<io::Error>());
+impl From<ParquetError> for Failure {
+    fn from(error: ParquetError) -> Self {
+        let cause = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
         match cause.map(io::Error::kind) {
             Some(io::ErrorKind::BrokenPipe) => Self::ClosedPipe,
-            _ => Self::Data(format!("cannot write the output: {error}")),
+            _ => Self::cannot_write(error),
         }
     }
 }

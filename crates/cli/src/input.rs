@@ -33,43 +33,53 @@ pub(crate) struct InputArguments {
 }
 
 impl InputArguments {
-    pub(crate) fn open(&self) -> Result<Input> {
-        self.open_with(StorageOptions::new())
-    }
-
-    pub(crate) fn open_with(&self, options: StorageOptions) -> Result<Input> {
+    pub(crate) fn open(&self, storage: &Storage) -> Result<Input> {
         // A name that is not text can only be a local file's.
         let Some(location) = self.path.to_str() else {
             return Ok(Input::File(ParquetFile::open(&self.path)?));
         };
-        let revision = [
-            self.snapshot.map(Revision::snapshot),
-            self.tag.as_ref().map(Revision::tag),
-            self.as_of.map(Revision::as_of),
-        ];
-        let revision = self
-            .branch
-            .iter()
-            .fold(revision.into_iter().flatten().next().unwrap_or_default(), Revision::on_branch);
-        Ok(Input::open_in(&self.storage(options)?, location, &revision).wait()?)
+        Ok(Input::open_in(storage, location, &self.revision()).wait()?)
     }
 
-    pub(crate) fn storage(&self, options: StorageOptions) -> Result<Storage> {
-        let mut options = self.max_gap.into_iter().fold(options, StorageOptions::max_gap);
+    /// A storage with `options` and what the flags add to them.
+    pub(crate) fn storage(&self, mut options: StorageOptions) -> Result<Storage> {
+        if let Some(bytes) = self.max_gap {
+            options = options.max_gap(bytes);
+        }
         for setting in &self.settings {
             // Not left to clap, whose message would repeat what may be a secret.
-            let malformed = || Failure::WrongCall("--store: expected NAME=VALUE".to_owned());
-            let (name, value) = setting.split_once('=').ok_or_else(malformed)?;
+            let Some((name, value)) = setting.split_once('=') else {
+                return Err(Failure::WrongCall("--store: expected NAME=VALUE".to_owned()));
+            };
             options = options.set(name, value);
         }
         Ok(Storage::new(options))
     }
+
+    fn revision(&self) -> Revision {
+        let revision = if let Some(id) = self.snapshot {
+            Revision::snapshot(id)
+        } else if let Some(name) = &self.tag {
+            Revision::tag(name)
+        } else if let Some(millis) = self.as_of {
+            Revision::as_of(millis)
+        } else {
+            Revision::latest()
+        };
+        match &self.branch {
+            Some(name) => revision.on_branch(name),
+            None => revision,
+        }
+    }
 }
 
-fn parse_time(text: &str) -> Result<i64, String> {
-    match (text.parse(), Literal::timestamp(text)) {
-        (Ok(millis), _) => Ok(millis),
-        (_, Ok(Literal::Timestamp(nanos))) => Ok(nanos.div_euclid(1_000_000) as i64),
-        _ => Err("expected a time such as \"2026-05-01 12:00:00\", or milliseconds since 1970".to_owned()),
+/// Reads a time as milliseconds since 1970.
+fn parse_time(text: &str) -> Result<i64, &'static str> {
+    if let Ok(millis) = text.parse() {
+        return Ok(millis);
     }
+    if let Ok(Literal::Timestamp(nanos)) = Literal::timestamp(text) {
+        return Ok(nanos.div_euclid(1_000_000) as i64);
+    }
+    Err("expected a time such as \"2026-05-01 12:00:00\", or milliseconds since 1970")
 }

@@ -1,7 +1,11 @@
 //! The `pagehop` command.
+//!
+//! `arguments` and `input` turn flags into the library's options, `commands` has a file for each command, and
+//! `output` writes rows. All reading, pruning and filtering is the library's.
 #![forbid(unsafe_code)]
 
 mod arguments;
+mod column_list;
 mod commands;
 mod failure;
 mod input;
@@ -18,18 +22,22 @@ use crate::arguments::Command;
 use crate::failure::Result;
 
 fn main() -> ExitCode {
-    run(Command::parse()).map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
+    match run(Command::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => failure.report(),
+    }
 }
 
 fn run(command: Command) -> Result<()> {
     let out = &mut BufWriter::new(io::stdout());
     match command {
-        Command::Demo { keep } => commands::demo(keep.as_deref(), out),
-        Command::Scan(arguments) => commands::scan(&arguments),
-        Command::Explain(arguments) => commands::explain(&arguments, out),
-        Command::Count(arguments) => commands::count(&arguments, out),
-        Command::Inspect(input) => commands::inspect(&input, out),
-        Command::Verify(input) => commands::verify(&input, out),
-    }?;
-    Ok(out.flush()?)
+        Command::Demo { keep } => commands::demo(keep.as_deref(), out)?,
+        Command::Scan(arguments) => commands::scan(&arguments)?,
+        Command::Explain(arguments) => commands::explain(&arguments, out)?,
+        Command::Count(arguments) => commands::count(&arguments, out)?,
+        Command::Inspect(input) => commands::inspect(&input, out)?,
+        Command::Verify(input) => commands::verify(&input, out)?,
+    }
+    out.flush()?;
+    Ok(())
 }

@@ -2,41 +2,60 @@
 
 use std::ops::Range;
 
+/// An error quotes no more of a mistake than this many characters.
+const QUOTED_CHARACTERS: usize = 60;
+
 /// Parses ranges (`10..20`, `10..=19`, `10..`, `..20`) and single positions, separated by commas,
 /// semicolons, spaces or line ends. `#` starts a comment.
 pub(crate) fn parse(text: &str) -> Result<Vec<Range<u64>>, String> {
     let mut ranges = Vec::new();
     let text = text.replace("\r\n", "\n");
     for (index, line) in text.split(['\n', '\r']).enumerate() {
-        let line = line.split('#').next().unwrap_or_default();
-        // Spreadsheets quote cells, and joined files carry a byte order mark at each seam.
-        for cell in line.split([',', ';']).map(|cell| cell.replace(['"', '\u{FEFF}'], " ")) {
-            let cell = cell.split("..").map(str::trim).collect::<Vec<_>>().join("..").replace("..= ", "..=");
-            for item in cell.split_whitespace() {
-                ranges.push(range(item).map_err(|cause| {
-                    format!("line {}: {:?} {cause}", index + 1, item.chars().take(60).collect::<String>())
-                })?);
+        let before_comment = line.split('#').next().unwrap_or_default();
+        for cell in before_comment.split([',', ';']) {
+            for item in tidy(cell).split_whitespace() {
+                match parse_item(item) {
+                    Ok(range) => ranges.push(range),
+                    Err(cause) => {
+                        let quoted: String = item.chars().take(QUOTED_CHARACTERS).collect();
+                        return Err(format!("line {}: {quoted:?} {cause}", index + 1));
+                    }
+                }
             }
         }
     }
     Ok(ranges)
 }
 
-fn range(item: &str) -> Result<Range<u64>, &'static str> {
-    let number =
-        |text: &str| text.parse::<u64>().map_err(|_| "is not a row position or a range such as 10..20");
-    let range = match item.split_once("..") {
-        None => number(item).map(|row| row..row.saturating_add(1))?,
-        Some((start, end)) => {
-            let end = match end.strip_prefix('=') {
-                Some(last) => number(last)?.saturating_add(1),
-                None if end.is_empty() && !start.is_empty() => u64::MAX,
-                None => number(end)?,
-            };
-            (if start.is_empty() { 0 } else { number(start)? })..end
-        }
+/// Removes the spaces within ranges, so that those which are left separate items.
+fn tidy(cell: &str) -> String {
+    // Spreadsheets quote cells, and files that were concatenated have a byte order mark where each began.
+    let cell = cell.replace(['"', '\u{FEFF}'], " ");
+    let ends: Vec<&str> = cell.split("..").map(str::trim).collect();
+    ends.join("..").replace("..= ", "..=")
+}
+
+fn parse_item(item: &str) -> Result<Range<u64>, &'static str> {
+    let Some((before_dots, after_dots)) = item.split_once("..") else {
+        let row = parse_position(item)?;
+        return Ok(row..row.saturating_add(1));
     };
-    if range.start <= range.end { Ok(range) } else { Err("ends before it starts") }
+    let start = if before_dots.is_empty() { 0 } else { parse_position(before_dots)? };
+    let end = if let Some(last) = after_dots.strip_prefix('=') {
+        parse_position(last)?.saturating_add(1)
+    } else if after_dots.is_empty() && !before_dots.is_empty() {
+        u64::MAX
+    } else {
+        parse_position(after_dots)?
+    };
+    if end < start {
+        return Err("ends before it starts");
+    }
+    Ok(start..end)
+}
+
+fn parse_position(text: &str) -> Result<u64, &'static str> {
+    text.parse().map_err(|_| "is not a row position or a range such as 10..20")
 }
 
 #[cfg(test)]

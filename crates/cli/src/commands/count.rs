@@ -1,19 +1,26 @@
+//! `count`: how many rows a scan gives.
+
 use std::io::Write;
 
-use pagehop::Input;
+use pagehop::{Input, ParquetFile, ScanOptions};
 
 use crate::arguments::ScanArguments;
 use crate::failure::Result;
 
-pub(crate) fn count(arguments: &ScanArguments, out: &mut impl Write) -> Result<()> {
-    let options = arguments.options()?.columns([""; 0]);
+pub(crate) fn count(arguments: &ScanArguments, out: &mut dyn Write) -> Result<()> {
+    let no_columns: [&str; 0] = [];
+    let options = arguments.options()?.columns(no_columns);
     let rows = match arguments.open()? {
+        Input::File(file) => count_file(&file, &options)?,
         Input::Table(table) => table.count(&options).wait()?,
-        Input::File(file) => {
-            let mut batches = file.scan(&options)?;
-            while batches.next_batch()?.is_some() {}
-            batches.metrics().rows
-        }
     };
-    Ok(writeln!(out, "{rows}")?)
+    writeln!(out, "{rows}")?;
+    Ok(())
+}
+
+/// A scan with no columns reads only the pages that its filter needs.
+fn count_file(file: &ParquetFile, options: &ScanOptions) -> Result<u64> {
+    let mut batches = file.scan(options)?;
+    while batches.next_batch()?.is_some() {}
+    Ok(batches.metrics().rows)
 }

@@ -4,7 +4,6 @@ mod count;
 mod demo;
 mod explain;
 mod inspect;
-mod inspect_table;
 mod scan;
 mod verify;
 

@@ -1,11 +1,14 @@
+//! `scan`: writes the wanted rows, with a progress bar meanwhile and the metrics afterwards.
+
 use std::io::{self, IsTerminal, Write};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
+use std::{iter, thread};
 
 use arrow_array::RecordBatchReader;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use pagehop::{Input, Metrics, SkipReason, Skipped};
-use serde_json::{Value, json};
+use pagehop::{Batches, Input, Metrics, SkipReason, Skipped};
+use serde_json::{Map, Value, json};
 
 use crate::arguments::ScanArguments;
 use crate::failure::Result;
@@ -15,68 +18,101 @@ use crate::text::{count, size};
 /// Quicker scans show no progress bar at all.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(400);
 
-pub(crate) fn scan(arguments: &ScanArguments) -> Result<()> {
-    let options = arguments.options()?;
-    let started = Instant::now();
-    let input = arguments.open()?;
-    let mut batches = input.scan(&options)?;
-    let stored_rows = match &input {
-        Input::File(file) => file.row_count(),
-        Input::Table(table) => table.stored_rows().unwrap_or(u64::MAX),
-    };
-    let mut output = Destination::open(arguments.output.as_deref(), arguments.inputs())?;
-    let stats = arguments
-        .stats
-        .as_deref()
-        .map(|path| Destination::open(Some(path), arguments.inputs().chain(arguments.output.clone())))
-        .transpose()?;
-    let format = arguments.format.unwrap_or_else(|| Format::for_path(arguments.output.as_deref()));
-
-    let shows_progress = io::stderr().is_terminal() && (!output.is_terminal || format == Format::Null);
-    let (schema, metrics, mut elapsed) = (batches.schema(), batches.watch_metrics(), Duration::ZERO);
-    let timed = std::iter::from_fn(|| {
-        let next = batches.next_batch().map_err(Into::into).transpose();
-        elapsed = started.elapsed();
-        next
-    });
-    std::thread::scope(|scope| {
-        let (_running, ended) = mpsc::channel();
-        if shows_progress {
-            scope.spawn(|| show_progress(stored_rows, &metrics, ended));
-        }
-        format.write(&schema, timed, &mut output.writer, output.is_terminal)
-    })?;
-    output.commit()?;
-    stats.map_or(Ok(()), |mut stats| {
-        writeln!(stats.writer, "{:#}", as_json(&metrics(), elapsed))?;
-        stats.commit()
-    })
+/// A scan that has been started.
+struct RunningScan {
+    batches: Batches,
+    /// The rows that it has to pass, which is the length of the progress bar. `None` if that is unknown.
+    stored_rows: Option<u64>,
+    started: Instant,
+    /// From opening the input to the latest batch.
+    elapsed: Duration,
 }
 
-fn show_progress(stored_rows: u64, metrics: &impl Fn() -> Metrics, ended: mpsc::Receiver<()>) {
-    let style = ProgressStyle::with_template("{bar:30} {percent:>3}%  {msg}")
-        .unwrap_or_else(|_| ProgressStyle::default_bar());
+pub(crate) fn scan(arguments: &ScanArguments) -> Result<()> {
+    let mut scan = RunningScan::start(arguments)?;
+
+    // Both are opened before any row is read, so that a bad path does not waste a long scan.
+    let mut paths_in_use = arguments.paths_read();
+    let mut output = Destination::open(arguments.output.as_deref(), &paths_in_use)?;
+    if let Some(path) = &arguments.output {
+        paths_in_use.push(path.clone());
+    }
+    let stats = match &arguments.stats {
+        Some(path) => Some(Destination::open(Some(path), &paths_in_use)?),
+        None => None,
+    };
+
+    let format = arguments.format.unwrap_or_else(|| Format::for_path(arguments.output.as_deref()));
+    scan.write_with_progress(format, &mut output)?;
+    output.commit()?;
+
+    if let Some(mut stats) = stats {
+        writeln!(stats.writer, "{:#}", metrics_as_json(&scan.batches.metrics(), scan.elapsed))?;
+        stats.commit()?;
+    }
+    Ok(())
+}
+
+impl RunningScan {
+    fn start(arguments: &ScanArguments) -> Result<Self> {
+        let options = arguments.options()?;
+        let started = Instant::now();
+        let input = arguments.open()?;
+        let stored_rows = match &input {
+            Input::File(file) => Some(file.row_count()),
+            Input::Table(table) => table.stored_rows(),
+        };
+        Ok(Self { batches: input.scan(&options)?, stored_rows, started, elapsed: Duration::ZERO })
+    }
+
+    fn write_with_progress(&mut self, format: Format, output: &mut Destination) -> Result<()> {
+        // A bar would be drawn over rows on the same terminal.
+        let are_rows_on_terminal = output.is_terminal && format != Format::Null;
+        if are_rows_on_terminal || !io::stderr().is_terminal() {
+            return self.write(format, output);
+        }
+        let stored_rows = self.stored_rows.unwrap_or(u64::MAX);
+        let read_metrics = self.batches.watch_metrics();
+        thread::scope(|scope| {
+            // Dropping the sender, on a panic too, ends the bar's thread.
+            let (_sender, receiver) = mpsc::channel();
+            scope.spawn(|| show_progress(stored_rows, &read_metrics, receiver));
+            self.write(format, output)
+        })
+    }
+
+    fn write(&mut self, format: Format, output: &mut Destination) -> Result<()> {
+        let schema = self.batches.schema();
+        let mut timed_batches = iter::from_fn(|| {
+            let batch = self.batches.next_batch();
+            self.elapsed = self.started.elapsed();
+            batch.transpose()
+        });
+        format.write(&schema, &mut timed_batches, &mut output.writer, output.is_terminal)
+    }
+}
+
+/// Redraws a bar until `scan_end` is disconnected.
+fn show_progress(stored_rows: u64, read_metrics: &impl Fn() -> Metrics, scan_end: Receiver<()>) {
+    let style = ProgressStyle::with_template("{bar:30} {percent:>3}%  {msg}").expect("the template is valid");
     let bar = ProgressBar::new(stored_rows).with_style(style).with_finish(ProgressFinish::AndClear);
-    while ended.recv_timeout(PROGRESS_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-        let metrics = metrics();
+    while scan_end.recv_timeout(PROGRESS_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+        let metrics = read_metrics();
         bar.set_position(metrics.rows_passed);
         bar.set_message(format!("{} rows found, {} read", count(metrics.rows), size(metrics.bytes_read)));
     }
 }
 
-fn as_json(metrics: &Metrics, elapsed: Duration) -> Value {
-    let by_reason = |skipped: &Skipped| {
-        SkipReason::ALL.iter().map(|&reason| (reason.name(), skipped.by(reason))).collect::<Value>()
-    };
+fn metrics_as_json(metrics: &Metrics, elapsed: Duration) -> Value {
     json!({
         "rows": metrics.rows,
         "elapsed_ms": elapsed.as_micros() as f64 / 1e3,
         "bytes_read": metrics.bytes_read,
         "requests": metrics.requests,
         "retries": metrics.retries,
-    "peak_fetched_bytes": metrics.peak_fetched_bytes,
-    "files_read": metrics.files_read,
-    "row_groups_read": metrics.row_groups_read,
+        "peak_fetched_bytes": metrics.peak_fetched_bytes,
+        "files_read": metrics.files_read,
+        "row_groups_read": metrics.row_groups_read,
         "row_groups_skipped": metrics.row_groups_skipped.total(),
         "row_groups_skipped_by": by_reason(&metrics.row_groups_skipped),
         "pages_read": metrics.pages_read,
@@ -87,4 +123,12 @@ fn as_json(metrics: &Metrics, elapsed: Duration) -> Value {
         "rows_skipped_by": by_reason(&metrics.rows_skipped),
         "indexes_rejected": metrics.indexes_rejected,
     })
+}
+
+fn by_reason(skipped: &Skipped) -> Map<String, Value> {
+    let mut counts = Map::new();
+    for &reason in SkipReason::ALL {
+        counts.insert(reason.name().to_owned(), skipped.by(reason).into());
+    }
+    counts
 }

@@ -1,41 +1,70 @@
+//! `verify`: reads everything, and reports each place where data and metadata disagree.
+
 use std::io::Write;
 
-use pagehop::{Error, Input, ParquetFile, ScanOptions, Storage, StorageOptions, Table};
+use pagehop::{Batches, Error, Input, Location, ParquetFile, ScanOptions, Storage, StorageOptions, Table};
 
 use crate::failure::{Failure, Result};
 use crate::input::InputArguments;
 use crate::text::count;
 
-pub(crate) fn verify(input: &InputArguments, out: &mut impl Write) -> Result<()> {
-    let (rows, faults) = match input.open()? {
-        Input::File(file) => (file.row_count(), file.verify()?),
-        Input::Table(table) => verify_table(&table, &input.storage(StorageOptions::new())?)?,
+/// What verifying found.
+#[derive(Default)]
+struct Findings {
+    rows: u64,
+    errors: Vec<Error>,
+}
+
+pub(crate) fn verify(input: &InputArguments, out: &mut dyn Write) -> Result<()> {
+    let storage = input.storage(StorageOptions::new())?;
+    let mut findings = match input.open(&storage)? {
+        Input::File(file) => Findings { rows: file.row_count(), errors: file.verify()? },
+        Input::Table(table) => verify_table(&table, &storage)?,
     };
-    let mut faults = faults.into_iter().map(Failure::from);
-    let Some(last) = faults.next_back() else {
-        return Ok(writeln!(
-            out,
-            "ok: {} rows agree with their indexes, statistics and checksums",
-            count(rows)
-        )?);
+
+    // The last error is returned, so that `main` prints it and takes the exit status from it.
+    let Some(last_error) = findings.errors.pop() else {
+        let rows = count(findings.rows);
+        writeln!(out, "ok: {rows} rows agree with their indexes, statistics and checksums")?;
+        return Ok(());
     };
-    for fault in faults {
-        fault.report();
+    for error in findings.errors {
+        Failure::from(error).report();
     }
-    Err(last)
+    Err(last_error.into())
 }
 
 /// Verifies each data file, then reads the table, which checks deletion vectors and the order of merged keys.
-fn verify_table(table: &Table, storage: &Storage) -> Result<(u64, Vec<Error>)> {
-    let mut faults = Vec::new();
-    // Postponed files are Avro, and any other format is refused by the scan below.
-    for file in table.files().wait()?.iter().filter(|file| file.name().ends_with(".parquet")) {
-        let found = ParquetFile::open_in(storage, file.location()).wait().and_then(|file| file.verify());
-        faults.extend(found.unwrap_or_else(|fault| vec![fault]));
+fn verify_table(table: &Table, storage: &Storage) -> Result<Findings> {
+    let mut findings = Findings::default();
+    for file in table.files().wait()? {
+        // Postponed files are Avro, and any other format is refused by the scan below.
+        if file.name().ends_with(".parquet") {
+            findings.verify_file(storage, &file.location());
+        }
     }
-    let mut batches = table.scan(&ScanOptions::new())?;
-    if faults.is_empty() {
-        faults.extend(std::iter::from_fn(|| batches.next_batch().transpose()).find_map(Result::err));
+    findings.read_all(table.scan(&ScanOptions::new())?);
+    Ok(findings)
+}
+
+impl Findings {
+    /// A file that cannot be opened is one more finding, so that the other files are still verified.
+    fn verify_file(&mut self, storage: &Storage, location: &Location) {
+        let opened = ParquetFile::open_in(storage, location).wait();
+        match opened.and_then(|file| file.verify()) {
+            Ok(errors) => self.errors.extend(errors),
+            Err(error) => self.errors.push(error),
+        }
     }
-    Ok((batches.metrics().rows, faults))
+
+    /// Counts the rows of a scan, unless there are errors already, which it would only repeat.
+    fn read_all(&mut self, mut batches: Batches) {
+        while self.errors.is_empty() {
+            match batches.next_batch() {
+                Ok(Some(batch)) => self.rows += batch.num_rows() as u64,
+                Ok(None) => break,
+                Err(error) => self.errors.push(error),
+            }
+        }
+    }
 }

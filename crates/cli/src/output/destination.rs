@@ -1,3 +1,5 @@
+//! Where output goes, and the rule that it never replaces an input.
+
 use std::fs::{self, File};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -6,67 +8,93 @@ use tempfile::TempPath;
 
 use crate::failure::{Failure, Result};
 
-/// Standard output, or a file that appears whole or not at all.
+const BUFFER_BYTES: usize = 64 << 10;
+
+/// Standard output, a device, or a file that appears whole or not at all.
 pub(crate) struct Destination {
     pub(crate) writer: BufWriter<Box<dyn Write + Send>>,
     pub(crate) is_terminal: bool,
-    /// What is being written, and the path that it is to take.
-    draft: Option<(TempPath, PathBuf)>,
+    draft: Option<Draft>,
+}
+
+/// A temporary file beside the target, which takes the target's name once it is complete.
+struct Draft {
+    path: TempPath,
+    target: PathBuf,
 }
 
 impl Destination {
-    pub(crate) fn open(path: Option<&Path>, mut in_use: impl Iterator<Item = PathBuf>) -> Result<Self> {
-        let Some(path) = path.filter(|path| *path != Path::new("-")) else {
-            return Ok(Self::new(io::stdout().is_terminal(), io::stdout(), None));
-        };
-        let at_path = |error| Failure::at(path, error);
-        let existing = fs::metadata(path).ok();
-        let is_open_stream =
-            ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|stream| path.starts_with(stream));
-        if is_open_stream || existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-            // A device or pipe cannot be replaced, and has no contents to lose.
-            let device = File::options().append(true).open(path).map_err(at_path)?;
-            return Ok(Self::new(device.is_terminal(), device, None));
+    /// Opens `path`, or standard output if that is `None` or `-`. It must not be or lie in any of `paths_in_use`.
+    pub(crate) fn open(path: Option<&Path>, paths_in_use: &[PathBuf]) -> Result<Self> {
+        match path {
+            Some(path) if path != Path::new("-") => Self::open_path(path, paths_in_use),
+            _ => Ok(Self::new(io::stdout().is_terminal(), io::stdout(), None)),
         }
-        let resolve = |path: &Path| {
-            let absolute = std::path::absolute(path)?;
-            let in_real_folder =
-                absolute.parent().and_then(|folder| folder.canonicalize().ok()).zip(absolute.file_name());
-            let new_file = in_real_folder.map(|(folder, name)| folder.join(name));
-            io::Result::Ok(fs::canonicalize(path).ok().or(new_file).unwrap_or(absolute))
-        };
-        let target = resolve(path).map_err(at_path)?;
-        if in_use.any(|other| resolve(&other).is_ok_and(|other| target.starts_with(other))) {
-            return Err(Failure::WrongCall(format!(
-                "{}: the scan uses this file or its folder already, so it cannot be its output",
-                path.display()
-            )));
-        }
-        // Made like any new file, so that it gets the usual permissions rather than private ones.
-        let folder = target.parent().unwrap_or(&target);
-        let draft =
-            tempfile::Builder::new().prefix(".pagehop-").make_in(folder, |draft| File::create_new(draft));
-        let (file, draft) = draft.map_err(at_path)?.into_parts();
-        if let Some(existing) = existing {
-            file.set_permissions(existing.permissions()).map_err(at_path)?;
-        }
-        Ok(Self::new(false, file, Some((draft, target))))
     }
 
-    fn new(
-        is_terminal: bool,
-        writer: impl Write + Send + 'static,
-        draft: Option<(TempPath, PathBuf)>,
-    ) -> Self {
-        Self { writer: BufWriter::with_capacity(1 << 16, Box::new(writer)), is_terminal, draft }
+    fn open_path(path: &Path, paths_in_use: &[PathBuf]) -> Result<Self> {
+        let at_path = |error| Failure::at(path, error);
+        if is_stream(path) {
+            let stream = File::options().append(true).open(path).map_err(at_path)?;
+            return Ok(Self::new(stream.is_terminal(), stream, None));
+        }
+        let target = resolve(path).map_err(at_path)?;
+        for in_use in paths_in_use {
+            if resolve(in_use).is_ok_and(|in_use| target.starts_with(in_use)) {
+                return Err(Failure::WrongCall(format!(
+                    "{}: the scan uses this file or its folder already, so it cannot be its output",
+                    path.display()
+                )));
+            }
+        }
+        Self::open_draft(target).map_err(at_path)
+    }
+
+    fn open_draft(target: PathBuf) -> io::Result<Self> {
+        let folder = target.parent().unwrap_or(&target);
+        // Made like any new file, so that it gets the usual permissions rather than private ones.
+        let draft =
+            tempfile::Builder::new().prefix(".pagehop-").make_in(folder, |path| File::create_new(path))?;
+        let (file, path) = draft.into_parts();
+        if let Ok(existing) = fs::metadata(&target) {
+            file.set_permissions(existing.permissions())?;
+        }
+        Ok(Self::new(false, file, Some(Draft { path, target })))
+    }
+
+    fn new(is_terminal: bool, writer: impl Write + Send + 'static, draft: Option<Draft>) -> Self {
+        Self { writer: BufWriter::with_capacity(BUFFER_BYTES, Box::new(writer)), is_terminal, draft }
     }
 
     /// Puts the file in place. If this is never called, the draft is removed.
     pub(crate) fn commit(mut self) -> Result<()> {
         self.writer.flush()?;
+        // Windows cannot rename an open file.
         drop(self.writer);
-        self.draft.map_or(Ok(()), |(draft, target)| {
-            draft.persist(&target).map_err(|failed| Failure::at(&target, failed.error))
-        })
+        if let Some(Draft { path, target }) = self.draft {
+            path.persist(&target).map_err(|failure| Failure::at(&target, failure.error))?;
+        }
+        Ok(())
     }
+}
+
+/// Whether `path` is a device, a pipe or an open descriptor. These cannot be replaced, and have no contents to lose.
+fn is_stream(path: &Path) -> bool {
+    let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|name| path.starts_with(name));
+    is_descriptor || fs::metadata(path).is_ok_and(|existing| !existing.is_file())
+}
+
+/// The absolute path without symbolic links, as far as it exists.
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    if let Ok(existing) = fs::canonicalize(path) {
+        return Ok(existing);
+    }
+    let absolute = std::path::absolute(path)?;
+    if let Some(folder) = absolute.parent()
+        && let Ok(folder) = fs::canonicalize(folder)
+        && let Some(name) = absolute.file_name()
+    {
+        return Ok(folder.join(name));
+    }
+    Ok(absolute)
 }
