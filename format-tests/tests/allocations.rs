@@ -7,14 +7,20 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::sync::Arc;
 
-use arrow_array::{FixedSizeBinaryArray, Float64Array, Int32Array, StringArray};
+use arrow_array::{FixedSizeBinaryArray, Float64Array, StringArray};
+use pagehop::ParquetFile;
 use parquet::basic::{Compression, Encoding};
 
-use crate::support::{matching, open, pages_of, with_ids, write};
+use crate::support::{int32_column, matching, open, pages_of, with_ids, write};
+
+#[derive(Clone, Copy, Debug)]
+struct Allocations {
+    count: usize,
+    bytes: usize,
+}
 
 thread_local! {
-    /// How many allocations this thread has made, and of how many bytes.
-    static ALLOCATED: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
+    static ALLOCATED: Cell<Allocations> = const { Cell::new(Allocations { count: 0, bytes: 0 }) };
 }
 
 struct Counting;
@@ -26,7 +32,8 @@ static ALLOCATOR: Counting = Counting;
 #[allow(unsafe_code)]
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATED.set((ALLOCATED.get().0 + 1, ALLOCATED.get().1 + layout.size()));
+        let before = ALLOCATED.get();
+        ALLOCATED.set(Allocations { count: before.count + 1, bytes: before.bytes + layout.size() });
         // SAFETY: the caller's promise.
         unsafe { System.alloc(layout) }
     }
@@ -39,25 +46,20 @@ unsafe impl GlobalAlloc for Counting {
 
 const ROWS: usize = 80_000;
 
-/// What the later batches of a scan allocate, once its plan is made and the pool is warm.
-fn steady_allocations(page_rows: usize, codec: Compression) -> (usize, usize) {
-    let present = |row: usize| (row % 7 != 3).then_some(row);
-    let fixed = (0..ROWS).map(|row| present(row).map(|row| [row as u8; 7]));
+/// A file with nulls, and a column for each decoder that needs scratch memory.
+fn file(page_rows: usize, codec: Compression) -> ParquetFile {
+    let rows_or_nulls = || (0..ROWS).map(|row| if row % 7 == 3 { None } else { Some(row) });
+    let split = Float64Array::from_iter(rows_or_nulls().map(|row| Some(row? as f64)));
+    let fixed = rows_or_nulls().map(|row| Some([row? as u8; 7]));
+    let fixed = FixedSizeBinaryArray::try_from_sparse_iter_with_size(fixed, 7).unwrap();
+    let coded = StringArray::from_iter(rows_or_nulls().map(|row| Some((row? % 9).to_string())));
     let batch = with_ids(
         ROWS,
         [
-            (
-                "split",
-                Arc::new(Float64Array::from_iter((0..ROWS).map(|row| present(row).map(|row| row as f64)))),
-            ),
-            ("fixed", Arc::new(FixedSizeBinaryArray::try_from_sparse_iter_with_size(fixed, 7).unwrap())),
-            (
-                "coded",
-                Arc::new(StringArray::from_iter(
-                    (0..ROWS).map(|row| present(row).map(|row| (row % 9).to_string())),
-                )),
-            ),
-            ("delta", Arc::new(Int32Array::from_iter_values((0..ROWS as i32).map(|row| row % 100)))),
+            ("split", Arc::new(split)),
+            ("fixed", Arc::new(fixed)),
+            ("coded", Arc::new(coded)),
+            ("delta", int32_column(ROWS, |row| row % 100)),
         ],
     );
     let properties = pages_of(page_rows)
@@ -67,15 +69,28 @@ fn steady_allocations(page_rows: usize, codec: Compression) -> (usize, usize) {
         .set_column_encoding("split".into(), Encoding::BYTE_STREAM_SPLIT)
         .set_column_encoding("fixed".into(), Encoding::BYTE_STREAM_SPLIT)
         .set_column_encoding("delta".into(), Encoding::DELTA_BINARY_PACKED);
-    let file = open(&write(&batch, properties));
-    let measure = |_| {
-        let mut batches = file.scan(&matching("delta < 80").batch_size(4000)).unwrap();
-        batches.by_ref().take(3).for_each(drop);
-        let before = ALLOCATED.get();
-        assert_eq!(batches.by_ref().take(10).map(|batch| batch.unwrap().num_rows()).sum::<usize>(), 40_000);
-        (ALLOCATED.get().0 - before.0, ALLOCATED.get().1 - before.1)
-    };
-    [(); 2].map(measure)[1]
+    open(&write(&batch, properties))
+}
+
+/// What ten batches of a scan allocate, after three that make its plan.
+fn later_allocations(file: &ParquetFile) -> Allocations {
+    let mut batches = file.scan(&matching("delta < 80").batch_size(4000)).unwrap();
+    for _ in 0..3 {
+        batches.next_batch().unwrap();
+    }
+    let before = ALLOCATED.get();
+    for _ in 0..10 {
+        assert_eq!(batches.next_batch().unwrap().unwrap().num_rows(), 4000);
+    }
+    let after = ALLOCATED.get();
+    Allocations { count: after.count - before.count, bytes: after.bytes - before.bytes }
+}
+
+fn steady_allocations(page_rows: usize, codec: Compression) -> Allocations {
+    let file = file(page_rows, codec);
+    // The first scan fills the pool.
+    later_allocations(&file);
+    later_allocations(&file)
 }
 
 #[test]
@@ -87,9 +102,10 @@ fn more_pages_take_no_more_allocations() {
         Compression::LZ4_RAW,
     ] {
         // The ten batches span 50 pages in the one file, and 2,500 in the other.
-        let (few, many) = (steady_allocations(5000, codec), steady_allocations(100, codec));
-        assert!(many.0 <= few.0 + 20, "{codec}: {few:?} for few pages, {many:?} for many");
+        let few = steady_allocations(5000, codec);
+        let many = steady_allocations(100, codec);
+        assert!(many.count <= few.count + 20, "{codec}: {few:?} for few pages, {many:?} for many");
         // Their values take 1.7 MB, all of it pooled.
-        assert!(few.1 < 100_000, "{codec}: {few:?}");
+        assert!(few.bytes < 100_000, "{codec}: {few:?}");
     }
 }

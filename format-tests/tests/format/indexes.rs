@@ -1,28 +1,27 @@
 //! Offset indexes and offsets that mislead.
 
-use std::sync::Arc;
-
-use arrow_array::Int32Array;
 use bytes::Bytes;
-use pagehop::{ErrorKind, ScanOptions};
+use pagehop::{ErrorKind, Metrics, ScanOptions};
 use parquet::file::page_index::offset_index::PageLocation;
 
 use crate::support::craft::{edit_footer, edited, footer, offset_index, replace, with_footer_bytes};
 use crate::support::oracle::{assert_same, keep, read_all};
-use crate::support::{faults, matching, open, pages_of, scan, try_scan, with_ids, write};
+use crate::support::{
+    assert_mentions, int32_column, matching, open, pages_of, scan, try_scan, verify_errors, with_ids, write,
+};
 
 type Damage = fn(&mut Vec<PageLocation>);
 
 fn table() -> Bytes {
-    let numbers = Arc::new(Int32Array::from_iter_values((0..500).map(|row| row / 3)));
-    write(&with_ids(500, [("v", numbers)]), pages_of(100))
+    write(&with_ids(500, [("v", int32_column(500, |row| row / 3))]), pages_of(100))
 }
 
+/// The table with `damage` done to the offset index of `v`.
 fn damaged(damage: Damage) -> Bytes {
     edited(&table(), 1, |chunk| damage(&mut chunk.offset_index.as_mut().unwrap().page_locations))
 }
 
-fn expect_right_rows(file: &Bytes, options: ScanOptions) -> pagehop::Metrics {
+fn expect_right_rows(file: &Bytes, options: ScanOptions) -> Metrics {
     let (rows, metrics) = scan(file, &options.filter("v BETWEEN 70 AND 79".parse().unwrap()));
     assert_same(&rows, &keep(&read_all(&table()), |row| (210..240).contains(&row)), "");
     metrics
@@ -41,27 +40,31 @@ fn an_index_that_contradicts_itself_is_ignored() {
     ];
     for file in damages.map(damaged) {
         assert_eq!(expect_right_rows(&file, ScanOptions::new()).indexes_rejected, 1);
-        assert!(faults(&file).contains("offset index"), "{}", faults(&file));
+        assert_mentions(verify_errors(&file), "offset index");
     }
 }
 
 #[test]
 fn a_page_that_contradicts_the_index_is_an_error_with_its_place() {
-    let damages: [(Damage, _); 3] = [
+    let start_within_the_page: Damage = |pages| {
+        pages[2].offset += 40;
+        pages[2].compressed_page_size = 20;
+    };
+    let damages: [(Damage, &str); 3] = [
         (|pages| pages[2].first_row_index += 5, "gives the page 95 rows, but it holds 100"),
         (|pages| pages[2].compressed_page_size -= 1, "bytes, its header"),
-        (|pages| (pages[2].offset, pages[2].compressed_page_size) = (pages[2].offset + 40, 20), ""),
+        (start_within_the_page, "the page header is malformed"),
     ];
     for (damage, cause) in damages {
         let file = damaged(damage);
         let error = try_scan(&open(&file), &matching("id = 220")).unwrap_err();
-        assert_eq!(
-            (error.kind(), error.row_group(), error.column(), error.page()),
-            (ErrorKind::Corrupt, Some(0), Some("v"), Some(2))
-        );
-        assert!(error.to_string().contains(cause), "{error}");
+        assert_eq!(error.kind(), ErrorKind::Corrupt);
+        assert_eq!(error.row_group(), Some(0));
+        assert_eq!(error.column(), Some("v"));
+        assert_eq!(error.page(), Some(2));
+        assert_mentions(error, cause);
         expect_right_rows(&file, ScanOptions::new().use_indexes(false));
-        assert!(faults(&file).contains("the offset index is wrong"));
+        assert_mentions(verify_errors(&file), "the offset index is wrong");
     }
 }
 
@@ -73,6 +76,12 @@ fn either_index_may_be_missing_on_one_chunk() {
     }
 }
 
+/// An offset from 64 to 8,191 as Thrift stores it: a zigzag varint of two bytes.
+fn thrift_offset(offset: i64) -> [u8; 2] {
+    assert!((64..8192).contains(&offset));
+    [(offset << 1) as u8 | 0x80, (offset >> 6) as u8]
+}
+
 #[test]
 fn the_dictionary_is_found_when_its_offset_is_absent_or_zero() {
     let absent = edited(&table(), 1, |chunk| {
@@ -82,10 +91,10 @@ fn the_dictionary_is_found_when_its_offset_is_absent_or_zero() {
     let start = footer(&absent).row_group(0).column(1).data_page_offset();
     assert!(start < offset_index(&absent, 0, 1).page_locations[0].offset);
     // Field 9, the data offset, is followed by field 12; field 11 goes between.
-    let data_offset = [0x26, (start << 1) as u8 | 0x80, (start >> 6) as u8];
-    let zero = with_footer_bytes(&absent, |footer| {
-        replace(footer, &[&data_offset[..], b"\x3C"].concat(), &[&data_offset[..], b"\x26\0\x1C"].concat())
-    });
+    let data_offset = thrift_offset(start);
+    let without_field_11 = [b"\x26", &data_offset[..], b"\x3C"].concat();
+    let with_field_11 = [b"\x26", &data_offset[..], b"\x26\0\x1C"].concat();
+    let zero = with_footer_bytes(&absent, |footer| replace(footer, &without_field_11, &with_field_11));
     assert_eq!(footer(&zero).row_group(0).column(1).dictionary_page_offset(), Some(0));
     for (file, use_indexes) in [(&absent, true), (&absent, false), (&zero, true), (&zero, false)] {
         expect_right_rows(file, ScanOptions::new().use_indexes(use_indexes));
@@ -95,8 +104,9 @@ fn the_dictionary_is_found_when_its_offset_is_absent_or_zero() {
 #[test]
 fn a_footer_field_of_the_wrong_type_counts_as_absent() {
     // Field 15 becomes an empty list, after which numbering goes on from field 9.
-    let start = footer(&table()).row_group(0).column(1).data_page_offset();
-    let data_offset = [(start << 1) as u8 | 0x80, (start >> 6) as u8];
-    let (from, to) = ([b"\x26", &data_offset[..]].concat(), [b"\x89\x0C\x06\x12", &data_offset[..]].concat());
-    expect_right_rows(&with_footer_bytes(&table(), |footer| replace(footer, &from, &to)), ScanOptions::new());
+    let data_offset = thrift_offset(footer(&table()).row_group(0).column(1).data_page_offset());
+    let sound = [b"\x26", &data_offset[..]].concat();
+    let with_list = [b"\x89\x0C\x06\x12", &data_offset[..]].concat();
+    let file = with_footer_bytes(&table(), |footer| replace(footer, &sound, &with_list));
+    expect_right_rows(&file, ScanOptions::new());
 }

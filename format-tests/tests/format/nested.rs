@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::builder::{Int32Builder, MapBuilder, StringBuilder};
 use arrow_array::types::Int32Type;
-use arrow_array::{ArrayRef, Int32Array, ListArray, RecordBatch, StructArray};
+use arrow_array::{ArrayRef, ListArray, RecordBatch, StructArray};
 use arrow_cast::display::array_value_to_string;
 use arrow_schema::Field;
 use bytes::Bytes;
@@ -16,41 +16,57 @@ use parquet::file::statistics::Statistics;
 use crate::support::craft::{assemble, edit_footer, edited_as, levels, v1_page};
 use crate::support::oracle::{assert_same, keep, read_all};
 use crate::support::recording::record;
-use crate::support::{faults, ids, matching, open, pages_of, scan, try_scan, with_ids, write};
+use crate::support::{
+    assert_mentions, ids, int32_column, matching, open, pages_of, scan, try_scan, verify_errors, with_ids,
+    write,
+};
 
-fn structure<const N: usize>(fields: [(&str, ArrayRef); N], is_valid: impl Fn(i32) -> bool) -> ArrayRef {
+const ROWS: usize = 1000;
+
+fn struct_column<const N: usize>(
+    fields: [(&str, ArrayRef); N],
+    is_valid: impl Fn(usize) -> bool,
+) -> ArrayRef {
     let schema =
         fields.iter().map(|(name, array)| Field::new(*name, array.data_type().clone(), true)).collect();
-    Arc::new(StructArray::new(
-        schema,
-        fields.map(|(_, array)| array).to_vec(),
-        Some((0..1000).map(is_valid).collect()),
-    ))
+    let arrays = fields.map(|(_, array)| array).to_vec();
+    let nulls = (0..ROWS).map(is_valid).collect();
+    Arc::new(StructArray::new(schema, arrays, Some(nulls)))
 }
 
-/// The leaves are `id`, the list's items, the map's keys and values, `point.x` and `point.inner.y`.
-fn table() -> Bytes {
-    let list = (0..1000)
-        .map(|row| (row % 10 > 0).then(|| (0..row % 4).map(move |item| (item != 1).then_some(row + item))));
+/// Lists of up to three items, of which the second is null. Every tenth list is null.
+fn list_column() -> ArrayRef {
+    let mut lists = Vec::new();
+    for row in 0..ROWS as i32 {
+        let mut items = vec![Some(row), None, Some(row + 2)];
+        items.truncate(row as usize % 4);
+        lists.push(if row % 10 == 0 { None } else { Some(items) });
+    }
+    Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>(lists))
+}
+
+/// Maps of up to two entries. Every seventh is null.
+fn map_column() -> ArrayRef {
     let mut map = MapBuilder::new(None, StringBuilder::new(), Int32Builder::new());
-    for row in 0..1000 {
+    for row in 0..ROWS as i32 {
         for entry in 0..row % 3 {
             map.keys().append_value(format!("k{entry}"));
             map.values().append_value(row);
         }
         map.append(row % 7 > 0).unwrap();
     }
-    let numbers =
-        |factor| Arc::new(Int32Array::from_iter_values((0..1000).map(|row| row * factor))) as ArrayRef;
-    let point = structure(
-        [("x", numbers(2)), ("inner", structure([("y", numbers(3))], |row| row % 2 == 0))],
-        |row| row != 555,
-    );
-    let list = Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>(list));
-    let batch = with_ids(1000, [("list", list), ("map", Arc::new(map.finish())), ("point", point)]);
+    Arc::new(map.finish())
+}
+
+/// The leaves are `id`, the list's items, the map's keys and values, `point.x` and `point.inner.y`.
+fn table() -> Bytes {
+    let inner = struct_column([("y", int32_column(ROWS, |row| row * 3))], |row| row % 2 == 0);
+    let point = struct_column([("x", int32_column(ROWS, |row| row * 2)), ("inner", inner)], |row| row != 555);
+    let batch = with_ids(ROWS, [("list", list_column()), ("map", map_column()), ("point", point)]);
     write(&batch, pages_of(1).set_data_page_row_count_limit(100).set_dictionary_enabled(false))
 }
 
+/// The first column's values as text.
 fn shown(batch: &RecordBatch) -> Vec<String> {
     (0..batch.num_rows()).map(|row| array_value_to_string(batch.column(0), row).unwrap()).collect()
 }
@@ -61,7 +77,8 @@ fn list_map_and_struct_leaves_skip_their_pages() {
     let scan = record(&file, &matching("id IN (150, 151, 899)"));
     assert_same(&scan.rows, &keep(&read_all(&file), |row| matches!(row, 150 | 151 | 899)), "");
     assert_eq!([1, 2, 3, 4, 5].map(|leaf| scan.pages(leaf)), [[1, 8]; 5]);
-    assert_eq!((scan.metrics.pages_read, scan.metrics.pages_skipped.total()), (12, 48));
+    assert_eq!(scan.metrics.pages_read, 12);
+    assert_eq!(scan.metrics.pages_skipped.total(), 48);
 }
 
 #[test]
@@ -74,27 +91,29 @@ fn a_projected_leaf_is_read_alone() {
     ];
     for (path, leaf, value) in cases {
         let scan = record(&table(), &ScanOptions::new().columns([path]).rows(Some(2..3)));
-        assert_eq!(
-            (shown(&scan.rows), scan.pages(leaf), scan.metrics.pages_read),
-            (vec![value.to_owned()], vec![0], 1),
-            "{path}"
-        );
+        assert_eq!(shown(&scan.rows), [value], "{path}");
+        assert_eq!(scan.pages(leaf), [0], "{path}");
+        assert_eq!(scan.metrics.pages_read, 1, "{path}");
     }
     let (rows, _) = scan(&table(), &ScanOptions::new().columns(["point.inner", "id", "point.x"]).limit(1));
-    assert_eq!((shown(&rows), rows.num_columns()), (vec!["{x: 0, inner: {y: 0}}".to_owned()], 2));
+    assert_eq!(shown(&rows), ["{x: 0, inner: {y: 0}}"]);
+    assert_eq!(rows.num_columns(), 2);
 }
 
 #[test]
 fn predicates_on_struct_fields_prune() {
     let field = record(&table(), &matching("point.inner.y BETWEEN 1200 AND 1206").columns(["id"]));
-    assert_eq!((ids(&field.rows), field.pages(5), field.metrics.pages_read), (vec![400, 402], vec![4], 2));
+    assert_eq!(ids(&field.rows), [400, 402]);
+    assert_eq!(field.pages(5), [4]);
+    assert_eq!(field.metrics.pages_read, 2);
+
     let whole = record(&table(), &matching("point IS NULL").columns(["id"]));
-    assert_eq!((ids(&whole.rows), whole.pages(4)), (vec![555], vec![5]));
+    assert_eq!(ids(&whole.rows), [555]);
+    assert_eq!(whole.pages(4), [5]);
+
     let error = open(&table()).scan(&matching("list.item = 1")).unwrap_err();
-    assert!(
-        error.kind() == ErrorKind::InvalidArgument && error.to_string().contains("inside a list"),
-        "{error}"
-    );
+    assert_eq!(error.kind(), ErrorKind::InvalidArgument);
+    assert_mentions(error, "inside a list");
 }
 
 fn page(repetition: &[u8], definition: &[u8], values: &[i32]) -> Page {
@@ -116,13 +135,16 @@ fn crossing_pages(page_rows: Option<&[i64]>) -> Bytes {
 #[test]
 fn a_row_may_cross_v1_pages() {
     let rows = ["[1, 2, 3, 4]", "[]", "[5, 6]", "[7]"];
-    for (chosen, batch_size) in (0..16).flat_map(|chosen| [(chosen, 1), (chosen, 4)]) {
-        let wanted = || (0..4).filter(|row| chosen >> row & 1 == 1);
-        let options = ScanOptions::new().rows(wanted().map(|row| row..row + 1)).batch_size(batch_size);
-        assert_eq!(
-            shown(&scan(&crossing_pages(None), &options).0),
-            wanted().map(|row| rows[row as usize]).collect::<Vec<_>>()
-        );
+    let file = crossing_pages(None);
+    // Each bit of `subset` stands for a row.
+    for subset in 0..16 {
+        let wanted: Vec<u64> = (0..4).filter(|row| (subset >> row) & 1 == 1).collect();
+        let expected: Vec<&str> = wanted.iter().map(|&row| rows[row as usize]).collect();
+        for batch_size in [1, 4] {
+            let options =
+                ScanOptions::new().rows(wanted.iter().map(|&row| row..row + 1)).batch_size(batch_size);
+            assert_eq!(shown(&scan(&file, &options).0), expected);
+        }
     }
 }
 
@@ -130,8 +152,9 @@ fn a_row_may_cross_v1_pages() {
 fn an_offset_index_over_pages_that_begin_within_a_row_is_an_error() {
     let file = crossing_pages(Some(&[1, 1, 1, 1]));
     let error = try_scan(&open(&file), &ScanOptions::new().rows(Some(3..4))).unwrap_err();
-    assert!(error.page() == Some(3) && error.to_string().contains("middle of a row"), "{error}");
-    assert!(faults(&file).contains("the offset index is wrong"));
+    assert_eq!(error.page(), Some(3), "{error}");
+    assert_mentions(error, "middle of a row");
+    assert_mentions(verify_errors(&file), "the offset index is wrong");
 }
 
 #[test]
@@ -188,7 +211,8 @@ fn leaves_that_disagree_on_their_list_are_an_error() {
     let leaves =
         vec![vec![page(&[0, 1, 0], &[1; 3], &[1, 2, 3])], vec![page(&[0, 0, 1], &[1; 3], &[1, 2, 3])]];
     let error = try_scan(&open(&assemble(schema, 2, leaves, None)), &ScanOptions::new()).unwrap_err();
-    assert!(error.kind() == ErrorKind::Corrupt && error.to_string().contains("disagree"), "{error}");
+    assert_eq!(error.kind(), ErrorKind::Corrupt, "{error}");
+    assert_mentions(error, "disagree");
 }
 
 #[test]

@@ -12,7 +12,7 @@ use pagehop::{Input, ParquetFile, Revision, ScanOptions, Storage, StorageOptions
 use crate::paimon::answers::{check_table, interop_folder, tables_in};
 use crate::support::oracle::assert_same;
 use crate::support::store::scan_in;
-use crate::support::{bulky, ids, matching, pages_of, write};
+use crate::support::{assert_mentions, bulky, ids, matching, pages_of, write};
 
 const BUCKET: &str = "lake";
 
@@ -36,7 +36,8 @@ async fn put(path: &str, bytes: Bytes) -> String {
 #[tokio::test]
 #[ignore = "needs an S3 server"]
 async fn a_url_and_an_operator_give_the_rows_and_fetch_little() {
-    let (batch, path) = (bulky(100_000, 1), "odd name/a=%2F é+#?.parquet");
+    let batch = bulky(100_000, 1);
+    let path = "odd name/a=%2F é+#?.parquet";
     let file = write(&batch, pages_of(1000).set_dictionary_enabled(false));
     let url = put(path, file.clone()).await;
     for (options, location) in
@@ -44,29 +45,28 @@ async fn a_url_and_an_operator_give_the_rows_and_fetch_little() {
     {
         let storage = Storage::new(options.max_gap(0));
         let (rows, metrics) = scan_in(&storage, location, &matching("id = 54321")).await.unwrap();
-        assert!(
-            ids(&rows) == [54_321] && metrics.bytes_read < 140_000 && metrics.requests == 5,
-            "{metrics:?}"
-        );
-        assert_same(
-            &scan_in(&storage, location, &ScanOptions::new().threads(2)).await.unwrap().0,
-            &batch,
-            location,
-        );
+        assert_eq!(ids(&rows), [54_321]);
+        assert!(metrics.bytes_read < 140_000, "{metrics:?}");
+        assert_eq!(metrics.requests, 5);
+
+        let (rows, _) = scan_in(&storage, location, &ScanOptions::new().threads(2)).await.unwrap();
+        assert_same(&rows, &batch, location);
     }
 }
 
 #[tokio::test]
 #[ignore = "needs an S3 server"]
 async fn a_file_replaced_during_a_scan_is_an_error_and_then_read_anew() {
-    let [old, new] = [1, 2].map(|seed| bulky(100_000, seed));
-    let (storage, url) = (Storage::default(), put("replaced.parquet", write(&old, pages_of(1000))).await);
+    let old = bulky(100_000, 1);
+    let new = bulky(100_000, 2);
+    let storage = Storage::default();
+    let url = put("replaced.parquet", write(&old, pages_of(1000))).await;
     let file = ParquetFile::open_in(&storage, &url).await.unwrap();
     let mut stream = file.scan(&ScanOptions::new().memory(1 << 20)).unwrap().into_stream();
     stream.try_next().await.unwrap();
     put("replaced.parquet", write(&new, pages_of(1000))).await;
     let error = stream.try_collect::<Vec<_>>().await.unwrap_err();
-    assert!(error.to_string().contains("replaced or changed"), "{error}");
+    assert_mentions(error, "replaced or changed");
     assert_same(&scan_in(&storage, &url, &ScanOptions::new()).await.unwrap().0, &new, "");
 }
 
@@ -87,9 +87,11 @@ async fn failures_name_the_object_but_no_key_or_endpoint() {
         (wrong_keys, &empty, ErrorKind::PermissionDenied),
     ] {
         let error = open(options, url).await;
-        assert_eq!((error.file(), error.io_kind()), (Some(&**url), Some(kind)));
+        assert_eq!(error.file(), Some(&**url));
+        assert_eq!(error.io_kind(), Some(kind));
         let shown = format!("{error} {error:?}");
-        assert!(!shown.contains("hunter") && !shown.contains("127.0.0.1"), "{shown}");
+        assert!(!shown.contains("hunter"), "{shown}");
+        assert!(!shown.contains("127.0.0.1"), "{shown}");
     }
 }
 
@@ -106,11 +108,10 @@ fn java_tables_read_the_same_from_s3() {
         "tags",
         "no_snapshot",
     ];
-    let (folder, runtime) = (interop_folder(), tokio::runtime::Runtime::new().unwrap());
-    let tables: Vec<_> = tables_in(&folder)
-        .into_iter()
-        .filter(|table| CHOSEN.iter().any(|name| table["name"] == *name))
-        .collect();
+    let folder = interop_folder();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let mut tables = tables_in(&folder);
+    tables.retain(|table| CHOSEN.contains(&table["name"].as_str().unwrap()));
     assert_eq!(tables.len(), CHOSEN.len());
     for table in tables {
         let name = table["name"].as_str().unwrap();
@@ -119,15 +120,16 @@ fn java_tables_read_the_same_from_s3() {
     }
 }
 
-async fn upload(folder: &Path, to: &str) {
-    let (operator, mut left) = (operator(), vec![folder.to_owned()]);
-    while let Some(path) = left.pop() {
-        match path.read_dir() {
-            Ok(entries) => left.extend(entries.map(|entry| entry.unwrap().path())),
-            Err(_) => {
-                let key = format!("{to}/{}", path.strip_prefix(folder).unwrap().display());
-                operator.write(&key, std::fs::read(&path).unwrap()).await.unwrap();
-            }
+/// Copies all files below `folder` to keys that start with `prefix`.
+async fn upload(folder: &Path, prefix: &str) {
+    let operator = operator();
+    let mut paths_left = vec![folder.to_owned()];
+    while let Some(path) = paths_left.pop() {
+        if path.is_dir() {
+            paths_left.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+        } else {
+            let key = format!("{prefix}/{}", path.strip_prefix(folder).unwrap().display());
+            operator.write(&key, std::fs::read(&path).unwrap()).await.unwrap();
         }
     }
 }

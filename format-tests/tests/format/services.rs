@@ -9,7 +9,7 @@ use pagehop::{ParquetFile, ScanOptions, Storage, StorageOptions};
 
 use crate::support::oracle::assert_same;
 use crate::support::store::scan_in;
-use crate::support::{bulky, ids, matching, pages_of, write};
+use crate::support::{assert_mentions, bulky, ids, matching, pages_of, write};
 
 struct Service {
     scheme: &'static str,
@@ -18,6 +18,7 @@ struct Service {
     /// Where it asks for `dir/a b` in `lake`, and how its signature starts.
     path: &'static str,
     signature: &'static str,
+    /// Whether it takes a range that counts from the file's end.
     reads_from_end: bool,
 }
 
@@ -45,61 +46,120 @@ const SERVICES: [Service; 3] = [
     },
 ];
 
-/// The one file, and how often it has been replaced.
-type Content = Arc<Mutex<(Bytes, u32)>>;
+/// The one file that a server has.
+#[derive(Clone)]
+struct Object {
+    bytes: Bytes,
+    version: u32,
+}
 
-impl Service {
-    fn start(&'static self, file: &Bytes) -> (Storage, Content) {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let options =
-            StorageOptions::new().set("endpoint", format!("http://{}", listener.local_addr().unwrap()));
-        let content = Content::new((file.clone(), 0).into());
-        let served = content.clone();
-        std::thread::spawn(move || {
-            listener.incoming().flatten().for_each(|client| self.answer(client, &served))
-        });
-        (
-            Storage::new(
-                self.settings.iter().fold(options, |options, &(name, value)| options.set(name, value)),
-            ),
-            content,
-        )
+struct Request {
+    method: String,
+    /// Without the query.
+    path: String,
+    header_lines: Vec<String>,
+}
+
+impl Request {
+    /// `None` if the client hung up without one.
+    fn read(client: &TcpStream) -> Option<Self> {
+        let mut lines = BufReader::new(client).lines().map_while(Result::ok);
+        let first_line = lines.next()?;
+        let mut words = first_line.split([' ', '?']);
+        let method = words.next()?.to_owned();
+        let path = words.next()?.to_owned();
+        let header_lines = lines.take_while(|line| !line.is_empty()).collect();
+        Some(Self { method, path, header_lines })
     }
 
-    fn answer(&self, mut client: TcpStream, content: &Content) {
-        let lines = BufReader::new(&client).lines().map_while(Result::ok);
-        let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-        let Some((method, target)) = head.first().and_then(|line| line.rsplit_once(' ')?.0.split_once(' '))
-        else {
+    fn header(&self, name: &str) -> Option<&str> {
+        self.header_lines.iter().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+    }
+}
+
+struct Response {
+    status: u16,
+    content_range: Option<String>,
+    body: Bytes,
+}
+
+impl Response {
+    fn error(status: u16) -> Self {
+        Self { status, content_range: None, body: Bytes::new() }
+    }
+
+    fn whole(body: Bytes) -> Self {
+        Self { status: 200, content_range: None, body }
+    }
+
+    fn part(file: &Bytes, start: usize, end: usize) -> Self {
+        let content_range = format!("bytes {start}-{}/{}", end - 1, file.len());
+        Self { status: 206, content_range: Some(content_range), body: file.slice(start..end) }
+    }
+}
+
+impl Service {
+    /// Starts a server. Returns a storage that reaches it, and its file, which a test may replace.
+    fn start(&'static self, file: &Bytes) -> (Storage, Arc<Mutex<Object>>) {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let endpoint = format!("http://{}", listener.local_addr().unwrap());
+        let mut options = StorageOptions::new().set("endpoint", endpoint);
+        for &(name, value) in self.settings {
+            options = options.set(name, value);
+        }
+
+        let object = Arc::new(Mutex::new(Object { bytes: file.clone(), version: 0 }));
+        let served = object.clone();
+        std::thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                self.serve(client, &served);
+            }
+        });
+        (Storage::new(options), object)
+    }
+
+    fn serve(&self, mut client: TcpStream, object: &Mutex<Object>) {
+        let Some(request) = Request::read(&client) else {
             return;
         };
-        let header = |name: &str| head.iter().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
-        let (file, version) = content.lock().unwrap().clone();
-        let (size, etag) =
-            (file.len(), if self.scheme == "gs" { format!("v{version}") } else { format!("\"v{version}\"") });
-        let part = |start: usize, end: usize| {
-            (206, format!("Content-Range: bytes {start}-{}/{size}\r\n", end - 1), file.slice(start..end))
-        };
-        let whole = |status, body| (status, String::new(), body);
-        let (status, headers, body) =
-            match header("range").and_then(|range| range.strip_prefix("bytes=")?.split_once('-')) {
-                _ if !header("authorization").is_some_and(|given| given.starts_with(self.signature)) => {
-                    whole(403, Bytes::new())
-                }
-                _ if target.split('?').next() != Some(self.path) => whole(404, Bytes::new()),
-                _ if header("if-match").is_some_and(|wanted| wanted != etag) => whole(412, Bytes::new()),
-                Some(("", len)) if self.reads_from_end => part(size - len.parse::<usize>().unwrap(), size),
-                Some((first, last)) => part(first.parse().unwrap(), last.parse::<usize>().unwrap() + 1),
-                None if self.scheme == "gs" => {
-                    whole(200, format!(r#"{{"size": "{size}", "etag": "{etag}"}}"#).into())
-                }
-                None => whole(200, file.clone()),
-            };
-        let len = body.len();
-        let head = format!(
-            "HTTP/1.1 {status} X\r\nConnection: close\r\nETag: {etag}\r\nContent-Length: {len}\r\n{headers}\r\n"
-        );
-        drop(client.write_all(&[head.as_bytes(), if method == "HEAD" { &[] } else { &body }].concat()));
+        let Object { bytes, version } = object.lock().unwrap().clone();
+        let etag = if self.scheme == "gs" { format!("v{version}") } else { format!("\"v{version}\"") };
+        let response = self.respond(&request, &bytes, &etag);
+
+        let mut head = format!("HTTP/1.1 {} X\r\nConnection: close\r\nETag: {etag}\r\n", response.status);
+        if let Some(range) = response.content_range {
+            head += &format!("Content-Range: {range}\r\n");
+        }
+        head += &format!("Content-Length: {}\r\n\r\n", response.body.len());
+        let mut message = head.into_bytes();
+        if request.method != "HEAD" {
+            message.extend(&response.body);
+        }
+        // A client whose scan has failed may have hung up.
+        let _ = client.write_all(&message);
+    }
+
+    fn respond(&self, request: &Request, file: &Bytes, etag: &str) -> Response {
+        if !request.header("authorization").is_some_and(|given| given.starts_with(self.signature)) {
+            return Response::error(403);
+        }
+        if request.path != self.path {
+            return Response::error(404);
+        }
+        if request.header("if-match").is_some_and(|wanted| wanted != etag) {
+            return Response::error(412);
+        }
+        let size = file.len();
+        let number = |text: &str| text.parse::<usize>().unwrap();
+        match request.header("range").and_then(|range| range.strip_prefix("bytes=")?.split_once('-')) {
+            Some(("", len)) if self.reads_from_end => Response::part(file, size - number(len), size),
+            Some((first, last)) => Response::part(file, number(first), number(last) + 1),
+            // Google's store describes a file in JSON, and the others in the answer to a HEAD.
+            None if self.scheme == "gs" => {
+                Response::whole(format!(r#"{{"size": "{size}", "etag": "{etag}"}}"#).into())
+            }
+            None => Response::whole(file.clone()),
+        }
     }
 
     fn url(&self) -> String {
@@ -112,9 +172,12 @@ async fn a_lookup_fetches_little_and_then_uses_the_cache() {
     let file = write(&bulky(20_000, 1), pages_of(1000).set_dictionary_enabled(false));
     for service in &SERVICES {
         let (storage, _) = service.start(&file);
-        for (most_bytes, requests) in [(130_000, 5 + u64::from(!service.reads_from_end)), (65_000, 5)] {
+        // Without reads from the end, opening a file for the first time takes one more request, for its size.
+        let cold_requests = if service.reads_from_end { 5 } else { 6 };
+        for (most_bytes, requests) in [(130_000, cold_requests), (65_000, 5)] {
             let (rows, metrics) = scan_in(&storage, service.url(), &matching("id = 5432")).await.unwrap();
-            assert_eq!((ids(&rows), metrics.requests), (vec![5432], requests), "{}", service.scheme);
+            assert_eq!(ids(&rows), [5432], "{}", service.scheme);
+            assert_eq!(metrics.requests, requests, "{}", service.scheme);
             assert!(metrics.bytes_read < most_bytes, "{}: {metrics:?}", service.scheme);
         }
     }
@@ -122,18 +185,16 @@ async fn a_lookup_fetches_little_and_then_uses_the_cache() {
 
 #[tokio::test]
 async fn a_replaced_file_is_an_error_and_then_read_anew() {
-    let [old, new] = [1, 2].map(|seed| bulky(5000, seed));
+    let old = bulky(5000, 1);
+    let new = bulky(5000, 2);
     for service in &SERVICES {
-        let (storage, content) = service.start(&write(&old, pages_of(1000)));
+        let (storage, object) = service.start(&write(&old, pages_of(1000)));
         let opened = ParquetFile::open_in(&storage, service.url()).await.unwrap();
-        *content.lock().unwrap() = (write(&new, pages_of(1000)), 1);
+        *object.lock().unwrap() = Object { bytes: write(&new, pages_of(1000)), version: 1 };
         let error = opened.scan(&ScanOptions::new()).unwrap().next_batch().unwrap_err();
-        assert!(error.to_string().contains("replaced or changed"), "{error}");
-        assert_same(
-            &scan_in(&storage, service.url(), &ScanOptions::new()).await.unwrap().0,
-            &new,
-            service.scheme,
-        );
+        assert_mentions(error, "replaced or changed");
+        let (rows, _) = scan_in(&storage, service.url(), &ScanOptions::new()).await.unwrap();
+        assert_same(&rows, &new, service.scheme);
     }
 }
 
@@ -141,7 +202,9 @@ async fn a_replaced_file_is_an_error_and_then_read_anew() {
 async fn a_missing_file_is_named() {
     for service in &SERVICES {
         let url = service.url() + "c";
-        let error = ParquetFile::open_in(&service.start(&Bytes::new()).0, &url).await.unwrap_err();
-        assert_eq!((error.file(), error.io_kind()), (Some(&*url), Some(ErrorKind::NotFound)));
+        let (storage, _) = service.start(&Bytes::new());
+        let error = ParquetFile::open_in(&storage, &url).await.unwrap_err();
+        assert_eq!(error.file(), Some(&*url));
+        assert_eq!(error.io_kind(), Some(ErrorKind::NotFound));
     }
 }

@@ -3,29 +3,32 @@
 use std::sync::Arc;
 
 use arrow_array::{
-    ArrayRef, Decimal128Array, Float32Array, Float64Array, Int8Array, Int32Array, StringArray, UInt32Array,
+    Array, ArrayRef, Decimal128Array, Float32Array, Float64Array, Int8Array, Int32Array, StringArray,
+    UInt32Array,
 };
 use bytes::Bytes;
 use pagehop::SkipReason;
 use parquet::basic::{Encoding, Type};
+use parquet::bloom_filter::Sbbf;
 use parquet::data_type::{ByteArray, FixedLenByteArray, Int96};
 use parquet::file::metadata::ColumnIndexBuilder;
 use parquet::file::statistics::{Statistics, ValueStatistics};
 
 use crate::support::craft::{assemble, edit_footer, edited, edited_as, v1_page};
-use crate::support::{faults, ids, matching, pages_of, scan, with_ids, write};
+use crate::support::{assert_mentions, ids, matching, pages_of, scan, verify_errors, with_ids, write};
 
 /// The column `v`, two rows to a page.
-fn column(values: impl arrow_array::Array + 'static) -> Bytes {
-    write(
-        &with_ids(values.len(), [("v", Arc::new(values) as ArrayRef)]),
-        pages_of(2).set_bloom_filter_enabled(true),
-    )
+fn column(values: impl Array + 'static) -> Bytes {
+    let values: ArrayRef = Arc::new(values);
+    let batch = with_ids(values.len(), [("v", values)]);
+    write(&batch, pages_of(2).set_bloom_filter_enabled(true))
 }
 
+/// The file as `writer` wrote it, with `statistics` as all that it says of `v`.
 fn claiming_as(file: &Bytes, writer: &str, statistics: &Statistics) -> Bytes {
     edited_as(file, writer, 1, |chunk| {
-        (chunk.column_index, chunk.bloom_filter) = (None, None);
+        chunk.column_index = None;
+        chunk.bloom_filter = None;
         edit_footer(chunk, |footer| footer.set_statistics(statistics.clone()));
     })
 }
@@ -39,8 +42,12 @@ fn with_pages(file: &Bytes, pages: &[(Option<[i32; 2]>, i64)]) -> Bytes {
     edited(file, 1, |chunk| {
         let mut index = ColumnIndexBuilder::new(Type::INT32);
         for (bounds, nulls) in pages {
-            let bound = |at: usize| bounds.map_or_else(Vec::new, |bounds| bounds[at].to_le_bytes().to_vec());
-            index.append(bounds.is_none(), bound(0), bound(1), *nulls, None);
+            match bounds {
+                Some([min, max]) => {
+                    index.append(false, min.to_le_bytes().into(), max.to_le_bytes().into(), *nulls, None)
+                }
+                None => index.append(true, Vec::new(), Vec::new(), *nulls, None),
+            }
         }
         chunk.column_index = Some(index.build().unwrap());
     })
@@ -48,12 +55,14 @@ fn with_pages(file: &Bytes, pages: &[(Option<[i32; 2]>, i64)]) -> Bytes {
 
 #[track_caller]
 fn expect(file: &Bytes, sql: &str, rows: &[i64]) {
-    assert_eq!(ids(&scan(file, &matching(sql).columns(["id"])).0), rows, "{sql}");
+    let (found, _) = scan(file, &matching(sql).columns(["id"]));
+    assert_eq!(ids(&found), rows, "{sql}");
 }
 
 #[track_caller]
 fn expect_skipped(file: &Bytes, sql: &str, reason: SkipReason) {
-    assert_eq!(scan(file, &matching(sql)).1.row_groups_skipped.by(reason), 1, "{sql}");
+    let (_, metrics) = scan(file, &matching(sql));
+    assert_eq!(metrics.row_groups_skipped.by(reason), 1, "{sql}");
 }
 
 #[test]
@@ -74,16 +83,9 @@ fn floats_may_hide_nan_unless_a_count_says_otherwise() {
 #[test]
 fn nan_as_either_bound_voids_both() {
     let file = column(Float64Array::from(vec![1.0, f64::NAN, 9.0]));
-    expect(
-        &claiming(&file, &Statistics::double(Some(f64::NAN), Some(1.0), None, Some(0), false)),
-        "v = 9",
-        &[2],
-    );
-    expect(
-        &claiming(&file, &Statistics::double(Some(9.0), Some(f64::NAN), None, Some(0), false)),
-        "v = 1",
-        &[0],
-    );
+    let bounds = |min, max| Statistics::double(Some(min), Some(max), None, Some(0), false);
+    expect(&claiming(&file, &bounds(f64::NAN, 1.0)), "v = 9", &[2]);
+    expect(&claiming(&file, &bounds(9.0, f64::NAN)), "v = 1", &[0]);
 }
 
 #[test]
@@ -196,7 +198,7 @@ fn a_null_page_with_a_negative_count_is_a_page_without_statistics() {
         edit_footer(chunk, |footer| footer.clear_statistics());
     });
     expect(&file, "v = 2", &[1]);
-    assert_eq!(faults(&file), "");
+    assert_eq!(verify_errors(&file), "");
 }
 
 #[test]
@@ -213,7 +215,7 @@ fn claims_that_contradict_themselves_are_dropped_whole() {
     for file in contradictory {
         expect(&file, "v = 3", &[2]);
         expect(&file, "v IS NULL", &[]);
-        assert!(faults(&file).contains("contradict"), "{}", faults(&file));
+        assert_mentions(verify_errors(&file), "contradict");
     }
 }
 
@@ -254,15 +256,13 @@ fn a_lie_about_skipped_pages_is_caught_by_verify_and_avoided_without_indexes() {
             "the chunk's statistics are wrong",
         ),
         (
-            edited(&file, 1, |chunk| {
-                chunk.bloom_filter = Some(parquet::bloom_filter::Sbbf::new_with_num_of_bytes(64))
-            }),
+            edited(&file, 1, |chunk| chunk.bloom_filter = Some(Sbbf::new_with_num_of_bytes(64))),
             "the bloom filter is wrong",
         ),
     ];
     for (file, finding) in lies {
         expect(&file, "v = 3", &[]);
         assert_eq!(ids(&scan(&file, &matching("v = 3").use_indexes(false)).0), [2]);
-        assert!(faults(&file).contains(finding), "{}", faults(&file));
+        assert_mentions(verify_errors(&file), finding);
     }
 }

@@ -11,7 +11,7 @@ use pagehop::{ErrorKind, ScanOptions};
 use parquet::basic::Encoding;
 
 use crate::support::craft::{assemble, edited_as, levels, replace, v1_page, with_footer_bytes};
-use crate::support::{matching, open, scan, try_scan};
+use crate::support::{assert_mentions, matching, open, scan, try_scan};
 
 /// One required column `v` whose plain values are `values`.
 fn plain(declaration: &str, values: &[&[u8]]) -> Bytes {
@@ -19,18 +19,19 @@ fn plain(declaration: &str, values: &[&[u8]]) -> Bytes {
     assemble(&format!("required {declaration};"), values.len() as u64, vec![vec![page]], None)
 }
 
+/// The type of `v`, and its values as text.
 fn shown(file: &Bytes, options: &ScanOptions) -> (DataType, Vec<String>) {
-    let column = scan(file, options).0["v"].clone();
-    (
-        column.data_type().clone(),
-        (0..column.len()).map(|row| array_value_to_string(&column, row).unwrap()).collect(),
-    )
+    let (rows, _) = scan(file, options);
+    let column = &rows["v"];
+    let values = (0..column.len()).map(|row| array_value_to_string(column, row).unwrap()).collect();
+    (column.data_type().clone(), values)
 }
 
 #[test]
 fn logical_types_are_read_and_compared() {
     use DataType::*;
     let uuid = "v = '01010101-0101-0101-0101-010101010101'";
+    // The column, two stored values, a filter that one of them passes, the Arrow type, and that value as text.
     let cases: [(_, [&[u8]; 2], _, _, _); 9] = [
         (
             "binary v (DECIMAL(5,2))",
@@ -73,28 +74,23 @@ fn logical_types_are_read_and_compared() {
         ("int32 v (UINT_8)", [&[0xFF; 4], &[1, 0, 0, 0]], "v > 200", UInt8, "255"),
     ];
     for (declaration, values, filter, data_type, expected) in cases {
-        assert_eq!(
-            shown(&plain(declaration, &values), &matching(filter)),
-            (data_type, vec![expected.to_owned()]),
-            "{declaration}"
-        );
+        let (actual_type, actual) = shown(&plain(declaration, &values), &matching(filter));
+        assert_eq!(actual_type, data_type, "{declaration}");
+        assert_eq!(actual, [expected], "{declaration}");
     }
 }
 
 #[test]
 fn int96_takes_the_unit_chosen_and_never_overflows_silently() {
-    // 9999-12-31 03:00:00, as nanoseconds within the day and a Julian day.
-    let file = plain(
-        "int96 v",
-        &[&[&10_800_000_000_000_i64.to_le_bytes()[..], &5_373_484_i32.to_le_bytes()].concat()],
-    );
+    // 9999-12-31 03:00:00
+    let nanos_of_day = 10_800_000_000_000_i64.to_le_bytes();
+    let julian_day = 5_373_484_i32.to_le_bytes();
+    let file = plain("int96 v", &[&[&nanos_of_day[..], &julian_day].concat()]);
     let (rows, _) = scan(&file, &matching("v > DATE '9999-01-01'").int96_unit(TimeUnit::Microsecond));
     assert_eq!(rows["v"].as_primitive::<TimestampMicrosecondType>().values(), &[253_402_225_200_000_000]);
     let error = try_scan(&open(&file), &ScanOptions::new()).unwrap_err();
-    assert!(
-        error.kind() == ErrorKind::Limit && error.to_string().contains("choose a coarser INT96 unit"),
-        "{error}"
-    );
+    assert_eq!(error.kind(), ErrorKind::Limit, "{error}");
+    assert_mentions(error, "choose a coarser INT96 unit");
 }
 
 #[test]
@@ -142,18 +138,11 @@ fn a_variant_is_read_as_its_storage() {
 #[test]
 #[expect(deprecated, reason = "old files have this encoding")]
 fn bit_packed_levels_start_at_the_most_significant_bit() {
-    let page = v1_page(
-        9,
-        Encoding::PLAIN,
-        Encoding::BIT_PACKED,
-        &[&[0b1100_0000, 0b1000_0000], &[1, 2, 3].map(i32::to_le_bytes).concat()],
-    );
-    let (rows, _) = scan(
-        &assemble("optional int32 v;", 9, vec![vec![page]], None),
-        &ScanOptions::new().rows([1..3, 7..9]),
-    );
-    assert_eq!(
-        rows["v"].as_primitive::<Int32Type>().iter().collect::<Vec<_>>(),
-        [Some(2), None, None, Some(3)]
-    );
+    let levels = [0b1100_0000, 0b1000_0000];
+    let values = [1, 2, 3].map(i32::to_le_bytes).concat();
+    let page = v1_page(9, Encoding::PLAIN, Encoding::BIT_PACKED, &[&levels, &values]);
+    let file = assemble("optional int32 v;", 9, vec![vec![page]], None);
+    let (rows, _) = scan(&file, &ScanOptions::new().rows([1..3, 7..9]));
+    let values: Vec<Option<i32>> = rows["v"].as_primitive::<Int32Type>().iter().collect();
+    assert_eq!(values, [Some(2), None, None, Some(3)]);
 }

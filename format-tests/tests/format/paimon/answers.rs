@@ -2,12 +2,13 @@
 //!
 //! `format-tests/paimon/README.md` describes the folders.
 
+use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
 use arrow_array::RecordBatch;
 use fastrand::Rng;
-use pagehop::{Location, Retractions, Revision, ScanOptions, Split, Storage, Strings, Table};
+use pagehop::{Batches, Location, Retractions, Revision, ScanOptions, Split, Storage, Strings, Table};
 use serde_json::Value;
 
 use super::rows::{assert_same_order, assert_same_rows, lines};
@@ -35,84 +36,128 @@ pub(crate) fn tables_in(folder: &Path) -> Vec<Value> {
     serde_json::from_slice(&std::fs::read(folder.join("index.json")).unwrap()).unwrap()
 }
 
+/// Goes on after a table fails, so that one run names all that do.
 fn check_folder(folder: &Path) {
-    let mut tables = tables_in(folder);
+    let tables = tables_in(folder);
     assert!(tables.len() >= 4);
-    tables.retain(|table| {
-        let location = folder.join(table["name"].as_str().unwrap()).join("table");
-        catch_unwind(AssertUnwindSafe(|| check_table(folder, table, &location.as_path().into()))).is_err()
-    });
-    assert!(tables.is_empty(), "{:?}", tables.iter().map(|table| table["name"].as_str()).collect::<Vec<_>>());
+    let mut failed = Vec::new();
+    for table in &tables {
+        let name = table["name"].as_str().unwrap();
+        let location = Location::from(folder.join(name).join("table").as_path());
+        if catch_unwind(AssertUnwindSafe(|| check_table(folder, table, &location))).is_err() {
+            failed.push(name);
+        }
+    }
+    assert!(failed.is_empty(), "{failed:?}");
 }
 
+/// The strings in a JSON list, which may be absent.
 fn texts(list: &Value) -> Vec<&str> {
-    list.as_array().into_iter().flatten().map(|text| text.as_str().unwrap()).collect()
+    match list.as_array() {
+        Some(items) => items.iter().map(|text| text.as_str().unwrap()).collect(),
+        None => Vec::new(),
+    }
 }
 
 fn read_file(path: PathBuf) -> RecordBatch {
     oracle::read_all(&std::fs::read(path).unwrap().into())
 }
 
+fn names(batch: &RecordBatch) -> Vec<String> {
+    batch.schema_ref().fields().iter().map(|field| field.name().clone()).collect()
+}
+
+/// Checks the table at `location` against its `entry` in the index of `folder`.
 pub(crate) fn check_table(folder: &Path, entry: &Value, location: &Location) {
-    let (name, storage, unordered) =
-        (entry["name"].as_str().unwrap(), Storage::default(), texts(&entry["unordered_columns"]));
-    let open = |revision: &Revision| Table::open_in(&storage, location, revision).wait().unwrap();
+    let name = entry["name"].as_str().unwrap();
+    let table = JavaTable {
+        name,
+        folder: folder.join(name),
+        location,
+        storage: Storage::default(),
+        unordered: texts(&entry["unordered_columns"]),
+    };
     let random = &mut Rng::with_seed(name.bytes().map(u64::from).sum());
     for read in entry["reads"].as_array().unwrap() {
-        let expected = read_file(folder.join(name).join("expected").join(read["expected"].as_str().unwrap()));
+        table.check_read(random, read);
+    }
+    for compaction in entry["compactions"].as_array().unwrap() {
+        table.check_compaction(random, compaction);
+    }
+}
+
+struct JavaTable<'a> {
+    name: &'a str,
+    /// Holds a local copy in `table`, and Java's answers in `expected`.
+    folder: PathBuf,
+    location: &'a Location,
+    storage: Storage,
+    /// The columns whose lists have no defined order.
+    unordered: Vec<&'a str>,
+}
+
+impl JavaTable<'_> {
+    fn open(&self, revision: &Revision) -> Table {
+        Table::open_in(&self.storage, self.location, revision).wait().unwrap()
+    }
+
+    fn check_read(&self, random: &mut Rng, read: &Value) {
         let case = Case {
-            table: open(&revision(read)),
-            storage: &storage,
-            expected,
-            unordered: &unordered,
-            name: format!("{name} {read}"),
+            table: self.open(&revision(read)),
+            storage: &self.storage,
+            expected: read_file(self.folder.join("expected").join(read["expected"].as_str().unwrap())),
+            unordered: &self.unordered,
+            name: format!("{} {read}", self.name),
         };
         case.check_whole();
-        for _ in 0..if case.expected.num_rows() > 0 { QUERIES_PER_READ } else { 0 } {
-            case.check_query(random);
+        if case.expected.num_rows() > 0 {
+            for _ in 0..QUERIES_PER_READ {
+                case.check_query(random);
+            }
         }
         if !case.table.primary_keys().is_empty() {
             case.check_lookup(random);
         }
     }
-    for compaction in entry["compactions"].as_array().unwrap() {
-        let table = open(&Revision::snapshot(compaction["before"].as_i64().unwrap()));
+
+    fn check_compaction(&self, random: &mut Rng, compaction: &Value) {
+        let context = format!("{} {compaction}", self.name);
+        let table = self.open(&Revision::snapshot(compaction["before"].as_i64().unwrap()));
+        let inputs = texts(&compaction["inputs"]);
         let mut files = table.files().wait().unwrap();
-        files.retain(|file| texts(&compaction["inputs"]).contains(&file.name()));
+        files.retain(|file| inputs.contains(&file.name()));
         let retractions =
             if compaction["drop_retractions"] == true { Retractions::Drop } else { Retractions::Keep };
-        let outputs: Vec<_> = texts(&compaction["outputs"])
-            .iter()
-            .map(|path| read_file(folder.join(name).join("table").join(path)))
-            .collect();
-        let expected: Vec<_> = outputs.iter().flat_map(|batch| lines(batch, &unordered)).collect();
         let options = ScanOptions::new().memory(random.choice([1 << 10, 1 << 28]).unwrap());
         let (records, _) = drain(table.compact(&files, retractions, &options)).unwrap();
-        assert!(
-            outputs.iter().all(|output| names(output) == names(&records)),
-            "{name}: {:?}",
-            names(&records)
-        );
-        assert_same_order(&lines(&records, &unordered), &expected, &format!("{name} {compaction}"));
+
+        let mut expected = Vec::new();
+        for path in texts(&compaction["outputs"]) {
+            let output = read_file(self.folder.join("table").join(path));
+            assert_eq!(names(&records), names(&output), "{context}");
+            expected.extend(lines(&output, &self.unordered));
+        }
+        assert_same_order(&lines(&records, &self.unordered), &expected, &context);
     }
 }
 
-fn names(batch: &RecordBatch) -> Vec<String> {
-    batch.schema_ref().fields().iter().map(|field| field.name().clone()).collect()
-}
-
 fn revision(read: &Value) -> Revision {
-    let point = [
-        read["snapshot"].as_i64().map(Revision::snapshot),
-        read["tag"].as_str().map(Revision::tag),
-        read["as_of_millis"].as_i64().map(Revision::as_of),
-    ];
-    read["branch"]
-        .as_str()
-        .into_iter()
-        .fold(point.into_iter().flatten().next().unwrap_or_default(), Revision::on_branch)
+    let revision = if let Some(id) = read["snapshot"].as_i64() {
+        Revision::snapshot(id)
+    } else if let Some(name) = read["tag"].as_str() {
+        Revision::tag(name)
+    } else if let Some(millis) = read["as_of_millis"].as_i64() {
+        Revision::as_of(millis)
+    } else {
+        Revision::latest()
+    };
+    match read["branch"].as_str() {
+        Some(name) => revision.on_branch(name),
+        None => revision,
+    }
 }
 
+/// One revision of a table, and the rows that Java reads from it.
 struct Case<'a> {
     table: Table,
     storage: &'a Storage,
@@ -121,28 +166,33 @@ struct Case<'a> {
     name: String,
 }
 
+#[track_caller]
+fn all_rows(scan: pagehop::Result<Batches>, context: &str) -> RecordBatch {
+    match drain(scan) {
+        Ok((rows, _)) => rows,
+        Err(error) => panic!("{context}: {error}"),
+    }
+}
+
 impl Case<'_> {
     fn lines(&self, batch: &RecordBatch) -> Vec<String> {
         lines(batch, self.unordered)
     }
 
     fn check_whole(&self) {
-        let (rows, _) = drain(self.table.scan(&ScanOptions::new()))
-            .unwrap_or_else(|error| panic!("{}: {error}", self.name));
+        let rows = all_rows(self.table.scan(&ScanOptions::new()), &self.name);
         assert_eq!(names(&rows), names(&self.expected), "{}", self.name);
         assert_same_rows(self.lines(&rows), self.lines(&self.expected), &self.name);
-        assert_eq!(
-            self.table.count(&ScanOptions::new()).wait().unwrap(),
-            rows.num_rows() as u64,
-            "{}",
-            self.name
-        );
+        let count = self.table.count(&ScanOptions::new()).wait().unwrap();
+        assert_eq!(count, rows.num_rows() as u64, "{}", self.name);
     }
 
+    /// Checks random columns under a random filter: through splits, with a limit, or in one scan.
     fn check_query(&self, random: &mut Rng) {
         let depth = random.u8(..3);
         let (predicate, truths) = oracle::predicate(random, &self.expected, depth);
-        let columns = random.choose_multiple(0..self.expected.num_columns(), random.clone().usize(..=3));
+        let column_count = random.usize(..=3);
+        let columns = random.choose_multiple(0..self.expected.num_columns(), column_count);
         let expected = keep(&self.expected.project(&columns).unwrap(), |row| truths[row] == Some(true));
         let context = format!("{}, {columns:?} where {predicate}", self.name);
         let options = ScanOptions::new()
@@ -152,39 +202,54 @@ impl Case<'_> {
             .memory(random.choice([1 << 16, 1 << 28]).unwrap())
             .threads(random.usize(1..=3))
             .split_size(random.choice([10_000, 1 << 27]).unwrap());
-        let read =
-            |batches| self.lines(&drain(batches).unwrap_or_else(|error| panic!("{context}: {error}")).0);
-        let actual = match random.u8(..4) {
-            0 => {
-                let splits = self.table.plan(&options).wait().unwrap();
-                let sent = splits.iter().map(|split| Split::from_bytes(&split.to_bytes().unwrap()).unwrap());
-                sent.flat_map(|split| read(split.read(self.storage, &ScanOptions::new()))).collect()
+
+        let expected = self.lines(&expected);
+        match random.u8(..4) {
+            0 => assert_same_rows(self.read_splits(&options, &context), expected, &context),
+            1 => self.check_count_and_limit(random, options, &expected, &context),
+            _ => {
+                let rows = all_rows(self.table.scan(&options), &context);
+                assert_same_rows(self.lines(&rows), expected, &context);
             }
-            1 => {
-                assert_eq!(
-                    self.table.count(&options).wait().unwrap(),
-                    expected.num_rows() as u64,
-                    "{context}"
-                );
-                let (limit, all) = (random.usize(..=expected.num_rows() + 1), self.lines(&expected));
-                let some = read(self.table.scan(&options.limit(limit as u64)));
-                let all: std::collections::HashSet<_> = all.iter().collect();
-                return assert!(
-                    some.len() == limit.min(expected.num_rows())
-                        && some.iter().all(|line| all.contains(line)),
-                    "{context}"
-                );
-            }
-            _ => read(self.table.scan(&options)),
-        };
-        assert_same_rows(actual, self.lines(&expected), &context);
+        }
     }
 
+    /// Sends each split through its bytes, and reads it.
+    fn read_splits(&self, options: &ScanOptions, context: &str) -> Vec<String> {
+        let mut lines = Vec::new();
+        for split in self.table.plan(options).wait().unwrap() {
+            let received = Split::from_bytes(&split.to_bytes().unwrap()).unwrap();
+            let rows = all_rows(received.read(self.storage, &ScanOptions::new()), context);
+            lines.extend(self.lines(&rows));
+        }
+        lines
+    }
+
+    fn check_count_and_limit(
+        &self,
+        random: &mut Rng,
+        options: ScanOptions,
+        expected: &[String],
+        context: &str,
+    ) {
+        assert_eq!(self.table.count(&options).wait().unwrap(), expected.len() as u64, "{context}");
+
+        let limit = random.usize(..=expected.len() + 1);
+        let rows = all_rows(self.table.scan(&options.limit(limit as u64)), context);
+        assert_eq!(rows.num_rows(), limit.min(expected.len()), "{context}");
+        let expected: HashSet<&String> = expected.iter().collect();
+        for line in self.lines(&rows) {
+            assert!(expected.contains(&line), "{context}: {line}");
+        }
+    }
+
+    /// Looks up the first row and about one in fifty of the others, so that a small table is tested too.
     fn check_lookup(&self, random: &mut Rng) {
-        let is_sought: Vec<_> = (0..self.expected.num_rows()).map(|_| random.u8(..) < 5).collect();
+        let context = format!("{}, looked up", self.name);
+        let is_sought: Vec<bool> =
+            (0..self.expected.num_rows()).map(|row| row == 0 || random.u8(..) < 5).collect();
         let sought = keep(&self.expected, |row| is_sought[row]);
-        let (found, _) = drain(self.table.lookup(&sought, &ScanOptions::new()))
-            .unwrap_or_else(|error| panic!("{}: {error}", self.name));
-        assert_same_rows(self.lines(&found), self.lines(&sought), &format!("{}, looked up", self.name));
+        let found = all_rows(self.table.lookup(&sought, &ScanOptions::new()), &context);
+        assert_same_rows(self.lines(&found), self.lines(&sought), &context);
     }
 }

@@ -6,16 +6,18 @@ use pagehop::{ErrorKind, Revision, ScanOptions, Storage, Table};
 
 use super::writer::{File, Written};
 use super::{drain, sample};
+use crate::support::assert_mentions;
 
 #[track_caller]
 fn assert_fails(written: &Written, words: &[&str]) {
-    let error =
-        Table::open(&*written.path("")).and_then(|table| drain(table.scan(&ScanOptions::new()))).unwrap_err();
-    assert!(
-        words.iter().all(|word| error.to_string().contains(word))
-            && error.kind() != ErrorKind::InvalidArgument,
-        "{error}"
-    );
+    let error = match Table::open(&*written.path("")) {
+        Ok(table) => drain(table.scan(&ScanOptions::new())).unwrap_err(),
+        Err(error) => error,
+    };
+    assert_ne!(error.kind(), ErrorKind::InvalidArgument, "{error}");
+    for word in words {
+        assert_mentions(&error, word);
+    }
 }
 
 fn with_vector(options: &[(&str, &str)]) -> Written {
@@ -50,7 +52,8 @@ fn a_snapshot_that_expires_during_a_scan_is_an_error() {
         let batches = written.open().scan(&ScanOptions::new());
         fs::remove_file(written.path(gone)).unwrap();
         let error = drain(batches).unwrap_err().to_string();
-        assert!(error.contains(gone) && error.contains("expired"), "{error}");
+        assert_mentions(&error, gone);
+        assert_mentions(&error, "expired");
     }
 }
 
@@ -67,7 +70,9 @@ fn keys_out_of_order_are_an_error_and_not_a_wrong_merge() {
 #[test]
 fn an_unknown_kind_of_record_is_refused_with_or_without_a_merge() {
     let mut file = File::of_keys(0..10, 1, 5);
-    (file.records[3].kind, file.records[4].kind) = (7, 3);
+    // No kind has the number 7. The deletion makes the manifest say that kinds must be read.
+    file.records[3].kind = 7;
+    file.records[4].kind = 3;
     assert_fails(&Written::new(&[], std::slice::from_ref(&file)), &["data-0.parquet", "_VALUE_KIND"]);
     assert_fails(&Written::new(&[], &[file, File::of_keys(0..10, 2, 0)]), &["data-0.parquet", "_VALUE_KIND"]);
 }
@@ -84,11 +89,8 @@ fn a_stale_or_garbled_hint_does_not_hide_the_latest_snapshot() {
     let written = Written::new(&[], &[File::of_keys(0..10, 1, 5)]);
     let first = fs::read_to_string(written.path("snapshot/snapshot-1")).unwrap();
     for id in 2..=10 {
-        fs::write(
-            written.path(&format!("snapshot/snapshot-{id}")),
-            first.replace(r#""id":1"#, &format!(r#""id":{id}"#)),
-        )
-        .unwrap();
+        let snapshot = first.replace(r#""id":1"#, &format!(r#""id":{id}"#));
+        fs::write(written.path(&format!("snapshot/snapshot-{id}")), snapshot).unwrap();
     }
     for hint in ["1", "10\n", "", "nine"] {
         fs::write(written.path("snapshot/LATEST"), hint).unwrap();
@@ -100,26 +102,24 @@ fn a_stale_or_garbled_hint_does_not_hide_the_latest_snapshot() {
 
 #[test]
 fn what_is_not_supported_is_refused_by_name() {
-    let features = [
-        ("data-evolution.enabled", "true"),
-        ("scan.fallback-branch", "b"),
-        ("merge-engine", "magic"),
-        ("pk-clustering-override", "true"),
-        ("branch", "b"),
-    ];
-    for (name, value) in features {
-        assert_fails(&Written::new(&[(name, value)], &[]), &[if value == "magic" { value } else { name }]);
+    for (name, value, named) in [
+        ("data-evolution.enabled", "true", "data-evolution.enabled"),
+        ("scan.fallback-branch", "b", "scan.fallback-branch"),
+        ("merge-engine", "magic", "magic"),
+        ("pk-clustering-override", "true", "pk-clustering-override"),
+        ("branch", "b", "branch"),
+    ] {
+        assert_fails(&Written::new(&[(name, value)], &[]), &[named]);
     }
 }
 
 #[test]
 fn a_revision_that_does_not_exist_is_named() {
-    let open = |revision| {
-        Table::open_in(&Storage::default(), &*sample("events"), &revision).wait().unwrap_err().to_string()
-    };
-    assert!(open(Revision::snapshot(99)).contains("no snapshot 99; the table has 1 to 2"));
-    assert!(open(Revision::tag("nope")).contains(r#"no tag "nope""#));
-    assert!(open(Revision::as_of(5)).contains("as old as"));
-    assert!(open(Revision::latest().on_branch("../x")).contains("not the name"));
-    assert!(Table::open(&*sample("nothing")).unwrap_err().to_string().contains("not a Paimon table"));
+    let error =
+        |revision| Table::open_in(&Storage::default(), &*sample("events"), &revision).wait().unwrap_err();
+    assert_mentions(error(Revision::snapshot(99)), "no snapshot 99; the table has 1 to 2");
+    assert_mentions(error(Revision::tag("nope")), r#"no tag "nope""#);
+    assert_mentions(error(Revision::as_of(5)), "as old as");
+    assert_mentions(error(Revision::latest().on_branch("../x")), "not the name");
+    assert_mentions(Table::open(&*sample("nothing")).unwrap_err(), "not a Paimon table");
 }

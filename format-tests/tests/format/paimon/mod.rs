@@ -15,6 +15,8 @@ use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_select::concat::concat_batches;
 use pagehop::{Batches, Metrics, Result};
 
+use crate::support::collect_batches;
+
 /// The folder of the tables that are committed.
 fn samples() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tables")
@@ -24,9 +26,14 @@ fn sample(name: &str) -> PathBuf {
     samples().join(name).join("table")
 }
 
-fn drain(batches: Result<Batches>) -> Result<(RecordBatch, Metrics)> {
-    let mut batches = batches?;
-    let all: Vec<_> = std::iter::from_fn(|| batches.next_batch().transpose()).collect::<Result<_>>()?;
-    assert!(all.iter().all(|batch| batch.num_rows() > 0 && batch.schema() == batches.schema()));
-    Ok((concat_batches(&batches.schema(), &all).unwrap(), batches.metrics()))
+/// All rows of a scan in one batch. Checks that no batch is empty or has another schema than the scan.
+fn drain(scan: Result<Batches>) -> Result<(RecordBatch, Metrics)> {
+    let mut scan = scan?;
+    let batches = collect_batches(&mut scan)?;
+    for batch in &batches {
+        assert!(batch.num_rows() > 0);
+        assert_eq!(batch.schema(), scan.schema());
+    }
+    let rows = concat_batches(&scan.schema(), &batches).unwrap();
+    Ok((rows, scan.metrics()))
 }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array, RecordBatch};
 use fastrand::Rng;
-use pagehop::{Retractions, ScanOptions};
+use pagehop::{Retractions, ScanOptions, Table};
 
 use super::drain;
 use super::rows::{assert_same_order, assert_same_rows, lines};
 use super::writer::{COLUMNS, File, Record, Written};
-use crate::differential::seeds;
 use crate::support::oracle::{keep, predicate};
+use crate::support::{assert_mentions, seeds};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Engine {
@@ -24,6 +24,9 @@ enum Engine {
 }
 
 use Engine::*;
+
+const ENGINES: [Engine; 6] =
+    [Deduplicate, IgnoringDeletes, BySequenceField, UnderVectors, PartialUpdate, Sum];
 
 impl Engine {
     fn options(self) -> &'static [(&'static str, &'static str)] {
@@ -41,120 +44,180 @@ impl Engine {
 
     /// The result of one key's records.
     fn merge(self, mut records: Vec<Record>) -> Option<Record> {
-        let is_add = |record: &Record| record.kind % 2 == 0;
-        let fold = |records: &[Record], step: fn(Option<i64>, Option<i64>, bool) -> Option<i64>| {
-            let column = |column: usize| {
-                records
-                    .iter()
-                    .fold(None, |so_far, record| step(so_far, record.values[column], is_add(record)))
-            };
-            Some(Record {
-                values: [records[0].values[0], column(1), column(2)],
-                kind: 0,
-                ..records.last()?.clone()
-            })
-        };
         records.sort_by_key(|record| record.sequence_number);
-        match self {
-            _ if records.len() == 1 => records.pop(),
-            Deduplicate | UnderVectors => records.pop(),
-            IgnoringDeletes => records.into_iter().rfind(is_add),
-            BySequenceField => records.into_iter().max_by_key(|record| record.values[2]),
-            PartialUpdate => fold(&records, |old, new, _| new.or(old)),
-            Sum => fold(&records, |sum, value, adds| {
-                value.map(|value| sum.unwrap_or(0) + if adds { value } else { -value }).or(sum)
-            }),
+        // Paimon passes on a key's only record as it is, whatever the engine.
+        if records.len() == 1 {
+            return records.pop();
         }
+        match self {
+            Deduplicate | UnderVectors => records.pop(),
+            IgnoringDeletes => records.into_iter().rfind(|record| !record.is_retraction()),
+            BySequenceField => records.into_iter().max_by_key(|record| record.values[2]),
+            PartialUpdate | Sum => Some(self.aggregate(&records)),
+        }
+    }
+
+    /// An insert whose values are made from those of all `records`, which come oldest first.
+    fn aggregate(self, records: &[Record]) -> Record {
+        let newest = records.last().unwrap();
+        let mut values = [Some(newest.key()), None, None];
+        for record in records {
+            for (result, value) in values.iter_mut().zip(record.values).skip(1) {
+                let Some(value) = value else { continue };
+                *result = Some(match self {
+                    Sum if record.is_retraction() => result.unwrap_or(0) - value,
+                    Sum => result.unwrap_or(0) + value,
+                    _ => value,
+                });
+            }
+        }
+        Record { values, sequence_number: newest.sequence_number, kind: 0 }
+    }
+
+    /// The result for each key, in key order. Retractions are among them.
+    fn replay(self, files: &[File]) -> Vec<Record> {
+        let mut by_key: BTreeMap<i64, Vec<Record>> = BTreeMap::new();
+        for file in files {
+            for (row, record) in file.records.iter().enumerate() {
+                if !file.deleted.contains(row as u32) {
+                    by_key.entry(record.key()).or_default().push(record.clone());
+                }
+            }
+        }
+        by_key.into_values().filter_map(|records| self.merge(records)).collect()
+    }
+}
+
+/// Makes the overlapping runs of one bucket.
+struct RunGenerator<'a> {
+    random: &'a mut Rng,
+    engine: Engine,
+    /// About how many keys the bucket has.
+    key_span: i64,
+    /// Whether all files share one span of sequence numbers. Otherwise each has its own.
+    is_shuffled: bool,
+    records_made: i64,
+}
+
+impl RunGenerator<'_> {
+    fn file(&mut self) -> File {
+        let first_key = self.random.i64(-5..self.key_span / 2);
+        let end_key = first_key + self.random.i64(1..self.key_span);
+        let chance_in_256 = self.random.choice([20, 128, 255]).unwrap();
+        let mut file = File::default();
+        for key in first_key..end_key {
+            if key != first_key && self.random.u8(..) > chance_in_256 {
+                continue;
+            }
+            if self.engine == UnderVectors && self.random.u8(..4) == 0 {
+                file.deleted.insert(file.records.len() as u32);
+            }
+            file.records.push(self.record(key));
+        }
+        file
+    }
+
+    fn record(&mut self, key: i64) -> Record {
+        self.records_made += 1;
+        let mut sequence_number = self.records_made;
+        if self.is_shuffled {
+            sequence_number |= self.random.i64(0..100) << 32;
+        }
+        let kinds: &[i8] = if self.engine == PartialUpdate { &[0, 2] } else { &[0, 0, 0, 1, 2, 3] };
+        let kind = *self.random.choice(kinds).unwrap();
+        Record { values: [Some(key), self.value(), self.value()], sequence_number, kind }
+    }
+
+    fn value(&mut self) -> Option<i64> {
+        if self.random.u8(..5) == 0 { None } else { Some(self.random.i64(0..100)) }
     }
 }
 
 fn random_files(random: &mut Rng, engine: Engine) -> Vec<File> {
-    let (mut sequence_number, keys) = (0, random.choice([30, 400, 6000]).unwrap());
-    let runs = if keys < 6000 { random.choice([1, 2, 5, 70]).unwrap() } else { 3 };
-    // Either each file has its own span of sequence numbers, or all share one.
+    let key_span = random.choice([30, 400, 6000]).unwrap();
+    let runs = if key_span < 6000 { random.choice([1, 2, 5, 70]).unwrap() } else { 3 };
     let is_shuffled = random.bool();
-    let mut file = |_| {
-        let (start, density) = (random.i64(-5..keys / 2), random.choice([20, 128, 255]).unwrap());
-        let chosen: Vec<_> = (start..start + random.i64(1..keys))
-            .filter(|&key| key == start || random.u8(..) <= density)
-            .collect();
-        let mut record = |key| {
-            sequence_number += 1;
-            let [a, b] = [(); 2].map(|()| (random.u8(..5) > 0).then(|| random.i64(0..100)));
-            let kind = random
-                .choice(if engine == PartialUpdate { &[0, 2][..] } else { &[0, 0, 0, 1, 2, 3] })
-                .unwrap();
-            let sequence_number =
-                if is_shuffled { random.i64(0..100) << 32 | sequence_number } else { sequence_number };
-            Record { values: [Some(key), a, b], sequence_number, kind: *kind }
-        };
-        let records: Vec<_> = chosen.into_iter().map(&mut record).collect();
-        let deleted =
-            (0..records.len() as u32).filter(|_| engine == UnderVectors && random.u8(..4) == 0).collect();
-        File { level: 0, records, deleted }
-    };
-    (0..runs).map(&mut file).collect()
+    let mut generator = RunGenerator { random, engine, key_span, is_shuffled, records_made: 0 };
+    (0..runs).map(|_| generator.file()).collect()
 }
 
 fn batch(records: &[Record]) -> RecordBatch {
-    let column = |column: usize| {
-        Arc::new(records.iter().map(|record| record.values[column]).collect::<Int64Array>()) as ArrayRef
-    };
-    RecordBatch::try_from_iter(COLUMNS.into_iter().zip([0, 1, 2].map(column))).unwrap()
+    let mut columns: Vec<(&str, ArrayRef)> = Vec::new();
+    for (index, name) in COLUMNS.into_iter().enumerate() {
+        let values: Int64Array = records.iter().map(|record| record.values[index]).collect();
+        columns.push((name, Arc::new(values)));
+    }
+    RecordBatch::try_from_iter(columns).unwrap()
 }
 
 #[test]
 fn merging_equals_replaying_every_record() {
     for seed in seeds(0..48) {
         let random = &mut Rng::with_seed(seed);
-        let engine = [Deduplicate, IgnoringDeletes, BySequenceField, UnderVectors, PartialUpdate, Sum]
-            [seed as usize % 6];
-        let (files, mut by_key) = (random_files(random, engine), BTreeMap::<_, Vec<_>>::new());
-        for file in &files {
-            let live = file.records.iter().enumerate().filter(|(row, _)| !file.deleted.contains(*row as u32));
-            live.for_each(|(_, record)| by_key.entry(record.values[0]).or_default().push(record.clone()));
-        }
-        let results: Vec<_> = by_key.into_values().filter_map(|records| engine.merge(records)).collect();
-        let rows = keep(&batch(&results), |row| results[row].kind % 2 == 0);
-
-        let (written, context) = (Written::new(engine.options(), &files), format!("seed {seed}, {engine:?}"));
-        let table = written.open();
+        let engine = ENGINES[seed as usize % ENGINES.len()];
+        let files = random_files(random, engine);
+        let written = Written::new(engine.options(), &files);
         // With little memory, runs close their files between short steps.
-        let options = ScanOptions::new()
-            .memory(random.choice([0, 1 << 12, 1 << 28]).unwrap())
-            .batch_size(random.usize(50..5000));
-        assert_same_rows(lines(&drain(table.scan(&options)).unwrap().0, &[]), lines(&rows, &[]), &context);
-        for _ in 0..if rows.num_rows() > 0 { 3 } else { 0 } {
-            let (filter, truths) = predicate(random, &rows, 2);
-            let context = format!("{context}, {filter}");
-            let found = drain(table.scan(&options.clone().filter(filter))).unwrap().0;
-            assert_same_rows(
-                lines(&found, &[]),
-                lines(&keep(&rows, |row| truths[row] == Some(true)), &[]),
-                &context,
-            );
-        }
+        let memory = random.choice([0, 1 << 12, 1 << 28]).unwrap();
+        let case = Case {
+            table: written.open(),
+            options: ScanOptions::new().memory(memory).batch_size(random.usize(50..5000)),
+            results: engine.replay(&files),
+            context: format!("seed {seed}, {engine:?}"),
+        };
 
-        let compact =
-            |retractions| drain(table.compact(&table.files().wait().unwrap(), retractions, &options));
+        case.check_scans(random);
         if engine == UnderVectors {
-            assert!(compact(Retractions::Keep).unwrap_err().to_string().contains("level 0"), "{context}");
-            continue;
+            assert_mentions(case.compact(Retractions::Keep).unwrap_err(), "level 0");
+        } else {
+            case.check_compaction(Retractions::Keep);
+            case.check_compaction(Retractions::Drop);
         }
-        for retractions in [Retractions::Keep, Retractions::Drop] {
-            let kept =
-                results.iter().filter(|record| retractions == Retractions::Keep || record.kind % 2 == 0);
-            let kept: Vec<_> = kept.cloned().collect();
-            let line = |(record, values): (&Record, String)| {
-                format!(
-                    r#""{}" | "{}" | "{}" | {values}"#,
-                    record.values[0].unwrap(),
-                    record.sequence_number,
-                    record.kind
-                )
-            };
-            let expected: Vec<_> = kept.iter().zip(lines(&batch(&kept), &[])).map(line).collect();
-            assert_same_order(&lines(&compact(retractions).unwrap().0, &[]), &expected, &context);
+    }
+}
+
+/// A table, and the results that replaying its records gives.
+struct Case {
+    table: Table,
+    options: ScanOptions,
+    results: Vec<Record>,
+    context: String,
+}
+
+impl Case {
+    fn check_scans(&self, random: &mut Rng) {
+        let rows = keep(&batch(&self.results), |row| !self.results[row].is_retraction());
+        let (found, _) = drain(self.table.scan(&self.options)).unwrap();
+        assert_same_rows(lines(&found, &[]), lines(&rows, &[]), &self.context);
+        if rows.num_rows() == 0 {
+            return;
         }
+        for _ in 0..3 {
+            let (filter, truths) = predicate(random, &rows, 2);
+            let context = format!("{}, {filter}", self.context);
+            let (found, _) = drain(self.table.scan(&self.options.clone().filter(filter))).unwrap();
+            let expected = keep(&rows, |row| truths[row] == Some(true));
+            assert_same_rows(lines(&found, &[]), lines(&expected, &[]), &context);
+        }
+    }
+
+    fn compact(&self, retractions: Retractions) -> pagehop::Result<RecordBatch> {
+        let files = self.table.files().wait()?;
+        let (records, _) = drain(self.table.compact(&files, retractions, &self.options))?;
+        Ok(records)
+    }
+
+    fn check_compaction(&self, retractions: Retractions) {
+        let mut kept = self.results.clone();
+        if retractions == Retractions::Drop {
+            kept.retain(|record| !record.is_retraction());
+        }
+        let mut expected = Vec::new();
+        for (record, values) in kept.iter().zip(lines(&batch(&kept), &[])) {
+            let Record { sequence_number, kind, .. } = record;
+            expected.push(format!(r#""{}" | "{sequence_number}" | "{kind}" | {values}"#, record.key()));
+        }
+        let actual = lines(&self.compact(retractions).unwrap(), &[]);
+        assert_same_order(&actual, &expected, &self.context);
     }
 }

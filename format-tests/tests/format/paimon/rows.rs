@@ -9,12 +9,16 @@ use pagehop::roaring::RoaringBitmap;
 
 /// One line for each row, in their order. The elements of `unordered` columns are sorted.
 pub(super) fn lines(batch: &RecordBatch, unordered: &[&str]) -> Vec<String> {
-    let columns = batch.columns().iter().zip(batch.schema_ref().fields());
-    let cells: Vec<_> =
-        columns.map(|(array, field)| texts(array, unordered.contains(&field.name().as_str()))).collect();
-    (0..batch.num_rows())
-        .map(|row| cells.iter().map(|column| &*column[row]).collect::<Vec<_>>().join(" | "))
-        .collect()
+    let mut columns = Vec::new();
+    for (array, field) in batch.columns().iter().zip(batch.schema_ref().fields()) {
+        columns.push(texts(array, unordered.contains(&field.name().as_str())));
+    }
+    (0..batch.num_rows()).map(|row| join_row(&columns, row, " | ")).collect()
+}
+
+fn join_row(columns: &[Vec<String>], row: usize, separator: &str) -> String {
+    let cells: Vec<&str> = columns.iter().map(|column| column[row].as_str()).collect();
+    cells.join(separator)
 }
 
 #[track_caller]
@@ -35,58 +39,61 @@ pub(super) fn assert_same_order(actual: &[String], expected: &[String], context:
     );
 }
 
+/// Each value as text. The entries of a map are always sorted, and the items of a list if it `is_unordered`.
 fn texts(array: &dyn Array, is_unordered: bool) -> Vec<String> {
-    let joined = |mut items: Vec<String>, sorts: bool| {
-        if sorts {
-            items.sort_unstable();
-        }
-        format!("[{}]", items.join(", "))
-    };
-    let within = |items: Vec<String>, ends: &[i32], sorts: bool| {
-        ends.windows(2)
-            .map(|ends| joined(items[ends[0] as usize..ends[1] as usize].to_vec(), sorts))
-            .collect()
-    };
-    let texts: Vec<String> = match array.data_type() {
+    let mut values: Vec<String> = match array.data_type() {
         DataType::Dictionary(_, values) => texts(&cast(array, values).unwrap(), is_unordered),
-        DataType::List(_) => within(
-            texts(array.as_list::<i32>().values(), false),
-            array.as_list::<i32>().offsets(),
-            is_unordered,
-        ),
-        DataType::Map(..) => within(texts(array.as_map().entries(), false), array.as_map().offsets(), true),
+        DataType::List(_) => {
+            let list = array.as_list::<i32>();
+            list_texts(list.values(), list.offsets(), is_unordered)
+        }
+        DataType::Map(..) => {
+            let map = array.as_map();
+            list_texts(map.entries(), map.offsets(), true)
+        }
         DataType::Struct(_) => {
             let fields: Vec<_> =
                 array.as_struct().columns().iter().map(|field| texts(field, false)).collect();
-            (0..array.len())
-                .map(|row| joined(fields.iter().map(|field| field[row].clone()).collect(), false))
-                .collect()
+            (0..array.len()).map(|row| format!("[{}]", join_row(&fields, row, ", "))).collect()
         }
         // As ticks, since a file's INT96 does not say whether it has a zone.
-        DataType::Timestamp(unit, _) => texts(&cast(array, &DataType::Int64).unwrap(), false)
-            .iter()
-            .map(|ticks| format!("{ticks} {unit:?}"))
-            .collect(),
+        DataType::Timestamp(unit, _) => {
+            let ticks = texts(&cast(array, &DataType::Int64).unwrap(), false);
+            ticks.iter().map(|ticks| format!("{ticks} {unit:?}")).collect()
+        }
         DataType::Binary | DataType::BinaryView => {
-            // A bitmap has several spellings.
-            let text = |bytes: &[u8]| {
-                RoaringBitmap::deserialize_from(bytes)
-                    .map_or_else(|_| format!("{bytes:x?}"), |set| format!("{:?}", Vec::from_iter(set)))
-            };
-            cast(array, &DataType::Binary)
-                .unwrap()
-                .as_binary::<i32>()
-                .iter()
-                .map(|bytes| text(bytes.unwrap_or_default()))
-                .collect()
+            let binary = cast(array, &DataType::Binary).unwrap();
+            binary.as_binary::<i32>().iter().map(|bytes| binary_text(bytes.unwrap_or_default())).collect()
         }
         _ => {
             (0..array.len()).map(|row| format!("{:?}", array_value_to_string(array, row).unwrap())).collect()
         }
     };
-    texts
-        .into_iter()
-        .enumerate()
-        .map(|(row, text)| if array.is_null(row) { "null".to_owned() } else { text })
-        .collect()
+    for (row, value) in values.iter_mut().enumerate() {
+        if array.is_null(row) {
+            *value = "null".to_owned();
+        }
+    }
+    values
+}
+
+fn list_texts(items: &dyn Array, offsets: &[i32], is_unordered: bool) -> Vec<String> {
+    let items = texts(items, false);
+    let mut lists = Vec::new();
+    for ends in offsets.windows(2) {
+        let mut list = items[ends[0] as usize..ends[1] as usize].to_vec();
+        if is_unordered {
+            list.sort_unstable();
+        }
+        lists.push(format!("[{}]", list.join(", ")));
+    }
+    lists
+}
+
+/// A Roaring bitmap is shown as its members, since one set can be stored in several ways.
+fn binary_text(bytes: &[u8]) -> String {
+    match RoaringBitmap::deserialize_from(bytes) {
+        Ok(set) => format!("{:?}", Vec::from_iter(set)),
+        Err(_) => format!("{bytes:x?}"),
+    }
 }

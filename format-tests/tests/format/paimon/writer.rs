@@ -15,12 +15,25 @@ use crate::support::{pages_of, write};
 
 pub(super) const COLUMNS: [&str; 3] = ["k", "a", "b"];
 const PAGE_ROWS: usize = 50;
+/// What a serialised 32-bit deletion vector starts with.
+const VECTOR_MAGIC: u32 = 1_581_511_376;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Record {
     pub(super) values: [Option<i64>; 3],
     pub(super) sequence_number: i64,
+    /// 0 inserts, 1 is an update's old row, 2 is its new row, and 3 deletes.
     pub(super) kind: i8,
+}
+
+impl Record {
+    pub(super) fn key(&self) -> i64 {
+        self.values[0].unwrap()
+    }
+
+    pub(super) fn is_retraction(&self) -> bool {
+        self.kind % 2 == 1
+    }
 }
 
 #[derive(Clone, Default)]
@@ -42,42 +55,23 @@ impl File {
     }
 }
 
+/// A table with one snapshot, in a temporary folder.
 pub(super) struct Written(TempDir);
 
 impl Written {
     pub(super) fn new(options: &[(&str, &str)], files: &[File]) -> Self {
         let table = Self(tempfile::tempdir().unwrap());
-        let field = |(id, name)| json!({ "id": id, "name": name, "type": if id == 0 { "BIGINT NOT NULL" } else { "BIGINT" } });
-        let options: serde_json::Map<_, _> = [("bucket", "1")]
-            .iter()
-            .chain(options)
-            .map(|&(name, value)| (name.into(), value.into()))
-            .collect();
-        let fields: Vec<_> = COLUMNS.into_iter().enumerate().map(field).collect();
-        let schema = json!({ "version": 3, "id": 0, "fields": fields, "highestFieldId": 2, "partitionKeys": [], "primaryKeys": ["k"], "options": options });
-        table.put("schema/schema-0", schema.to_string().as_bytes());
-
-        let entries = files
-            .iter()
-            .enumerate()
-            .map(|(number, file)| table.put_data(&format!("data-{number}.parquet"), file));
-        let size = table.put_avro("manifest", entries.collect());
-        let listed = [
-            ("_FILE_NAME", "manifest".into()),
-            ("_FILE_SIZE", size.into()),
-            ("_NUM_ADDED_FILES", (files.len() as i64).into()),
-        ];
-        let more = [
-            ("_VERSION", 2.into()),
-            ("_NUM_DELETED_FILES", 0_i64.into()),
-            ("_PARTITION_STATS", stats(&[])),
-            ("_SCHEMA_ID", 0_i64.into()),
-        ];
-        table.put_avro("delta", vec![record([&listed[..], &more].concat())]);
-        table.put_avro("base", Vec::new());
+        table.put_schema(options);
+        table.put_manifests(files);
         let snapshot = json!({
-            "version": 3, "id": 1, "schemaId": 0, "baseManifestList": "base", "deltaManifestList": "delta",
-            "indexManifest": table.put_vectors(files), "commitKind": "APPEND", "timeMillis": 1,
+            "version": 3,
+            "id": 1,
+            "schemaId": 0,
+            "baseManifestList": "base",
+            "deltaManifestList": "delta",
+            "indexManifest": table.put_vectors(files),
+            "commitKind": "APPEND",
+            "timeMillis": 1,
         });
         table.put("snapshot/snapshot-1", snapshot.to_string().as_bytes());
         table
@@ -91,50 +85,97 @@ impl Written {
         Table::open(self.0.path()).unwrap()
     }
 
+    /// Writes a file, and returns its size.
     fn put(&self, path: &str, bytes: &[u8]) -> i64 {
         fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
         fs::write(self.path(path), bytes).unwrap();
         bytes.len() as i64
     }
 
+    fn put_schema(&self, options: &[(&str, &str)]) {
+        let mut all_options = json!({ "bucket": "1" });
+        for &(name, value) in options {
+            all_options[name] = value.into();
+        }
+        let schema = json!({
+            "version": 3,
+            "id": 0,
+            "fields": [
+                { "id": 0, "name": COLUMNS[0], "type": "BIGINT NOT NULL" },
+                { "id": 1, "name": COLUMNS[1], "type": "BIGINT" },
+                { "id": 2, "name": COLUMNS[2], "type": "BIGINT" },
+            ],
+            "highestFieldId": 2,
+            "partitionKeys": [],
+            "primaryKeys": ["k"],
+            "options": all_options,
+        });
+        self.put("schema/schema-0", schema.to_string().as_bytes());
+    }
+
+    /// Writes the data files, one manifest that adds them all, and the snapshot's two manifest lists.
+    fn put_manifests(&self, files: &[File]) {
+        let mut entries = Vec::new();
+        for (number, file) in files.iter().enumerate() {
+            entries.push(self.put_data(&data_file_name(number), file));
+        }
+        let size = self.put_avro("manifest", entries);
+        let manifest = record([
+            ("_FILE_NAME", "manifest".into()),
+            ("_FILE_SIZE", size.into()),
+            ("_NUM_ADDED_FILES", (files.len() as i64).into()),
+            ("_VERSION", 2.into()),
+            ("_NUM_DELETED_FILES", 0_i64.into()),
+            ("_PARTITION_STATS", stats(&[])),
+            ("_SCHEMA_ID", 0_i64.into()),
+        ]);
+        self.put_avro("delta", vec![manifest]);
+        self.put_avro("base", Vec::new());
+    }
+
+    /// Writes records under the schema that the first of them has, and returns the file's size.
     fn put_avro(&self, name: &str, records: Vec<Avro>) -> i64 {
-        let like = records.first().cloned().unwrap_or_else(|| record([("_VERSION", 2.into())]));
-        let schema = apache_avro::Schema::parse(schema_of("entry", &like)).unwrap();
+        let first = records.first().cloned().unwrap_or_else(|| record([("_VERSION", 2.into())]));
+        let schema = apache_avro::Schema::parse(schema_of("entry", &first)).unwrap();
         let mut writer = apache_avro::Writer::new(&schema, Vec::new()).unwrap();
-        records.into_iter().for_each(|record| _ = writer.append_value(record).unwrap());
+        for record in records {
+            writer.append_value(record).unwrap();
+        }
         self.put(&format!("manifest/{name}"), &writer.into_inner().unwrap())
     }
 
+    /// Writes a data file, and returns its entry for a manifest.
     fn put_data(&self, name: &str, File { level, records, .. }: &File) -> Avro {
-        let columns =
-            [0, 1, 2].map(|column| records.iter().map(|record| record.values[column]).collect::<Vec<_>>());
+        let columns: [Vec<Option<i64>>; 3] =
+            [0, 1, 2].map(|column| records.iter().map(|record| record.values[column]).collect());
+        let keys = records.iter().map(Record::key);
         let numbers = records.iter().map(|record| record.sequence_number);
-        let system: [(_, ArrayRef); 2] = [
+        let kinds = records.iter().map(|record| record.kind);
+        let retractions = records.iter().filter(|record| record.is_retraction()).count();
+
+        let mut arrays: Vec<(&str, ArrayRef)> = vec![
             ("_SEQUENCE_NUMBER", Arc::new(Int64Array::from_iter_values(numbers.clone()))),
-            ("_VALUE_KIND", Arc::new(Int8Array::from_iter_values(records.iter().map(|record| record.kind)))),
+            ("_VALUE_KIND", Arc::new(Int8Array::from_iter_values(kinds))),
         ];
-        let values = COLUMNS
-            .into_iter()
-            .zip(&columns)
-            .map(|(name, values)| (name, Arc::new(Int64Array::from(values.clone())) as _));
-        let batch = RecordBatch::try_from_iter(system.into_iter().chain(values)).unwrap();
+        for (name, values) in COLUMNS.into_iter().zip(&columns) {
+            arrays.push((name, Arc::new(Int64Array::from(values.clone()))));
+        }
+        let batch = RecordBatch::try_from_iter(arrays).unwrap();
         let size = self.put(&format!("bucket-0/{name}"), &write(&batch, pages_of(PAGE_ROWS)));
+
         let file = record([
             ("_FILE_NAME", name.into()),
             ("_FILE_SIZE", size.into()),
             ("_ROW_COUNT", (records.len() as i64).into()),
-            ("_MIN_KEY", binary_row(&[columns[0].iter().copied().min().flatten()])),
-            ("_MAX_KEY", binary_row(&[columns[0].iter().copied().max().flatten()])),
+            ("_MIN_KEY", binary_row(&[keys.clone().min()])),
+            ("_MAX_KEY", binary_row(&[keys.max()])),
             ("_KEY_STATS", stats(&columns[..1])),
             ("_VALUE_STATS", stats(&columns)),
             ("_MIN_SEQUENCE_NUMBER", numbers.clone().min().unwrap().into()),
             ("_MAX_SEQUENCE_NUMBER", numbers.max().unwrap().into()),
             ("_SCHEMA_ID", 0_i64.into()),
             ("_LEVEL", (*level).into()),
-            (
-                "_DELETE_ROW_COUNT",
-                (records.iter().filter(|record| record.kind % 2 == 1).count() as i64).into(),
-            ),
+            ("_DELETE_ROW_COUNT", (retractions as i64).into()),
         ]);
         record([
             ("_VERSION", 2.into()),
@@ -146,31 +187,30 @@ impl Written {
         ])
     }
 
-    /// The name of the index manifest, if any file has a deletion vector.
+    /// Writes the deletion vectors and their index manifest, whose name it returns. `None` if there are none.
     fn put_vectors(&self, files: &[File]) -> Option<&str> {
-        let (mut bytes, mut ranges) = (vec![1], Vec::new());
-        for (number, file) in files.iter().enumerate().filter(|(_, file)| !file.deleted.is_empty()) {
-            let mut payload = 1_581_511_376_u32.to_be_bytes().to_vec();
+        const VERSION: u8 = 1;
+        let mut bytes = vec![VERSION];
+        let mut ranges = Vec::new();
+        for (number, file) in files.iter().enumerate() {
+            if file.deleted.is_empty() {
+                continue;
+            }
+            let mut payload = VECTOR_MAGIC.to_be_bytes().to_vec();
             file.deleted.serialize_into(&mut payload).unwrap();
-            let place = [("f1", (bytes.len() as i32).into()), ("f2", (payload.len() as i32).into())];
-            ranges.push(record(
-                [
-                    &[("f0", format!("data-{number}.parquet").into())],
-                    &place[..],
-                    &[("_CARDINALITY", (file.deleted.len() as i64).into())],
-                ]
-                .concat(),
-            ));
-            bytes.extend(
-                [
-                    &(payload.len() as u32).to_be_bytes()[..],
-                    &payload,
-                    &crc32fast::hash(&payload).to_be_bytes(),
-                ]
-                .concat(),
-            );
+            ranges.push(record([
+                ("f0", data_file_name(number).into()),
+                ("f1", (bytes.len() as i32).into()),
+                ("f2", (payload.len() as i32).into()),
+                ("_CARDINALITY", (file.deleted.len() as i64).into()),
+            ]));
+            bytes.extend((payload.len() as u32).to_be_bytes());
+            bytes.extend(&payload);
+            bytes.extend(crc32fast::hash(&payload).to_be_bytes());
         }
-        ranges.first()?;
+        if ranges.is_empty() {
+            return None;
+        }
         let entry = record([
             ("_VERSION", 1.into()),
             ("_KIND", 0.into()),
@@ -187,49 +227,63 @@ impl Written {
     }
 }
 
+fn data_file_name(number: usize) -> String {
+    format!("data-{number}.parquet")
+}
+
 fn record<'a>(fields: impl IntoIterator<Item = (&'a str, Avro)>) -> Avro {
     Avro::Record(fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
 }
 
+/// The Avro schema that `value` has.
 fn schema_of(name: &str, value: &Avro) -> serde_json::Value {
     match value {
         Avro::Int(_) => "int".into(),
         Avro::Long(_) => "long".into(),
         Avro::String(_) => "string".into(),
         Avro::Array(items) => {
-            json!({ "type": "array", "items": items.first().map_or("long".into(), |item| schema_of(name, item)) })
+            let item_schema = items.first().map_or("long".into(), |item| schema_of(name, item));
+            json!({ "type": "array", "items": item_schema })
         }
         Avro::Record(fields) => {
-            let fields: Vec<_> = fields
-                .iter()
-                .map(|(name, value)| json!({ "name": name, "type": schema_of(name, value) }))
-                .collect();
-            json!({ "type": "record", "name": name, "fields": fields })
+            let mut field_schemas = Vec::new();
+            for (name, value) in fields {
+                field_schemas.push(json!({ "name": name, "type": schema_of(name, value) }));
+            }
+            json!({ "type": "record", "name": name, "fields": field_schemas })
         }
         _ => "bytes".into(),
     }
 }
 
+/// A BinaryRow: its number of fields, a word with a header byte and a bit for each null, and a word for each value.
 fn binary_row(values: &[Option<i64>]) -> Avro {
-    let nulls: u64 =
-        values.iter().enumerate().map(|(place, value)| u64::from(value.is_none()) << (8 + place)).sum();
-    let slots = values.iter().flat_map(|value| value.unwrap_or(0).to_le_bytes());
-    Avro::Bytes(
-        (values.len() as u32).to_be_bytes().into_iter().chain(nulls.to_le_bytes()).chain(slots).collect(),
-    )
+    let mut null_bits = 0_u64;
+    for (index, value) in values.iter().enumerate() {
+        if value.is_none() {
+            null_bits |= 1 << (8 + index);
+        }
+    }
+    let mut bytes = (values.len() as u32).to_be_bytes().to_vec();
+    bytes.extend(null_bits.to_le_bytes());
+    for value in values {
+        bytes.extend(value.unwrap_or(0).to_le_bytes());
+    }
+    Avro::Bytes(bytes)
 }
 
 fn stats(columns: &[Vec<Option<i64>>]) -> Avro {
-    let each = |pick: fn(i64, i64) -> i64| {
-        binary_row(
-            &columns.iter().map(|values| values.iter().flatten().copied().reduce(pick)).collect::<Vec<_>>(),
-        )
-    };
-    let nulls =
-        columns.iter().map(|values| (values.iter().filter(|value| value.is_none()).count() as i64).into());
+    let mut minima = Vec::new();
+    let mut maxima = Vec::new();
+    let mut null_counts = Vec::new();
+    for values in columns {
+        minima.push(values.iter().flatten().copied().min());
+        maxima.push(values.iter().flatten().copied().max());
+        null_counts.push(Avro::Long(values.iter().filter(|value| value.is_none()).count() as i64));
+    }
     record([
-        ("_MIN_VALUES", each(i64::min)),
-        ("_MAX_VALUES", each(i64::max)),
-        ("_NULL_COUNTS", Avro::Array(nulls.collect())),
+        ("_MIN_VALUES", binary_row(&minima)),
+        ("_MAX_VALUES", binary_row(&maxima)),
+        ("_NULL_COUNTS", Avro::Array(null_counts)),
     ])
 }

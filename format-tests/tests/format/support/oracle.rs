@@ -16,61 +16,72 @@ use pagehop::{Column, Comparison, Literal, Predicate, col};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 pub(crate) fn read_all(file: &Bytes) -> RecordBatch {
-    let reader = ParquetRecordBatchReaderBuilder::try_new(file.clone())
-        .unwrap()
-        .with_batch_size(1 << 20)
-        .build()
-        .unwrap();
-    concat_batches(&reader.schema(), &reader.collect::<Result<Vec<_>, _>>().unwrap()).unwrap()
+    let builder = ParquetRecordBatchReaderBuilder::try_new(file.clone()).unwrap();
+    let reader = builder.with_batch_size(1 << 20).build().unwrap();
+    let schema = reader.schema();
+    let batches: Vec<RecordBatch> = reader.map(Result::unwrap).collect();
+    concat_batches(&schema, &batches).unwrap()
 }
 
 pub(crate) fn keep(batch: &RecordBatch, is_kept: impl Fn(usize) -> bool) -> RecordBatch {
-    filter_record_batch(batch, &(0..batch.num_rows()).map(|row| Some(is_kept(row))).collect::<BooleanArray>())
-        .unwrap()
+    let mask: Vec<bool> = (0..batch.num_rows()).map(is_kept).collect();
+    filter_record_batch(batch, &BooleanArray::from(mask)).unwrap()
 }
 
 /// Compares by value: `actual` may hold its strings in other types.
 #[track_caller]
 pub(crate) fn assert_same(actual: &RecordBatch, expected: &RecordBatch, context: &str) {
-    assert_eq!(
-        (actual.num_rows(), actual.num_columns()),
-        (expected.num_rows(), expected.num_columns()),
-        "{context}"
-    );
+    assert_eq!(actual.num_rows(), expected.num_rows(), "rows, {context}");
+    assert_eq!(actual.num_columns(), expected.num_columns(), "columns, {context}");
     for (index, (actual, expected)) in actual.columns().iter().zip(expected.columns()).enumerate() {
         assert_eq!(&cast(actual, expected.data_type()).unwrap(), expected, "column {index}, {context}");
     }
 }
 
-/// A predicate, and whether it is true, false or unknown for each row.
-pub(crate) type Judged = (Predicate, Vec<Option<bool>>);
+/// A truth value of SQL. `None` is unknown.
+type Truth = Option<bool>;
 
-pub(crate) fn predicate(random: &mut Rng, batch: &RecordBatch, depth: u8) -> Judged {
-    let both = |a: Option<bool>, b: Option<bool>| {
-        if a == Some(false) || b == Some(false) { Some(false) } else { a.and(b) }
-    };
-    let not = |truth: Option<bool>| truth.map(|truth| !truth);
-    match random.u8(..if depth == 0 { 1 } else { 5 }) {
+/// A predicate, and its truth for each row.
+pub(crate) type Evaluated = (Predicate, Vec<Truth>);
+
+fn not(truth: Truth) -> Truth {
+    truth.map(|truth| !truth)
+}
+
+fn and(left: Truth, right: Truth) -> Truth {
+    match (left, right) {
+        (Some(false), _) | (_, Some(false)) => Some(false),
+        (Some(true), Some(true)) => Some(true),
+        _ => None,
+    }
+}
+
+fn or(left: Truth, right: Truth) -> Truth {
+    not(and(not(left), not(right)))
+}
+
+/// A random predicate on the batch's columns, with at most `depth` levels of `AND`, `OR` and `NOT`.
+pub(crate) fn predicate(random: &mut Rng, batch: &RecordBatch, depth: u8) -> Evaluated {
+    let shape = if depth == 0 { 0 } else { random.u8(..5) };
+    match shape {
         1 => {
             let (inner, truths) = predicate(random, batch, depth - 1);
             (!inner, truths.into_iter().map(not).collect())
         }
-        junction @ (2 | 3) => {
-            let [(left, a), (right, b)] = [(); 2].map(|()| predicate(random, batch, depth - 1));
-            let pairs = a.into_iter().zip(b);
-            match junction {
-                2 => (left.and(right), pairs.map(|(a, b)| both(a, b)).collect()),
-                _ => (left.or(right), pairs.map(|(a, b)| not(both(not(a), not(b)))).collect()),
+        2 | 3 => {
+            let (left, left_truths) = predicate(random, batch, depth - 1);
+            let (right, right_truths) = predicate(random, batch, depth - 1);
+            let pairs = left_truths.into_iter().zip(right_truths);
+            if shape == 2 {
+                (left.and(right), pairs.map(|(left, right)| and(left, right)).collect())
+            } else {
+                (left.or(right), pairs.map(|(left, right)| or(left, right)).collect())
             }
         }
         _ => {
             let index = random.usize(..batch.num_columns());
-            condition(
-                random,
-                col(batch.schema().field(index).name()),
-                batch.column(index),
-                vec![true; batch.num_rows()],
-            )
+            let column = col(batch.schema().field(index).name());
+            condition(random, column, batch.column(index), vec![true; batch.num_rows()])
         }
     }
 }
@@ -84,107 +95,134 @@ enum Value {
     Bytes(Vec<u8>),
 }
 
-/// Whether values of this type have a model here. Others are only tested for null.
-fn is_judged(data_type: &DataType) -> bool {
+/// Whether a [`Value`] can hold values of this type. Others are only tested for null.
+fn is_modelled(data_type: &DataType) -> bool {
     !data_type.is_nested() && !matches!(data_type, DataType::Time32(_) | DataType::Decimal128(_, 4..))
 }
 
-fn condition(random: &mut Rng, column: Column, array: &ArrayRef, mut is_valid: Vec<bool>) -> Judged {
-    is_valid.iter_mut().enumerate().for_each(|(row, is_valid)| *is_valid &= array.is_valid(row));
-    if let Some(structs) = array.as_struct_opt().filter(|_| random.u8(..4) > 0) {
-        let index = random.usize(..structs.num_columns());
-        return condition(
-            random,
-            column.field(structs.column_names()[index]),
-            structs.column(index),
-            is_valid,
-        );
+/// A random condition on a column or on a field within it. `is_valid` is false where a struct around it is null.
+fn condition(random: &mut Rng, column: Column, array: &ArrayRef, mut is_valid: Vec<bool>) -> Evaluated {
+    for (row, is_valid) in is_valid.iter_mut().enumerate() {
+        *is_valid &= array.is_valid(row);
     }
-    if !is_judged(array.data_type()) || random.u8(..8) == 0 {
+    if let Some(structs) = array.as_struct_opt()
+        && random.u8(..4) > 0
+    {
+        let index = random.usize(..structs.num_columns());
+        let field = column.field(structs.column_names()[index]);
+        return condition(random, field, structs.column(index), is_valid);
+    }
+    if !is_modelled(array.data_type()) || random.u8(..8) == 0 {
         return (column.is_null(), is_valid.iter().map(|is_valid| Some(!is_valid)).collect());
     }
-    let values = values(array);
-    let judge = |test: &dyn Fn(&Value) -> Option<bool>| {
-        values.iter().zip(&is_valid).map(|(value, ok)| test(value).filter(|_| *ok)).collect()
-    };
-    let pick = |random: &mut Rng| {
-        nudged(&values[random.usize(..values.len())], random.choice([0, 0, 0, -1, 1, 1000]).unwrap())
-    };
-    match (random.u8(..6), pick(random)) {
-        (0, Value::Bytes(bytes)) => {
-            let prefix: String = String::from_utf8_lossy(&bytes).chars().take(random.usize(..4)).collect();
-            (
-                column.starts_with(&prefix),
-                judge(&|value| {
-                    Some(matches!(value, Value::Bytes(bytes) if bytes.starts_with(prefix.as_bytes())))
-                }),
-            )
-        }
-        (0 | 1, _) => {
-            let list: Vec<_> = (0..random.choice([1, 3, 30]).unwrap()).map(|_| pick(random)).collect();
-            let null = (random.u8(..6) == 0).then_some(Literal::Null);
-            let truths = judge(&|value| {
-                Some(list.iter().any(|item| order(value, item).is_eq()))
-                    .filter(|found| *found || null.is_none())
-            });
-            (column.is_in(list.iter().map(literal).chain(null)), truths)
-        }
-        (_, other) => {
-            use Comparison::*;
-            let tests = [
-                Ordering::is_eq,
-                Ordering::is_ne,
-                Ordering::is_lt,
-                Ordering::is_le,
-                Ordering::is_gt,
-                Ordering::is_ge,
-            ];
-            let (comparison, holds) =
-                random.choice([Eq, NotEq, Lt, LtEq, Gt, GtEq].into_iter().zip(tests)).unwrap();
-            (
-                Predicate::Compare(column, comparison, literal(&other)),
-                judge(&|value| Some(holds(order(value, &other)))),
-            )
-        }
+
+    let leaf = Leaf { column, values: values(array), is_valid };
+    let kind = random.u8(..6);
+    match leaf.pick_value(random) {
+        Value::Bytes(bytes) if kind == 0 => leaf.starts_with(random, &bytes),
+        _ if kind <= 1 => leaf.in_list(random),
+        value => leaf.compare(random, &value),
     }
 }
 
+/// A column of single values, on which conditions are made.
+struct Leaf {
+    column: Column,
+    values: Vec<Value>,
+    is_valid: Vec<bool>,
+}
+
+impl Leaf {
+    fn pick_value(&self, random: &mut Rng) -> Value {
+        let value = random.choice(&self.values).unwrap();
+        nudged(value, random.choice([0, 0, 0, -1, 1, 1000]).unwrap())
+    }
+
+    /// The outcome of `test` for each row. It is unknown for a null.
+    fn evaluate(&self, test: impl Fn(&Value) -> Truth) -> Vec<Truth> {
+        let mut truths = Vec::new();
+        for (value, &is_valid) in self.values.iter().zip(&self.is_valid) {
+            truths.push(if is_valid { test(value) } else { None });
+        }
+        truths
+    }
+
+    fn starts_with(self, random: &mut Rng, sample: &[u8]) -> Evaluated {
+        let prefix: String = String::from_utf8_lossy(sample).chars().take(random.usize(..4)).collect();
+        let truths = self.evaluate(|value| {
+            Some(matches!(value, Value::Bytes(bytes) if bytes.starts_with(prefix.as_bytes())))
+        });
+        (self.column.starts_with(prefix), truths)
+    }
+
+    fn in_list(self, random: &mut Rng) -> Evaluated {
+        let len = random.choice([1, 3, 30]).unwrap();
+        let list: Vec<Value> = (0..len).map(|_| self.pick_value(random)).collect();
+        let has_null = random.u8(..6) == 0;
+        let truths = self.evaluate(|value| {
+            let is_listed = list.iter().any(|item| order(value, item).is_eq());
+            if has_null && !is_listed { None } else { Some(is_listed) }
+        });
+        let mut literals: Vec<Literal> = list.iter().map(literal).collect();
+        if has_null {
+            literals.push(Literal::Null);
+        }
+        (self.column.is_in(literals), truths)
+    }
+
+    fn compare(self, random: &mut Rng, other: &Value) -> Evaluated {
+        use Comparison::{Eq, Gt, GtEq, Lt, LtEq, NotEq};
+        let comparison = random.choice([Eq, NotEq, Lt, LtEq, Gt, GtEq]).unwrap();
+        let holds = match comparison {
+            Eq => Ordering::is_eq,
+            NotEq => Ordering::is_ne,
+            Lt => Ordering::is_lt,
+            LtEq => Ordering::is_le,
+            Gt => Ordering::is_gt,
+            GtEq => Ordering::is_ge,
+        };
+        let truths = self.evaluate(|value| Some(holds(order(value, other))));
+        (Predicate::Compare(self.column, comparison, literal(other)), truths)
+    }
+}
+
+/// A value for every row. Those of nulls are arbitrary.
 fn values(array: &ArrayRef) -> Vec<Value> {
-    let to = |array: &ArrayRef, data_type| cast(array, &data_type).unwrap();
-    let ticks = |nanos: i128| {
-        to(array, DataType::Int64)
-            .as_primitive::<Int64Type>()
-            .values()
-            .iter()
-            .map(|&ticks| Value::Nanos(i128::from(ticks) * nanos))
-            .collect()
+    let cast_to = |data_type| cast(array, &data_type).unwrap();
+    let instants = |nanos_per_tick: i128| {
+        let ticks = cast_to(DataType::Int64);
+        let ticks = ticks.as_primitive::<Int64Type>().values();
+        ticks.iter().map(|&ticks| Value::Nanos(i128::from(ticks) * nanos_per_tick)).collect()
     };
     match array.data_type() {
         DataType::Boolean => array.as_boolean().values().iter().map(Value::Boolean).collect(),
-        DataType::Date32 => ticks(86_400_000_000_000),
-        DataType::Timestamp(TimeUnit::Millisecond, _) => ticks(1_000_000),
-        DataType::Timestamp(TimeUnit::Nanosecond, _) => ticks(1),
-        DataType::Timestamp(..) => ticks(1_000),
-        DataType::Duration(_) => values(&to(array, DataType::Int64)),
-        float if float.is_floating() => to(array, DataType::Float64)
-            .as_primitive::<Float64Type>()
-            .values()
-            .iter()
-            .copied()
-            .map(Value::Float)
-            .collect(),
-        number if number.is_numeric() => to(array, DataType::Decimal256(76, 3))
-            .as_primitive::<Decimal256Type>()
-            .values()
-            .iter()
-            .copied()
-            .map(Value::Thousandths)
-            .collect(),
-        _ => to(array, DataType::Binary)
-            .as_binary::<i32>()
-            .iter()
-            .map(|bytes| Value::Bytes(bytes.unwrap_or_default().to_vec()))
-            .collect(),
+        DataType::Date32 => instants(86_400_000_000_000),
+        DataType::Timestamp(TimeUnit::Millisecond, _) => instants(1_000_000),
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => instants(1),
+        DataType::Timestamp(..) => instants(1_000),
+        DataType::Duration(_) => values(&cast_to(DataType::Int64)),
+        float if float.is_floating() => {
+            let floats = cast_to(DataType::Float64);
+            floats.as_primitive::<Float64Type>().values().iter().copied().map(Value::Float).collect()
+        }
+        number if number.is_numeric() => {
+            let decimals = cast_to(DataType::Decimal256(76, 3));
+            decimals
+                .as_primitive::<Decimal256Type>()
+                .values()
+                .iter()
+                .copied()
+                .map(Value::Thousandths)
+                .collect()
+        }
+        _ => {
+            let binary = cast_to(DataType::Binary);
+            binary
+                .as_binary::<i32>()
+                .iter()
+                .map(|bytes| Value::Bytes(bytes.unwrap_or_default().to_vec()))
+                .collect()
+        }
     }
 }
 
@@ -196,7 +234,8 @@ fn nudged(value: &Value, by: i32) -> Value {
         Value::Nanos(nanos) => Value::Nanos(nanos + i128::from(by)),
         Value::Float(float) => Value::Float(float + f64::from(by) * 1e-9),
         Value::Bytes(bytes) if by < 0 => Value::Bytes(bytes[..bytes.len() / 2].to_vec()),
-        Value::Bytes(bytes) => Value::Bytes([bytes, &[0xFF][..by.min(1) as usize]].concat()),
+        Value::Bytes(bytes) if by > 0 => Value::Bytes([bytes.as_slice(), &[0xFF]].concat()),
+        Value::Bytes(_) => value.clone(),
     }
 }
 
@@ -210,6 +249,7 @@ fn literal(value: &Value) -> Literal {
     }
 }
 
+/// NaN equals itself, and is greater than every other float.
 fn order(a: &Value, b: &Value) -> Ordering {
     match (a, b) {
         (Value::Boolean(a), Value::Boolean(b)) => a.cmp(b),

@@ -1,16 +1,20 @@
 //! Random schemas, data and writer settings.
 
+use std::iter;
 use std::sync::Arc;
 
 use arrow_array::*;
-use arrow_buffer::{NullBuffer, OffsetBuffer, i256};
+use arrow_buffer::{MutableBuffer, NullBuffer, OffsetBuffer, i256};
 use arrow_cast::cast;
 use arrow_schema::{DataType, Field, Fields, TimeUnit};
 use bytes::Bytes;
 use fastrand::Rng;
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::basic::{Compression, Encoding, Type};
-use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterVersion};
+use parquet::file::properties::{
+    EnabledStatistics, WriterProperties, WriterPropertiesBuilder, WriterVersion,
+};
+use parquet::schema::types::ColumnDescriptor;
 
 /// A table of up to `max_rows` rows, as some writer settings store it.
 pub(crate) fn file(random: &mut Rng, max_rows: usize) -> Bytes {
@@ -21,175 +25,189 @@ pub(crate) fn file(random: &mut Rng, max_rows: usize) -> Bytes {
     super::write(&batch, properties(random, &batch))
 }
 
+/// A field with at most `depth` levels of nesting below it.
 fn field(random: &mut Rng, name: &str, depth: u8) -> Field {
-    use DataType::*;
-    let inner = |random: &mut Rng, name: &str| Arc::new(field(random, name, depth - 1));
-    let data_type = match random.u8(..if depth == 0 { 1 } else { 14 }) {
-        9 | 10 => Struct((0..random.usize(1..4)).map(|index| inner(random, &format!("f{index}"))).collect()),
-        11 => List(inner(random, "item")),
-        12 if random.bool() => LargeList(inner(random, "item")),
-        12 => FixedSizeList(inner(random, "item"), 2),
+    use DataType::{FixedSizeList, LargeList, List, Map, Struct, Utf8};
+    let child = |random: &mut Rng, name: &str| Arc::new(field(random, name, depth - 1));
+    let shape = if depth == 0 { 0 } else { random.u8(..14) };
+    let data_type = match shape {
+        9 | 10 => Struct((0..random.usize(1..4)).map(|index| child(random, &format!("f{index}"))).collect()),
+        11 => List(child(random, "item")),
+        12 if random.bool() => LargeList(child(random, "item")),
+        12 => FixedSizeList(child(random, "item"), 2),
         13 => {
-            let entries = vec![Arc::new(Field::new("key", Utf8, false)), inner(random, "value")];
+            let entries = vec![Arc::new(Field::new("key", Utf8, false)), child(random, "value")];
             Map(Field::new("entries", Struct(entries.into()), false).into(), false)
         }
-        _ => {
-            let zoned = Timestamp(TimeUnit::Microsecond, Some("+02:00".into()));
-            let coded = Dictionary(Int16.into(), Utf8.into());
-            let types = [
-                Boolean,
-                Int8,
-                Int16,
-                Int32,
-                Int64,
-                UInt8,
-                UInt16,
-                UInt32,
-                UInt64,
-                Float16,
-                Float32,
-                Float64,
-                Utf8,
-                Utf8,
-                LargeUtf8,
-                Utf8View,
-                Binary,
-                FixedSizeBinary(3),
-                FixedSizeBinary(16),
-                Decimal32(9, 1),
-                Decimal64(12, 0),
-                Decimal128(9, 2),
-                Decimal128(18, 2),
-                Decimal128(30, 2),
-                Decimal256(50, 1),
-                Date32,
-                Timestamp(TimeUnit::Millisecond, None),
-                zoned,
-                Duration(TimeUnit::Second),
-                coded,
-            ];
-            random.choice(types).unwrap()
-        }
+        _ => leaf_type(random),
     };
-    Field::new(name, data_type, random.u8(..4) > 0)
+    let is_nullable = random.u8(..4) > 0;
+    Field::new(name, data_type, is_nullable)
 }
 
-/// Small integers that are sorted, in runs or scattered, with few or many distinct values.
-fn seeds(random: &mut Rng, len: usize) -> Vec<i64> {
-    let (spread, run) = (random.choice([1, 3, 40, 3000]).unwrap(), random.choice([1, 1, 20, 700]).unwrap());
-    let runs =
-        std::iter::repeat_with(|| std::iter::repeat_n(random.i64(-spread..=spread), random.usize(1..=run)));
-    let mut seeds: Vec<_> = runs.flatten().take(len).collect();
-    if random.u8(..3) == 0 {
-        seeds.sort_unstable();
+fn leaf_type(random: &mut Rng) -> DataType {
+    use DataType::*;
+    let types = [
+        Boolean,
+        Int8,
+        Int16,
+        Int32,
+        Int64,
+        UInt8,
+        UInt16,
+        UInt32,
+        UInt64,
+        Float16,
+        Float32,
+        Float64,
+        Utf8,
+        Utf8,
+        LargeUtf8,
+        Utf8View,
+        Binary,
+        FixedSizeBinary(3),
+        FixedSizeBinary(16),
+        Decimal32(9, 1),
+        Decimal64(12, 0),
+        Decimal128(9, 2),
+        Decimal128(18, 2),
+        Decimal128(30, 2),
+        Decimal256(50, 1),
+        Date32,
+        Timestamp(TimeUnit::Millisecond, None),
+        Timestamp(TimeUnit::Microsecond, Some("+02:00".into())),
+        Duration(TimeUnit::Second),
+        Dictionary(Int16.into(), Utf8.into()),
+    ];
+    random.choice(types).unwrap()
+}
+
+/// Integers of at most 3,000 either way that are sorted, in runs or scattered, with few or many distinct values.
+/// Values of every type, and nulls, are derived from them.
+fn small_integers(random: &mut Rng, len: usize) -> Vec<i64> {
+    let spread = random.choice([1, 3, 40, 3000]).unwrap();
+    let longest_run = random.choice([1, 1, 20, 700]).unwrap();
+    let mut integers = Vec::new();
+    while integers.len() < len {
+        let value = random.i64(-spread..=spread);
+        integers.extend(iter::repeat_n(value, random.usize(1..=longest_run)));
     }
-    seeds
+    integers.truncate(len);
+    if random.u8(..3) == 0 {
+        integers.sort_unstable();
+    }
+    integers
 }
 
 fn structs(random: &mut Rng, fields: &Fields, len: usize, nulls: Option<NullBuffer>) -> StructArray {
-    StructArray::new(fields.clone(), fields.iter().map(|field| array(random, field, len)).collect(), nulls)
+    let columns = fields.iter().map(|field| array(random, field, len)).collect();
+    StructArray::new(fields.clone(), columns, nulls)
 }
 
 fn array(random: &mut Rng, field: &Field, len: usize) -> ArrayRef {
-    let null_below =
-        if field.is_nullable() { random.choice([-9999, -9999, -30, -1, 2, 9999]).unwrap() } else { -9999 };
-    let nulls = Some(seeds(random, len).into_iter().map(|seed| seed >= null_below).collect::<NullBuffer>());
-    let nulls = nulls.filter(|nulls| nulls.null_count() > 0);
-    let longest = random.choice([1, 3, 6]).unwrap();
-    let is_valid = |row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
-    let offsets = OffsetBuffer::from_lengths(
-        (0..len).map(|row| if is_valid(row) { random.usize(..=longest) } else { 0 }),
-    );
-    let elements = offsets[len] as usize;
+    let nulls = if field.is_nullable() { nulls(random, len) } else { None };
     match field.data_type() {
         DataType::Struct(fields) => Arc::new(structs(random, fields, len, nulls)),
-        DataType::List(item) | DataType::LargeList(item) => cast(
-            &ListArray::new(item.clone(), offsets, array(random, item, elements), nulls),
-            field.data_type(),
-        )
-        .unwrap(),
+        DataType::List(item) | DataType::LargeList(item) => {
+            let offsets = offsets(random, len, nulls.as_ref());
+            let items = array(random, item, offsets[len] as usize);
+            cast(&ListArray::new(item.clone(), offsets, items, nulls), field.data_type()).unwrap()
+        }
         DataType::FixedSizeList(item, _) => {
             Arc::new(FixedSizeListArray::new(item.clone(), 2, array(random, item, 2 * len), nulls))
         }
         DataType::Map(entries, _) => {
-            let pairs = StructArray::from(array(random, entries, elements).to_data());
+            let offsets = offsets(random, len, nulls.as_ref());
+            let pairs = StructArray::from(array(random, entries, offsets[len] as usize).to_data());
             Arc::new(MapArray::new(entries.clone(), offsets, pairs, nulls, false))
         }
-        leaf => make_array(
-            values(leaf, &seeds(random, len), random.bool())
-                .to_data()
-                .into_builder()
-                .nulls(nulls)
-                .build()
-                .unwrap(),
-        ),
+        leaf => {
+            let values = values(leaf, &small_integers(random, len), random.bool());
+            make_array(values.to_data().into_builder().nulls(nulls).build().unwrap())
+        }
     }
 }
 
-/// A value for each seed. With `is_wide`, they reach to the ends of their type.
-fn values(data_type: &DataType, seeds: &[i64], is_wide: bool) -> ArrayRef {
+/// No nulls, some, or nothing else.
+fn nulls(random: &mut Rng, len: usize) -> Option<NullBuffer> {
+    let null_below = random.choice([i64::MIN, i64::MIN, -30, -1, 2, i64::MAX]).unwrap();
+    let nulls: NullBuffer =
+        small_integers(random, len).into_iter().map(|value| value >= null_below).collect();
+    if nulls.null_count() == 0 { None } else { Some(nulls) }
+}
+
+/// The offsets of short lists, of which the null ones are empty.
+fn offsets(random: &mut Rng, len: usize, nulls: Option<&NullBuffer>) -> OffsetBuffer<i32> {
+    let longest = random.choice([1, 3, 6]).unwrap();
+    let mut lengths = Vec::new();
+    for row in 0..len {
+        let is_null = nulls.is_some_and(|nulls| nulls.is_null(row));
+        lengths.push(if is_null { 0 } else { random.usize(..=longest) });
+    }
+    OffsetBuffer::from_lengths(lengths)
+}
+
+/// A value for each integer. With `is_wide`, they reach to the ends of their type.
+fn values(data_type: &DataType, integers: &[i64], is_wide: bool) -> ArrayRef {
     use DataType::*;
-    let text = |&seed: &i64| {
-        format!(
-            "{}{}",
-            ["", "k", "é€", "a-long-shared-prefix-"][seed as usize % 4],
-            "7x".repeat(seed as usize % 3) + &seed.to_string()
-        )
-    };
-    let fixed = |width: usize, scale: i128| {
-        let bytes = seeds.iter().flat_map(|&seed| {
-            i256::from_i128(i128::from(seed).wrapping_mul(scale)).to_le_bytes().into_iter().take(width)
-        });
-        let buffer = arrow_buffer::MutableBuffer::from_iter(bytes);
-        let data =
-            new_empty_array(data_type).to_data().into_builder().len(seeds.len()).buffers(vec![buffer.into()]);
-        make_array(data.align_buffers(true).build().unwrap())
-    };
     match data_type {
-        Boolean => Arc::new(seeds.iter().map(|seed| Some(seed % 2 == 0)).collect::<BooleanArray>()),
+        Boolean => Arc::new(integers.iter().map(|integer| Some(integer % 2 == 0)).collect::<BooleanArray>()),
         Float16 | Float32 | Float64 => {
-            let special = |seed: i64| {
-                [f64::NAN, -0.0, f64::INFINITY, f64::NEG_INFINITY]
-                    .get(seed as usize % 23)
-                    .copied()
-                    .filter(|_| is_wide)
-            };
-            cast(
-                &Float64Array::from_iter_values(
-                    seeds.iter().map(|&seed| special(seed).unwrap_or(seed as f64 / 10.0)),
-                ),
-                data_type,
-            )
-            .unwrap()
+            let floats =
+                Float64Array::from_iter_values(integers.iter().map(|&integer| float(integer, is_wide)));
+            cast(&floats, data_type).unwrap()
         }
         Utf8 | LargeUtf8 | Utf8View | Binary | Dictionary(..) => {
-            let strings = seeds.iter().map(|seed| if *seed == 0 { String::new() } else { text(seed) });
-            cast(&StringArray::from_iter_values(strings), data_type).unwrap()
+            let strings = StringArray::from_iter_values(integers.iter().map(|&integer| text(integer)));
+            cast(&strings, data_type).unwrap()
         }
-        FixedSizeBinary(width) => fixed(*width as usize, 0x0101_0101_0101),
+        FixedSizeBinary(_) => fixed_width(data_type, integers, 0x0101_0101_0101),
+        _ if !is_wide => fixed_width(data_type, integers, 1),
         Decimal32(precision, _)
         | Decimal64(precision, _)
         | Decimal128(precision, _)
-        | Decimal256(precision, _) => fixed(
-            data_type.primitive_width().unwrap(),
-            if is_wide { 10i128.pow(u32::from(*precision.min(&30)) - 4) } else { 1 },
-        ),
-        _ => fixed(data_type.primitive_width().unwrap(), if is_wide { 0x0123_4567_89AB_CDEF } else { 1 }),
+        | Decimal256(precision, _) => {
+            // The integers have four digits, which the precision must leave room for.
+            let digits = u32::from(*precision.min(&30)) - 4;
+            fixed_width(data_type, integers, 10_i128.pow(digits))
+        }
+        _ => fixed_width(data_type, integers, 0x0123_4567_89AB_CDEF),
     }
 }
 
-fn properties(random: &mut Rng, batch: &RecordBatch) -> parquet::file::properties::WriterPropertiesBuilder {
-    use Compression::*;
-    let codecs = [
-        UNCOMPRESSED,
-        SNAPPY,
-        SNAPPY,
-        LZ4,
-        LZ4_RAW,
-        ZSTD(Default::default()),
-        GZIP(Default::default()),
-        BROTLI(Default::default()),
-    ];
+fn float(integer: i64, is_wide: bool) -> f64 {
+    const SPECIAL: [f64; 4] = [f64::NAN, -0.0, f64::INFINITY, f64::NEG_INFINITY];
+    match SPECIAL.get(integer as usize % 23) {
+        Some(&special) if is_wide => special,
+        _ => integer as f64 / 10.0,
+    }
+}
+
+fn text(integer: i64) -> String {
+    if integer == 0 {
+        return String::new();
+    }
+    let prefix = ["", "k", "é€", "a-long-shared-prefix-"][integer as usize % 4];
+    let padding = "7x".repeat(integer as usize % 3);
+    format!("{prefix}{padding}{integer}")
+}
+
+/// The low bytes of each integer times `factor`, as values of a type of fixed width.
+fn fixed_width(data_type: &DataType, integers: &[i64], factor: i128) -> ArrayRef {
+    let width = match data_type {
+        DataType::FixedSizeBinary(width) => *width as usize,
+        other => other.primitive_width().unwrap(),
+    };
+    let mut bytes = MutableBuffer::new(width * integers.len());
+    for &integer in integers {
+        let value = i256::from_i128(i128::from(integer).wrapping_mul(factor));
+        bytes.extend_from_slice(&value.to_le_bytes()[..width]);
+    }
+    let builder = new_empty_array(data_type).to_data().into_builder();
+    make_array(builder.len(integers.len()).buffers(vec![bytes.into()]).align_buffers(true).build().unwrap())
+}
+
+fn properties(random: &mut Rng, batch: &RecordBatch) -> WriterPropertiesBuilder {
     let statistics =
         [EnabledStatistics::None, EnabledStatistics::Chunk, EnabledStatistics::Page, EnabledStatistics::Page];
     let rows = batch.num_rows();
@@ -202,27 +220,54 @@ fn properties(random: &mut Rng, batch: &RecordBatch) -> parquet::file::propertie
         .set_column_index_truncate_length(random.choice([None, Some(2), Some(64)]).unwrap())
         .set_statistics_truncate_length(random.choice([None, Some(2)]).unwrap());
     for leaf in ArrowSchemaConverter::new().convert(&batch.schema()).unwrap().columns() {
-        use Encoding::*;
-        let encodings: &[_] = match leaf.physical_type() {
-            Type::BOOLEAN => &[PLAIN, RLE],
-            Type::INT32 | Type::INT64 => &[PLAIN, DELTA_BINARY_PACKED, BYTE_STREAM_SPLIT],
-            Type::BYTE_ARRAY => &[PLAIN, DELTA_LENGTH_BYTE_ARRAY, DELTA_BYTE_ARRAY],
-            Type::FIXED_LEN_BYTE_ARRAY => &[PLAIN, DELTA_BYTE_ARRAY, BYTE_STREAM_SPLIT],
-            _ => &[PLAIN, BYTE_STREAM_SPLIT, ALP],
-        };
-        let path = || leaf.path().clone();
-        properties = properties
-            .set_column_encoding(path(), *random.choice(encodings).unwrap())
-            .set_column_compression(path(), random.choice(codecs).unwrap())
-            .set_column_dictionary_enabled(path(), random.bool())
-            .set_column_dictionary_page_size_limit(path(), random.choice([200, 1 << 20]).unwrap())
-            .set_column_data_page_row_count_limit(
-                path(),
-                rows.div_ceil(random.choice([1, 3, 17, 40]).unwrap()),
-            );
-        if random.u8(..4) == 0 {
-            properties = properties.set_column_bloom_filter_max_ndv(path(), 1000);
-        }
+        properties = with_leaf_properties(random, properties, leaf, rows);
     }
     properties
+}
+
+fn with_leaf_properties(
+    random: &mut Rng,
+    properties: WriterPropertiesBuilder,
+    leaf: &ColumnDescriptor,
+    rows: usize,
+) -> WriterPropertiesBuilder {
+    let path = || leaf.path().clone();
+    let pages = random.choice([1, 3, 17, 40]).unwrap();
+    let properties = properties
+        .set_column_encoding(path(), encoding(random, leaf.physical_type()))
+        .set_column_compression(path(), codec(random))
+        .set_column_dictionary_enabled(path(), random.bool())
+        .set_column_dictionary_page_size_limit(path(), random.choice([200, 1 << 20]).unwrap())
+        .set_column_data_page_row_count_limit(path(), rows.div_ceil(pages));
+    if random.u8(..4) == 0 {
+        return properties.set_column_bloom_filter_max_ndv(path(), 1000);
+    }
+    properties
+}
+
+fn encoding(random: &mut Rng, physical_type: Type) -> Encoding {
+    use Encoding::*;
+    let encodings: &[Encoding] = match physical_type {
+        Type::BOOLEAN => &[PLAIN, RLE],
+        Type::INT32 | Type::INT64 => &[PLAIN, DELTA_BINARY_PACKED, BYTE_STREAM_SPLIT],
+        Type::BYTE_ARRAY => &[PLAIN, DELTA_LENGTH_BYTE_ARRAY, DELTA_BYTE_ARRAY],
+        Type::FIXED_LEN_BYTE_ARRAY => &[PLAIN, DELTA_BYTE_ARRAY, BYTE_STREAM_SPLIT],
+        _ => &[PLAIN, BYTE_STREAM_SPLIT, ALP],
+    };
+    *random.choice(encodings).unwrap()
+}
+
+fn codec(random: &mut Rng) -> Compression {
+    use Compression::*;
+    let codecs = [
+        UNCOMPRESSED,
+        SNAPPY,
+        SNAPPY,
+        LZ4,
+        LZ4_RAW,
+        ZSTD(Default::default()),
+        GZIP(Default::default()),
+        BROTLI(Default::default()),
+    ];
+    random.choice(codecs).unwrap()
 }

@@ -1,3 +1,5 @@
+//! Scans whose reads are recorded, so that a test can tell which pages they touched.
+
 use std::io;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -36,8 +38,8 @@ pub(crate) struct Recorded {
 
 pub(crate) fn record(file: &Bytes, options: &ScanOptions) -> Recorded {
     let source = Arc::new(Recording { file: file.clone(), reads: Mutex::default() });
-    let (rows, metrics) =
-        try_scan(&ParquetFile::from_source("recorded", source.clone()).unwrap(), options).unwrap();
+    let opened = ParquetFile::from_source("recorded", source.clone()).unwrap();
+    let (rows, metrics) = try_scan(&opened, options).unwrap();
     let reads = source.reads.lock().unwrap().clone();
     assert_eq!(metrics.requests, reads.len() as u64);
     assert_eq!(metrics.bytes_read, reads.iter().map(|read| read.end - read.start).sum::<u64>());
@@ -47,39 +49,41 @@ pub(crate) fn record(file: &Bytes, options: &ScanOptions) -> Recorded {
 impl Recorded {
     /// How many bytes of `range` were read, counting repeats.
     pub(crate) fn bytes_in(&self, range: Range<u64>) -> u64 {
-        self.reads
-            .iter()
-            .map(|read| read.end.min(range.end).saturating_sub(read.start.max(range.start)))
-            .sum()
+        let overlap = |read: &Range<u64>| read.end.min(range.end).saturating_sub(read.start.max(range.start));
+        self.reads.iter().map(overlap).sum()
     }
 
     /// The pages of a leaf in the first row group of which any byte was read. Each was read once, whole.
     pub(crate) fn pages(&self, leaf: usize) -> Vec<usize> {
-        let pages = offset_index(&self.file, 0, leaf).page_locations;
-        let is_read = |&ordinal: &usize| {
-            let (start, size) = (pages[ordinal].offset as u64, pages[ordinal].compressed_page_size as u64);
+        let mut pages_read = Vec::new();
+        for (ordinal, page) in offset_index(&self.file, 0, leaf).page_locations.iter().enumerate() {
+            let start = page.offset as u64;
+            let size = page.compressed_page_size as u64;
             let read = self.bytes_in(start..start + size);
-            assert!(read == 0 || read == size, "{read} of the {size} bytes of page {ordinal}");
-            read > 0
-        };
-        (0..pages.len()).filter(is_read).collect()
+            if read > 0 {
+                assert_eq!(read, size, "the bytes read of page {ordinal}");
+                pages_read.push(ordinal);
+            }
+        }
+        pages_read
     }
 
     /// How many times a leaf's dictionary in the first row group was read.
     pub(crate) fn dictionary_reads(&self, leaf: usize) -> f64 {
         let footer = footer(&self.file);
         let chunk = footer.row_group(0).column(leaf);
-        let (start, end) = (chunk.dictionary_page_offset().unwrap() as u64, chunk.data_page_offset() as u64);
+        let start = chunk.dictionary_page_offset().unwrap() as u64;
+        let end = chunk.data_page_offset() as u64;
         self.bytes_in(start..end) as f64 / (end - start) as f64
     }
 
     /// How many bytes of a row group's pages were read.
     pub(crate) fn page_bytes(&self, group: usize) -> u64 {
-        let chunks = footer(&self.file).row_group(group).columns().to_vec();
-        chunks
-            .iter()
-            .map(|chunk| chunk.byte_range())
-            .map(|(start, len)| self.bytes_in(start..start + len))
-            .sum()
+        let mut bytes = 0;
+        for chunk in footer(&self.file).row_group(group).columns() {
+            let (start, len) = chunk.byte_range();
+            bytes += self.bytes_in(start..start + len);
+        }
+        bytes
     }
 }
