@@ -8,11 +8,11 @@ use std::thread;
 
 use arrow_schema::TimeUnit;
 use clap::{Args, Parser, ValueEnum};
-use pagehop::{Deletes, Input, ScanOptions, StorageOptions, Strings};
+use pagehop::{Deletes, ScanOptions, StorageOptions, Strings};
 
 use crate::failure::{Failure, Result};
-use crate::input::InputArguments;
-use crate::output::Format;
+use crate::input::{Input, InputArguments};
+use crate::output::{Format, PathsInUse};
 use crate::text::{parse_size, read_text};
 use crate::{column_list, row_list};
 
@@ -36,7 +36,7 @@ pub(crate) enum Command {
     Count(ScanArguments),
     /// Show which files and pages a scan plans to read, and why not the others
     Explain(ScanArguments),
-    /// Show a file's layout and what keeps it from skipping well, or a table's snapshots and buckets
+    /// Show a file's layout and what keeps it from skipping well, a table's snapshots and buckets, or a folder's columns and files
     Inspect(InputArguments),
     /// Read everything, and check indexes, statistics and checksums against the data
     Verify(InputArguments),
@@ -70,13 +70,16 @@ pub(crate) struct ScanArguments {
     /// The memory for bytes fetched ahead and rows not yet written [default: 64MiB a thread, and at least 256MiB]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     memory: Option<u64>,
+    /// The most data files of a folder or table that are open at once [default: 256]
+    #[arg(long, value_name = "N")]
+    open_files: Option<NonZeroUsize>,
     /// Believe no statistics, bloom filter or page index
     #[arg(long)]
     no_index: bool,
     /// Add a column of this name with each row's position in the file
     #[arg(long, value_name = "NAME")]
     row_numbers: Option<String>,
-    /// For a table: add a column of this name with the name of each row's data file
+    /// For a folder or table: add a column of this name with the name of each row's data file
     #[arg(long, value_name = "NAME")]
     file_names: Option<String>,
     /// The Arrow type for strings
@@ -175,30 +178,59 @@ impl ScanArguments {
         if let Some(rows) = self.batch_size {
             options = options.batch_size(rows.get());
         }
+        if let Some(files) = self.open_files {
+            options = options.open_files(files.get());
+        }
         let threads = self.threads.map_or_else(core_count, NonZeroUsize::get);
         let default_memory = DEFAULT_MEMORY_PER_THREAD.saturating_mul(threads as u64).max(MIN_DEFAULT_MEMORY);
         options.threads(threads).memory(self.memory.unwrap_or(default_memory))
     }
 
-    pub(crate) fn open(&self) -> Result<Input> {
+    pub(crate) fn open(&self, options: &ScanOptions) -> Result<Input> {
         // The cache is small, since one scan gains from it only when a merge opens a file again.
         let cache_size = self.memory.unwrap_or(MIN_DEFAULT_MEMORY) / 8;
         let storage = self.input.storage(StorageOptions::new().cache_size(cache_size))?;
-        self.input.open(&storage)
+        self.input.open(&storage, options)
     }
 
-    /// The files and folders that the scan reads, and so must not write to.
-    pub(crate) fn paths_read(&self) -> Vec<PathBuf> {
-        let mut paths = vec![self.input.path.clone()];
+    /// Everything that the scan of `input` reads, and so must not write to.
+    pub(crate) fn paths_read(&self, input: &Input) -> PathsInUse {
+        let mut paths = PathsInUse::default();
+        for location in &self.input.paths {
+            paths.add_location(location);
+        }
+        // A file in a folder may be a symbolic link to somewhere else.
+        if let Input::Dataset(scan) = input {
+            for file in scan.files() {
+                paths.add(file.location().as_str());
+            }
+        }
         for value in [&self.filter, &self.rows].into_iter().flatten() {
             if let Some(path) = value.strip_prefix('@') {
-                paths.push(path.into());
+                paths.add(path);
             }
         }
         if let Some(path) = &self.deletes {
-            paths.push(path.clone());
+            paths.add(path);
         }
         paths
+    }
+
+    /// For the commands that write no rows.
+    pub(crate) fn refuse_output_flags(&self, command: &str) -> Result<()> {
+        let flags = [
+            ("--format", self.format.is_some()),
+            ("--output", self.output.is_some()),
+            ("--stats", self.stats.is_some()),
+        ];
+        for (flag, is_given) in flags {
+            if is_given {
+                return Err(Failure::WrongCall(format!(
+                    "{flag} is for scan, and {command} does not follow it"
+                )));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -1,17 +1,51 @@
-//! The arguments that say which file or table to open.
+//! The arguments that say what to read, and opening that.
 
 use std::path::PathBuf;
 
 use clap::Args;
-use pagehop::{Input, Literal, ParquetFile, Revision, Storage, StorageOptions};
+use pagehop::{
+    Dataset, DatasetFile, DatasetOptions, DatasetScan, Literal, ParquetFile, Readable, Revision, ScanOptions,
+    Storage, StorageOptions, Table,
+};
 
 use crate::failure::{Failure, Result};
 use crate::text::parse_size;
 
+/// What a command works on.
+pub(crate) enum Input {
+    File(ParquetFile),
+    Table(Table),
+    /// Preparing a dataset lists its folders and reads its footers, so it is done once, on opening.
+    Dataset(DatasetScan),
+}
+
+impl Input {
+    /// How many rows it stores, before any filter, merge or deletion. `None` if its metadata does not say.
+    pub(crate) fn stored_rows(&self) -> Option<u64> {
+        match self {
+            Self::File(file) => Some(file.row_count()),
+            Self::Table(table) => table.stored_rows(),
+            Self::Dataset(scan) => Some(rows_in_files(scan)),
+        }
+    }
+}
+
+/// The rows that a dataset's files store. The command line never fixes a schema, so all footers have been read.
+pub(crate) fn rows_in_files(scan: &DatasetScan) -> u64 {
+    scan.files().iter().filter_map(DatasetFile::row_count).fold(0, u64::saturating_add)
+}
+
 #[derive(Args)]
 pub(crate) struct InputArguments {
-    /// A Parquet file or a Paimon table's folder: a path, or a URL such as s3://bucket/key
-    pub(crate) path: PathBuf,
+    /// Parquet files, folders or globs of them, or one Paimon table's folder: paths, or URLs such as s3://bucket/key
+    #[arg(required = true, value_name = "PATH")]
+    pub(crate) paths: Vec<PathBuf>,
+    /// Give the column from folders named NAME=value this type, such as string, int32 or date; may be repeated
+    #[arg(long = "partition-type", value_name = "NAME=TYPE", value_parser = parse_partition_type)]
+    partition_types: Vec<PartitionType>,
+    /// Make no columns of folders named key=value
+    #[arg(long, conflicts_with = "partition_types")]
+    no_partitions: bool,
     /// Read this snapshot of a table
     #[arg(long, value_name = "N", group = "point")]
     snapshot: Option<i64>,
@@ -32,13 +66,71 @@ pub(crate) struct InputArguments {
     settings: Vec<String>,
 }
 
+#[derive(Clone)]
+struct PartitionType {
+    key: String,
+    type_name: String,
+}
+
 impl InputArguments {
-    pub(crate) fn open(&self, storage: &Storage) -> Result<Input> {
+    /// Opens the paths. If they are a dataset, prepares its scan with `options`.
+    pub(crate) fn open(&self, storage: &Storage, options: &ScanOptions) -> Result<Input> {
         // A name that is not text can only be a local file's.
-        let Some(location) = self.path.to_str() else {
-            return Ok(Input::File(ParquetFile::open(&self.path)?));
+        if let [path] = &self.paths[..]
+            && path.to_str().is_none()
+        {
+            return Ok(Input::File(ParquetFile::open(path)?));
+        }
+        let locations = self.locations()?;
+        let dataset_options = self.dataset_options()?;
+        let dataset =
+            match Readable::open_in(storage, locations.clone(), &self.revision(), &dataset_options).wait()? {
+                Readable::File(file) if self.partition_types.is_empty() => return Ok(Input::File(file)),
+                // A single file has partitions only if they are asked for.
+                Readable::File(_) => Dataset::open_in(storage, locations, &dataset_options).wait()?,
+                Readable::Table(table) => {
+                    self.refuse_partition_flags()?;
+                    return Ok(Input::Table(table));
+                }
+                Readable::Dataset(dataset) => dataset,
+                other => return Err(Failure::Data(format!("the command line cannot read {other:?}"))),
+            };
+        Ok(Input::Dataset(dataset.prepare(options).wait()?))
+    }
+
+    fn locations(&self) -> Result<Vec<&str>> {
+        let mut locations = Vec::new();
+        for path in &self.paths {
+            let Some(location) = path.to_str() else {
+                return Err(Failure::at(
+                    path,
+                    "the name is not UTF-8, so this file can only be read on its own",
+                ));
+            };
+            locations.push(location);
+        }
+        Ok(locations)
+    }
+
+    fn dataset_options(&self) -> Result<DatasetOptions> {
+        let mut options = DatasetOptions::new().partitions(!self.no_partitions);
+        for PartitionType { key, type_name } in &self.partition_types {
+            options = options
+                .partition_type_named(key, type_name)
+                .map_err(|error| Failure::WrongCall(format!("--partition-type: {error}")))?;
+        }
+        Ok(options)
+    }
+
+    fn refuse_partition_flags(&self) -> Result<()> {
+        let flag = if self.no_partitions {
+            "--no-partitions"
+        } else if !self.partition_types.is_empty() {
+            "--partition-type"
+        } else {
+            return Ok(());
         };
-        Ok(Input::open_in(storage, location, &self.revision()).wait()?)
+        Err(Failure::WrongCall(format!("{flag} is for loose files; a table's schema defines its partitions")))
     }
 
     /// A storage with `options` and what the flags add to them.
@@ -71,6 +163,12 @@ impl InputArguments {
             None => revision,
         }
     }
+}
+
+fn parse_partition_type(text: &str) -> Result<PartitionType, &'static str> {
+    // A key may have an `=` in it, and no type does.
+    let (key, type_name) = text.rsplit_once('=').ok_or("expected NAME=TYPE, such as month=string")?;
+    Ok(PartitionType { key: key.to_owned(), type_name: type_name.to_owned() })
 }
 
 /// Reads a time as milliseconds since 1970.

@@ -2,17 +2,22 @@
 
 use std::io::Write;
 
-use pagehop::{Input, ParquetFile, ScanOptions};
+use pagehop::{ParquetFile, ScanOptions};
 
 use crate::arguments::ScanArguments;
 use crate::failure::Result;
+use crate::input::Input;
 
 pub(crate) fn count(arguments: &ScanArguments, out: &mut dyn Write) -> Result<()> {
     let no_columns: [&str; 0] = [];
     let options = arguments.options()?.columns(no_columns);
-    let rows = match arguments.open()? {
+    let rows = match arguments.open(&options)? {
         Input::File(file) => count_file(&file, &options)?,
         Input::Table(table) => table.count(&options).wait()?,
+        Input::Dataset(scan) => {
+            arguments.refuse_output_flags("count")?;
+            scan.count().wait()?
+        }
     };
     writeln!(out, "{rows}")?;
     Ok(())

@@ -22,7 +22,7 @@ use tpchgen::text::TextPool;
 
 use super::explain::{write_file_plan, write_table_plan};
 use crate::failure::Result;
-use crate::output::{Destination, Format};
+use crate::output::{Destination, Format, PathsInUse};
 use crate::text::{count, percent, size};
 
 const SCALE_FACTOR: f64 = 0.1;
@@ -120,7 +120,7 @@ fn write_lineitem(path: &Path) -> Result<()> {
         .set_write_batch_size(PAGE_ROWS / 10)
         .set_dictionary_page_size_limit(64 << 10)
         .build();
-    let mut file = Destination::open(Some(path), &[])?;
+    let mut file = Destination::open(Some(path), &PathsInUse::default())?;
     // As a trait object, so that the writer is compiled once for this and for `--format parquet`.
     let out: &mut (dyn Write + Send) = &mut file.writer;
     let mut writer = ArrowWriter::try_new(out, batch.schema(), Some(properties))?;

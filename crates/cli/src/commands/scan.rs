@@ -7,11 +7,12 @@ use std::{iter, thread};
 
 use arrow_array::RecordBatchReader;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use pagehop::{Batches, Input, Metrics, SkipReason, Skipped};
+use pagehop::{Batches, Metrics, ScanOptions, SkipReason, Skipped};
 use serde_json::{Map, Value, json};
 
 use crate::arguments::ScanArguments;
 use crate::failure::Result;
+use crate::input::Input;
 use crate::output::{Destination, Format};
 use crate::text::{count, size};
 
@@ -29,13 +30,16 @@ struct RunningScan {
 }
 
 pub(crate) fn scan(arguments: &ScanArguments) -> Result<()> {
-    let mut scan = RunningScan::start(arguments)?;
+    let options = arguments.options()?;
+    let started = Instant::now();
+    let input = arguments.open(&options)?;
+    let mut scan = RunningScan::start(&input, &options, started)?;
 
     // Both are opened before any row is read, so that a bad path does not waste a long scan.
-    let mut paths_in_use = arguments.paths_read();
+    let mut paths_in_use = arguments.paths_read(&input);
     let mut output = Destination::open(arguments.output.as_deref(), &paths_in_use)?;
     if let Some(path) = &arguments.output {
-        paths_in_use.push(path.clone());
+        paths_in_use.add(path);
     }
     let stats = match &arguments.stats {
         Some(path) => Some(Destination::open(Some(path), &paths_in_use)?),
@@ -54,15 +58,13 @@ pub(crate) fn scan(arguments: &ScanArguments) -> Result<()> {
 }
 
 impl RunningScan {
-    fn start(arguments: &ScanArguments) -> Result<Self> {
-        let options = arguments.options()?;
-        let started = Instant::now();
-        let input = arguments.open()?;
-        let stored_rows = match &input {
-            Input::File(file) => Some(file.row_count()),
-            Input::Table(table) => table.stored_rows(),
+    fn start(input: &Input, options: &ScanOptions, started: Instant) -> Result<Self> {
+        let batches = match input {
+            Input::File(file) => file.scan(options)?,
+            Input::Table(table) => table.scan(options)?,
+            Input::Dataset(scan) => scan.scan()?,
         };
-        Ok(Self { batches: input.scan(&options)?, stored_rows, started, elapsed: Duration::ZERO })
+        Ok(Self { batches, stored_rows: input.stored_rows(), started, elapsed: Duration::ZERO })
     }
 
     fn write_with_progress(&mut self, format: Format, output: &mut Destination) -> Result<()> {

@@ -2,10 +2,12 @@
 
 use std::io::Write;
 
-use pagehop::{Batches, Error, Input, Location, ParquetFile, ScanOptions, Storage, StorageOptions, Table};
+use pagehop::{
+    Batches, DatasetScan, Error, Location, ParquetFile, ScanOptions, Storage, StorageOptions, Table,
+};
 
 use crate::failure::{Failure, Result};
-use crate::input::InputArguments;
+use crate::input::{Input, InputArguments, rows_in_files};
 use crate::text::count;
 
 /// What verifying found.
@@ -17,9 +19,10 @@ struct Findings {
 
 pub(crate) fn verify(input: &InputArguments, out: &mut dyn Write) -> Result<()> {
     let storage = input.storage(StorageOptions::new())?;
-    let mut findings = match input.open(&storage)? {
+    let mut findings = match input.open(&storage, &ScanOptions::new())? {
         Input::File(file) => Findings { rows: file.row_count(), errors: file.verify()? },
         Input::Table(table) => verify_table(&table, &storage)?,
+        Input::Dataset(scan) => verify_dataset(&scan, &storage),
     };
 
     // The last error is returned, so that `main` prints it and takes the exit status from it.
@@ -45,6 +48,15 @@ fn verify_table(table: &Table, storage: &Storage) -> Result<Findings> {
     }
     findings.read_all(table.scan(&ScanOptions::new())?);
     Ok(findings)
+}
+
+/// Verifies each file. Preparing the scan has shown that their schemas and partitions fit together.
+fn verify_dataset(scan: &DatasetScan, storage: &Storage) -> Findings {
+    let mut findings = Findings { rows: rows_in_files(scan), errors: Vec::new() };
+    for file in scan.files() {
+        findings.verify_file(storage, file.location());
+    }
+    findings
 }
 
 impl Findings {

@@ -1,4 +1,4 @@
-//! Where output goes, and the rule that it never replaces an input.
+//! Where output goes.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, IsTerminal, Write};
@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
+use super::paths_in_use::{PathsInUse, resolve};
 use crate::failure::{Failure, Result};
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -24,29 +25,27 @@ struct Draft {
 }
 
 impl Destination {
-    /// Opens `path`, or standard output if that is `None` or `-`. It must not be or lie in any of `paths_in_use`.
-    pub(crate) fn open(path: Option<&Path>, paths_in_use: &[PathBuf]) -> Result<Self> {
+    /// Opens `path`, or standard output if that is `None` or `-`. It must not be among `paths_in_use`.
+    pub(crate) fn open(path: Option<&Path>, paths_in_use: &PathsInUse) -> Result<Self> {
         match path {
             Some(path) if path != Path::new("-") => Self::open_path(path, paths_in_use),
             _ => Ok(Self::new(io::stdout().is_terminal(), io::stdout(), None)),
         }
     }
 
-    fn open_path(path: &Path, paths_in_use: &[PathBuf]) -> Result<Self> {
+    fn open_path(path: &Path, paths_in_use: &PathsInUse) -> Result<Self> {
         let at_path = |error| Failure::at(path, error);
         if is_stream(path) {
             let stream = File::options().append(true).open(path).map_err(at_path)?;
             return Ok(Self::new(stream.is_terminal(), stream, None));
         }
-        let target = resolve(path).map_err(at_path)?;
-        for in_use in paths_in_use {
-            if resolve(in_use).is_ok_and(|in_use| target.starts_with(in_use)) {
-                return Err(Failure::WrongCall(format!(
-                    "{}: the scan uses this file or its folder already, so it cannot be its output",
-                    path.display()
-                )));
-            }
+        if paths_in_use.covers(path).map_err(at_path)? {
+            return Err(Failure::WrongCall(format!(
+                "{}: the scan uses this file or its folder already, so it cannot be its output",
+                path.display()
+            )));
         }
+        let target = resolve(path).map_err(at_path)?;
         Self::open_draft(target).map_err(at_path)
     }
 
@@ -82,19 +81,4 @@ impl Destination {
 fn is_stream(path: &Path) -> bool {
     let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|name| path.starts_with(name));
     is_descriptor || fs::metadata(path).is_ok_and(|existing| !existing.is_file())
-}
-
-/// The absolute path without symbolic links, as far as it exists.
-fn resolve(path: &Path) -> io::Result<PathBuf> {
-    if let Ok(existing) = fs::canonicalize(path) {
-        return Ok(existing);
-    }
-    let absolute = std::path::absolute(path)?;
-    if let Some(folder) = absolute.parent()
-        && let Ok(folder) = fs::canonicalize(folder)
-        && let Some(name) = absolute.file_name()
-    {
-        return Ok(folder.join(name));
-    }
-    Ok(absolute)
 }

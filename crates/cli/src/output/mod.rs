@@ -4,6 +4,7 @@ mod binary;
 mod cells;
 mod destination;
 mod lines;
+mod paths_in_use;
 
 use std::io::Write;
 use std::path::Path;
@@ -13,6 +14,7 @@ use arrow_schema::SchemaRef;
 use clap::ValueEnum;
 
 pub(crate) use self::destination::Destination;
+pub(crate) use self::paths_in_use::PathsInUse;
 use crate::failure::{Failure, Result};
 
 /// The batches to write. Reading one may fail.

@@ -32,5 +32,7 @@ fn a_table_is_never_written_to_and_wrong_calls_are_named() {
     let folder = with_table();
     folder.fails("scan t --output t/snapshot/new.csv", 2, "cannot be its output");
     folder.fails("scan t --columns prise", 2, "did you mean \"price\"");
+    folder.fails("scan t --no-partitions", 2, "--no-partitions is for loose files");
+    folder.fails("scan t --partition-type region=string", 2, "--partition-type is for loose files");
     folder.fails("scan t --rows 1..2", 2, "single file");
 }

@@ -4,12 +4,14 @@ mod row_groups;
 
 use std::io::Write;
 
-use pagehop::Input;
-use pagehop::report::{FileExplanation, RowGroupExplanation, TableExplanation};
+use pagehop::report::{
+    DatasetExplanation, DatasetFileExplanation, FileExplanation, RowGroupExplanation, TableExplanation,
+};
 
 use self::row_groups::{Totals, write_row_groups};
 use crate::arguments::ScanArguments;
 use crate::failure::Result;
+use crate::input::Input;
 use crate::text::{count, printable};
 
 /// Further files count in the totals, but their pages are not drawn.
@@ -17,9 +19,13 @@ const FILES_SHOWN: usize = 20;
 
 pub(crate) fn explain(arguments: &ScanArguments, out: &mut dyn Write) -> Result<()> {
     let options = arguments.options()?;
-    match arguments.open()? {
+    match arguments.open(&options)? {
         Input::File(file) => write_file_plan(&file.explain(&options)?, out),
         Input::Table(table) => write_table_plan(&table.explain(&options).wait()?, out),
+        Input::Dataset(scan) => {
+            arguments.refuse_output_flags("explain")?;
+            write_dataset_plan(&scan.explain().wait()?, out)
+        }
     }
 }
 
@@ -54,6 +60,15 @@ pub(super) fn write_table_plan(plan: &TableExplanation, out: &mut dyn Write) -> 
     write_files(&files, out)
 }
 
+fn write_dataset_plan(plan: &DatasetExplanation, out: &mut dyn Write) -> Result<()> {
+    let visited = count(plan.folders_visited as u64);
+    let pruned = count(plan.folders_pruned as u64);
+    writeln!(out, "Folders: {visited} visited, {pruned} skipped by their partitions")?;
+    writeln!(out, "Files: {} to read", count(plan.files.len() as u64))?;
+    let files: Vec<FilePlan> = plan.files.iter().map(FilePlan::in_dataset).collect();
+    write_files(&files, out)
+}
+
 /// The plan for one of several files.
 struct FilePlan<'a> {
     heading: String,
@@ -61,6 +76,13 @@ struct FilePlan<'a> {
 }
 
 impl<'a> FilePlan<'a> {
+    fn in_dataset(file: &'a DatasetFileExplanation) -> Self {
+        Self {
+            heading: format!("{}: {} rows", file.location, count(file.rows)),
+            row_groups: &file.row_groups,
+        }
+    }
+
     fn in_table(file: &'a FileExplanation) -> Self {
         let mut heading = format!("{}: {} rows", file.path, count(file.rows));
         if file.deleted_rows > 0 {

@@ -7,19 +7,18 @@ use arrow_array::temporal_conversions::timestamp_ms_to_datetime;
 use pagehop::report::SnapshotSummary;
 use pagehop::{DataFile, ScanOptions, Table};
 
-use super::List;
+use super::{List, write_schema};
 use crate::failure::Result;
 use crate::text::{count, percent, printable, size};
 
-const COLUMNS: List = List { header: &["column", "type"], text_columns: 2, max_rows: usize::MAX };
 const SNAPSHOTS: List = List {
     header: &["snapshot", "committed (UTC)", "kind", "schema", "records"],
-    text_columns: 3,
+    number_columns: 3..5,
     max_rows: 10,
 };
 const LEVELS: List = List {
     header: &["partition", "bucket", "level", "files", "records", "size", "deleted"],
-    text_columns: 1,
+    number_columns: 1..7,
     max_rows: 100,
 };
 
@@ -28,7 +27,10 @@ pub(super) fn inspect(table: &Table, out: &mut dyn Write) -> Result<()> {
     let snapshots = table.snapshots().wait()?;
 
     write_summary(table, &files, out)?;
-    write_columns(table, out)?;
+    match table.schema(&ScanOptions::new()) {
+        Ok(schema) => write_schema(&schema, out)?,
+        Err(error) => writeln!(out, "\nNot every column can be read: {}", printable(&error.to_string()))?,
+    }
 
     let newest_first: Vec<Vec<String>> = snapshots.iter().rev().map(snapshot_cells).collect();
     SNAPSHOTS.write(&newest_first, out)?;
@@ -71,21 +73,6 @@ fn write_summary(table: &Table, files: &[DataFile], out: &mut dyn Write) -> Resu
 fn is_secret(option: &str) -> bool {
     let name = option.to_lowercase().replace(['-', '_', '.'], "");
     ["secret", "password", "token", "accesskey", "accountkey"].iter().any(|word| name.contains(word))
-}
-
-fn write_columns(table: &Table, out: &mut dyn Write) -> Result<()> {
-    let schema = match table.schema(&ScanOptions::new()) {
-        Ok(schema) => schema,
-        Err(error) => {
-            writeln!(out, "\nNot every column can be read: {}", printable(&error.to_string()))?;
-            return Ok(());
-        }
-    };
-    let mut rows = Vec::new();
-    for field in schema.fields() {
-        rows.push(vec![field.name().clone(), field.data_type().to_string()]);
-    }
-    COLUMNS.write(&rows, out)
 }
 
 fn snapshot_cells(snapshot: &SnapshotSummary) -> Vec<String> {
