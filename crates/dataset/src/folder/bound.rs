@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
 use pagehop_base::{ArrowTypes, Error, Result, Strings};
-use pagehop_predicate::{Column, Domain};
+use pagehop_predicate::{Column, Domain, Predicate};
 
+use super::partition::PartitionTypes;
+use super::prune::Pruner;
 use super::unite::DatasetSchema;
 use crate::{BoundFilter, Projection, Query, Shape, Shaper};
 
@@ -81,6 +83,12 @@ impl BoundQuery {
     pub(super) fn field_at(&self, column: &Column) -> Option<&FieldRef> {
         let (name, below) = column.path().split_first()?;
         within_structs(self.field(name)?, below)
+    }
+
+    /// What tells the files whose partitions fail a further filter. It binds only the tests of keys.
+    pub(super) fn pruner(&self, predicate: &Predicate) -> Result<Pruner> {
+        let types = PartitionTypes::fixed(&self.schema.partition_keys, &self.partition_types);
+        Pruner::new(Some(predicate), &types)
     }
 
     /// Which partition key this is, if it is one.

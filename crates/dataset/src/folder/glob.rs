@@ -137,6 +137,9 @@ impl Segment {
         if text == "**" {
             return Ok(Self::AnyDepth);
         }
+        if text == ".." {
+            return Err(Error::unsupported("`..` after a wildcard or within braces"));
+        }
         if !text.contains(['*', '?', '[']) {
             return Ok(Self::Literal(text.to_owned()));
         }

@@ -31,16 +31,11 @@ impl NameMapping {
         file: &Arc<dyn FormatFile>,
         partitions: &[Partition],
     ) -> Result<Self> {
-        let mut mapping = Self {
-            query: query.clone(),
-            file: file.clone(),
-            stored: OnceLock::new(),
-            partition_values: Vec::new(),
-        };
+        let mut partition_values = Vec::new();
         for (key, data_type) in query.schema.partition_keys.iter().zip(&query.partition_types) {
             let value = match partitions.iter().find(|partition| *partition.key == **key) {
                 Some(partition) => typed_value(partition, data_type)?,
-                None if mapping.stored(key)?.is_none() => new_null_array(data_type, 1),
+                None if file.schema_key().fields.find(key).is_none() => new_null_array(data_type, 1),
                 None => {
                     return Err(Error::invalid(format!(
                         "column {key:?} is a partition of other files, but this one stores it and its path has \
@@ -48,9 +43,9 @@ impl NameMapping {
                     )));
                 }
             };
-            mapping.partition_values.push(value);
+            partition_values.push(value);
         }
-        Ok(mapping)
+        Ok(Self { query: query.clone(), file: file.clone(), stored: OnceLock::new(), partition_values })
     }
 
     /// The file's top-level column of this name.

@@ -174,7 +174,7 @@ impl PartReader {
             let tasks = parts.into_iter().map(|part| PartTask { reader: reader.clone(), part });
             read_files(tasks.collect(), context)
         };
-        let rows = read_parts(parts, context, order, crate::Query::default().split_size, read_in_turn);
+        let rows = read_parts(parts, context, order, u64::MAX, read_in_turn);
         limited(rows, self.query.limit, metrics)
     }
 

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use arrow_array::types::Date32Type;
 use arrow_array::{ArrayRef, StringArray, new_null_array};
 use arrow_cast::parse::Parser;
 use arrow_cast::{CastOptions, cast_with_options};
-use arrow_schema::DataType;
+use arrow_schema::{ArrowError, DataType};
 use pagehop_base::{Error, Result};
 use pagehop_predicate::{Domain, Literal, Number, Verdict, col};
 use pagehop_storage::percent_decoded;
@@ -96,7 +97,7 @@ fn is_integer(text: &str) -> bool {
 fn is_date(text: &str) -> bool {
     let has_year = text.split_once('-').is_some_and(|(year, _)| year.len() == 4);
     let is_plain = text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
-    has_year && is_plain && text.len() <= 10 && arrow_array::types::Date32Type::parse(text).is_some()
+    has_year && is_plain && text.len() <= 10 && Date32Type::parse(text).is_some()
 }
 
 /// The keys that a walk has met, and their types. A type only ever widens.
@@ -173,13 +174,22 @@ pub(super) fn typed_value(partition: &Partition, data_type: &DataType) -> Result
             "the value {text:?} of the partition {key:?} does not fit the type {data_type}"
         ))
     };
-    let options = CastOptions { safe: false, ..CastOptions::default() };
-    let value =
-        cast_with_options(&StringArray::from(vec![text]), data_type, &options).map_err(|_| misfit())?;
-    if is_rounded(text, &value, domain) {
+    let value = parse(text, data_type).map_err(|_| misfit())?;
+    if domain == Domain::Unordered || is_rounded(text, &value, domain) {
         return Err(misfit());
     }
     Ok(value)
+}
+
+fn parse(text: &str, data_type: &DataType) -> Result<ArrayRef, ArrowError> {
+    let options = CastOptions { safe: false, ..CastOptions::default() };
+    if let DataType::Timestamp(unit, Some(_)) = data_type {
+        // Without an offset a time is in UTC, as in a predicate. Arrow would read it in the column's zone.
+        let in_utc = parse(text, &DataType::Timestamp(*unit, None))?;
+        let ticks = cast_with_options(&in_utc, &DataType::Int64, &options)?;
+        return cast_with_options(&ticks, data_type, &options);
+    }
+    cast_with_options(&StringArray::from(vec![text]), data_type, &options)
 }
 
 /// Arrow rounds decimals and cuts off times as it parses them. A predicate compares exactly, so it can tell.
@@ -192,11 +202,6 @@ fn is_rounded(text: &str, value: &ArrayRef, domain: Domain) -> bool {
         Domain::Instant { .. } | Domain::TimeOfDay { .. } => text.into(),
         _ => return false,
     };
-    // Without an offset, Arrow reads a time in the column's zone and a predicate in UTC.
-    if let DataType::Timestamp(unit, Some(_)) = value.data_type() {
-        let in_utc = arrow_cast::cast(&StringArray::from(vec![text]), &DataType::Timestamp(*unit, None));
-        return in_utc.is_ok_and(|value| is_rounded(text, &value, domain));
-    }
     let is_equal = col("").eq(literal).bind::<(), Error>(&mut |_| Ok(((), domain)));
     is_equal.is_ok_and(|filter| filter.verdict(&|test| verdict_on_value(test, value)) == Verdict::Never)
 }
@@ -242,7 +247,7 @@ mod tests {
 
     #[test]
     fn a_value_must_fit_a_given_type_exactly() {
-        let seconds = DataType::Timestamp(TimeUnit::Second, Some("+02:00".into()));
+        let seconds = DataType::Timestamp(TimeUnit::Second, Some("Europe/Paris".into()));
         let cases = [
             (DataType::Int8, "007", "128"),
             (DataType::Decimal128(5, 1), "1.50", "1.55"),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_schema::Fields;
 use futures::FutureExt;
 use pagehop_base::{Budget, Error, Result};
-use pagehop_predicate::Column;
+use pagehop_predicate::{Column, col};
 use pagehop_storage::Files;
 
 use super::Shared;
@@ -250,7 +250,7 @@ fn files_where(found: &[Found], is_such: fn(&ListedFile) -> bool) -> Vec<&Listed
 }
 
 fn all_columns(fields: &Fields) -> Vec<Column> {
-    fields.iter().map(|field| pagehop_predicate::col(field.name())).collect()
+    fields.iter().map(|field| col(field.name())).collect()
 }
 
 /// The same rows without any column.

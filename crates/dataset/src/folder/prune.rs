@@ -158,6 +158,28 @@ mod tests {
     }
 
     #[test]
+    fn a_value_of_any_ordered_type_has_its_key() {
+        use arrow_schema::TimeUnit::{Millisecond, Second};
+        let cases = [
+            (DataType::UInt64, "18446744073709551615", Key::int(u64::MAX)),
+            (DataType::Decimal32(5, 2), "1.5", Key::int(150)),
+            (DataType::Float32, "0.5", Key::float(0.5)),
+            (DataType::Date64, "1970-01-02", Key::int(86_400_000)),
+            (DataType::Time32(Second), "00:01:00", Key::int(60)),
+            (
+                DataType::Timestamp(Millisecond, Some("Asia/Tokyo".into())),
+                "1970-01-01 00:00:01",
+                Key::int(1000),
+            ),
+            (DataType::BinaryView, "ab", Key::Bytes(b"ab".to_vec())),
+        ];
+        for (data_type, text, key) in cases {
+            let partition = Partition::parse(&format!("k={text}")).unwrap();
+            assert_eq!(key_of(&typed_value(&partition, &data_type).unwrap()), Some(key), "{data_type}");
+        }
+    }
+
+    #[test]
     fn values_compare_in_their_type() {
         assert_eq!(verdict(col("a").gt(9), "a=10"), Verdict::Always);
         assert_eq!(verdict(col("a").gt("9"), "a=10x"), Verdict::Never);

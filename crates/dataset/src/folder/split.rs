@@ -5,12 +5,11 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use pagehop_base::Result;
-use pagehop_predicate::Predicate;
+use pagehop_predicate::{Predicate, Verdict};
 use pagehop_storage::{Files, Storage};
 
 use super::bound::BoundQuery;
 use super::part::{Part, PartReader};
-use super::partition::PartitionTypes;
 use super::prune::Pruner;
 use super::unite::DatasetSchema;
 use crate::{Batches, FileFormat, Order, Packable, Projection, Query, ScanContext, ScanOptions, batches};
@@ -33,9 +32,7 @@ impl SplitPlan {
     pub(super) fn filtered(&self, predicate: Predicate) -> Result<(Self, Pruner)> {
         let mut query = self.query.clone();
         query.add_filter(predicate.clone());
-        let bound = BoundQuery::new(&self.schema, &query)?;
-        let types = PartitionTypes::fixed(&self.schema.partition_keys, &bound.partition_types);
-        let pruner = Pruner::new(Some(&predicate), &types)?;
+        let pruner = BoundQuery::new(&self.schema, &query)?.pruner(&predicate)?;
         Ok((Self { schema: self.schema.clone(), query }, pruner))
     }
 }
@@ -124,9 +121,14 @@ impl FolderSplit {
     ) -> Result<Batches> {
         let query = self.plan.query.narrowed_by(options.query());
         let reader = PartReader { format, query: Arc::new(BoundQuery::new(&self.plan.schema, &query)?) };
+        let mut parts = self.parts.clone();
+        if let Some(added) = &options.query().filter {
+            let pruner = reader.query.pruner(added)?;
+            parts.retain(|part| pruner.verdict(&part.file.partitions) != Verdict::Never);
+        }
         let context = ScanContext::new(Files::new(storage, Arc::default()), options.budget()?, query.limit);
         let schema = reader.query.output().clone();
-        Ok(batches(schema, context.meter(), reader.read(self.parts.clone(), context, Order::ByTask)))
+        Ok(batches(schema, context.meter(), reader.read(parts, context, Order::ByTask)))
     }
 }
 

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf, is_separator};
 use std::sync::{Arc, OnceLock};
 
 use pagehop_base::{Error, Result};
-use pagehop_storage::{Child, Files, Location};
+use pagehop_storage::{Child, Entry, Files, Location};
 
 use super::DatasetOptions;
 use super::footer::Footer;
@@ -107,7 +107,8 @@ impl Folder {
             None => location.clone(),
         };
         let (origin, path) = Files::split_at_path(&written);
-        let mut plain_folders = parent_of(path);
+        // The last name may be a file's, and so gives no partition yet. `..` can only take one away.
+        let mut plain_folders = if Path::new(path).ends_with("..") { path } else { parent_of(path) };
         let mut glob = None;
         let is_local_folder = |path: &str| files.is_local(location) && Path::new(path).is_dir();
         if options.globs
@@ -222,7 +223,7 @@ impl Folder {
         if let Scope::Glob(glob, positions) = &self.scope
             && let Some(names) = glob.named_folders(positions)
         {
-            let children = names.into_iter().map(|name| pagehop_storage::Entry::folder(name).into());
+            let children = names.into_iter().map(|name| Entry::folder(name).into());
             return self.choose(children.collect(), files, options).await;
         }
         match files.children(&self.location).await {
