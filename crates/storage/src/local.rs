@@ -94,9 +94,13 @@ pub(crate) fn children(folder: &Path) -> io::Result<Vec<Child>> {
         let entry = entry?;
         let mut file_type = entry.file_type()?;
         let is_link = file_type.is_symlink();
-        // A link that leads nowhere is listed as a file, so that whoever opens it learns what is wrong.
-        if is_link && let Ok(target) = fs::metadata(entry.path()) {
-            file_type = target.file_type();
+        if is_link {
+            match fs::metadata(entry.path()) {
+                Ok(target) => file_type = target.file_type(),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                // It is listed as a file, so that only a caller that wants it fails, on opening it.
+                Err(_) => {}
+            }
         }
         children.push(Child {
             name: entry.file_name().to_string_lossy().into_owned(),

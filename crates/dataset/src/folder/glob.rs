@@ -66,6 +66,8 @@ impl Glob {
         for alternative in expand_braces(text)? {
             let names = alternative.split(std::path::is_separator).filter(|name| !matches!(*name, "" | "."));
             let mut segments = names.map(Segment::parse).collect::<Result<Vec<_>>>()?;
+            // `**/**` matches what `**` does, and would only multiply the positions.
+            segments.dedup_by(|a, b| matches!((a, b), (Segment::AnyDepth, Segment::AnyDepth)));
             if segments.is_empty() {
                 segments.push(Segment::AnyDepth);
             }
@@ -121,13 +123,11 @@ impl Glob {
         Some(names)
     }
 
-    /// Adds a position, and those after it that `**` reaches by matching no folder at all.
-    fn enter(&self, mut position: Position, positions: &mut Vec<Position>) {
-        let segments = &self.alternatives[position.alternative];
+    /// Adds a position, and the next one too if `**` reaches that by matching no folder at all.
+    fn enter(&self, position: Position, positions: &mut Vec<Position>) {
         positions.push(position);
-        while let [Segment::AnyDepth, _, ..] = segments[position.segment..] {
-            position.segment += 1;
-            positions.push(position);
+        if let [Segment::AnyDepth, _, ..] = self.alternatives[position.alternative][position.segment..] {
+            positions.push(Position { segment: position.segment + 1, ..position });
         }
     }
 }

@@ -37,7 +37,7 @@ fn markers_are_passed_over_unless_they_are_named() {
 #[test]
 fn globs_match_files_and_folders_and_an_existing_name_is_literal() {
     let folder = Folder::with_files(&["a/1.parquet", "a/2.pq", "b/c/3.parquet", "d[1]/x", "d1/x"]);
-    assert_eq!(found(&folder, &["**/*.parquet"]), [0, 2]);
+    assert_eq!(found(&folder, &["**/**/*.parquet"]), [0, 2]);
     assert_eq!(found(&folder, &["{b/c,a,a,missing}/[1-3].p?rquet"]), [0, 2]);
     assert_eq!(found(&folder, &["[ab]"]), [0, 1, 2]);
     assert_eq!(found(&folder, &["d[1]"]), [3]);
@@ -75,6 +75,7 @@ fn links_are_followed_and_a_loop_is_an_error() {
     use std::os::unix::fs::symlink;
     let folder = Folder::with_files(&["a/x", "b/x"]);
     symlink(folder.path("b"), folder.path("a/to-b")).unwrap();
+    symlink(folder.path("gone"), folder.path("a/dangling")).unwrap();
     assert_eq!(found(&folder, &["a"]), [1, 0]);
     symlink(folder.path("a"), folder.path("b/to-a")).unwrap();
     assert_mentions(&folder.error(&["a"], &ScanOptions::new()), &["a/to-b/to-a", "loop"]);
