@@ -29,9 +29,9 @@ pub struct TableSchema {
     pub primary_keys: Vec<String>,
     /// The text that this was parsed from.
     pub json: String,
-    /// The same as [`raw_options`](Self::raw_options).
-    pub options: RawOptions,
-    parsed_options: TableOptions,
+    // The two after this are parsed from it, so only `with_options` may change it.
+    raw_options: RawOptions,
+    options: TableOptions,
     merge_rules: OnceLock<Arc<Rules>>,
     positions: Positions,
 }
@@ -72,30 +72,35 @@ impl TableSchema {
         let fields = parse_fields(&file.fields)?;
         Ok(Self {
             positions: Positions::new(&fields, &file.partition_keys, &file.primary_keys)?,
-            parsed_options: TableOptions::parse(&file.options),
+            options: TableOptions::parse(&file.options),
             merge_rules: OnceLock::new(),
             id: file.id,
             fields,
             partition_keys: file.partition_keys,
             primary_keys: file.primary_keys,
             json: json.to_owned(),
-            options: file.options,
+            raw_options: file.options,
         })
     }
 
     /// The same columns and keys under other options. [`json`](Self::json) keeps the old ones.
     pub fn with_options(self, options: RawOptions) -> Self {
-        Self { parsed_options: TableOptions::parse(&options), merge_rules: OnceLock::new(), options, ..self }
+        Self {
+            options: TableOptions::parse(&options),
+            merge_rules: OnceLock::new(),
+            raw_options: options,
+            ..self
+        }
     }
 
     /// The options that planning and reading depend on.
     pub fn options(&self) -> &TableOptions {
-        &self.parsed_options
+        &self.options
     }
 
     /// All options as text, with the defaults of old format versions filled in.
     pub fn raw_options(&self) -> &RawOptions {
-        &self.options
+        &self.raw_options
     }
 
     /// How the records of one key merge. `None` for an append table.
@@ -109,7 +114,7 @@ impl TableSchema {
         if let Some(rules) = self.merge_rules.get() {
             return Ok(Some(rules));
         }
-        let rules = Rules::new(&self.options, &self.columns_for_merging(), &self.primary_keys)?;
+        let rules = Rules::new(&self.raw_options, &self.columns_for_merging(), &self.primary_keys)?;
         Ok(Some(self.merge_rules.get_or_init(|| Arc::new(rules))))
     }
 
@@ -155,7 +160,7 @@ impl TableSchema {
 
     /// The columns that choose a row's bucket. Empty if the options name an unknown column.
     pub fn bucket_key_fields(&self) -> Vec<&Field> {
-        let Some(names) = &self.options().bucket_key else {
+        let Some(names) = &self.options.bucket_key else {
             return self.key_fields();
         };
         let find = |name: &String| self.field(name).or_else(|| self.field(name.trim()));
@@ -165,16 +170,6 @@ impl TableSchema {
 
     fn fields_at(&self, positions: &[usize]) -> Vec<&Field> {
         positions.iter().map(|&position| &self.fields[position]).collect()
-    }
-
-    /// The same as [`TableOptions::check_supported`].
-    pub fn check_supported(&self) -> Result<()> {
-        self.options().check_supported()
-    }
-
-    /// Whether an option is set to `true`.
-    pub fn flag(&self, name: &str) -> bool {
-        self.options.get(name).is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
 }
 

@@ -4,7 +4,6 @@ use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
 use pagehop_predicate::{Key, float_from_rank};
-use serde::{Deserialize, Serialize};
 
 use crate::types::{NANOS_PER_MILLI, tick_nanos};
 use crate::{Type, TypeKind};
@@ -12,7 +11,7 @@ use crate::{Type, TypeKind};
 /// A non-null value of an atomic type.
 ///
 /// Values compare as primary keys do: unlike in a [`Key`], -0.0 lies below 0.0.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub enum Value {
     /// A boolean.
     Boolean(bool),

@@ -29,6 +29,7 @@ pub(crate) struct StoredFile {
     pub(crate) schema_id: i64,
     pub(crate) level: i32,
     pub(crate) sequence_numbers: RangeInclusive<i64>,
+    /// Whether some of its records may delete their key.
     pub(crate) may_retract: bool,
     pub(crate) vector: Option<Box<DeletionVector>>,
     pub(crate) index: Option<IndexPlace>,
@@ -45,6 +46,7 @@ pub(crate) struct Bucket {
     pub(crate) of: Option<i32>,
 }
 
+/// Where a deletion vector is. See [`pagehop_paimon_format::DeletionEntry`].
 #[derive(Clone, Debug)]
 pub(crate) struct DeletionVector {
     pub(crate) file: String,
@@ -54,8 +56,10 @@ pub(crate) struct DeletionVector {
     pub(crate) cardinality: Option<u64>,
 }
 
+/// Where a file index is.
 #[derive(Clone, Debug)]
 pub(crate) enum IndexPlace {
+    /// In the manifest.
     Embedded(Vec<u8>),
     /// The name of a file in the same folder.
     Beside(String),
@@ -66,17 +70,28 @@ pub(crate) const POSTPONED: i32 = -2;
 
 impl StoredFile {
     pub(crate) fn location(&self) -> Location {
-        let path = self.external_path.as_ref().map_or_else(|| self.beside(&self.name), Location::from);
-        path.with_size(self.size).immutable()
+        let location = match &self.external_path {
+            Some(path) => Location::from(path),
+            None => self.beside(&self.name),
+        };
+        location.with_size(self.size).immutable()
     }
 
+    /// Another file in the same folder.
     pub(crate) fn beside(&self, name: &str) -> Location {
-        let external = self.external_path.as_ref().and_then(|path| path.rsplit_once('/'));
-        Location::from(external.map_or(&*self.bucket.folder, |(folder, _)| folder)).join(name).immutable()
+        let folder = match self.external_path.as_ref().and_then(|path| path.rsplit_once('/')) {
+            Some((external_folder, _)) => external_folder,
+            None => &self.bucket.folder,
+        };
+        Location::from(folder).join(name).immutable()
     }
 
+    /// `None` if the writer did not say.
     pub(crate) fn deleted_rows(&self) -> Option<u64> {
-        self.vector.as_ref().map_or(Some(0), |vector| vector.cardinality)
+        match &self.vector {
+            Some(vector) => vector.cardinality,
+            None => Some(0),
+        }
     }
 }
 
@@ -105,8 +120,9 @@ impl DataFile {
 
     /// Whether both are in one bucket of one partition.
     pub fn shares_bucket_with(&self, other: &Self) -> bool {
-        let (ours, theirs) = (&self.stored.bucket, &other.stored.bucket);
-        (&ours.folder, &ours.partition) == (&theirs.folder, &theirs.partition)
+        let ours = &self.stored.bucket;
+        let theirs = &other.stored.bucket;
+        ours.folder == theirs.folder && ours.partition == theirs.partition
     }
 
     /// Its level in the bucket's LSM tree.

@@ -11,7 +11,7 @@ use pagehop_dataset::{Batches, Rows, ScanContext, ScanOptions, Task, batches, li
 use pagehop_paimon_format::{Snapshot, TableSchema};
 use pagehop_storage::{Account, Files, Location, Storage};
 
-use crate::error::Place;
+use crate::error::ErrorLocation;
 use crate::history::{CONCURRENT_READS, History, branch_folder};
 use crate::plan::{Listing, Part, Plan, Pruner};
 use crate::query::{Bound, FileSchemas};
@@ -25,9 +25,11 @@ use crate::{DataFile, Pruned, Revision, SnapshotSummary, Split};
 #[derive(Clone)]
 pub struct Table(pub(crate) Arc<State>);
 
+/// What the clones of a [`Table`] share.
 pub(crate) struct State {
     storage: Storage,
     pub(crate) root: Location,
+    /// The folder of the schemas and snapshots, which for the main branch is the root.
     branch: Location,
     pub(crate) schema: Arc<TableSchema>,
     pub(crate) snapshot: Option<Snapshot>,
@@ -37,7 +39,8 @@ pub(crate) struct State {
 
 /// Opens a table on an account that its first scan takes over.
 pub async fn open_table(files: Files, location: &Location, revision: &Revision) -> Result<Table> {
-    State::open(files, location, revision).await.map(Arc::new).map(Table).at(location)
+    let state = State::open(files, location, revision).await.at(location)?;
+    Ok(Table(Arc::new(state)))
 }
 
 impl Table {
@@ -72,7 +75,8 @@ impl Table {
 
     /// How many records the snapshot stores, before merging and deletion vectors, if it says.
     pub fn stored_rows(&self) -> Option<u64> {
-        self.0.snapshot.as_ref().map_or(Some(0), |snapshot| snapshot.total_record_count?.try_into().ok())
+        let Some(snapshot) = &self.0.snapshot else { return Some(0) };
+        snapshot.total_record_count?.try_into().ok()
     }
 
     /// The columns of the primary key. None for an append table.
@@ -200,7 +204,8 @@ impl State {
         let branch = branch_folder(&root, revision)?;
         let (schema, snapshot) = History { files: &files, folder: &branch }.resolve(revision).await?;
         schema.options().check_supported()?;
-        let (storage, opening) = (files.storage().clone(), files.account().clone());
+        let storage = files.storage().clone();
+        let opening = files.account().clone();
         Ok(Self { storage, root, branch, schema: Arc::new(schema), snapshot, opening })
     }
 
@@ -208,13 +213,15 @@ impl State {
         Files::new(&self.storage, account)
     }
 
+    /// Reads the schemas with these ids.
     pub(crate) async fn file_schemas(&self, files: &Files, ids: BTreeSet<i64>) -> Result<FileSchemas> {
         let history = &History { files, folder: &self.branch };
         let load = |id| async move {
-            Ok((
-                id,
-                if id == self.schema.id { self.schema.clone() } else { Arc::new(history.schema(id).await?) },
-            ))
+            if id == self.schema.id {
+                return Ok((id, self.schema.clone()));
+            }
+            let schema = history.schema(id).await?;
+            Ok((id, Arc::new(schema)))
         };
         stream::iter(ids).map(load).buffered(CONCURRENT_READS).try_collect().await
     }

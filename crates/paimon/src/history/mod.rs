@@ -11,7 +11,7 @@ use pagehop_storage::{Files, Location};
 
 use self::revision::Point;
 pub use self::revision::Revision;
-use crate::error::Place;
+use crate::error::ErrorLocation;
 
 /// How many small files are asked for at once.
 pub(crate) const CONCURRENT_READS: usize = 32;

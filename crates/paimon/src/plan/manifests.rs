@@ -12,7 +12,7 @@ use pagehop_paimon_format::{
 use pagehop_storage::{Files, Location};
 
 use super::{Pruned, Pruner};
-use crate::error::{Place, or_expired};
+use crate::error::{ErrorLocation, or_expired};
 use crate::history::CONCURRENT_READS;
 
 /// About how many of its file's decompressed bytes a record keeps alive. The cache is charged for them.

@@ -1,5 +1,6 @@
 //! From a snapshot and a bound query to the parts that have to be read.
 
+mod bucket_keys;
 mod listing;
 mod manifests;
 mod part;
@@ -39,6 +40,7 @@ pub struct Pruned {
     pub files_by_limit: u64,
 }
 
+/// The parts that a scan has to read, bucket by bucket.
 #[derive(Default)]
 pub(crate) struct Plan {
     pub(crate) parts: Vec<Part>,

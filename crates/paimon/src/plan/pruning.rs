@@ -5,17 +5,16 @@ use std::collections::HashSet;
 use pagehop_base::Result;
 use pagehop_dataset::BoundFilter;
 use pagehop_paimon_format::{
-    BucketFunction, BucketHash, Field, FileIndex, ManifestEntry, ManifestMeta, TableSchema, Value,
+    BucketHash, Field, FileIndex, ManifestEntry, ManifestMeta, Stats, TableSchema, Value,
 };
-use pagehop_predicate::{Bounds, Column, Filter, Test, Verdict};
+use pagehop_predicate::{Bounds, Column, Test, Verdict};
 
+use super::bucket_keys::bucket_hashes;
 use crate::data_file::{DataFile, POSTPONED, Tuple};
-use crate::query::{Bound, StoredColumn, bind_condition, stored_column};
+use crate::query::{Bound, StoredColumn, stored_column};
 use crate::read::indexed_rows;
 
-/// With more combinations of bucket-key values than this, every bucket is likely to have some.
-const MAX_BUCKET_KEYS: usize = 10_000;
-
+/// Answers, for one query, whether a piece of a table may hold a row that is wanted.
 pub(crate) struct Pruner<'a> {
     pub(crate) bound: &'a Bound,
     /// The hashes of all bucket keys that can match, if they can be listed.
@@ -51,12 +50,11 @@ impl<'a> Pruner<'a> {
             return true;
         }
         let fields = self.bound.schema.partition_fields();
-        let of_test = |test: &Test<Column>| match fields
-            .iter()
-            .position(|field| is_whole(&test.column, field))
-        {
-            Some(number) => test.verdict(&manifest.partition_stats.bounds(number, &fields[number].ty, None)),
-            None => Verdict::Maybe,
+        let of_test = |test: &Test<Column>| {
+            let Some(position) = fields.iter().position(|field| is_whole(&test.column, field)) else {
+                return Verdict::Maybe;
+            };
+            test.verdict(&manifest.partition_stats.bounds(position, &fields[position].ty, None))
         };
         self.bound.filter.all.verdict(&of_test) != Verdict::Never
     }
@@ -68,9 +66,11 @@ impl<'a> Pruner<'a> {
         self.bound.filter.all.verdict(&of_test) != Verdict::Never
     }
 
+    /// `of` is the number of buckets when a file was written.
     pub(super) fn wants_bucket(&self, bucket: i32, of: i32) -> bool {
-        let hashes = self.hashes.as_ref().filter(|_| bucket >= 0 && of > 0);
-        hashes.is_none_or(|hashes| hashes.iter().any(|hash| hash.bucket(of) == bucket))
+        let Some(hashes) = &self.hashes else { return true };
+        let is_placed_by_hash = bucket >= 0 && of > 0;
+        !is_placed_by_hash || hashes.iter().any(|hash| hash.bucket(of) == bucket)
     }
 
     /// What a file's partition, schema and statistics say of `filter`.
@@ -85,8 +85,7 @@ impl<'a> Pruner<'a> {
             if !self.bound.query.use_indexes {
                 return Verdict::Maybe;
             }
-            let mut verdicts = bounds_of(field, entry, file, stored).map(|bounds| test.verdict(&bounds));
-            verdicts.find(|verdict| *verdict != Verdict::Maybe).unwrap_or(Verdict::Maybe)
+            statistics_verdict(test, field, entry, file, stored)
         };
         filter.verdict(&|test| {
             // Most files have the table's own schema, where there is nothing to translate.
@@ -122,80 +121,60 @@ impl<'a> Pruner<'a> {
 }
 
 /// Whether `column` is this top-level column, and no field within it.
-fn is_whole(column: &Column, field: &Field) -> bool {
+pub(super) fn is_whole(column: &Column, field: &Field) -> bool {
     matches!(column.path(), [name] if *name == field.name)
 }
 
-/// Each thing that a manifest entry says of a column: its key range, its key statistics, its value statistics.
-fn bounds_of(
+/// What a manifest entry says of a test on `field`: by its key range, else by its key or value statistics.
+fn statistics_verdict(
+    test: &Test<Column>,
     field: &Field,
     entry: &ManifestEntry,
     file: &DataFile,
     stored: &TableSchema,
-) -> impl Iterator<Item = Bounds> {
-    let (rows, keys) = (Some(entry.row_count), stored.key_fields());
-    let in_key = keys.iter().position(|key| key.id == field.id);
-    let key_range = match (in_key, file.keys.start().first(), file.keys.end().first()) {
-        // Files of old releases have no dependable order of floats.
-        (_, Some(Some(Value::Float(_))), _) => None,
-        (Some(0), Some(Some(first)), Some(Some(last))) if file.bucket() != POSTPONED => Some(Bounds {
-            min: Some(first.key()),
-            max: Some(last.key()),
-            may_hold_null: false,
-            ..Bounds::UNKNOWN
-        }),
-        _ => None,
-    };
-    let in_values = match &entry.value_stats_columns {
-        Some(names) => names.iter().position(|name| *name == field.name).zip(Some(names.len())),
-        None if entry.has_write_columns => None,
-        None => stored.position_by_id(field.id).zip(Some(stored.fields.len())),
-    };
-    let stats = [(&entry.key_stats, in_key.zip(Some(keys.len()))), (&entry.value_stats, in_values)];
-    // Statistics of another width describe other columns.
-    let usable = stats
-        .into_iter()
-        .filter_map(|(stats, place)| Some((stats, place.filter(|(_, all)| *all == stats.arity())?.0)));
-    key_range.into_iter().chain(usable.map(move |(stats, place)| stats.bounds(place, &field.ty, rows)))
-}
-
-fn bucket_hashes(bound: &Bound) -> Option<HashSet<BucketHash>> {
-    let function = BucketFunction::of(&bound.schema).filter(|_| bound.query.use_indexes)?;
-    let whole = bind_condition(bound.query.filter.as_ref()?, &bound.schema).ok()?.filter;
-    let keys = listed_keys(&whole, &bound.schema.bucket_key_fields())?;
-    keys.iter().map(|key| function.hash(key)).collect()
-}
-
-/// Every combination of values that `fields` can have in a row that passes, if there are few.
-fn listed_keys(filter: &Filter<Test<Column>>, fields: &[&Field]) -> Option<Vec<Tuple>> {
-    let parts = match filter {
-        Filter::Any(parts) => {
-            return parts
-                .iter()
-                .map(|part| listed_keys(part, fields))
-                .collect::<Option<Vec<_>>>()
-                .map(|all| all.concat());
+) -> Verdict {
+    let by_stats = |stats: &Stats, position: usize, column_count: usize| {
+        // Statistics of another width describe other columns.
+        if stats.arity() != column_count {
+            return Verdict::Maybe;
         }
-        Filter::All(parts) => &parts[..],
-        leaf => std::slice::from_ref(leaf),
+        test.verdict(&stats.bounds(position, &field.ty, Some(entry.row_count)))
     };
-    let product = fields.iter().try_fold(vec![Vec::new()], |keys: Vec<Tuple>, field| {
-        let values = parts.iter().find_map(|part| match part {
-            Filter::Leaf(test)
-                if is_whole(&test.column, field) && !test.null && !test.values.starts_inside() =>
-            {
-                test.values.exceptions()
+
+    let keys = stored.key_fields();
+    if let Some(position) = keys.iter().position(|key| key.id == field.id) {
+        if position == 0
+            && let Some(bounds) = first_key_column_bounds(file)
+        {
+            let verdict = test.verdict(&bounds);
+            if verdict != Verdict::Maybe {
+                return verdict;
             }
-            _ => None,
-        })?;
-        let values: Vec<_> =
-            values.iter().filter_map(|key| Value::from_key(key, &field.ty)).map(Some).collect();
-        let longer = keys
-            .iter()
-            .flat_map(|key| values.iter().map(move |value| [key, std::slice::from_ref(value)].concat()));
-        (keys.len() * values.len() <= MAX_BUCKET_KEYS).then(|| longer.collect())
-    });
-    product.or_else(|| {
-        parts.iter().filter(|part| matches!(part, Filter::Any(_))).find_map(|part| listed_keys(part, fields))
-    })
+        }
+        let verdict = by_stats(&entry.key_stats, position, keys.len());
+        if verdict != Verdict::Maybe {
+            return verdict;
+        }
+    }
+
+    let (position, column_count) = match &entry.value_stats_columns {
+        Some(names) => (names.iter().position(|name| *name == field.name), names.len()),
+        None if entry.has_write_columns => return Verdict::Maybe,
+        None => (stored.position_by_id(field.id), stored.fields.len()),
+    };
+    match position {
+        Some(position) => by_stats(&entry.value_stats, position, column_count),
+        None => Verdict::Maybe,
+    }
+}
+
+/// A file is sorted by its key, so its first and last key bound the key's first column.
+fn first_key_column_bounds(file: &DataFile) -> Option<Bounds> {
+    let first = file.keys.start().first()?.as_ref()?;
+    let last = file.keys.end().first()?.as_ref()?;
+    // Postponed files are not sorted, and those of old releases have no dependable order of floats.
+    if file.bucket() == POSTPONED || matches!(first, Value::Float(_)) {
+        return None;
+    }
+    Some(Bounds { min: Some(first.key()), max: Some(last.key()), may_hold_null: false, ..Bounds::UNKNOWN })
 }

@@ -15,7 +15,7 @@ use super::mapping::FieldIdMapping;
 use super::shapes::{FileShape, Purpose, Shapes};
 use super::{file_index, indexed_rows};
 use crate::data_file::StoredFile;
-use crate::error::{Place, or_expired};
+use crate::error::{ErrorLocation, or_expired};
 use crate::query::schema_of;
 
 /// Up to this many rows from an index become ranges. More stay a bitmap.

@@ -11,7 +11,7 @@ use pagehop_storage::Files;
 use roaring::RoaringBitmap;
 
 use crate::data_file::{IndexPlace, StoredFile};
-use crate::error::{Place, or_expired};
+use crate::error::{ErrorLocation, or_expired};
 use crate::query::{StoredColumn, stored_column};
 
 /// The rows that may pass, or `None` if the index does not narrow them.

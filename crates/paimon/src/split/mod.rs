@@ -91,11 +91,9 @@ impl Split {
 
 impl fmt::Debug for Split {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<_> = self.parts.iter().flat_map(Part::files).map(|file| &file.name).collect();
         f.debug_struct("Split")
-            .field(
-                "files",
-                &self.parts.iter().flat_map(Part::files).map(|file| &file.name).collect::<Vec<_>>(),
-            )
+            .field("files", &names)
             .field("estimated_rows", &self.estimated_rows())
             .field("estimated_bytes", &self.estimated_bytes())
             .finish()

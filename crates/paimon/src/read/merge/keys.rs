@@ -18,7 +18,7 @@ use pagehop_row_ranges::{Deletes, FileRow, RowSelection};
 use super::picks::POSITION_BITS;
 use super::{Runs, can_stay_open, shares_by_rows};
 use crate::data_file::StoredFile;
-use crate::error::Place;
+use crate::error::ErrorLocation;
 use crate::read::file::{DataFileTask, WantedRows, deleted_rows};
 use crate::read::shapes::FileShape;
 use crate::read::{Purpose, Reading};

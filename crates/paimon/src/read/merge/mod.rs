@@ -26,7 +26,7 @@ pub(crate) use self::ordered::Ordered;
 use self::picks::Picks;
 use super::{Purpose, Reading};
 use crate::data_file::StoredFile;
-use crate::error::Place;
+use crate::error::ErrorLocation;
 use crate::query::convert;
 
 /// The files of each sorted run.
