@@ -10,8 +10,7 @@ use fastrand::Rng;
 use pagehop::{DatasetOptions, DatasetSplit, ScanOptions, Storage, Strings};
 
 use super::{Folder, drain, rows};
-use crate::differential::seeds;
-use crate::support::{oracle, pages_of, write};
+use crate::support::{oracle, pages_of, seeds, write};
 
 /// Writes a file, and returns its path and its rows as the dataset should give them.
 fn add_file(random: &mut Rng, folder: &Folder, index: i64) -> (String, RecordBatch) {
