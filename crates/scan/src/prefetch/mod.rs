@@ -6,6 +6,8 @@ mod indexes;
 mod prefetched;
 mod prefetcher;
 mod read_ahead;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use self::blocks::Blocks;
 pub(crate) use self::prefetched::Prefetched;
