@@ -33,7 +33,7 @@ pub struct Budget {
 impl Default for Budget {
     fn default() -> Self {
         let memory = 256 << 20;
-        // An eighth of the usual 1,024 descriptors would keep a merge of 50 runs from staying open on two threads.
+        // A quarter of the usual 1,024 descriptors, which lets two threads keep merges of 50 runs open.
         Self { batch_rows: 8192, threads: 1, open_files: 256, memory, scan_memory: memory }
     }
 }

@@ -38,7 +38,8 @@ impl BufferMut {
     /// At least `len` writable bytes after the contents. They hold leftovers until written.
     #[inline]
     pub fn spare(&mut self, len: usize) -> &mut [u8] {
-        let (used, capacity) = (self.len, self.lease.bytes().len());
+        let used = self.len;
+        let capacity = self.lease.bytes().len();
         if capacity - used < len {
             self.grow((used + len).max(2 * used));
         }

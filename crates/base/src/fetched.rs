@@ -70,7 +70,8 @@ impl Fetched {
 
     /// Whether all of `range` is here. What is not is noted as missing.
     pub fn require(&mut self, range: Range<u64>) -> bool {
-        let (mut at, noted) = (range.start, self.missing.len());
+        let noted = self.missing.len();
+        let mut at = range.start;
         while at < range.end {
             at = self.segment_at(at).map(end_of).unwrap_or_else(|| {
                 let next = self.segments.get(self.segments.partition_point(|(start, _)| *start <= at));

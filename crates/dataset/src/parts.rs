@@ -7,6 +7,7 @@ use arrow_array::RecordBatch;
 use futures::{StreamExt, TryStreamExt, stream};
 use pagehop_base::Result;
 
+use crate::sequence::MIN_ROWS_FOR_THREADS;
 use crate::{Executor, Order, Packable, Rows, ScanContext, TaskSource, Worker, pack};
 
 /// Each thread gets about this many splits, so that they end together.
@@ -48,30 +49,39 @@ fn even_split_size(parts: &[impl Packable], threads: usize) -> u64 {
     even.max(largest.min(MIN_SHARE_BYTES))
 }
 
-/// A thread that is ahead has to keep its rows until their turn, so only splits that fit the queue run side by
-/// side. A larger file is read alone, with all threads on its windows.
+/// Parts that follow each other and are read in the same way.
+struct Series<P> {
+    are_large: bool,
+    parts: Vec<P>,
+}
+
+/// A thread that is ahead has to keep its rows until their turn, so splits that run side by side are cut to fit
+/// the queue. A file that has work for all threads is instead read alone, which decodes its dictionaries once.
 fn read_in_order<P: Packable + Send + 'static>(
     parts: Vec<P>,
     size: u64,
     context: ScanContext,
     read: ReadSplit<P>,
 ) -> Rows {
-    let fitting = context.budget.queue_bytes() / LIKELY_EXPANSION / context.budget.threads as u64;
-    let mut stretches: Vec<(bool, Vec<P>)> = Vec::new();
+    let threads = context.budget.threads as u64;
+    let fitting_bytes = context.budget.queue_bytes() / LIKELY_EXPANSION / threads;
+    let min_large_rows = threads.saturating_mul(MIN_ROWS_FOR_THREADS);
+    let mut all_series: Vec<Series<P>> = Vec::new();
     for part in parts {
-        let is_large = part.stored_bytes() > fitting;
-        match stretches.last_mut() {
-            Some((are_large, stretch)) if *are_large == is_large => stretch.push(part),
-            _ => stretches.push((is_large, vec![part])),
+        let is_large = part.stored_bytes() > fitting_bytes
+            && part.divisible_rows().is_some_and(|rows| rows >= min_large_rows);
+        match all_series.last_mut() {
+            Some(series) if series.are_large == is_large => series.parts.push(part),
+            _ => all_series.push(Series { are_large: is_large, parts: vec![part] }),
         }
     }
-    let read_stretch = move |(are_large, parts)| {
-        if are_large {
-            return read(parts, context.clone());
+    let read_series = move |series: Series<P>| {
+        if series.are_large {
+            return read(series.parts, context.clone());
         }
-        read_splits(pack(parts, size.min(fitting)), context.clone(), Order::ByTask, read.clone())
+        read_splits(pack(series.parts, size.min(fitting_bytes)), context.clone(), Order::ByTask, read.clone())
     };
-    stream::iter(stretches).flat_map(read_stretch).boxed()
+    stream::iter(all_series).flat_map(read_series).boxed()
 }
 
 fn read_splits<P: Send + 'static>(
@@ -138,4 +148,58 @@ pub fn overlapped(streams: impl Iterator<Item = Rows> + Send + 'static, together
         None => stream::empty().boxed(),
     };
     begun.flat_map(resume).boxed()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use pagehop_base::Budget;
+    use pagehop_storage::{Files, Storage};
+
+    use super::*;
+    use crate::Share;
+
+    /// A file of 5 MB with so many rows, or a share of one.
+    struct File(u64, Option<Share>);
+
+    impl Packable for File {
+        fn stored_bytes(&self) -> u64 {
+            self.1.unwrap_or(Share::new(0, 1)).len_of(5 << 20)
+        }
+
+        fn divisible_rows(&self) -> Option<u64> {
+            Some(self.0)
+        }
+
+        fn share(&self, share: Share) -> Self {
+            Self(self.0, Some(share))
+        }
+    }
+
+    /// The threads in the budget of each split, when four read ten files of so many rows in order.
+    fn threads_of_splits(rows: u64) -> Vec<usize> {
+        let mut budget = Budget::default();
+        budget.threads = 4;
+        let context = ScanContext::new(Files::new(&Storage::default(), Arc::default()), budget, None);
+        let seen = Arc::new(Mutex::new(Vec::new()));
+        let record = seen.clone();
+        let read = move |_, context: ScanContext| {
+            record.lock().unwrap().push(context.budget.threads);
+            stream::empty().boxed()
+        };
+        let files = (0..10).map(|_| File(rows, None)).collect();
+        pollster::block_on(read_parts(files, context, Order::ByTask, u64::MAX, read).count());
+        seen.lock().unwrap().clone()
+    }
+
+    #[test]
+    fn files_are_read_side_by_side_unless_each_has_work_for_all_threads() {
+        let side_by_side = threads_of_splits(50_000);
+        assert!(
+            side_by_side.len() >= 10 && side_by_side.iter().all(|&threads| threads == 1),
+            "{side_by_side:?}"
+        );
+        assert_eq!(threads_of_splits(5_000_000), [4]);
+    }
 }

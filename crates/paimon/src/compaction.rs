@@ -14,7 +14,7 @@ use pagehop_paimon_format::{Field, TableSchema};
 use crate::data_file::POSTPONED;
 use crate::error::ErrorLocation;
 use crate::plan::{Part, sections};
-use crate::query::{Bound, arrow_field, convert, sequence_number_field, value_kind_field};
+use crate::query::{BoundQuery, arrow_field, convert, sequence_number_field, value_kind_field};
 use crate::read::{Ordered, Reading, SequenceNumbers, folder_of};
 use crate::{DataFile, Table};
 
@@ -62,7 +62,7 @@ impl Table {
     }
 }
 
-fn check(files: &[DataFile], bound: &Bound) -> Result<()> {
+fn check(files: &[DataFile], bound: &BoundQuery) -> Result<()> {
     let Query { columns, filter, limit, file_names, row_numbers, .. } = &bound.query;
     let chooses_rows = filter.is_some() || limit.is_some();
     let chooses_columns = columns.is_some() || file_names.is_some() || row_numbers.is_some();

@@ -14,7 +14,7 @@ use pagehop_storage::{Account, Files, Location, Storage};
 use crate::error::ErrorLocation;
 use crate::history::{CONCURRENT_READS, History, branch_folder};
 use crate::plan::{Listing, Part, Plan, Pruner};
-use crate::query::{Bound, FileSchemas};
+use crate::query::{BoundQuery, FileSchemas};
 use crate::read::Reading;
 use crate::split::PlannedScan;
 use crate::{DataFile, Pruned, Revision, SnapshotSummary, Split};
@@ -111,7 +111,7 @@ impl Table {
     /// to its own rows.
     pub fn plan(&self, options: &ScanOptions) -> Task<Vec<Split>> {
         self.planned(options, async |reading, parts, _| {
-            let Bound { schema, query, .. } = &*reading.bound;
+            let BoundQuery { schema, query, .. } = &*reading.bound;
             let file_schemas = reading.shapes.file_schemas().clone();
             let scan = Arc::new(PlannedScan { schema: schema.clone(), file_schemas, query: query.clone() });
             let splits = pack(parts, query.split_size).into_iter();
@@ -156,10 +156,10 @@ impl Table {
     }
 
     /// Checks the options against the table's schema.
-    pub(crate) fn bind(&self, options: &ScanOptions) -> Result<(Arc<Bound>, Budget)> {
+    pub(crate) fn bind(&self, options: &ScanOptions) -> Result<(Arc<BoundQuery>, Budget)> {
         let budget = options.budget()?;
         options.refuse_positions("table").at(&self.0.root)?;
-        let bound = Bound::new(&self.0.schema, options.query()).at(&self.0.root)?;
+        let bound = BoundQuery::new(&self.0.schema, options.query()).at(&self.0.root)?;
         Ok((Arc::new(bound), budget))
     }
 

@@ -91,7 +91,7 @@ impl ParquetFile {
         self.file.metadata.fingerprint()
     }
 
-    /// Starts a scan. The options are checked now; faults in the data come with the batches.
+    /// Starts a scan. The options are checked now; errors in the data come with the batches.
     pub fn scan(&self, options: &ScanOptions) -> Result<Batches> {
         let scan = self.new_scan(options)?;
         let schema = scan.schema().clone();
@@ -114,7 +114,7 @@ impl ParquetFile {
     }
 
     /// Reads everything, and compares checksums, statistics, page indexes and bloom filters with the
-    /// data. Returns the faults found: none if every scan of this file can be trusted.
+    /// data. Returns the errors found: none if every scan of this file can be trusted.
     pub fn verify(&self) -> Result<Vec<Error>> {
         let mut verifier = Verifier::new(self.file.metadata.clone())?;
         let mut driver = self.file.uncounted_driver().in_blocks(8 << 20);

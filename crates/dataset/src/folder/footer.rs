@@ -6,9 +6,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::{ClosedFile, FormatFile, Layout, SchemaKey};
 
-/// Beyond this much memory, a dataset keeps only the summary of a footer, and a scan reads it again.
-const MAX_KEPT_BYTES: usize = 256 << 20;
-
 /// One file as it was when its footer was read.
 pub(super) struct Footer {
     pub(super) size: u64,
@@ -29,7 +26,8 @@ pub(super) struct Footers {
 }
 
 impl Footers {
-    pub(super) fn summarise(&self, file: &dyn FormatFile) -> Footer {
+    /// Once footers take `max_kept_bytes`, only their summaries are kept, and a scan reads them again.
+    pub(super) fn summarise(&self, file: &dyn FormatFile, max_kept_bytes: u64) -> Footer {
         let closed = file.close();
         let key = file.schema_key();
         let same_schema = {
@@ -43,7 +41,7 @@ impl Footers {
             fingerprint: file.fingerprint(),
             layout: file.layout(),
             same_schema,
-            kept: (offered_before < MAX_KEPT_BYTES).then_some(closed),
+            kept: ((offered_before as u64) < max_kept_bytes).then_some(closed),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use arrow_array::{ArrayRef, UInt32Array, new_null_array};
-use arrow_schema::{DataType, FieldRef};
+use arrow_schema::{DataType, FieldRef, TimeUnit};
 use arrow_select::take::take;
 use pagehop_base::{Error, Result};
 use pagehop_predicate::{Column, Key, col};
@@ -92,6 +92,14 @@ impl NameMapping {
     }
 }
 
+pub(super) fn duration_unit(data_type: &DataType) -> Option<TimeUnit> {
+    match data_type {
+        DataType::Duration(unit) => Some(*unit),
+        DataType::Dictionary(_, values) => duration_unit(values),
+        _ => None,
+    }
+}
+
 /// Converts to each of these types in turn.
 fn through(types: Vec<DataType>) -> Option<Conversion> {
     Some(Box::new(move |array| {
@@ -160,9 +168,13 @@ impl SchemaMapping for NameMapping {
         match self.stored(name) {
             Ok(None) => TestedColumn::Missing,
             Ok(Some(stored)) if fits(stored.data_type(), field.data_type()) => {
-                match within_structs(stored, below) {
-                    Some(_) => TestedColumn::Stored(column.clone()),
-                    None => TestedColumn::Missing,
+                let Some(leaf) = within_structs(stored, below) else { return TestedColumn::Missing };
+                // A duration is compared as a plain count of its unit, so a literal holds for one unit alone.
+                let unit = self.query.field_at(column).and_then(|field| duration_unit(field.data_type()));
+                if duration_unit(leaf.data_type()) == unit {
+                    TestedColumn::Stored(column.clone())
+                } else {
+                    TestedColumn::Converted
                 }
             }
             // Asking for the whole column then gives the error.

@@ -21,6 +21,7 @@ mod footer;
 mod glob;
 mod mapping;
 mod options;
+mod padding;
 mod part;
 mod partition;
 mod prepare;

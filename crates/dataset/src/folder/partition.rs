@@ -16,6 +16,7 @@ use super::prune::verdict_on_value;
 
 /// What Hive, Spark, pyarrow and DuckDB write for null.
 const DEFAULT_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
+const DATE_LEN: usize = "2024-01-31".len();
 
 /// One `key=value`, without its escapes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,13 +65,15 @@ enum Inferred {
 }
 
 impl Inferred {
-    fn of(value: Option<&str>) -> Self {
-        match value {
-            None => Self::OnlyNulls,
-            Some(text) if is_null_word(text) => Self::OnlyNulls,
-            Some(text) if is_integer(text) => Self::Integer,
-            Some(text) if is_date(text) => Self::Date,
-            Some(_) => Self::Text,
+    fn of(text: &str) -> Self {
+        if is_null_word(text) {
+            Self::OnlyNulls
+        } else if is_integer(text) {
+            Self::Integer
+        } else if is_date(text) {
+            Self::Date
+        } else {
+            Self::Text
         }
     }
 
@@ -79,6 +82,51 @@ impl Inferred {
             (Self::OnlyNulls, known) | (known, Self::OnlyNulls) => known,
             _ if self == other => self,
             _ => Self::Text,
+        }
+    }
+}
+
+/// What the values of one key have shown so far.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Seen {
+    inferred: Inferred,
+    digits: Digits,
+    /// Whether a value means something else in a column of text: `NULL`, or a date such as `2024-1-5`.
+    has_ambiguous_value: bool,
+}
+
+/// Whether all values of a key are the same number of digits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Digits {
+    NoValueYet,
+    Each(usize),
+    Not,
+}
+
+impl Seen {
+    const NOTHING: Self =
+        Self { inferred: Inferred::OnlyNulls, digits: Digits::NoValueYet, has_ambiguous_value: false };
+
+    fn with(self, value: Option<&str>) -> Self {
+        let Some(text) = value else { return self };
+        let is_digits = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+        let digits = match self.digits {
+            Digits::NoValueYet if is_digits => Digits::Each(text.len()),
+            Digits::Each(count) if is_digits && count == text.len() => Digits::Each(count),
+            _ => Digits::Not,
+        };
+        let is_ambiguous = is_null_word(text) || (is_date(text) && text.len() < DATE_LEN);
+        Self {
+            inferred: self.inferred.unite(Inferred::of(text)),
+            digits,
+            has_ambiguous_value: self.has_ambiguous_value || is_ambiguous,
+        }
+    }
+
+    fn padded_digits(self) -> Option<usize> {
+        match (self.inferred, self.digits) {
+            (Inferred::Text, Digits::Each(count)) => Some(count),
+            _ => None,
         }
     }
 }
@@ -97,7 +145,7 @@ fn is_integer(text: &str) -> bool {
 fn is_date(text: &str) -> bool {
     let has_year = text.split_once('-').is_some_and(|(year, _)| year.len() == 4);
     let is_plain = text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
-    has_year && is_plain && text.len() <= 10 && Date32Type::parse(text).is_some()
+    has_year && is_plain && text.len() <= DATE_LEN && Date32Type::parse(text).is_some()
 }
 
 /// The keys that a walk has met, and their types. A type only ever widens.
@@ -107,7 +155,7 @@ pub(super) struct PartitionTypes {
     given: Arc<BTreeMap<String, DataType>>,
     /// The type for text.
     text_type: DataType,
-    seen: BTreeMap<Arc<str>, Inferred>,
+    seen: BTreeMap<Arc<str>, Seen>,
 }
 
 impl PartitionTypes {
@@ -120,7 +168,7 @@ impl PartitionTypes {
         Self {
             given: Arc::new(keys.iter().cloned().zip(types.iter().cloned()).collect()),
             text_type: DataType::Utf8,
-            seen: keys.iter().map(|key| (key.as_str().into(), Inferred::OnlyNulls)).collect(),
+            seen: keys.iter().map(|key| (key.as_str().into(), Seen::NOTHING)).collect(),
         }
     }
 
@@ -131,7 +179,7 @@ impl PartitionTypes {
 
     /// `None` if no folder has had this key.
     pub(super) fn get(&self, key: &str) -> Option<DataType> {
-        let inferred = self.seen.get(key)?;
+        let inferred = self.seen.get(key)?.inferred;
         if let Some(given) = self.given.get(key) {
             return Some(given.clone());
         }
@@ -142,22 +190,35 @@ impl PartitionTypes {
         })
     }
 
-    /// Takes a value into account, and tells whether its key is new or has a new type.
+    /// How many digits each value has, if the key is text only because some have leading zeros.
+    pub(super) fn padded_digits(&self, key: &str) -> Option<usize> {
+        self.seen.get(key)?.padded_digits()
+    }
+
+    /// Whether the meaning of a value depends on a type that folders not yet listed could still turn into text.
+    pub(super) fn is_ambiguous(&self) -> bool {
+        self.seen.values().any(|seen| seen.has_ambiguous_value && seen.inferred != Inferred::Text)
+    }
+
+    /// Whether a filter on this key binds under `other` as it does here.
+    pub(super) fn binds_alike(&self, other: &Self, key: &str) -> bool {
+        self.get(key) == other.get(key) && self.padded_digits(key) == other.padded_digits(key)
+    }
+
+    /// Takes a value into account, and tells whether its key is new or a filter would bind to it differently now.
     pub(super) fn observe(&mut self, partition: &Partition) -> Result<bool> {
-        let inferred = match self.given.get(&*partition.key) {
+        let before = self.seen.get(&partition.key).copied();
+        let after = match self.given.get(&*partition.key) {
             Some(given) => {
                 typed_value(partition, given)?;
-                Inferred::OnlyNulls
+                Seen::NOTHING
             }
-            None => Inferred::of(partition.value.as_deref()),
+            None => before.unwrap_or(Seen::NOTHING).with(partition.value.as_deref()),
         };
-        let Some(known) = self.seen.get_mut(&partition.key) else {
-            self.seen.insert(partition.key.clone(), inferred);
-            return Ok(true);
-        };
-        let before = *known;
-        *known = before.unite(inferred);
-        Ok(*known != before)
+        self.seen.insert(partition.key.clone(), after);
+        Ok(before.is_none_or(|before| {
+            before.inferred != after.inferred || before.padded_digits() != after.padded_digits()
+        }))
     }
 }
 

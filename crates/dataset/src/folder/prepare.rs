@@ -11,6 +11,7 @@ use pagehop_storage::Files;
 use super::Shared;
 use super::bound::{BoundQuery, text_type};
 use super::concurrent::Concurrency;
+use super::padding::with_padded_numbers;
 use super::part::{Content, Part, PartReader, PlannedFile};
 use super::partition::PartitionTypes;
 use super::prune::tested_columns;
@@ -37,6 +38,7 @@ pub(super) async fn prepare(
         let Some(schema) = preparer.schema(&mut walk, chosen.len).await? else {
             continue;
         };
+        let query = &preparer.query_under(&walk.types);
         let planned = chosen.to_read.iter().map(|&index| plan_file(&walk.found[index])).collect();
         return FolderScan::new(dataset.format.clone(), &files, &schema, query, budget, planned, walk.counts);
     }
@@ -79,7 +81,11 @@ impl Preparer<'_> {
         Ok(chosen)
     }
 
-    /// The first files that have `limit` matching rows between them. Each round takes twice as many.
+    /// The first files that have `limit` matching rows between them.
+    ///
+    /// Each round lists twice as many files as there are so far, and loads their footers. Where the partitions
+    /// decide the filter, those tell the matches. Otherwise the round's matches are counted, unless no file
+    /// follows. All begins anew if the walk does, which is when a key in the filter gets another type.
     async fn first_files(&self, walk: &mut Walk<'_>, limit: u64) -> Result<Chosen> {
         let mut chosen = Chosen::default();
         let mut matches = 0_u64;
@@ -117,7 +123,8 @@ impl Preparer<'_> {
             let Some(schema) = self.schema(walk, end).await? else {
                 continue;
             };
-            let counted = self.count(&schema, &walk.found[chosen.len..end], limit - matches).await?;
+            let counted =
+                self.count(&schema, &walk.types, &walk.found[chosen.len..end], limit - matches).await?;
             if counted == 0 {
                 chosen.len = end;
                 continue;
@@ -130,13 +137,37 @@ impl Preparer<'_> {
         }
     }
 
+    /// The query as it applies to partitions of these types.
+    fn query_under(&self, types: &PartitionTypes) -> Query {
+        let filter = self.query.filter.as_ref().map(|filter| with_padded_numbers(filter, types));
+        Query { filter, ..self.query.clone() }
+    }
+
+    /// Lists every folder if that may change the meaning of a value. Which rows match must not depend on which
+    /// folders a filter or limit leaves unlisted. True if the walk has had to start again.
+    async fn settle_types(&self, walk: &mut Walk<'_>) -> Result<bool> {
+        if walk.has_seen_all_types || !walk.types.is_ambiguous() {
+            return Ok(false);
+        }
+        let mut everywhere = Walk::new(self.dataset, self.files, &self.budget, None, walk.types.clone())?;
+        everywhere.advance(usize::MAX).await?;
+        walk.has_seen_all_types = true;
+        Ok(walk.adopt(everywhere.types))
+    }
+
     /// How many rows of these files match, up to `limit`.
-    async fn count(&self, schema: &Arc<DatasetSchema>, found: &[Found], limit: u64) -> Result<u64> {
-        let query = Query { limit: Some(limit), ..counting(self.query) };
+    async fn count(
+        &self,
+        schema: &Arc<DatasetSchema>,
+        types: &PartitionTypes,
+        found: &[Found],
+        limit: u64,
+    ) -> Result<u64> {
+        let query = Query { limit: Some(limit), ..counting(&self.query_under(types)) };
         let query = Arc::new(BoundQuery::new(schema, &query)?);
         let reader = PartReader { format: self.dataset.format.clone(), query };
         let parts = found.iter().map(|found| Part::whole(&plan_file(found))).collect();
-        // The round is the bound on the work, so all its files may be read at once.
+        // A round has no more files than all before it, so reading them on all threads wastes little.
         reader.count(parts, ScanContext::new(self.files.clone(), self.budget, None)).await
     }
 
@@ -147,6 +178,9 @@ impl Preparer<'_> {
         let fixed = self.dataset.options.schema.as_ref();
         if let Some(schema) = fixed {
             return Ok(Some(Arc::new(DatasetSchema::fixed(schema, &walk.types))));
+        }
+        if self.settle_types(walk).await? {
+            return Ok(None);
         }
         let mut uniter = Uniter::new(self.query.types);
         for found in &walk.found[..len] {
@@ -225,7 +259,9 @@ impl Preparer<'_> {
             location = location.with_size(size);
         }
         let file = self.dataset.format.open(self.files, &location).await?;
-        let footer = listed.footer.get_or_init(|| Arc::new(self.dataset.footers.summarise(&*file)));
+        let footer = listed
+            .footer
+            .get_or_init(|| Arc::new(self.dataset.footers.summarise(&*file, self.budget.memory())));
         listed.size.get_or_init(|| footer.size);
         Ok(())
     }

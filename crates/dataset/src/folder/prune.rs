@@ -12,6 +12,7 @@ use pagehop_predicate::{
     Column, Domain, Filter, Key, MAX_DEPTH, Predicate, PredicateError, Test, Verdict, col,
 };
 
+use super::padding::with_padded_numbers;
 use super::partition::{Partition, PartitionTypes, typed_value};
 
 /// A filter, bound to the partition keys that are known so far.
@@ -28,7 +29,8 @@ impl Pruner {
         let Some(predicate) = predicate else {
             return Ok(Self { filter: Filter::All(Vec::new()) });
         };
-        let filter = tests_of_keys(predicate, types, 0)?.bind::<_, Error>(&mut |column| {
+        let of_keys = with_padded_numbers(&tests_of_keys(predicate, types, 0)?, types);
+        let filter = of_keys.bind::<_, Error>(&mut |column| {
             let Some(data_type) = key_type(column, types) else {
                 return Ok((None, Domain::Boolean));
             };
@@ -96,7 +98,7 @@ fn tests_of_keys(predicate: &Predicate, types: &PartitionTypes, depth: usize) ->
         {
             predicate.clone()
         }
-        // No key has an empty name.
+        // No key has an empty name, so this binds as a test of some other column, whose verdict is always open.
         _ => col("").is_null(),
     })
 }

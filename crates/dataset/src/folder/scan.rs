@@ -10,6 +10,7 @@ use pagehop_predicate::{Column, Domain, Key, Predicate};
 use pagehop_storage::{Files, Location};
 
 use super::bound::BoundQuery;
+use super::mapping::duration_unit;
 use super::part::{Content, Part, PartReader, PlannedFile};
 use super::partition::typed_value;
 use super::prepare::counting;
@@ -208,6 +209,10 @@ impl DatasetFile {
             };
             let value = value.to_i128()?;
             return Some(value..=value);
+        }
+        // A footer's bounds do not say in which unit they count a duration.
+        if duration_unit(field.data_type()).is_some() {
+            return None;
         }
         let footer = self.planned.footer.as_ref()?.kept.as_ref()?;
         let stored = footer.integer_bounds(column)?;

@@ -125,7 +125,10 @@ impl Uniter {
             column.conflict = Some(format!("{location} has several columns named {:?}", field.name()));
             return;
         }
-        match widen_field(&column.field, field) {
+        // Two integers may have widened to one that no float holds, though this float holds each of them.
+        let from_this_field =
+            || column.sources.iter().try_fold(field.clone(), |all, (_, next)| widen_field(&all, next));
+        match widen_field(&column.field, field).or_else(from_this_field) {
             Some(widened) => column.field = widened,
             None => column.conflict = Some(describe_conflict(column, field, &self.origins)),
         }

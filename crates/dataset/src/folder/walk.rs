@@ -61,6 +61,8 @@ pub(super) struct Walk<'a> {
     /// For each given location, whether a file was found in it or something was pruned.
     has_match: Vec<bool>,
     pub(super) types: PartitionTypes,
+    /// Whether `types` come from all folders of the dataset, pruned ones too.
+    pub(super) has_seen_all_types: bool,
     pub(super) found: Vec<Found>,
     pub(super) counts: WalkCounts,
     /// How often it has started. What was found in an earlier pass no longer holds.
@@ -91,6 +93,7 @@ impl<'a> Walk<'a> {
             queue: VecDeque::new(),
             has_match: Vec::new(),
             types,
+            has_seen_all_types: false,
             found: Vec::new(),
             counts: WalkCounts::default(),
             passes: 0,
@@ -117,7 +120,7 @@ impl<'a> Walk<'a> {
             self.step(missing.max(self.counts.folders_visited / GROWTH_DIVISOR)).await?;
         }
         if self.pruner.is_err() {
-            let advice = "a partition's type follows from the folders' names, unless it is set";
+            let advice = "a partition's type follows from the folders' names, unless it is set (partition_type, or --partition-type)";
             Pruner::new(self.predicate, &self.types).map_err(|error| error.noting(advice))?;
         }
         self.check_matches()
@@ -125,7 +128,7 @@ impl<'a> Walk<'a> {
 
     /// Takes on what another walk has learnt of the types. True if it had to start again for that.
     pub(super) fn adopt(&mut self, types: PartitionTypes) -> bool {
-        let affects_filter = self.tested.iter().any(|key| self.types.get(key) != types.get(key));
+        let affects_filter = self.tested.iter().any(|key| !self.types.binds_alike(&types, key));
         self.types = types;
         if affects_filter {
             self.start();

@@ -25,7 +25,7 @@ pub(super) struct SchemaPlan {
     pub(super) residual: Option<Residual>,
     pushdown: Pushdown,
     /// By the outcomes of the tests of constant columns.
-    bindings: Mutex<HashMap<Vec<bool>, Arc<Bound>>>,
+    bindings: Mutex<HashMap<Vec<bool>, Arc<FormatBinding>>>,
 }
 
 /// How to get one column from a file's batch.
@@ -46,7 +46,7 @@ pub(super) struct Residual {
 }
 
 /// A request as a format has bound it.
-pub(super) struct Bound {
+pub(super) struct FormatBinding {
     pub(super) binding: Arc<dyn FileBinding>,
     /// Whether the file's constant columns already fail the filter.
     pub(super) is_ruled_out: bool,
@@ -79,7 +79,11 @@ impl SchemaPlan {
         })
     }
 
-    pub(super) fn bind(&self, file: &dyn FormatFile, mapping: &dyn SchemaMapping) -> Result<Arc<Bound>> {
+    pub(super) fn bind(
+        &self,
+        file: &dyn FormatFile,
+        mapping: &dyn SchemaMapping,
+    ) -> Result<Arc<FormatBinding>> {
         let outcomes = self.pushdown.constant_outcomes(mapping);
         let mut bindings = self.bindings.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(bound) = bindings.get(&outcomes) {
@@ -93,7 +97,7 @@ impl SchemaPlan {
             types: self.shape.types,
             use_indexes: self.shape.use_indexes,
         })?;
-        let bound = Arc::new(Bound { binding, is_ruled_out: is_never(&filter) });
+        let bound = Arc::new(FormatBinding { binding, is_ruled_out: is_never(&filter) });
         bindings.insert(outcomes, bound.clone());
         Ok(bound)
     }

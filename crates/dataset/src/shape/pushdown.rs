@@ -29,9 +29,10 @@ impl Pushdown {
                     located.insert(column.clone(), locate(column, domain)?);
                 }
             }
-            let is_pushable = !tests_any(condition, |column| located[column].0 == TestedColumn::Converted);
+            let is_pushable =
+                !tests_any(condition, |column| located[column].tested == TestedColumn::Converted);
             let reads_values =
-                tests_any(condition, |column| matches!(located[column].0, TestedColumn::Stored(_)));
+                tests_any(condition, |column| matches!(located[column].tested, TestedColumn::Stored(_)));
             if is_pushable {
                 pushable.push(condition.predicate.clone());
             }
@@ -44,7 +45,8 @@ impl Pushdown {
             Ok([only]) => only,
             Err(several) => Predicate::And(several),
         };
-        let pushed = whole.bind(&mut |column| Ok::<_, Error>(located[column].clone()))?;
+        let pushed = whole
+            .bind(&mut |column| Ok::<_, Error>((located[column].tested.clone(), located[column].domain)))?;
         Ok(Self { pushed, residual: residual.into_iter().collect() })
     }
 
@@ -65,26 +67,33 @@ fn tests_any(condition: &Condition, is_such: impl Fn(&Column) -> bool) -> bool {
     condition.domains.keys().any(is_such)
 }
 
-/// How to test a column of the scan's `domain` in this file, and the domain in which to bind its tests.
+/// How to test a column in the files of one schema.
+struct Located {
+    tested: TestedColumn,
+    /// The domain in which to bind its tests.
+    domain: Domain,
+}
+
+/// `domain` is that of the scan's own column.
 fn locate(
     column: &Column,
     domain: Domain,
     shape: &Shape,
     file: &dyn FormatFile,
     mapping: &dyn SchemaMapping,
-) -> Result<(TestedColumn, Domain)> {
+) -> Result<Located> {
     let tested = mapping.tested(column);
-    let TestedColumn::Stored(path) = &tested else { return Ok((tested, domain)) };
+    let TestedColumn::Stored(path) = &tested else { return Ok(Located { tested, domain }) };
     let stored = file.domain(path, shape.types)?;
     Ok(match (domain, stored) {
-        (_, Domain::Null) => (TestedColumn::Missing, domain),
+        (_, Domain::Null) => Located { tested: TestedColumn::Missing, domain },
         // Such a column is only ever tested for null.
-        (Domain::Unordered, _) => (tested, domain),
+        (Domain::Unordered, _) => Located { tested, domain },
         // These have the same keys, and differ only in how literals are spelled.
-        (Domain::Bytes | Domain::Uuid, Domain::Bytes | Domain::Uuid) => (tested, domain),
-        _ if discriminant(&domain) == discriminant(&stored) => (tested, stored),
+        (Domain::Bytes | Domain::Uuid, Domain::Bytes | Domain::Uuid) => Located { tested, domain },
+        _ if discriminant(&domain) == discriminant(&stored) => Located { tested, domain: stored },
         // A writer may store a type in a form that compares otherwise, such as a timestamp as a plain integer.
-        _ => (TestedColumn::Converted, domain),
+        _ => Located { tested: TestedColumn::Converted, domain },
     })
 }
 

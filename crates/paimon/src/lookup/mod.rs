@@ -20,7 +20,7 @@ use crate::Table;
 use crate::data_file::Bucket;
 use crate::error::ErrorLocation;
 use crate::plan::{Part, Plan, Pruner};
-use crate::query::{Bound, resolve_paths};
+use crate::query::{BoundQuery, resolve_paths};
 use crate::read::{Reading, failed};
 
 impl Table {
@@ -64,13 +64,13 @@ fn bucket_of(part: &Part) -> Option<&Bucket> {
 struct Lookup {
     keys: Keys,
     /// What the caller has asked for.
-    asked: Arc<Bound>,
+    asked: Arc<BoundQuery>,
     /// The same with the key's columns after the others, to tell the keys sought from other combinations of their values.
     query: Query,
 }
 
 impl Lookup {
-    fn new(keys: &RecordBatch, asked: Arc<Bound>) -> Result<Self> {
+    fn new(keys: &RecordBatch, asked: Arc<BoundQuery>) -> Result<Self> {
         let keys = Keys::new(keys, &asked.schema)?;
         let mut paths = resolve_paths(&asked.schema, asked.query.columns.as_ref())?;
         paths.extend(asked.schema.primary_keys.iter().map(col));
@@ -79,12 +79,13 @@ impl Lookup {
     }
 
     /// The scan for the keys that may be in `bucket`, or for all.
-    fn bind(&self, bucket: Option<&Bucket>) -> Result<Arc<Bound>> {
+    fn bind(&self, bucket: Option<&Bucket>) -> Result<Arc<BoundQuery>> {
         let mut filter = self.keys.predicate(bucket);
         if let Some(given) = &self.query.filter {
             filter = filter.and(given.clone());
         }
-        Bound::new(&self.asked.schema, &Query { filter: Some(filter), ..self.query.clone() }).map(Arc::new)
+        BoundQuery::new(&self.asked.schema, &Query { filter: Some(filter), ..self.query.clone() })
+            .map(Arc::new)
     }
 
     /// The rows that have one of the keys, without the key's columns that were added.

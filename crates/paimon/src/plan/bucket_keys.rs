@@ -7,13 +7,13 @@ use pagehop_predicate::{Column, Filter, Test};
 
 use super::pruning::is_whole;
 use crate::data_file::Tuple;
-use crate::query::{Bound, bind_condition};
+use crate::query::{BoundQuery, bind_condition};
 
 /// With more combinations of bucket-key values than this, every bucket is likely to have some.
 const MAX_BUCKET_KEYS: usize = 10_000;
 
 /// The hashes of all bucket keys that can match, if they can be listed.
-pub(super) fn bucket_hashes(bound: &Bound) -> Option<HashSet<BucketHash>> {
+pub(super) fn bucket_hashes(bound: &BoundQuery) -> Option<HashSet<BucketHash>> {
     if !bound.query.use_indexes {
         return None;
     }

@@ -11,12 +11,12 @@ use pagehop_predicate::{Bounds, Column, Test, Verdict};
 
 use super::bucket_keys::bucket_hashes;
 use crate::data_file::{DataFile, POSTPONED, Tuple};
-use crate::query::{Bound, StoredColumn, stored_column};
+use crate::query::{BoundQuery, StoredColumn, stored_column};
 use crate::read::indexed_rows;
 
 /// Answers, for one query, whether a piece of a table may hold a row that is wanted.
 pub(crate) struct Pruner<'a> {
-    pub(crate) bound: &'a Bound,
+    pub(crate) bound: &'a BoundQuery,
     /// The hashes of all bucket keys that can match, if they can be listed.
     pub(crate) hashes: Option<HashSet<BucketHash>>,
     /// Whether to keep files that no read sees yet.
@@ -24,7 +24,7 @@ pub(crate) struct Pruner<'a> {
 }
 
 impl<'a> Pruner<'a> {
-    pub(crate) fn new(bound: &'a Bound) -> Self {
+    pub(crate) fn new(bound: &'a BoundQuery) -> Self {
         Self { bound, hashes: bucket_hashes(bound), keeps_invisible: false }
     }
 

@@ -28,7 +28,7 @@ pub(crate) fn schema_of(schemas: &FileSchemas, id: i64) -> Result<&Arc<TableSche
     schemas.get(&id).ok_or_else(|| Error::corrupt(format!("schema {id} is missing")))
 }
 
-pub(crate) struct Bound {
+pub(crate) struct BoundQuery {
     pub(crate) query: Query,
     pub(crate) schema: Arc<TableSchema>,
     /// `None` for an append table.
@@ -40,7 +40,7 @@ pub(crate) struct Bound {
     pub(crate) arrow: SchemaRef,
 }
 
-impl Bound {
+impl BoundQuery {
     pub(crate) fn new(schema: &Arc<TableSchema>, query: &Query) -> Result<Self> {
         let rules = schema.merge_rules()?.cloned();
         let columns = projection::project(schema, query.columns.as_ref())?;

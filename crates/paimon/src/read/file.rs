@@ -18,6 +18,8 @@ use crate::data_file::StoredFile;
 use crate::error::{ErrorLocation, or_expired};
 use crate::query::schema_of;
 
+/// The format of every data file that is read. Planning refuses the others by name.
+const FORMAT: &dyn FileFormat = &Parquet;
 /// Up to this many rows from an index become ranges. More stay a bitmap.
 const MAX_LISTED_ROWS: u64 = 1 << 16;
 
@@ -61,7 +63,7 @@ impl DataFileTask {
 
     async fn open_at(self, location: &Location, files: &Files) -> Result<OpenedFile> {
         let (opened, deleted, index) = try_join!(
-            async { format_of(&self.file).open(files, location).await.map_err(or_expired) },
+            async { FORMAT.open(files, location).await.map_err(or_expired) },
             self.load_deletion_vector(files),
             self.load_index(files),
         )?;
@@ -151,11 +153,6 @@ impl FileTask for DataFileTask {
         let batches = opened.shaped.scan(limit, &context)?;
         Ok(batches.not_counting_rows(uncounted).explaining_errors(or_expired))
     }
-}
-
-/// Planning has refused the files of every other format.
-fn format_of(_: &StoredFile) -> &'static dyn FileFormat {
-    &Parquet
 }
 
 fn keep_indexed(selection: &mut RowSelection, indexed: RoaringBitmap, file_rows: u64) {

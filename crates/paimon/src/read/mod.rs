@@ -17,7 +17,7 @@ pub(crate) use self::file_index::indexed_rows;
 pub(crate) use self::merge::{Ordered, SequenceNumbers, folder_of};
 pub(crate) use self::shapes::{Purpose, Shapes};
 use crate::plan::Part;
-use crate::query::{Bound, FileSchemas};
+use crate::query::{BoundQuery, FileSchemas};
 
 /// How many small merges on a store are begun together, at most.
 const MAX_BEGUN_TOGETHER: usize = 8;
@@ -25,13 +25,13 @@ const MAX_BEGUN_TOGETHER: usize = 8;
 /// What reading some parts of a scan takes.
 #[derive(Clone)]
 pub(crate) struct Reading {
-    pub(crate) bound: Arc<Bound>,
+    pub(crate) bound: Arc<BoundQuery>,
     pub(crate) shapes: Arc<Shapes>,
     pub(crate) context: ScanContext,
 }
 
 impl Reading {
-    pub(crate) fn new(bound: Arc<Bound>, schemas: Arc<FileSchemas>, context: ScanContext) -> Self {
+    pub(crate) fn new(bound: Arc<BoundQuery>, schemas: Arc<FileSchemas>, context: ScanContext) -> Self {
         Self { shapes: Arc::new(Shapes::new(bound.clone(), schemas)), bound, context }
     }
 
@@ -52,19 +52,19 @@ impl Reading {
     /// The rows of `parts`, one after the other.
     pub(crate) fn rows(self, parts: Vec<Part>) -> Rows {
         // Neighbouring plain files are read as one sequence, which fetches ahead across them.
-        let mut stretches: Vec<Vec<Part>> = Vec::new();
+        let mut all_series: Vec<Vec<Part>> = Vec::new();
         for part in parts {
-            match stretches.last_mut() {
+            match all_series.last_mut() {
                 Some(last) if last[0].is_plain() && part.is_plain() => last.push(part),
-                _ => stretches.push(vec![part]),
+                _ => all_series.push(vec![part]),
             }
         }
         // A small merge is mostly round trips, so several are begun together.
         let small_bytes = self.context.budget.memory() / (8 * MAX_BEGUN_TOGETHER as u64);
-        let are_small = stretches.iter().flatten().all(|part| part.stored_bytes() <= small_bytes);
-        let together = if are_small { self.begun_together(&stretches) } else { 1 };
+        let are_small = all_series.iter().flatten().all(|part| part.stored_bytes() <= small_bytes);
+        let together = if are_small { self.begun_together(&all_series) } else { 1 };
         let each = self.within(self.context.divided(together));
-        let streams = stretches.into_iter().map(move |stretch| each.stretch(stretch).unwrap_or_else(failed));
+        let streams = all_series.into_iter().map(move |series| each.series(series).unwrap_or_else(failed));
         overlapped(streams, together)
     }
 
@@ -80,7 +80,7 @@ impl Reading {
     }
 
     /// The rows of one merge, or of some plain files.
-    fn stretch(&self, parts: Vec<Part>) -> Result<Rows> {
+    fn series(&self, parts: Vec<Part>) -> Result<Rows> {
         let mut tasks = Vec::with_capacity(parts.len());
         for part in parts {
             let stored_rows = part.stored_rows();

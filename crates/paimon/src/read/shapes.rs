@@ -9,7 +9,9 @@ use pagehop_dataset::{BoundFilter, Condition, Shape, Shaper};
 use pagehop_paimon_format::{Field, TableSchema};
 use pagehop_predicate::{Domain, Evaluator, Filter, col};
 
-use crate::query::{Bound, FileSchemas, VALUE_KIND, arrow_field, sequence_number_field, value_kind_field};
+use crate::query::{
+    BoundQuery, FileSchemas, VALUE_KIND, arrow_field, sequence_number_field, value_kind_field,
+};
 
 /// Why a file is opened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -31,7 +33,7 @@ pub(crate) enum Purpose {
 
 /// The shapes of one scan, each made when it is first needed.
 pub(crate) struct Shapes {
-    bound: Arc<Bound>,
+    bound: Arc<BoundQuery>,
     schemas: Arc<FileSchemas>,
     made: Mutex<HashMap<Purpose, Arc<FileShape>>>,
 }
@@ -51,7 +53,7 @@ pub(crate) struct FileShape {
 }
 
 impl Shapes {
-    pub(super) fn new(bound: Arc<Bound>, schemas: Arc<FileSchemas>) -> Self {
+    pub(super) fn new(bound: Arc<BoundQuery>, schemas: Arc<FileSchemas>) -> Self {
         Self { bound, schemas, made: Mutex::default() }
     }
 

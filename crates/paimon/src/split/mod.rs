@@ -13,7 +13,7 @@ use pagehop_predicate::Column;
 use pagehop_storage::{Files, Storage};
 
 use crate::plan::Part;
-use crate::query::{Bound, FileSchemas};
+use crate::query::{BoundQuery, FileSchemas};
 use crate::read::Reading;
 
 /// Some of a scan's files, with all that reading them takes but the [`Storage`].
@@ -51,7 +51,7 @@ impl Split {
 
     /// The schema of its batches.
     pub fn schema(&self) -> Result<SchemaRef> {
-        Ok(Bound::new(&self.scan.schema, &self.scan.query)?.arrow)
+        Ok(BoundQuery::new(&self.scan.schema, &self.scan.query)?.arrow)
     }
 
     /// The same rows with other [`columns`](ScanOptions::columns), for engines that narrow them after planning.
@@ -80,7 +80,7 @@ impl Split {
     pub fn read(&self, storage: &Storage, options: &ScanOptions) -> Result<Batches> {
         let budget = options.budget()?;
         let query = self.scan.query.narrowed_by(options.query());
-        let bound = Arc::new(Bound::new(&self.scan.schema, &query)?);
+        let bound = Arc::new(BoundQuery::new(&self.scan.schema, &query)?);
         let context = ScanContext::new(Files::new(storage, Arc::default()), budget, query.limit);
         let meter = context.meter();
         let rows =

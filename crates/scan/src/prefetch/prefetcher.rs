@@ -3,7 +3,7 @@
 //! Windows are requested a round at a time, so that a column's pages join into few requests. Each window keeps
 //! the requests that it needs alive, so a slow consumer stops the fetching by itself.
 //!
-//! Where the filter is likely to make many pages needless, a window takes the lower way:
+//! Where the filter is likely to make many pages needless, a window is filtered before its other columns are requested:
 //!
 //! ```text
 //!  planned ──all columns are requested─────────────────────────────────────────────────────► Ready

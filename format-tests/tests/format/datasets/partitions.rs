@@ -94,3 +94,40 @@ fn there_is_a_schema_when_no_partition_is_left() {
     assert_eq!(columns(&batch), ["id: Int64", "a: Int64", "b: Utf8View"]);
     assert_eq!(batch.num_rows(), 0);
 }
+
+#[test]
+fn numbers_are_compared_with_keys_that_are_padded_with_zeros() {
+    let folder =
+        Folder::with_files(&["year=2023/month=11/f", "year=2024/month=01/f", "year=2024/month=11/f"]);
+    let cases: [(&str, &[i64]); 5] = [
+        ("month = 11", &[0, 2]),
+        ("month = '01'", &[1]),
+        ("year = 2024 AND month < 2", &[1]),
+        ("month NOT IN (1, 2) OR id = 7", &[0, 2]),
+        ("year = 2023 AND month = 11", &[0]),
+    ];
+    for (filter, expected) in cases {
+        assert_eq!(ids(&folder.scan(&matching(filter))), expected, "{filter}");
+        assert_eq!(ids(&folder.scan(&matching(filter).limit(1))), expected[..1], "{filter}");
+    }
+    // As text, 100 would sort before 11.
+    assert_mentions(&folder.error(&[""], &matching("month < 100")), &["month", "partition_type"]);
+    let uneven = Folder::with_files(&["n=01/f", "n=100/f"]);
+    assert_mentions(&uneven.error(&[""], &matching("n > 2")), &["\"n\"", "partition_type"]);
+}
+
+#[test]
+fn what_a_value_means_does_not_depend_on_the_folders_that_a_scan_leaves_out() {
+    let cases: [(&[&str], &str, &[i64]); 3] = [
+        (&["a=1/k=NULL/f", "a=2/k=5/f"], "k IS NULL", &[0]),
+        (&["a=1/k=3/f", "a=1/k=NULL/f", "a=2/k=x/f"], "k IS NULL", &[]),
+        (&["a=1/k=2024-1-5/f", "a=2/k=latest/f"], "k = '2024-01-05'", &[]),
+    ];
+    for (paths, filter, expected) in cases {
+        let folder = Folder::with_files(paths);
+        for options in [matching(filter), matching(filter).limit(1), matching(&format!("a = 1 AND {filter}"))]
+        {
+            assert_eq!(ids(&folder.scan(&options)), expected, "{paths:?} {options:?}");
+        }
+    }
+}

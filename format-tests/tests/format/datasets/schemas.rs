@@ -5,13 +5,13 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
 use arrow_array::{
-    ArrayRef, BooleanArray, DictionaryArray, Float32Array, Int16Array, Int32Array, Int64Array,
-    LargeListArray, ListArray, MapArray, NullArray, StringArray, StructArray, TimestampMillisecondArray,
-    TimestampNanosecondArray, UInt32Array,
+    ArrayRef, BooleanArray, DictionaryArray, DurationMillisecondArray, DurationSecondArray, Float32Array,
+    Float64Array, Int8Array, Int16Array, Int32Array, Int64Array, LargeListArray, ListArray, MapArray,
+    NullArray, StringArray, StructArray, TimestampMillisecondArray, TimestampNanosecondArray, UInt32Array,
 };
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field, Schema};
-use pagehop::{DatasetOptions, ErrorKind, ScanOptions, col};
+use pagehop::{DatasetOptions, ErrorKind, ParquetFile, ScanOptions, col};
 
 use super::{Folder, assert_mentions, columns, drain, file_of, file_of_ids, rows};
 use crate::support::{ids, matching};
@@ -171,4 +171,36 @@ fn a_fixed_schema_decides_the_columns_and_their_types() {
 
     folder.put("k=02/f", &file_of(vec![("id", text("x"))]));
     assert_mentions(&scan().unwrap_err().to_string(), &["k=02/f", "\"id\"", "Int64"]);
+}
+
+#[test]
+fn a_filter_counts_durations_in_the_datasets_unit() {
+    let folder = Folder::with_files(&[]);
+    folder.put("a", &file_of(vec![("t", Arc::new(DurationSecondArray::from(vec![1])))]));
+    folder.put("b", &file_of(vec![("t", Arc::new(DurationMillisecondArray::from(vec![1, 1000])))]));
+    assert_eq!(rows(&folder.scan(&matching("t = 1"))), ["PT0.001S"]);
+    assert_eq!(rows(&folder.scan(&matching("t > 500"))), ["PT1S", "PT1S"]);
+}
+
+#[test]
+fn a_float_that_holds_every_integer_type_may_come_after_them() {
+    let folder = Folder::with_files(&[]);
+    folder.put("a", &file_of(vec![("n", Arc::new(Int8Array::from(vec![-1])))]));
+    folder.put("b", &file_of(vec![("n", Arc::new(UInt32Array::from(vec![u32::MAX])))]));
+    folder.put("c", &file_of(vec![("n", Arc::new(Float64Array::from(vec![0.5])))]));
+    assert_eq!(rows(&folder.scan(&ScanOptions::new())), ["-1.0", "4294967295.0", "0.5"]);
+}
+
+#[test]
+fn a_column_with_a_dot_and_a_field_of_the_same_spelling_are_both_projected() {
+    let number = |value: i64| Arc::new(Int64Array::from(vec![value])) as ArrayRef;
+    let fields = StructArray::try_from(vec![("b", number(2)), ("c", number(3))]).unwrap();
+    let folder = Folder::with_files(&[]);
+    folder.put("f", &file_of(vec![("a.b", number(1)), ("a", Arc::new(fields))]));
+    let file = ParquetFile::open(folder.path("f")).unwrap();
+    let by_paths = ScanOptions::new().column_paths([col("a.b"), col("a").field("b")]);
+    for options in [by_paths, ScanOptions::new().columns([r#""a.b""#, "a.b"])] {
+        assert_eq!(rows(&folder.scan(&options)), ["1|{b: 2}"]);
+        assert_eq!(rows(&drain(file.scan(&options).unwrap()).unwrap().0), ["1|{b: 2}"]);
+    }
 }

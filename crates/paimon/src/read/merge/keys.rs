@@ -194,7 +194,8 @@ impl Cursor {
             while bytes < enough_bytes
                 && let Some(batch) = batches.next_batch().await?
             {
-                bytes += batch.get_array_memory_size() as u64;
+                // A scan that stops at its limit has thus made enough bytes, and is not taken for the file's end.
+                bytes += (batch.get_array_memory_size() as u64).max(MIN_ROW_BYTES * batch.num_rows() as u64);
                 self.make_ready(&batch, file, plan);
             }
             let has_file_ended = bytes < enough_bytes;
