@@ -63,6 +63,9 @@ async fn filters_on_partitions_leave_other_files_unopened() {
     assert_eq!(filtered.rows, ["3"]);
     assert_eq!(filtered.count("pages_read"), 1);
     assert!(!filtered.plan_text().contains("FilterExec"), "{}", filtered.plan_text());
+
+    let joined = run(&context, "SELECT id FROM (VALUES (2025)) AS v(wanted) JOIN t ON year = wanted").await;
+    assert_eq!(joined.rows, ["3", "4"]);
 }
 
 #[tokio::test]
