@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array, RecordBatch};
 use bytes::Bytes;
+use futures::FutureExt;
 use pagehop_base::{ArrowTypes, Budget, Error};
 use pagehop_dataset::Worker;
 use pagehop_predicate::{Column, col};
@@ -39,7 +40,8 @@ fn haystack() -> Bytes {
     const ROWS: i64 = 400_000;
     let needles: ArrayRef = Arc::new(Int64Array::from_iter_values((0..ROWS).map(|row| row * 7919 % ROWS)));
     let hay: ArrayRef = Arc::new(Int64Array::from_iter_values(0..ROWS));
-    let batch = RecordBatch::try_from_iter([("needle", needles), ("hay", hay)]).unwrap();
+    let batch =
+        RecordBatch::try_from_iter([("needle", needles), ("hay", hay.clone()), ("more hay", hay)]).unwrap();
     let properties = WriterProperties::builder().set_dictionary_enabled(false).build();
     let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties)).unwrap();
     writer.write(&batch).unwrap();
@@ -59,7 +61,6 @@ fn several_workers_can_filter_at_once() {
     let scan = file.new_scan(binding, RowSelection::default(), None, Budget::default());
     let driver = Driver::new(&file.object, files.account());
     let mut prefetcher = Prefetcher::new(&scan, driver.sibling());
-    let mut next_job = || block_on(prefetcher.next_job()).unwrap();
     let run = |job: Job| {
         let mut worker = WindowWorker::new(&scan, driver.sibling());
         worker.start(job).unwrap();
@@ -71,13 +72,14 @@ fn several_workers_can_filter_at_once() {
     };
 
     // The first window is filtered alone, to see whether that pays. The next two are given out together.
-    let mut rows = run(next_job().unwrap());
-    let together = [next_job().unwrap(), next_job().unwrap()];
-    assert!(together.iter().all(|job| matches!(job, Job::Filter(..))));
-    for job in together.into_iter().rev() {
-        rows += run(job);
-    }
-    while let Some(job) = next_job() {
+    let mut rows = run(block_on(prefetcher.next_job()).unwrap().unwrap());
+    let second = block_on(prefetcher.next_job()).unwrap().unwrap();
+    let third =
+        prefetcher.next_job().now_or_never().expect("it does not wait for the second").unwrap().unwrap();
+    assert!(matches!((&second, &third), (Job::Filter(..), Job::Filter(..))));
+    rows += run(third);
+    rows += run(second);
+    while let Some(job) = block_on(prefetcher.next_job()).unwrap() {
         rows += run(job);
     }
     assert_eq!(rows, 1);
