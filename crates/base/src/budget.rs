@@ -14,6 +14,8 @@
 
 /// No batch is larger, whatever the memory. It is well below the 2 GiB that an Arrow array can hold.
 const MAX_BATCH_BYTES: u64 = 256 << 20;
+/// A smaller batch would take more memory and time for its upkeep than for its rows.
+const MIN_BATCH_BYTES: u64 = 4 << 10;
 
 /// The resources of a scan, or of one of its parts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +68,7 @@ impl Budget {
     pub fn batch_bytes(&self) -> u64 {
         // Each thread has a batch in hand.
         let parts = (self.threads as u64).saturating_mul(2).max(4);
-        MAX_BATCH_BYTES.min(self.memory / parts)
+        (self.memory / parts).clamp(MIN_BATCH_BYTES, MAX_BATCH_BYTES)
     }
 
     /// The most decoded bytes that threads may have ready for the consumer.

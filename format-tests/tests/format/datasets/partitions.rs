@@ -50,7 +50,7 @@ fn a_set_type_replaces_the_inferred_one() {
     assert_mentions(&misfit.to_string(), &["month=01", "Date32"]);
     let misspelt = scan("moth", DataType::Int8, &ScanOptions::new()).unwrap_err();
     assert_mentions(&misspelt.to_string(), &["moth", "no partition"]);
-    assert_mentions(&folder.error(&[""], &matching("month = 1")), &["holds strings", "folders' names"]);
+    assert_mentions(&folder.error(&[""], &matching("month = 1.5")), &["holds strings", "folders' names"]);
 }
 
 #[test]

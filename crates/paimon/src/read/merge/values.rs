@@ -20,6 +20,8 @@ use crate::read::{Purpose, Reading};
 
 /// How many rows a run reads before it has measured any, if it closes its file again.
 const FIRST_READ_ROWS: u64 = 1024;
+/// However little memory there is, a file is not opened for less than this.
+const MIN_READ_BYTES: u64 = 16 << 10;
 
 pub(super) struct Values {
     shape: Arc<FileShape>,
@@ -90,7 +92,7 @@ impl Values {
             shape,
             context,
             max_keys: budget.batch_rows,
-            max_bytes: budget.batch_bytes().max(1),
+            max_bytes: budget.batch_bytes(),
             shares: (!stays_open).then(|| shares_by_rows(runs, budget.merge_step_bytes() / 4 * 3)),
             runs: runs.iter().map(|_| RunValues::default()).collect(),
         })
@@ -182,6 +184,7 @@ impl RunValues {
         shape: &Arc<FileShape>,
         context: &ScanContext,
     ) -> Result<()> {
+        let max_bytes = max_bytes.max(MIN_READ_BYTES);
         let (pick, first_row) = Pick::of_record(&self.picks, record);
         // The limit keeps the reader from fetching pages that would be dropped with the file.
         let likely_rows = self.bytes_per_row.map_or(FIRST_READ_ROWS, |bytes| max_bytes / bytes + 1);
