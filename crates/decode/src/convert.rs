@@ -84,23 +84,25 @@ impl Conversion {
         let len = stored.len() / self.stored_width * self.width;
         check_array_bytes(out.len() + len)?;
         let out = out.append(len);
-        vectorised!(cpu, || match (self.kind, self.stored_width) {
-            (Kind::Widen, 4) => {
-                map(stored, out, |value| Ok(i128::from(i32::from_le_bytes(value)).to_le_bytes()))
+        vectorised!(cpu, || {
+            match (self.kind, self.stored_width) {
+                (Kind::Widen, 4) => {
+                    map(stored, out, |value| i128::from(i32::from_le_bytes(value)).to_le_bytes())
+                }
+                (Kind::Widen, _) => {
+                    map(stored, out, |value| i128::from(i64::from_le_bytes(value)).to_le_bytes())
+                }
+                (Kind::Narrow, _) if self.width == 1 => narrow::<1>(stored, out)?,
+                (Kind::Narrow, _) => narrow::<2>(stored, out)?,
+                (Kind::Int96(unit), _) => {
+                    for (out, value) in out.as_chunks_mut().0.iter_mut().zip(stored.as_chunks().0) {
+                        *out = int96_ticks(*value, unit)?.to_le_bytes();
+                    }
+                }
+                (Kind::Interval { signed }, _) => map(stored, out, |value| month_day_nano(value, signed)),
+                (Kind::Same | Kind::BigEndian, _) => out.copy_from_slice(stored),
             }
-            (Kind::Widen, _) => {
-                map(stored, out, |value| Ok(i128::from(i64::from_le_bytes(value)).to_le_bytes()))
-            }
-            (Kind::Narrow, _) if self.width == 1 => narrow::<1>(stored, out),
-            (Kind::Narrow, _) => narrow::<2>(stored, out),
-            (Kind::Int96(unit), _) => {
-                map(stored, out, |value| int96_ticks(value, unit).map(i64::to_le_bytes))
-            }
-            (Kind::Interval { signed }, _) => map(stored, out, |value| Ok(month_day_nano(value, signed))),
-            (Kind::Same | Kind::BigEndian, _) => {
-                out.copy_from_slice(stored);
-                Ok(())
-            }
+            Ok(())
         })
     }
 
@@ -117,27 +119,28 @@ impl Conversion {
             return Ok(());
         }
         for (out, value) in out.as_chunks_mut::<16>().0.iter_mut().zip(values) {
-            *out = match value.len() {
+            match value.len() {
                 // The shift of a signed number extends its sign.
-                len @ 1..=16 => (leading_bytes(value) >> (128 - 8 * len)).to_le_bytes(),
-                _ => little_endian(value)?,
-            };
+                len @ 1..=16 => *out = (leading_bytes(value) >> (128 - 8 * len)).to_le_bytes(),
+                _ => *out = little_endian(value)?,
+            }
         }
         Ok(())
     }
 }
 
 /// Fills `out` with each `FROM`-byte value of `stored`, converted.
+///
+/// `convert` cannot fail: within a `Result` its bytes would be unaligned, and be stored a few at a time.
 #[inline(always)]
 fn map<const FROM: usize, const TO: usize>(
     stored: &[u8],
     out: &mut [u8],
-    convert: impl Fn([u8; FROM]) -> Result<[u8; TO]>,
-) -> Result<()> {
+    convert: impl Fn([u8; FROM]) -> [u8; TO],
+) {
     for (out, value) in out.as_chunks_mut().0.iter_mut().zip(stored.as_chunks().0) {
-        *out = convert(*value)?;
+        *out = convert(*value);
     }
-    Ok(())
 }
 
 /// Some writers sign-extend unsigned values, so whatever fits either way is accepted.
@@ -153,7 +156,8 @@ fn narrow<const TO: usize>(stored: &[u8], out: &mut [u8]) -> Result<()> {
     if overflows {
         return Err(Error::corrupt(format!("a value does not fit the column's {} bits", 8 * TO)));
     }
-    map::<4, TO>(stored, out, |value| Ok(std::array::from_fn(|byte| value[byte])))
+    map::<4, TO>(stored, out, |value| std::array::from_fn(|byte| value[byte]));
+    Ok(())
 }
 
 /// Up to 16 big-endian bytes at the top of a number, read as two words that may overlap.
