@@ -38,6 +38,19 @@ async fn subfolders_are_read_and_hidden_names_are_not() {
 }
 
 #[tokio::test]
+async fn a_name_that_a_file_has_twice_fails_only_the_queries_that_use_it() {
+    let folder = TempDir::new().unwrap();
+    let twice = batch([("v", integers([1])), ("id", integers([7])), ("v", integers([2]))]);
+    write(&folder.path().join("1.parquet"), &twice);
+    let context = session(folder.path()).await;
+    assert_eq!(run(&context, "SELECT id FROM t").await.rows, ["7"]);
+    for query in ["SELECT v FROM t", "SELECT id FROM t WHERE v = 2"] {
+        let message = error(&context, query).await;
+        assert!(message.contains("1.parquet") && message.contains("several columns named"), "{message}");
+    }
+}
+
+#[tokio::test]
 async fn a_column_that_a_file_lacks_is_null_there() {
     let folder = TempDir::new().unwrap();
     write(&folder.path().join("1.parquet"), &batch([("a", integers([1])), ("b", integers([10]))]));

@@ -54,7 +54,11 @@ impl NameMapping {
             return Ok(stored.get(name));
         }
         let schema = self.file.close().schema(self.query.types())?;
-        let by_name = schema.fields().iter().map(|field| (field.name().clone(), field.clone())).collect();
+        let mut by_name = HashMap::with_capacity(schema.fields().len());
+        for field in schema.fields() {
+            // Of several with one name, the first gave the dataset its type.
+            by_name.entry(field.name().clone()).or_insert_with(|| field.clone());
+        }
         Ok(self.stored.get_or_init(|| by_name).get(name))
     }
 

@@ -120,9 +120,8 @@ impl Uniter {
         if column.conflict.is_some() {
             return;
         }
+        // A name that one file has twice stays in the schema. That file refuses it to a scan that uses it.
         if column.sources.last().is_some_and(|(number, _)| *number == schema_number) {
-            let location = &self.origins[schema_number];
-            column.conflict = Some(format!("{location} has several columns named {:?}", field.name()));
             return;
         }
         // Two integers may have widened to one that no float holds, though this float holds each of them.
