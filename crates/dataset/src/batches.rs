@@ -52,6 +52,18 @@ pub fn limited(rows: Rows, limit: Option<u64>, metrics: SharedMetrics) -> Rows {
     stream::try_unfold(start, next).boxed()
 }
 
+/// Adds `rows` to those that are `known` from metadata. It reads no more than it takes to reach `limit`.
+pub async fn count_rows(known: u64, mut rows: Rows, limit: Option<u64>) -> Result<u64> {
+    let limit = limit.unwrap_or(u64::MAX);
+    let mut count = known;
+    while count < limit
+        && let Some(batch) = rows.try_next().await?
+    {
+        count = count.saturating_add(batch.num_rows() as u64);
+    }
+    Ok(count.min(limit))
+}
+
 /// Where a scan's work is counted: its decoding, and its traffic.
 #[derive(Clone, Debug, Default)]
 pub struct Meter {

@@ -33,7 +33,7 @@ mod task;
 mod threads;
 pub mod wire;
 
-pub use batches::{BatchStream, Batches, Meter, Rows, batch_of, batches, limited};
+pub use batches::{BatchStream, Batches, Meter, Rows, batch_of, batches, count_rows, limited};
 pub use context::ScanContext;
 pub use cutting::{Layout, Packable, Share, pack};
 pub use executor::{Executor, Order, TaskSource, Worker};

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use arrow_schema::SchemaRef;
 use futures::{StreamExt, TryStreamExt, stream};
 use pagehop_base::{Budget, Result};
-use pagehop_dataset::{Batches, Rows, ScanContext, ScanOptions, Task, batches, limited, pack, task};
+use pagehop_dataset::{
+    Batches, Rows, ScanContext, ScanOptions, Task, batches, count_rows, limited, pack, task,
+};
 use pagehop_paimon_format::{Snapshot, TableSchema};
 use pagehop_storage::{Account, Files, Location, Storage};
 
@@ -122,16 +124,10 @@ impl Table {
     /// How many rows a scan would give. Files whose metadata tells are not opened.
     pub fn count(&self, options: &ScanOptions) -> Task<u64> {
         self.planned(&options.clone().column_paths([]), async |reading, mut parts, _| {
-            let limit = reading.bound.query.limit.unwrap_or(u64::MAX);
-            let mut count = parts.iter().filter_map(Part::exact_rows).fold(0, u64::saturating_add);
+            let limit = reading.bound.query.limit;
+            let known = parts.iter().filter_map(Part::exact_rows).fold(0, u64::saturating_add);
             parts.retain(|part| part.exact_rows().is_none());
-            let mut rows = reading.rows_on_threads(parts);
-            while count < limit
-                && let Some(batch) = rows.try_next().await?
-            {
-                count = count.saturating_add(batch.num_rows() as u64);
-            }
-            Ok(count.min(limit))
+            count_rows(known, reading.rows_on_threads(parts), limit).await
         })
     }
 

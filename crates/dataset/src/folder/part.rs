@@ -4,7 +4,6 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use futures::TryStreamExt;
 use pagehop_base::{Error, Result, SkipReason};
 use pagehop_predicate::Verdict;
 use pagehop_row_ranges::{FileRow, RowSelection};
@@ -17,7 +16,7 @@ use super::partition::Partitions;
 use super::prune::Pruner;
 use crate::{
     FileFormat, FileTask, FormatFile, Order, Packable, Rows, ScanContext, ShapedBatches, ShapedFile, Share,
-    limited, read_files, read_parts,
+    count_rows, limited, read_files, read_parts,
 };
 
 /// For a file whose footer was not read. It only sways how finely the file is cut.
@@ -180,7 +179,6 @@ impl PartReader {
 
     /// How many rows of `parts` pass, up to the query's limit. The query should return no column.
     pub(super) async fn count(&self, parts: Vec<Part>, context: ScanContext) -> Result<u64> {
-        let limit = self.query.limit.unwrap_or(u64::MAX);
         let mut count = 0_u64;
         let mut unknown = Vec::new();
         for part in parts {
@@ -189,13 +187,7 @@ impl PartReader {
                 None => unknown.push(part),
             }
         }
-        let mut batches = self.read(unknown, context, Order::AsReady);
-        while count < limit
-            && let Some(batch) = batches.try_next().await?
-        {
-            count = count.saturating_add(batch.num_rows() as u64);
-        }
-        Ok(count.min(limit))
+        count_rows(count, self.read(unknown, context, Order::AsReady), self.query.limit).await
     }
 
     /// Opens a part's file and works out its scan.
