@@ -12,7 +12,7 @@ use pagehop_decode::{Cpu, Matcher};
 use pagehop_predicate::{Column, Domain, Filter, Test};
 
 use crate::FileMetadata;
-use crate::schema::{LeafColumn, Node, Output, Shape};
+use crate::schema::{LeafColumn, Nesting, Node, Output};
 
 /// What is asked of a file, apart from which of its rows.
 #[derive(Clone, Copy, Debug)]
@@ -146,8 +146,8 @@ impl FileMetadata {
     /// What a column that a predicate names holds, as far as comparing goes.
     pub fn domain(&self, column: &Column, types: ArrowTypes) -> Result<Domain> {
         let node = self.schema.find_column(column)?;
-        match node.shape {
-            Shape::Leaf => Ok(LeafColumn::new(self, node.leaves.start, types)?.domain),
+        match node.nesting {
+            Nesting::Leaf => Ok(LeafColumn::new(self, node.leaves.start, types)?.domain),
             _ => Ok(Domain::Unordered),
         }
     }
@@ -210,7 +210,7 @@ impl Binder<'_> {
             }
             let index = self.column_for(leaf)?;
             let column = &mut self.columns[index];
-            column.is_nested = !matches!(root.shape, Shape::Leaf);
+            column.is_nested = !matches!(root.nesting, Nesting::Leaf);
             column.readers = 1;
             Ok(Some((index, column.stored.returned.clone())))
         })

@@ -39,14 +39,14 @@ impl WantedValues<'_> {
 /// A position among a page's values.
 pub(crate) struct Decoder {
     cpu: Cpu,
-    layout: Layout,
+    encoded: Encoded,
     /// How many values have been read or skipped.
     index: usize,
     data_len: usize,
 }
 
 /// An encoding of a physical type, with its position if the index of a value does not give that.
-enum Layout {
+enum Encoded {
     Plain { width: usize },
     PlainStrings { at: usize },
     PlainBits,
@@ -69,28 +69,28 @@ impl Decoder {
         prefixes: Option<&PrefixLengths>,
     ) -> Result<Self> {
         use {Encoding as E, Physical as P};
-        let layout = match (encoding, physical, physical.width()) {
-            (E::Plain, _, Some(width)) => Layout::Plain { width },
-            (E::Plain, P::ByteArray, _) => Layout::PlainStrings { at: 0 },
-            (E::Plain, P::Boolean, _) => Layout::PlainBits,
+        let encoded = match (encoding, physical, physical.width()) {
+            (E::Plain, _, Some(width)) => Encoded::Plain { width },
+            (E::Plain, P::ByteArray, _) => Encoded::PlainStrings { at: 0 },
+            (E::Plain, P::Boolean, _) => Encoded::PlainBits,
             // The runs follow their four-byte length, which the page's own length makes redundant.
-            (E::Rle, P::Boolean, _) => Layout::RleBits(Hybrid::new(4, 1)?),
+            (E::Rle, P::Boolean, _) => Encoded::RleBits(Hybrid::new(4, 1)?),
             (E::Dictionary, ..) if physical != P::Boolean => {
                 let code_bits = *data.first().ok_or_else(cut_short)?;
-                Layout::Codes(Hybrid::new(1, code_bits)?)
+                Encoded::Codes(Hybrid::new(1, code_bits)?)
             }
             (E::DeltaBinaryPacked, P::Int32 | P::Int64, Some(width)) => {
-                Layout::Delta { stream: Delta::new(data, 0)?, width }
+                Encoded::Delta { stream: Delta::new(data, 0)?, width }
             }
-            (E::DeltaLengthByteArray, P::ByteArray, _) => Layout::Concatenated(Concatenated::new(data, 0)?),
+            (E::DeltaLengthByteArray, P::ByteArray, _) => Encoded::Concatenated(Concatenated::new(data, 0)?),
             (E::DeltaByteArray, P::ByteArray | P::Fixed(_), width) => {
-                Layout::Prefixed { strings: Prefixed::new(data, prefixes)?, width }
+                Encoded::Prefixed { strings: Prefixed::new(data, prefixes)?, width }
             }
-            (E::ByteStreamSplit, _, Some(width)) => Layout::Split { width },
-            (E::Alp, P::Float | P::Double, Some(width)) => Layout::Alp { width },
+            (E::ByteStreamSplit, _, Some(width)) => Encoded::Split { width },
+            (E::Alp, P::Float | P::Double, Some(width)) => Encoded::Alp { width },
             _ => return Err(Error::unsupported(format!("encoding {encoding} for {physical:?} values"))),
         };
-        Ok(Self { cpu, layout, index: 0, data_len: data.len() })
+        Ok(Self { cpu, encoded, index: 0, data_len: data.len() })
     }
 
     /// False if more of the page has been decompressed since.
@@ -108,21 +108,21 @@ impl Decoder {
             return Ok(());
         }
         let piece_lens = (0..count).step_by(PIECE).map(|done| PIECE.min(count - done));
-        match &mut self.layout {
-            Layout::Plain { .. } | Layout::PlainBits | Layout::Split { .. } | Layout::Alp { .. } => {}
-            Layout::PlainStrings { at } => strings::skip_plain(data, at, count)?,
-            Layout::RleBits(runs) | Layout::Codes(runs) => runs.skip(data, count)?,
-            Layout::Delta { stream, .. } => {
+        match &mut self.encoded {
+            Encoded::Plain { .. } | Encoded::PlainBits | Encoded::Split { .. } | Encoded::Alp { .. } => {}
+            Encoded::PlainStrings { at } => strings::skip_plain(data, at, count)?,
+            Encoded::RleBits(runs) | Encoded::Codes(runs) => runs.skip(data, count)?,
+            Encoded::Delta { stream, .. } => {
                 for len in piece_lens {
                     stream.skip(cpu, data, &mut buffers.numbers, len)?;
                 }
             }
-            Layout::Concatenated(strings) => {
+            Encoded::Concatenated(strings) => {
                 for len in piece_lens {
                     strings.skip(cpu, data, len, buffers)?;
                 }
             }
-            Layout::Prefixed { strings, .. } => {
+            Encoded::Prefixed { strings, .. } => {
                 for len in piece_lens {
                     strings.read(cpu, data, len, |_| false, buffers)?;
                 }
@@ -144,24 +144,24 @@ impl Decoder {
         debug_assert!(len <= PIECE);
         self.index += len;
         buffers.bytes.clear();
-        match &mut self.layout {
-            Layout::Plain { width } => read_plain(cpu, data, *width, first, wanted, buffers),
-            Layout::PlainStrings { at } => {
+        match &mut self.encoded {
+            Encoded::Plain { width } => read_plain(cpu, data, *width, first, wanted, buffers),
+            Encoded::PlainStrings { at } => {
                 strings::read_plain(data, at, wanted.mask, &mut buffers.spans)?;
                 Ok(Decoded::StringsInPage)
             }
-            Layout::PlainBits => {
+            Encoded::PlainBits => {
                 take(data, &mut 0, self.index.div_ceil(8))?;
                 buffers.bits.clear();
                 push_bits(data, first, len, &mut buffers.bits);
                 Ok(Decoded::Bits)
             }
-            Layout::RleBits(runs) => {
+            Encoded::RleBits(runs) => {
                 runs.read_bits(cpu, data, len, &mut buffers.bits)?;
                 Ok(Decoded::Bits)
             }
-            Layout::Codes(runs) => read_codes(cpu, data, runs, wanted, buffers),
-            Layout::Delta { stream, width } => {
+            Encoded::Codes(runs) => read_codes(cpu, data, runs, wanted, buffers),
+            Encoded::Delta { stream, width } => {
                 let out = buffers.bytes.append(len * *width);
                 if *width == 4 {
                     stream.read_u32(cpu, data, &mut buffers.numbers, bytemuck::cast_slice_mut(out))?;
@@ -170,11 +170,11 @@ impl Decoder {
                 }
                 Ok(Decoded::AllFixed)
             }
-            Layout::Concatenated(strings) => {
+            Encoded::Concatenated(strings) => {
                 strings.read(cpu, data, wanted.mask, buffers)?;
                 Ok(Decoded::StringsInPage)
             }
-            Layout::Prefixed { strings, width } => {
+            Encoded::Prefixed { strings, width } => {
                 strings.read(cpu, data, len, |index| wanted.mask.get(index), buffers)?;
                 let Some(width) = *width else {
                     return Ok(Decoded::Strings);
@@ -184,8 +184,8 @@ impl Decoder {
                 }
                 Ok(Decoded::WantedFixed)
             }
-            Layout::Split { width } => read_split(cpu, data, *width, first, wanted, buffers),
-            Layout::Alp { width } => {
+            Encoded::Split { width } => read_split(cpu, data, *width, first, wanted, buffers),
+            Encoded::Alp { width } => {
                 let read = if *width == 4 { alp::read::<f32, 4> } else { alp::read::<f64, 8> };
                 read(cpu, data, first, &mut buffers.numbers, buffers.bytes.append(len * *width))?;
                 Ok(Decoded::AllFixed)

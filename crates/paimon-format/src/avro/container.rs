@@ -7,7 +7,7 @@
 use bytes::Bytes;
 
 use super::codec::Codec;
-use super::{Decoder, Shape};
+use super::{Decoder, Schema};
 use crate::{Error, Result};
 
 const MAGIC: &[u8] = b"Obj\x01";
@@ -22,7 +22,7 @@ const DECOMPRESSED_LEN_MAX: usize = 1 << 30;
 /// recorded elsewhere can reveal that.
 pub(crate) fn for_each_record(
     file: &Bytes,
-    mut read: impl FnMut(&mut Decoder, &Shape) -> Result<()>,
+    mut read: impl FnMut(&mut Decoder, &Schema) -> Result<()>,
 ) -> Result<()> {
     if file.starts_with(b"ORC") {
         return Err(Error::unsupported("a manifest in ORC format"));
@@ -42,7 +42,7 @@ pub(crate) fn for_each_record(
 
 /// What the file's header says, and how much its blocks have decompressed to so far.
 struct Container<'a> {
-    shape: Shape,
+    schema: Schema,
     codec: Codec,
     sync_marker: &'a [u8],
     decompressed_len: usize,
@@ -68,7 +68,7 @@ impl<'a> Container<'a> {
         }
         let schema = schema.ok_or_else(|| Error::corrupt("there is no schema"))?;
         Ok(Self {
-            shape: Shape::parse(schema).map_err(|error| error.within("schema"))?,
+            schema: Schema::parse(schema).map_err(|error| error.within("schema"))?,
             codec: Codec::named(codec)?,
             sync_marker: input.take(SYNC_LEN)?,
             decompressed_len: 0,
@@ -78,10 +78,10 @@ impl<'a> Container<'a> {
     fn read_block(
         &mut self,
         input: &mut Decoder,
-        read: &mut impl FnMut(&mut Decoder, &Shape) -> Result<()>,
+        read: &mut impl FnMut(&mut Decoder, &Schema) -> Result<()>,
     ) -> Result<()> {
-        let count: u64 = input.integer(&Shape::Integer)?;
-        let compressed = input.bytes(&Shape::Bytes)?;
+        let count: u64 = input.integer(&Schema::Integer)?;
+        let compressed = input.bytes(&Schema::Bytes)?;
         if input.take(SYNC_LEN)? != self.sync_marker {
             return Err(Error::corrupt("the sync marker is wrong"));
         }
@@ -90,7 +90,7 @@ impl<'a> Container<'a> {
 
         let mut records = Decoder::new(&block);
         for index in 0..count {
-            let outcome = read_record(&mut records, &self.shape, read);
+            let outcome = read_record(&mut records, &self.schema, read);
             outcome.map_err(|error| error.within(format_args!("record {index}")))?;
         }
         let extra = records.rest().len();
@@ -105,11 +105,11 @@ impl<'a> Container<'a> {
 #[inline]
 fn read_record(
     records: &mut Decoder,
-    shape: &Shape,
-    read: &mut impl FnMut(&mut Decoder, &Shape) -> Result<()>,
+    schema: &Schema,
+    read: &mut impl FnMut(&mut Decoder, &Schema) -> Result<()>,
 ) -> Result<()> {
-    match records.branch(shape)? {
-        Some(shape) => read(records, shape),
+    match records.branch(schema)? {
+        Some(schema) => read(records, schema),
         None => Err(Error::corrupt("it is null")),
     }
 }

@@ -3,10 +3,10 @@
 use bytes::Bytes;
 
 use super::name::NameSet;
-use super::{Name, Shape};
+use super::{Name, Schema};
 use crate::{Error, Result};
 
-/// Reads values from one block. Each method takes the [`Shape`] of the value that comes next.
+/// Reads values from one block. Each method takes the [`Schema`] of the value that comes next.
 pub(crate) struct Decoder<'a> {
     block: &'a Bytes,
     rest: &'a [u8],
@@ -66,40 +66,40 @@ impl<'a> Decoder<'a> {
         self.take(len.try_into().map_err(|_| out_of_range(len))?)
     }
 
-    /// The shape of the value that is really there, or `None` for a null.
+    /// The schema of the value that is really there, or `None` for a null.
     #[inline]
-    pub(super) fn branch<'s>(&mut self, shape: &'s Shape) -> Result<Option<&'s Shape>> {
-        let Shape::Union(branches) = shape else { return Ok(Some(shape)) };
+    pub(super) fn branch<'s>(&mut self, schema: &'s Schema) -> Result<Option<&'s Schema>> {
+        let Schema::Union(branches) = schema else { return Ok(Some(schema)) };
         let index = self.long()?;
         match usize::try_from(index).ok().and_then(|index| branches.get(index)) {
-            Some(Shape::Null) => Ok(None),
+            Some(Schema::Null) => Ok(None),
             Some(branch) => Ok(Some(branch)),
             None => Err(Error::corrupt(format!("a union has no branch {index}"))),
         }
     }
 
     #[inline]
-    pub(crate) fn integer<T: TryFrom<i64>>(&mut self, shape: &Shape) -> Result<T> {
-        let Shape::Integer = shape else { return Err(expected("an integer")) };
+    pub(crate) fn integer<T: TryFrom<i64>>(&mut self, schema: &Schema) -> Result<T> {
+        let Schema::Integer = schema else { return Err(expected("an integer")) };
         let value = self.long()?;
         value.try_into().map_err(|_| out_of_range(value))
     }
 
     /// Bytes that share the block's memory.
     #[inline]
-    pub(crate) fn bytes(&mut self, shape: &Shape) -> Result<Bytes> {
-        let Shape::Bytes = shape else { return Err(expected("bytes")) };
+    pub(crate) fn bytes(&mut self, schema: &Schema) -> Result<Bytes> {
+        let Schema::Bytes = schema else { return Err(expected("bytes")) };
         Ok(self.block.slice_ref(self.slice()?))
     }
 
     #[inline]
-    pub(crate) fn text(&mut self, shape: &Shape) -> Result<&'a str> {
-        let Shape::Bytes = shape else { return Err(expected("text")) };
+    pub(crate) fn text(&mut self, schema: &Schema) -> Result<&'a str> {
+        let Schema::Bytes = schema else { return Err(expected("text")) };
         str::from_utf8(self.slice()?).map_err(|_| Error::corrupt("text is not UTF-8"))
     }
 
-    pub(crate) fn texts(&mut self, shape: &Shape) -> Result<Vec<String>> {
-        self.array(shape, |decoder, item| match item {
+    pub(crate) fn texts(&mut self, schema: &Schema) -> Result<Vec<String>> {
+        self.array(schema, |decoder, item| match item {
             Some(item) => Ok(decoder.text(item)?.to_owned()),
             None => Err(expected("text")),
         })
@@ -109,12 +109,12 @@ impl<'a> Decoder<'a> {
     #[inline]
     pub(crate) fn array<T>(
         &mut self,
-        shape: &Shape,
-        mut read: impl FnMut(&mut Self, Option<&Shape>) -> Result<T>,
+        schema: &Schema,
+        mut read: impl FnMut(&mut Self, Option<&Schema>) -> Result<T>,
     ) -> Result<Vec<T>> {
         /// A count is only a claim until its items have been read.
         const RESERVED_MAX: u64 = 1024;
-        let Shape::Array(item) = shape else { return Err(expected("an array")) };
+        let Schema::Array(item) = schema else { return Err(expected("an array")) };
         let mut items = Vec::new();
         while let count @ 1.. = self.item_count()? {
             if items.is_empty() {
@@ -145,47 +145,47 @@ impl<'a> Decoder<'a> {
     #[inline]
     pub(crate) fn record(
         &mut self,
-        shape: &Shape,
-        mut read: impl FnMut(&mut Self, Name, &Shape) -> Result<()>,
+        schema: &Schema,
+        mut read: impl FnMut(&mut Self, Name, &Schema) -> Result<()>,
     ) -> Result<NameSet> {
-        let Shape::Record(fields) = shape else { return Err(expected("a record")) };
+        let Schema::Record(fields) = schema else { return Err(expected("a record")) };
         let mut present = NameSet::default();
-        for (name, shape) in fields.iter() {
+        for (name, schema) in fields.iter() {
             let in_field = |error: Error| error.within(name.spelling());
-            if let Some(shape) = self.branch(shape).map_err(in_field)? {
+            if let Some(schema) = self.branch(schema).map_err(in_field)? {
                 present.insert(*name);
-                read(self, *name, shape).map_err(in_field)?;
+                read(self, *name, schema).map_err(in_field)?;
             }
         }
         Ok(present)
     }
 
-    pub(crate) fn skip(&mut self, shape: &Shape) -> Result<()> {
-        match shape {
-            Shape::Null => {}
-            Shape::Integer => {
+    pub(crate) fn skip(&mut self, schema: &Schema) -> Result<()> {
+        match schema {
+            Schema::Null => {}
+            Schema::Integer => {
                 self.long()?;
             }
-            Shape::Bytes => {
+            Schema::Bytes => {
                 self.slice()?;
             }
-            Shape::Fixed(len) => {
+            Schema::Fixed(len) => {
                 self.take(*len)?;
             }
-            Shape::Union(_) => {
-                if let Some(branch) = self.branch(shape)? {
+            Schema::Union(_) => {
+                if let Some(branch) = self.branch(schema)? {
                     self.skip(branch)?;
                 }
             }
-            Shape::Record(fields) => {
+            Schema::Record(fields) => {
                 for (_, field) in fields.iter() {
                     self.skip(field)?;
                 }
             }
-            Shape::Array(item) | Shape::Map(item) => {
+            Schema::Array(item) | Schema::Map(item) => {
                 while let count @ 1.. = self.item_count()? {
                     for _ in 0..count {
-                        if let Shape::Map(_) = shape {
+                        if let Schema::Map(_) = schema {
                             let _key = self.slice()?;
                         }
                         self.skip(item)?;

@@ -13,30 +13,30 @@ const DEPTH_MAX: usize = 32;
 
 /// An Avro schema, reduced to how its values are laid out.
 ///
-/// Every shape but `Null` takes at least one byte, and `Null` occurs only in unions. So the bytes
+/// Every schema but `Null` takes at least one byte, and `Null` occurs only in unions. So the bytes
 /// in a block bound the work, whatever counts they claim.
 #[derive(Clone, Debug)]
-pub(crate) enum Shape {
+pub(crate) enum Schema {
     Null,
     Integer,
     Bytes,
     Fixed(usize),
-    Array(Rc<Shape>),
-    Map(Rc<Shape>),
-    Union(Rc<[Shape]>),
-    Record(Rc<[(Name, Shape)]>),
+    Array(Rc<Schema>),
+    Map(Rc<Schema>),
+    Union(Rc<[Schema]>),
+    Record(Rc<[(Name, Schema)]>),
 }
 
-impl Shape {
+impl Schema {
     pub(super) fn parse(schema: &[u8]) -> Result<Self> {
         let json = serde_json::from_slice(schema).map_err(|error| Error::corrupt(error.to_string()))?;
-        Ok(Parser::default().non_null(&json, "")?.shape)
+        Ok(Parser::default().non_null(&json, "")?.schema)
     }
 }
 
 #[derive(Clone)]
 struct Parsed {
-    shape: Shape,
+    schema: Schema,
     /// Counted apart from the JSON's own depth, which references to named types can exceed.
     depth: usize,
 }
@@ -50,7 +50,7 @@ struct Parser {
 impl Parser {
     fn non_null(&mut self, json: &Json, namespace: &str) -> Result<Parsed> {
         let parsed = self.parse(json, namespace)?;
-        if let Shape::Null = parsed.shape {
+        if let Schema::Null = parsed.schema {
             return Err(Error::unsupported("an Avro type of nothing but nulls"));
         }
         Ok(parsed)
@@ -62,19 +62,19 @@ impl Parser {
         }
         let keyword = json.as_str().or_else(|| json["type"].as_str());
         match keyword.ok_or_else(|| Error::corrupt("a type has no name"))? {
-            "null" => nest(Shape::Null, 0),
-            "int" | "long" => nest(Shape::Integer, 0),
-            "bytes" | "string" => nest(Shape::Bytes, 0),
-            "boolean" => nest(Shape::Fixed(1), 0),
-            "float" => nest(Shape::Fixed(4), 0),
-            "double" => nest(Shape::Fixed(8), 0),
+            "null" => nest(Schema::Null, 0),
+            "int" | "long" => nest(Schema::Integer, 0),
+            "bytes" | "string" => nest(Schema::Bytes, 0),
+            "boolean" => nest(Schema::Fixed(1), 0),
+            "float" => nest(Schema::Fixed(4), 0),
+            "double" => nest(Schema::Fixed(8), 0),
             "array" => {
                 let items = self.non_null(&json["items"], namespace)?;
-                nest(Shape::Array(items.shape.into()), items.depth)
+                nest(Schema::Array(items.schema.into()), items.depth)
             }
             "map" => {
                 let values = self.non_null(&json["values"], namespace)?;
-                nest(Shape::Map(values.shape.into()), values.depth)
+                nest(Schema::Map(values.schema.into()), values.depth)
             }
             keyword @ ("record" | "enum" | "fixed") => self.define(keyword, json, namespace),
             name => {
@@ -85,14 +85,14 @@ impl Parser {
     }
 
     fn union(&mut self, branches: &[Json], namespace: &str) -> Result<Parsed> {
-        let mut shapes = Vec::new();
+        let mut schemas = Vec::new();
         let mut depth = 0;
         for branch in branches {
             let parsed = self.parse(branch, namespace)?;
             depth = depth.max(parsed.depth);
-            shapes.push(parsed.shape);
+            schemas.push(parsed.schema);
         }
-        nest(Shape::Union(shapes.into()), depth)
+        nest(Schema::Union(schemas.into()), depth)
     }
 
     /// Parses a type that has a name, and keeps it for later references.
@@ -100,8 +100,8 @@ impl Parser {
         let namespace = json["namespace"].as_str().unwrap_or(namespace);
         let name = full_name(json["name"].as_str().unwrap_or_default(), namespace);
         let parsed = match (keyword, json["size"].as_u64(), json["fields"].as_array()) {
-            ("enum", ..) => nest(Shape::Integer, 0)?,
-            ("fixed", Some(size @ 1..=0x7FFF_FFFF), _) => nest(Shape::Fixed(size as usize), 0)?,
+            ("enum", ..) => nest(Schema::Integer, 0)?,
+            ("fixed", Some(size @ 1..=0x7FFF_FFFF), _) => nest(Schema::Fixed(size as usize), 0)?,
             ("record", _, Some(fields)) => {
                 let (own_namespace, _) = name.rsplit_once('.').unwrap_or_default();
                 self.record(fields, own_namespace)?
@@ -119,22 +119,22 @@ impl Parser {
         for field in fields {
             let parsed = self.parse(&field["type"], namespace)?;
             depth = depth.max(parsed.depth);
-            if !matches!(parsed.shape, Shape::Null) {
+            if !matches!(parsed.schema, Schema::Null) {
                 let name = Name::of(field["name"].as_str().unwrap_or_default());
-                stored.push((name, parsed.shape));
+                stored.push((name, parsed.schema));
             }
         }
-        let shape = if stored.is_empty() { Shape::Null } else { Shape::Record(stored.into()) };
-        nest(shape, depth)
+        let schema = if stored.is_empty() { Schema::Null } else { Schema::Record(stored.into()) };
+        nest(schema, depth)
     }
 }
 
-/// Gives `shape` its depth, which is one more than that of its deepest part.
-fn nest(shape: Shape, inner_depth: usize) -> Result<Parsed> {
+/// Gives `schema` its depth, which is one more than that of its deepest part.
+fn nest(schema: Schema, inner_depth: usize) -> Result<Parsed> {
     if inner_depth == DEPTH_MAX {
         return Err(Error::unsupported(format_args!("nesting more than {DEPTH_MAX} deep")));
     }
-    Ok(Parsed { shape, depth: inner_depth + 1 })
+    Ok(Parsed { schema, depth: inner_depth + 1 })
 }
 
 fn full_name(name: &str, namespace: &str) -> String {

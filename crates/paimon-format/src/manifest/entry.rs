@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::{check_version, read_is_add, read_stats};
-use crate::avro::{Decoder, Name, Shape, for_each_record};
+use crate::avro::{Decoder, Name, Schema, for_each_record};
 use crate::{BinaryRow, Result, Stats};
 
 /// The addition or deletion of one data file.
@@ -61,29 +61,29 @@ pub struct ManifestEntry {
 pub fn read_manifest(file: Bytes) -> Result<Vec<ManifestEntry>> {
     let mut entries = Vec::new();
     let mut last_columns = LastColumns::default();
-    for_each_record(&file, |decoder, shape| {
+    for_each_record(&file, |decoder, schema| {
         // An entry is large, so it is filled in where it will stay.
-        read_entry(decoder, shape, entries.push_mut(ManifestEntry::default()), &mut last_columns)
+        read_entry(decoder, schema, entries.push_mut(ManifestEntry::default()), &mut last_columns)
     })?;
     Ok(entries)
 }
 
 fn read_entry(
     decoder: &mut Decoder,
-    shape: &Shape,
+    schema: &Schema,
     entry: &mut ManifestEntry,
     last_columns: &mut LastColumns,
 ) -> Result<()> {
     use Name::*;
-    let present = decoder.record(shape, |decoder, name, shape| {
+    let present = decoder.record(schema, |decoder, name, schema| {
         match name {
-            Version => check_version(decoder, shape, 2)?,
-            Kind => entry.is_add = read_is_add(decoder, shape)?,
-            Partition => entry.partition = decoder.bytes(shape)?.into(),
-            Bucket => entry.bucket = decoder.integer(shape)?,
-            TotalBuckets => entry.total_buckets = decoder.integer(shape)?,
-            File => read_file(decoder, shape, entry, last_columns)?,
-            _ => decoder.skip(shape)?,
+            Version => check_version(decoder, schema, 2)?,
+            Kind => entry.is_add = read_is_add(decoder, schema)?,
+            Partition => entry.partition = decoder.bytes(schema)?.into(),
+            Bucket => entry.bucket = decoder.integer(schema)?,
+            TotalBuckets => entry.total_buckets = decoder.integer(schema)?,
+            File => read_file(decoder, schema, entry, last_columns)?,
+            _ => decoder.skip(schema)?,
         }
         Ok(())
     })?;
@@ -92,30 +92,30 @@ fn read_entry(
 
 fn read_file(
     decoder: &mut Decoder,
-    shape: &Shape,
+    schema: &Schema,
     entry: &mut ManifestEntry,
     last_columns: &mut LastColumns,
 ) -> Result<()> {
     use Name::*;
-    let present = decoder.record(shape, |decoder, name, shape| {
+    let present = decoder.record(schema, |decoder, name, schema| {
         match name {
-            FileName => entry.name = decoder.text(shape)?.to_owned(),
-            FileSize => entry.size = decoder.integer(shape)?,
-            RowCount => entry.row_count = decoder.integer(shape)?,
-            MinKey => entry.min_key = decoder.bytes(shape)?.into(),
-            MaxKey => entry.max_key = decoder.bytes(shape)?.into(),
-            KeyStats => read_stats(decoder, shape, &mut entry.key_stats)?,
-            ValueStats => read_stats(decoder, shape, &mut entry.value_stats)?,
-            ValueStatsCols => entry.value_stats_columns = Some(last_columns.read(decoder, shape)?),
-            MinSequenceNumber => entry.min_sequence = decoder.integer(shape)?,
-            MaxSequenceNumber => entry.max_sequence = decoder.integer(shape)?,
-            SchemaId => entry.schema_id = decoder.integer(shape)?,
-            Level => entry.level = decoder.integer(shape)?,
-            ExtraFiles => entry.extra_files = decoder.texts(shape)?,
-            DeleteRowCount => entry.retract_count = Some(decoder.integer(shape)?),
-            EmbeddedFileIndex => entry.embedded_index = Some(decoder.bytes(shape)?),
-            ExternalPath => entry.external_path = Some(decoder.text(shape)?.to_owned()),
-            _ => decoder.skip(shape)?,
+            FileName => entry.name = decoder.text(schema)?.to_owned(),
+            FileSize => entry.size = decoder.integer(schema)?,
+            RowCount => entry.row_count = decoder.integer(schema)?,
+            MinKey => entry.min_key = decoder.bytes(schema)?.into(),
+            MaxKey => entry.max_key = decoder.bytes(schema)?.into(),
+            KeyStats => read_stats(decoder, schema, &mut entry.key_stats)?,
+            ValueStats => read_stats(decoder, schema, &mut entry.value_stats)?,
+            ValueStatsCols => entry.value_stats_columns = Some(last_columns.read(decoder, schema)?),
+            MinSequenceNumber => entry.min_sequence = decoder.integer(schema)?,
+            MaxSequenceNumber => entry.max_sequence = decoder.integer(schema)?,
+            SchemaId => entry.schema_id = decoder.integer(schema)?,
+            Level => entry.level = decoder.integer(schema)?,
+            ExtraFiles => entry.extra_files = decoder.texts(schema)?,
+            DeleteRowCount => entry.retract_count = Some(decoder.integer(schema)?),
+            EmbeddedFileIndex => entry.embedded_index = Some(decoder.bytes(schema)?),
+            ExternalPath => entry.external_path = Some(decoder.text(schema)?.to_owned()),
+            _ => decoder.skip(schema)?,
         }
         Ok(())
     })?;
@@ -133,12 +133,12 @@ struct LastColumns {
 }
 
 impl LastColumns {
-    fn read(&mut self, decoder: &mut Decoder, shape: &Shape) -> Result<Arc<[String]>> {
+    fn read(&mut self, decoder: &mut Decoder, schema: &Schema) -> Result<Arc<[String]>> {
         let start = decoder.rest();
         if !self.encoded.is_empty() && start.starts_with(&self.encoded) {
             decoder.take(self.encoded.len())?;
         } else {
-            self.names = decoder.texts(shape)?.into();
+            self.names = decoder.texts(schema)?.into();
             let encoded_len = start.len() - decoder.rest().len();
             self.encoded = start[..encoded_len].to_vec();
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::{check_version, read_is_add};
-use crate::avro::{Decoder, Name, Shape, for_each_record};
+use crate::avro::{Decoder, Name, Schema, for_each_record};
 use crate::deletion_vector::FRAME_LEN;
 use crate::{BinaryRow, Error, Result};
 
@@ -43,7 +43,7 @@ impl DeletionEntry {
 /// Decodes an index manifest into one entry for each deletion vector. Other indexes are left out.
 pub fn read_index_manifest(file: Bytes) -> Result<Vec<DeletionEntry>> {
     let mut entries = Vec::new();
-    for_each_record(&file, |decoder, shape| read_index_file(decoder, shape, &mut entries))?;
+    for_each_record(&file, |decoder, schema| read_index_file(decoder, schema, &mut entries))?;
     Ok(entries)
 }
 
@@ -56,26 +56,26 @@ struct Vector {
     cardinality: Option<u64>,
 }
 
-fn read_index_file(decoder: &mut Decoder, shape: &Shape, entries: &mut Vec<DeletionEntry>) -> Result<()> {
+fn read_index_file(decoder: &mut Decoder, schema: &Schema, entries: &mut Vec<DeletionEntry>) -> Result<()> {
     use Name::*;
     let mut file = DeletionEntry::default();
     let mut is_add = false;
     let mut holds_vectors = false;
     let mut vector_count = 0_i64;
     let mut vectors = Vec::new();
-    let present = decoder.record(shape, |decoder, name, shape| {
+    let present = decoder.record(schema, |decoder, name, schema| {
         match name {
-            Version => check_version(decoder, shape, 1)?,
-            Kind => is_add = read_is_add(decoder, shape)?,
-            Partition => file.partition = decoder.bytes(shape)?.into(),
-            Bucket => file.bucket = decoder.integer(shape)?,
-            IndexType => holds_vectors = decoder.text(shape)? == "DELETION_VECTORS",
-            FileName => file.index_file = decoder.text(shape)?.to_owned(),
-            FileSize => file.index_file_size = decoder.integer(shape)?,
-            RowCount => vector_count = decoder.integer(shape)?,
-            ExternalPath => file.external_path = Some(decoder.text(shape)?.to_owned()),
-            DeletionsVectorsRanges => vectors = decoder.array(shape, read_vector)?,
-            _ => decoder.skip(shape)?,
+            Version => check_version(decoder, schema, 1)?,
+            Kind => is_add = read_is_add(decoder, schema)?,
+            Partition => file.partition = decoder.bytes(schema)?.into(),
+            Bucket => file.bucket = decoder.integer(schema)?,
+            IndexType => holds_vectors = decoder.text(schema)? == "DELETION_VECTORS",
+            FileName => file.index_file = decoder.text(schema)?.to_owned(),
+            FileSize => file.index_file_size = decoder.integer(schema)?,
+            RowCount => vector_count = decoder.integer(schema)?,
+            ExternalPath => file.external_path = Some(decoder.text(schema)?.to_owned()),
+            DeletionsVectorsRanges => vectors = decoder.array(schema, read_vector)?,
+            _ => decoder.skip(schema)?,
         }
         Ok(())
     })?;
@@ -95,17 +95,17 @@ fn read_index_file(decoder: &mut Decoder, shape: &Shape, entries: &mut Vec<Delet
     Ok(())
 }
 
-fn read_vector(decoder: &mut Decoder, shape: Option<&Shape>) -> Result<Vector> {
+fn read_vector(decoder: &mut Decoder, schema: Option<&Schema>) -> Result<Vector> {
     use Name::*;
-    let shape = shape.ok_or_else(|| Error::corrupt("an item is null"))?;
+    let schema = schema.ok_or_else(|| Error::corrupt("an item is null"))?;
     let mut vector = Vector::default();
-    let present = decoder.record(shape, |decoder, name, shape| {
+    let present = decoder.record(schema, |decoder, name, schema| {
         match name {
-            VectorDataFile => vector.data_file = decoder.text(shape)?.to_owned(),
-            VectorOffset => vector.offset = decoder.integer(shape)?,
-            VectorLength => vector.length = decoder.integer(shape)?,
-            Cardinality => vector.cardinality = decoder.integer::<i64>(shape)?.try_into().ok(),
-            _ => decoder.skip(shape)?,
+            VectorDataFile => vector.data_file = decoder.text(schema)?.to_owned(),
+            VectorOffset => vector.offset = decoder.integer(schema)?,
+            VectorLength => vector.length = decoder.integer(schema)?,
+            Cardinality => vector.cardinality = decoder.integer::<i64>(schema)?.try_into().ok(),
+            _ => decoder.skip(schema)?,
         }
         Ok(())
     })?;

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use bytes::Bytes;
 
 use super::{check_version, read_stats};
-use crate::avro::{Decoder, Name, Shape, for_each_record};
+use crate::avro::{Decoder, Name, Schema, for_each_record};
 use crate::{Result, Stats};
 
 /// What a manifest list says about one manifest.
@@ -30,33 +30,33 @@ pub struct ManifestMeta {
 /// Decodes a snapshot's base or delta manifest list.
 pub fn read_manifest_list(file: Bytes) -> Result<Vec<ManifestMeta>> {
     let mut manifests = Vec::new();
-    for_each_record(&file, |decoder, shape| {
-        manifests.push(read_meta(decoder, shape)?);
+    for_each_record(&file, |decoder, schema| {
+        manifests.push(read_meta(decoder, schema)?);
         Ok(())
     })?;
     Ok(manifests)
 }
 
-fn read_meta(decoder: &mut Decoder, shape: &Shape) -> Result<ManifestMeta> {
+fn read_meta(decoder: &mut Decoder, schema: &Schema) -> Result<ManifestMeta> {
     use Name::*;
     let mut meta = ManifestMeta::default();
     let mut min_bucket = None;
     let mut max_bucket = None;
     let mut min_level = None;
     let mut max_level = None;
-    let present = decoder.record(shape, |decoder, name, shape| {
+    let present = decoder.record(schema, |decoder, name, schema| {
         match name {
-            Version => check_version(decoder, shape, 2)?,
-            FileName => meta.name = decoder.text(shape)?.to_owned(),
-            FileSize => meta.size = decoder.integer(shape)?,
-            NumAddedFiles => meta.added_files = decoder.integer(shape)?,
-            NumDeletedFiles => meta.deleted_files = decoder.integer(shape)?,
-            PartitionStats => read_stats(decoder, shape, &mut meta.partition_stats)?,
-            MinBucket => min_bucket = Some(decoder.integer(shape)?),
-            MaxBucket => max_bucket = Some(decoder.integer(shape)?),
-            MinLevel => min_level = Some(decoder.integer(shape)?),
-            MaxLevel => max_level = Some(decoder.integer(shape)?),
-            _ => decoder.skip(shape)?,
+            Version => check_version(decoder, schema, 2)?,
+            FileName => meta.name = decoder.text(schema)?.to_owned(),
+            FileSize => meta.size = decoder.integer(schema)?,
+            NumAddedFiles => meta.added_files = decoder.integer(schema)?,
+            NumDeletedFiles => meta.deleted_files = decoder.integer(schema)?,
+            PartitionStats => read_stats(decoder, schema, &mut meta.partition_stats)?,
+            MinBucket => min_bucket = Some(decoder.integer(schema)?),
+            MaxBucket => max_bucket = Some(decoder.integer(schema)?),
+            MinLevel => min_level = Some(decoder.integer(schema)?),
+            MaxLevel => max_level = Some(decoder.integer(schema)?),
+            _ => decoder.skip(schema)?,
         }
         Ok(())
     })?;

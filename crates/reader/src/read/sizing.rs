@@ -158,7 +158,7 @@ fn slots_of_fixed_size_lists(scan: &Scan, leaf: usize) -> Option<u32> {
         if let DataType::FixedSizeList(_, size) = node.field.data_type() {
             slots = Some(slots.unwrap_or(1).saturating_mul(size.unsigned_abs()));
         }
-        nodes = node.shape.children();
+        nodes = node.nesting.children();
     }
     slots
 }

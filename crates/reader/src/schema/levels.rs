@@ -9,7 +9,7 @@ use arrow_schema::{DataType, FieldRef, Fields};
 use parquet::basic::Repetition;
 use parquet::schema::types::{SchemaDescriptor, Type};
 
-use super::{Node, Shape};
+use super::{Nesting, Node};
 
 /// The top-level nodes, and the field of each leaf. `None` if the two schemas do not nest alike.
 pub(super) fn build_tree(parquet: &SchemaDescriptor, arrow: &Fields) -> Option<(Vec<Node>, Vec<FieldRef>)> {
@@ -64,11 +64,11 @@ impl TreeBuilder {
             return None;
         }
         let defined = above + u8::from(is_optional);
-        let shape = match (field.data_type(), step_from(defined)) {
-            (Struct(fields), _) => Shape::Struct(self.nodes(fields, defined)?),
+        let nesting = match (field.data_type(), step_from(defined)) {
+            (Struct(fields), _) => Nesting::Struct(self.nodes(fields, defined)?),
             (Map(entries, _), Some(Repetition::REPEATED)) => {
                 let may_have_optional_key = step_from(defined + 1) == Some(Repetition::OPTIONAL);
-                Shape::List(Box::new(self.map_entries(entries, defined + 1, may_have_optional_key)?))
+                Nesting::List(Box::new(self.map_entries(entries, defined + 1, may_have_optional_key)?))
             }
             (
                 List(element)
@@ -77,14 +77,14 @@ impl TreeBuilder {
                 | ListView(element)
                 | LargeListView(element),
                 Some(Repetition::REPEATED),
-            ) => Shape::List(Box::new(self.node(element, defined + 1, element.is_nullable())?)),
+            ) => Nesting::List(Box::new(self.node(element, defined + 1, element.is_nullable())?)),
             (data_type, None) if !data_type.is_nested() => {
                 self.leaf_fields.push(field.clone());
-                Shape::Leaf
+                Nesting::Leaf
             }
             _ => return None,
         };
-        Some(self.finish(field, defined, first_leaf, shape))
+        Some(self.finish(field, defined, first_leaf, nesting))
     }
 
     /// Some writers declare a map's keys optional. Arrow's never are, but the levels count it.
@@ -100,12 +100,12 @@ impl TreeBuilder {
             }
         };
         let value = self.node(value, defined, value.is_nullable())?;
-        Some(self.finish(field, defined, first_leaf, Shape::Struct(vec![key, value])))
+        Some(self.finish(field, defined, first_leaf, Nesting::Struct(vec![key, value])))
     }
 
     /// The node over the leaves from `first_leaf` to the latest.
-    fn finish(&self, field: &FieldRef, defined: u8, first_leaf: usize, shape: Shape<Node>) -> Node {
+    fn finish(&self, field: &FieldRef, defined: u8, first_leaf: usize, nesting: Nesting<Node>) -> Node {
         let leaves = first_leaf..self.leaf_fields.len();
-        Node { field: field.clone(), defined, leaves, shape, child_by_name: OnceLock::new() }
+        Node { field: field.clone(), defined, leaves, nesting, child_by_name: OnceLock::new() }
     }
 }

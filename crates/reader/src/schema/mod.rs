@@ -44,20 +44,20 @@ pub(crate) struct Node {
     pub(crate) defined: u8,
     /// The file's leaves at or below this node.
     pub(crate) leaves: Range<usize>,
-    pub(crate) shape: Shape<Node>,
+    pub(crate) nesting: Nesting<Node>,
     /// Made when a child is first looked for, since a struct can have thousands.
     child_by_name: OnceLock<HashMap<String, usize>>,
 }
 
 #[derive(Debug)]
-pub(crate) enum Shape<N> {
+pub(crate) enum Nesting<N> {
     Leaf,
     Struct(Vec<N>),
     /// A map is a list of structs.
     List(Box<N>),
 }
 
-impl<N> Shape<N> {
+impl<N> Nesting<N> {
     pub(crate) fn children(&self) -> &[N] {
         match self {
             Self::Leaf => &[],

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use pagehop_base::{Error, Result, unknown_column};
 use pagehop_predicate::Column;
 
-use super::{FileSchema, Node, Shape};
+use super::{FileSchema, Nesting, Node};
 
 impl FileSchema {
     /// The top-level column, and the node in it, that a projected path means. It passes through lists and maps.
@@ -13,7 +13,7 @@ impl FileSchema {
         let index = self.root_of(column)?;
         let mut node = &self.roots[index];
         for name in &column.path()[1..] {
-            while let Shape::List(element) = &node.shape {
+            while let Nesting::List(element) = &node.nesting {
                 node = element;
             }
             node = node.child(name).ok_or_else(|| self.unknown(column))?;
@@ -25,7 +25,7 @@ impl FileSchema {
     pub(crate) fn find_column(&self, column: &Column) -> Result<&Node> {
         let mut node = &self.roots[self.root_of(column)?];
         for name in &column.path()[1..] {
-            if matches!(node.shape, Shape::List(_)) {
+            if matches!(node.nesting, Nesting::List(_)) {
                 let cause = format!("column {column} is inside a list or map, which predicates cannot enter");
                 return Err(Error::invalid(cause));
             }
@@ -55,7 +55,7 @@ impl FileSchema {
 impl Node {
     /// The first child with this name.
     fn child(&self, name: &str) -> Option<&Self> {
-        let children = self.shape.children();
+        let children = self.nesting.children();
         let by_name = self.child_by_name.get_or_init(|| {
             let mut by_name = HashMap::with_capacity(children.len());
             for (index, child) in children.iter().enumerate() {
@@ -68,10 +68,10 @@ impl Node {
 
     /// Adds `path`, which is this node's, and the paths of all below it.
     fn list_paths(&self, path: String, paths: &mut Vec<String>) {
-        if let Shape::List(element) = &self.shape {
+        if let Nesting::List(element) = &self.nesting {
             return element.list_paths(path, paths);
         }
-        for child in self.shape.children() {
+        for child in self.nesting.children() {
             child.list_paths(format!("{path}.{}", child.field.name()), paths);
         }
         paths.push(path);

@@ -10,7 +10,7 @@ use arrow_schema::{ArrowError, DataType, FieldRef};
 use pagehop_base::Result;
 use pagehop_decode::LeafLevels;
 
-use super::{Node, Shape};
+use super::{Nesting, Node};
 
 /// A node of the returned schema.
 #[derive(Debug)]
@@ -19,7 +19,7 @@ pub(crate) struct Output {
     defined: u8,
     /// The scan's columns for the leaves at or below this node.
     columns: Range<usize>,
-    shape: Shape<Output>,
+    nesting: Nesting<Output>,
 }
 
 /// A finished batch of one leaf.
@@ -32,33 +32,33 @@ impl Output {
         column_of: &mut impl FnMut(usize) -> Result<Option<(usize, DataType)>>,
     ) -> Result<Option<Self>> {
         let mut children = Vec::new();
-        for child in node.shape.children() {
+        for child in node.nesting.children() {
             if let Some(child) = Self::project(child, column_of)? {
                 children.push(child);
             }
         }
-        if matches!(node.shape, Shape::Leaf) {
+        if matches!(node.nesting, Nesting::Leaf) {
             let Some((column, data_type)) = column_of(node.leaves.start)? else { return Ok(None) };
-            return Ok(Some(Self::new(node, data_type, column..column + 1, Shape::Leaf)));
+            return Ok(Some(Self::new(node, data_type, column..column + 1, Nesting::Leaf)));
         }
         let Some(last) = children.last() else { return Ok(None) };
         let columns = children[0].columns.start..last.columns.end;
-        if matches!(node.shape, Shape::List(_)) {
+        if matches!(node.nesting, Nesting::List(_)) {
             let element = children.remove(0);
             let data_type = list_type(node.field.data_type(), &element);
-            return Ok(Some(Self::new(node, data_type, columns, Shape::List(Box::new(element)))));
+            return Ok(Some(Self::new(node, data_type, columns, Nesting::List(Box::new(element)))));
         }
         let fields = children.iter().map(|child| child.field.clone()).collect();
-        Ok(Some(Self::new(node, DataType::Struct(fields), columns, Shape::Struct(children))))
+        Ok(Some(Self::new(node, DataType::Struct(fields), columns, Nesting::Struct(children))))
     }
 
-    fn new(node: &Node, data_type: DataType, columns: Range<usize>, shape: Shape<Self>) -> Self {
+    fn new(node: &Node, data_type: DataType, columns: Range<usize>, nesting: Nesting<Self>) -> Self {
         let field = if data_type == *node.field.data_type() {
             node.field.clone()
         } else {
             Arc::new(node.field.as_ref().clone().with_data_type(data_type))
         };
-        Self { field, defined: node.defined, columns, shape }
+        Self { field, defined: node.defined, columns, nesting }
     }
 
     /// Builds the top-level column from the batches of the scan's leaves.
@@ -70,9 +70,9 @@ impl Output {
     fn assemble_within(&self, depth: u8, element: u8, leaves: &[LeafBatch]) -> Result<ArrayRef, ArrowError> {
         // Every leaf below a node shows where that is null or empty, so the first will do.
         let (array, levels) = &leaves[self.columns.start];
-        match (&self.shape, levels) {
-            (Shape::Leaf, _) | (_, None) => convert(array.clone(), self.field.data_type()),
-            (Shape::Struct(children), Some(levels)) => {
+        match (&self.nesting, levels) {
+            (Nesting::Leaf, _) | (_, None) => convert(array.clone(), self.field.data_type()),
+            (Nesting::Struct(children), Some(levels)) => {
                 // A required struct is marked null under a null parent, since its own fields are.
                 let nulls = levels.nulls(&levels.slots(depth, element), self.defined);
                 let mut arrays = Vec::with_capacity(children.len());
@@ -82,7 +82,7 @@ impl Output {
                 let fields = children.iter().map(|child| child.field.clone()).collect();
                 Ok(Arc::new(StructArray::try_new(fields, arrays, nulls)?))
             }
-            (Shape::List(child), Some(levels)) => self.assemble_list(child, levels, depth, element, leaves),
+            (Nesting::List(child), Some(levels)) => self.assemble_list(child, levels, depth, element, leaves),
         }
     }
 
@@ -131,7 +131,7 @@ fn list_type(given: &DataType, element: &Output) -> DataType {
         DataType::ListView(_) => DataType::ListView(field),
         DataType::LargeListView(_) => DataType::LargeListView(field),
         // Without its keys or its values, a map is only a list.
-        DataType::Map(_, is_sorted) if element.shape.children().len() == 2 => {
+        DataType::Map(_, is_sorted) if element.nesting.children().len() == 2 => {
             DataType::Map(field, *is_sorted)
         }
         _ => DataType::List(field),
