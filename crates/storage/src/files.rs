@@ -74,6 +74,11 @@ impl Files {
         self.storage.options().connections
     }
 
+    /// Tells the user of something that does not stop the read.
+    pub fn warn(&self, message: &str) {
+        self.storage.options().warn(message);
+    }
+
     /// Whether `location` is on the local disk.
     pub fn is_local(&self, location: &Location) -> bool {
         match location.url() {

@@ -10,6 +10,8 @@ use tokio::runtime::Handle;
 use crate::Store;
 use crate::store::AnyStore;
 
+type WarningHandler = dyn Fn(&str) + Send + Sync;
+
 /// How a [`Storage`](crate::Storage) reaches and treats object stores.
 #[derive(Clone)]
 #[must_use]
@@ -23,6 +25,7 @@ pub struct StorageOptions {
     pub(crate) timeout: Duration,
     pub(crate) retries: u32,
     pub(crate) runtime: Option<Handle>,
+    on_warning: Option<Arc<WarningHandler>>,
 }
 
 impl Default for StorageOptions {
@@ -37,6 +40,7 @@ impl Default for StorageOptions {
             timeout: Duration::from_secs(10),
             retries: 8,
             runtime: None,
+            on_warning: None,
         }
     }
 }
@@ -94,6 +98,19 @@ impl StorageOptions {
     /// Sends requests from this runtime, which needs its timer and I/O drivers, and not from pagehop's own.
     pub fn runtime(self, runtime: Handle) -> Self {
         Self { runtime: Some(runtime), ..self }
+    }
+
+    /// Calls `handler`, from any thread, with each warning: of an unknown setting, say, or of a lost file that
+    /// a table's options pass over. Without one, warnings go to `tracing`.
+    pub fn on_warning(self, handler: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { on_warning: Some(Arc::new(handler)), ..self }
+    }
+
+    pub(crate) fn warn(&self, message: &str) {
+        match &self.on_warning {
+            Some(handler) => handler(message),
+            None => tracing::warn!("{message}"),
+        }
     }
 }
 
