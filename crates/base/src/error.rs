@@ -34,6 +34,8 @@ struct Details {
     column: Option<String>,
     page: Option<usize>,
     source: Option<io::Error>,
+    /// Whether a coarser INT96 unit would avoid it. Each front end has its own name for that setting.
+    needs_int96_unit: bool,
 }
 
 impl Error {
@@ -45,9 +47,16 @@ impl Error {
 
     /// Not generic, so that the many callers of [`new`](Self::new) share it.
     fn with_cause(kind: ErrorKind, cause: String) -> Self {
-        let details =
-            Details { kind, cause, file: None, row_group: None, column: None, page: None, source: None };
-        Self(Box::new(details))
+        Self(Box::new(Details {
+            kind,
+            cause,
+            file: None,
+            row_group: None,
+            column: None,
+            page: None,
+            source: None,
+            needs_int96_unit: false,
+        }))
     }
 
     /// Who or what is at fault.
@@ -154,10 +163,25 @@ impl Error {
         self.0.cause = format!("{place}: {}", self.0.cause);
         self
     }
-}
 
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    /// Says whether a coarser INT96 unit would avoid this error. If so, its message ends by naming that setting.
+    pub fn advising_int96_unit(mut self, would_help: bool) -> Self {
+        self.0.needs_int96_unit = would_help;
+        self
+    }
+
+    /// The message for a front end whose name for the INT96 unit is `setting`, or that has no such setting.
+    pub fn message_naming_int96_unit(&self, setting: Option<&str>) -> String {
+        let message = self.place_and_cause();
+        match setting {
+            Some(setting) if self.0.needs_int96_unit => {
+                format!("{message}; choose a coarser INT96 unit with {setting}")
+            }
+            _ => message,
+        }
+    }
+
+    fn place_and_cause(&self) -> String {
         let Details { cause, file, row_group, column, page, .. } = &*self.0;
         let place = [
             file.clone(),
@@ -166,9 +190,15 @@ impl fmt::Display for Error {
             page.map(|ordinal| format!("page {ordinal}")),
         ];
         match place.into_iter().flatten().collect::<Vec<_>>().join(", ").as_str() {
-            "" => f.write_str(cause),
-            place => write!(f, "{place}: {cause}"),
+            "" => cause.clone(),
+            place => format!("{place}: {cause}"),
         }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message_naming_int96_unit(Some("ScanOptions::int96_unit")))
     }
 }
 
