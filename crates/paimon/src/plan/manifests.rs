@@ -63,9 +63,9 @@ impl Manifests<'_> {
         Ok(entries)
     }
 
-    /// Where the snapshot's deletion vectors are.
-    pub(super) async fn vectors(&self, snapshot: &Snapshot) -> Result<Records<DeletionEntry>> {
-        match &snapshot.index_manifest {
+    /// Where the deletion vectors of an index manifest are.
+    pub(super) async fn vectors(&self, index_manifest: Option<&str>) -> Result<Records<DeletionEntry>> {
+        match index_manifest {
             Some(name) => self.read(name, None, read_index_manifest).await,
             None => Ok(Arc::default()),
         }

@@ -62,13 +62,13 @@ impl Listing {
         let Some(snapshot) = &table.snapshot else { return Ok(listing) };
 
         let folder = Manifests { files, location: table.root.join("manifest") };
-        let (manifests, vectors) =
-            try_join!(folder.manifests(snapshot, pruner, &mut listing.pruned), folder.vectors(snapshot))?;
-        if !vectors.is_empty() && !table.schema.options().deletion_vectors {
-            return Err(Error::corrupt(
-                "the snapshot has deletion vectors, but \"deletion-vectors.enabled\" is not set",
-            ));
-        }
+        // With the option off, Java ignores the vectors that a snapshot still lists.
+        let index_manifest =
+            snapshot.index_manifest.as_deref().filter(|_| table.schema.options().deletion_vectors);
+        let (manifests, vectors) = try_join!(
+            folder.manifests(snapshot, pruner, &mut listing.pruned),
+            folder.vectors(index_manifest)
+        )?;
         listing.schemas = table.file_schemas(files, schema_ids(&table.schema, &manifests, pruner)).await?;
         listing.add_buckets(table, &manifests, &vectors, pruner)?;
         Ok(listing)
