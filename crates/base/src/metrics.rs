@@ -20,6 +20,8 @@ pub struct Metrics {
     pub peak_fetched_bytes: u64,
     /// Data files of a table or dataset that were opened. A merge may open one several times, and counts its pages anew.
     pub files_read: u64,
+    /// Lost or corrupt data files that were passed over, in whole or in part, because a table's options say so.
+    pub files_ignored: u64,
     /// Row groups in which some row had to be looked at.
     pub row_groups_read: u64,
     /// Row groups ruled out whole.

@@ -25,12 +25,20 @@ const BUCKET_KEY: &str = "bucket-key";
 pub struct TableOptions {
     /// The side branch that the table's readers are sent to.
     pub branch: Option<String>,
-    /// The folder that holds the partitions, if that is not the table's own.
+    /// Whether a column's name must match in letter case, where a file's columns are found by name.
+    pub case_sensitive: bool,
+    /// The folder that holds the partitions, if that is not the table's own. It may be relative to that.
     pub data_directory: Option<String>,
     /// Whether deletion vectors hide the outdated rows of data files.
     pub deletion_vectors: bool,
     /// Whether a table with deletion vectors shows level 0, which no vector covers yet, by merging it.
     pub deletion_vectors_merge_on_read: bool,
+    /// Whether reads may use file indexes.
+    pub reads_file_indexes: bool,
+    /// Whether reads pass over a data file that cannot be decoded.
+    pub ignores_corrupt_files: bool,
+    /// Whether reads pass over a data file that does not exist.
+    pub ignores_lost_files: bool,
     /// Whether the files of deletion vectors are in their bucket's folder, and not in `index/`.
     pub index_files_beside_data: bool,
     /// Whether rows have the hidden columns `_ROW_ID` and `_SEQUENCE_NUMBER`.
@@ -66,9 +74,13 @@ impl TableOptions {
         let flag = |name: &str| text(name).is_some_and(is_true);
         Self {
             branch: text("branch").filter(|name| is_side_branch(name)).map(String::from),
+            case_sensitive: text("case-sensitive").is_none_or(is_true),
             data_directory: text("data-file.path-directory").map(String::from),
             deletion_vectors: flag(DELETION_VECTORS),
             deletion_vectors_merge_on_read: flag("deletion-vectors.merge-on-read"),
+            reads_file_indexes: text("file-index.read.enabled").is_none_or(is_true),
+            ignores_corrupt_files: flag("scan.ignore-corrupt-files"),
+            ignores_lost_files: flag("scan.ignore-lost-files"),
             index_files_beside_data: flag("index-file-in-data-file-dir"),
             row_tracking: flag("row-tracking.enabled"),
             thin_mode: flag("data-file.thin-mode"),
