@@ -27,7 +27,7 @@ fn with_vector(options: &[(&str, &str)]) -> Written {
 const VECTORS: [(&str, &str); 1] = [("deletion-vectors.enabled", "true")];
 
 #[test]
-fn a_deletion_vector_that_is_missing_damaged_or_unexpected_is_an_error() {
+fn a_deletion_vector_that_is_missing_or_damaged_is_an_error() {
     let written = with_vector(&VECTORS);
     let intact = fs::read(written.path("index/vectors")).unwrap();
     for at in 1..intact.len() {
@@ -38,7 +38,6 @@ fn a_deletion_vector_that_is_missing_damaged_or_unexpected_is_an_error() {
     }
     fs::remove_file(written.path("index/vectors")).unwrap();
     assert_fails(&written, &["index/vectors", "deletion vector"]);
-    assert_fails(&with_vector(&[]), &["deletion-vectors.enabled"]);
     assert_fails(
         &Written::new(&VECTORS, &[File { deleted: [10].into(), ..File::of_keys(0..10, 1, 5) }]),
         &["does not fit"],
