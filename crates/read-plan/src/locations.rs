@@ -111,6 +111,13 @@ impl PageLocations {
         &self.pages
     }
 
+    /// Whether no page reaches to the next, and the last does not reach to `chunk_end` in the file.
+    pub fn has_gap_after_every_page(&self, chunk_end: u64) -> bool {
+        let next_offsets =
+            self.pages[1..].iter().map(|page| page.offset).chain([chunk_end - self.chunk_start]);
+        self.pages.iter().zip(next_offsets).all(|(page, next)| page.offset + page.size < next)
+    }
+
     /// The pages that hold any of `rows`, found without visiting the others.
     pub fn overlapping(&self, rows: &RowRanges) -> impl Iterator<Item = &PageEntry> {
         // Each list in turn drops what ends before the head of the other.

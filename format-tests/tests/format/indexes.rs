@@ -1,13 +1,15 @@
 //! Offset indexes and offsets that mislead.
 
 use bytes::Bytes;
-use pagehop::{ErrorKind, Metrics, ScanOptions};
+use pagehop::{ErrorKind, Metrics, ParquetFile, ScanOptions, Storage, StorageOptions};
 use parquet::file::page_index::offset_index::PageLocation;
 
 use crate::support::craft::{edit_footer, edited, footer, offset_index, replace, with_footer_bytes};
 use crate::support::oracle::{assert_same, keep, read_all};
+use crate::support::store::Simulated;
 use crate::support::{
-    assert_mentions, int32_column, matching, open, pages_of, scan, try_scan, verify_errors, with_ids, write,
+    assert_mentions, ids, int32_column, matching, open, pages_of, scan, try_scan, verify_errors, with_ids,
+    write,
 };
 
 type Damage = fn(&mut Vec<PageLocation>);
@@ -44,28 +46,92 @@ fn an_index_that_contradicts_itself_is_ignored() {
     }
 }
 
-#[test]
-fn a_page_that_contradicts_the_index_is_an_error_with_its_place() {
-    let start_within_the_page: Damage = |pages| {
+const SIZES_WITHOUT_HEADERS: Damage = |pages| {
+    for page in pages {
+        page.compressed_page_size -= 10;
+    }
+};
+
+/// Indexes that pass every check until the third page is read.
+const FALSE_BYTES: [Damage; 3] = [
+    |pages| pages[2].compressed_page_size -= 1,
+    |pages| {
         pages[2].offset += 40;
         pages[2].compressed_page_size = 20;
-    };
-    let damages: [(Damage, &str); 3] = [
-        (|pages| pages[2].first_row_index += 5, "gives the page 95 rows, but it holds 100"),
-        (|pages| pages[2].compressed_page_size -= 1, "bytes, its header"),
-        (start_within_the_page, "the page header is malformed"),
-    ];
-    for (damage, cause) in damages {
-        let file = damaged(damage);
-        let error = try_scan(&open(&file), &matching("id = 220")).unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Corrupt);
-        assert_eq!(error.row_group(), Some(0));
-        assert_eq!(error.column(), Some("v"));
-        assert_eq!(error.page(), Some(2));
-        assert_mentions(error, cause);
-        expect_right_rows(&file, ScanOptions::new().use_indexes(false));
+    },
+    |pages| pages[2].compressed_page_size = 3,
+];
+const FALSE_ROWS: Damage = |pages| pages[2].first_row_index += 5;
+
+#[test]
+fn a_chunk_whose_pages_contradict_the_index_is_read_in_sequence() {
+    for file in FALSE_BYTES.into_iter().chain([SIZES_WITHOUT_HEADERS]).map(damaged) {
+        assert_eq!(expect_right_rows(&file, ScanOptions::new()).indexes_rejected, 1);
         assert_mentions(verify_errors(&file), "the offset index is wrong");
     }
+
+    let (rows, metrics) = scan(&damaged(FALSE_ROWS), &matching("id IN (20, 150, 202, 220, 450)"));
+    assert_same(&rows, &keep(&read_all(&table()), |row| [20, 150, 202, 220, 450].contains(&row)), "");
+    assert_eq!(metrics.indexes_rejected, 1);
+}
+
+#[test]
+fn the_dictionary_is_found_when_the_index_takes_it_for_the_first_page() {
+    let file = edited(&table(), 1, |chunk| {
+        let first = &mut chunk.offset_index.as_mut().unwrap().page_locations[0];
+        let dictionary = chunk.metadata.dictionary_page_offset().unwrap();
+        first.compressed_page_size += (first.offset - dictionary) as i32;
+        first.offset = dictionary;
+    });
+    assert_eq!(expect_right_rows(&file, ScanOptions::new()).indexes_rejected, 1);
+}
+
+#[test]
+fn a_contradiction_late_in_a_scan_repeats_and_loses_no_row() {
+    const ROWS: usize = 300_000;
+    let batch = with_ids(ROWS, [("v", int32_column(ROWS, |row| row % 1000))]);
+    let file = edited(&write(&batch, pages_of(7000)), 1, |chunk| {
+        chunk.offset_index.as_mut().unwrap().page_locations[20].compressed_page_size -= 1;
+    });
+    let expected = keep(&batch, |row| row % 1000 < 10);
+    let storage = Storage::new(StorageOptions::new().store(Simulated::new(&file)));
+    let remote = ParquetFile::open_in(&storage, "file").wait().unwrap();
+    for opened in [open(&file), remote] {
+        for threads in [1, 3] {
+            let (rows, metrics) = try_scan(&opened, &matching("v < 10").threads(threads)).unwrap();
+            assert_same(&rows, &expected, "");
+            assert_eq!(metrics.indexes_rejected, 1);
+        }
+    }
+}
+
+#[test]
+fn false_row_numbers_that_have_chosen_rows_are_an_error_with_their_place() {
+    // Rows 200 to 204 are taken to be within the second page's bounds, and so are ruled out.
+    let file = damaged(FALSE_ROWS);
+    let options = matching("v BETWEEN 67 AND 79");
+    let error = try_scan(&open(&file), &options).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Corrupt);
+    assert_eq!(error.row_group(), Some(0));
+    assert_eq!(error.column(), Some("v"));
+    assert_eq!(error.page(), Some(2));
+    assert_mentions(&error, "gives the page 95 rows, but it holds 100");
+    assert_mentions(&error, "without indexes");
+    assert_eq!(ids(&scan(&file, &options.use_indexes(false)).0), Vec::from_iter(201..240));
+}
+
+#[test]
+fn rows_that_were_returned_under_false_numbers_are_an_error() {
+    // The third page has as many rows as the index says, so only the fourth shows that it was misplaced.
+    let file = damaged(|pages| {
+        pages[2].first_row_index += 5;
+        pages[3].first_row_index += 5;
+    });
+    let options = ScanOptions::new().rows([210..211, 310..311]).batch_size(1).limit(2);
+    assert_mentions(
+        try_scan(&open(&file), &options).unwrap_err(),
+        "rows have been chosen by this false index",
+    );
 }
 
 #[test]

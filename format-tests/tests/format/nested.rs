@@ -149,11 +149,13 @@ fn a_row_may_cross_v1_pages() {
 }
 
 #[test]
-fn an_offset_index_over_pages_that_begin_within_a_row_is_an_error() {
+fn an_offset_index_over_pages_that_begin_within_a_row_is_given_up() {
     let file = crossing_pages(Some(&[1, 1, 1, 1]));
-    let error = try_scan(&open(&file), &ScanOptions::new().rows(Some(3..4))).unwrap_err();
-    assert_eq!(error.page(), Some(3), "{error}");
-    assert_mentions(error, "middle of a row");
+    let (last, metrics) = scan(&file, &ScanOptions::new().rows(Some(3..4)));
+    assert_eq!(shown(&last), ["[7]"]);
+    assert_eq!(metrics.indexes_rejected, 1);
+    let (first_two, _) = scan(&file, &ScanOptions::new().rows(Some(0..2)));
+    assert_eq!(shown(&first_two), ["[1, 2, 3, 4]", "[]"]);
     assert_mentions(verify_errors(&file), "the offset index is wrong");
 }
 

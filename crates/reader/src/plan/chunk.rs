@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use pagehop_decode::Dictionary;
 use pagehop_page_reader::Page;
+use pagehop_predicate::Bounds;
 use pagehop_read_plan::{PageLocations, PagePlan};
 use pagehop_row_ranges::{Mask, Selection};
 
@@ -22,6 +23,35 @@ pub(crate) struct ChunkPlan {
     fetched: Mutex<Mask>,
     /// By ordinal, the latest pages that reach into a window that another thread may have.
     straddling: Mutex<BTreeMap<usize, Page>>,
+    /// Whether the column index has been applied, to the rows that the offset index gives each page.
+    has_used_page_bounds: bool,
+    index_use: Mutex<IndexUse>,
+}
+
+/// What pruning has learnt of a chunk.
+pub(super) struct PrunedChunk {
+    pub(super) layout: ChunkLayout,
+    pub(super) locations: Option<PageLocations>,
+    /// One for each of `locations`.
+    pub(super) page_bounds: Option<Vec<Bounds>>,
+}
+
+/// How far the readers have gone by the offset index.
+#[derive(Default)]
+struct IndexUse {
+    /// The ordinals of the pages whose rows they have numbered by it.
+    pages: Vec<usize>,
+    is_rejected: bool,
+}
+
+/// The outcome of finding an offset index false.
+pub(crate) enum Rejection {
+    /// All readers go on without it.
+    First,
+    /// Another reader had found the same.
+    Repeated,
+    /// Rows have been skipped or returned on its false word.
+    TooLate,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -29,7 +59,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl ChunkPlan {
-    pub(super) fn new(layout: ChunkLayout, locations: Option<PageLocations>, selection: &Selection) -> Self {
+    pub(super) fn new(pruned: PrunedChunk, selection: &Selection) -> Self {
+        let PrunedChunk { layout, locations, page_bounds } = pruned;
         let coded_pages = layout.page_counts.map(|counts| counts.coded);
         let pages = locations.as_ref().and_then(|locations| PagePlan::new(locations, selection, coded_pages));
         Self {
@@ -39,7 +70,36 @@ impl ChunkPlan {
             dictionary: OnceLock::new(),
             fetched: Mutex::default(),
             straddling: Mutex::default(),
+            has_used_page_bounds: page_bounds.is_some(),
+            index_use: Mutex::default(),
         }
+    }
+
+    /// Records that a reader takes these pages to hold the rows that the offset index says. False if it must not.
+    pub(crate) fn rely_on_index(&self, ordinals: impl Iterator<Item = usize>) -> bool {
+        let mut index_use = lock(&self.index_use);
+        if !index_use.is_rejected {
+            index_use.pages.extend(ordinals);
+        }
+        !index_use.is_rejected
+    }
+
+    pub(crate) fn is_index_rejected(&self) -> bool {
+        lock(&self.index_use).is_rejected
+    }
+
+    /// Gives up the offset index, which is right only about `right_pages`, unless it has done harm already.
+    pub(crate) fn reject_index(&self, right_pages: &Mask, has_right_rows: bool) -> Rejection {
+        let mut index_use = lock(&self.index_use);
+        if index_use.is_rejected {
+            return Rejection::Repeated;
+        }
+        let is_right = |&ordinal: &usize| ordinal < right_pages.len() && right_pages.get(ordinal);
+        if !index_use.pages.iter().all(is_right) || (self.has_used_page_bounds && !has_right_rows) {
+            return Rejection::TooLate;
+        }
+        index_use.is_rejected = true;
+        Rejection::First
     }
 
     /// Records that a reader has come to a data page. True if it is the first to fetch it.

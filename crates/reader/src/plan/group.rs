@@ -5,13 +5,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use pagehop_base::SkipReason;
-use pagehop_read_plan::PageLocations;
 use pagehop_row_ranges::{GroupRow, RowRanges, Selection};
 
-use super::ChunkPlan;
+use super::chunk::{ChunkPlan, PrunedChunk};
 use crate::Scan;
 use crate::binding::ScanColumn;
-use crate::file::ChunkLayout;
 
 /// Long enough for few reads and little upkeep, and short enough to spread over threads.
 const WINDOW_ROWS: u64 = 96 << 10;
@@ -47,10 +45,9 @@ impl GroupPlan {
         index: usize,
         selection: Selection,
         certain: Vec<RowRanges>,
-        chunks: impl Iterator<Item = (ChunkLayout, Option<PageLocations>)>,
+        chunks: Vec<PrunedChunk>,
     ) -> Self {
-        let chunks: Vec<_> =
-            chunks.map(|(layout, locations)| ChunkPlan::new(layout, locations, &selection)).collect();
+        let chunks: Vec<_> = chunks.into_iter().map(|chunk| ChunkPlan::new(chunk, &selection)).collect();
         let decoded_len = decoded_len(&chunks, &scan.binding.columns).max(1);
         let group_rows = u128::from(selection.group().end.0);
         let rows_in = |bytes: u64| (u128::from(bytes) * group_rows / decoded_len).clamp(1, 1 << 30) as u64;

@@ -22,7 +22,7 @@ use std::task::{Poll, ready};
 use pagehop_base::{Fetched, Result, SkipReason};
 use pagehop_row_ranges::{GroupRow, Mask};
 
-pub(crate) use self::chunk::ChunkPlan;
+pub(crate) use self::chunk::{ChunkPlan, Rejection};
 pub use self::forecast::{Columns, Forecast, SequentialChunk};
 pub(crate) use self::group::GroupPlan;
 use self::metrics::claimed_pages;

@@ -10,10 +10,10 @@ use std::task::{Poll, ready};
 
 use pagehop_base::{Fetched, Result, SkipReason};
 use pagehop_predicate::{Bounds, Verdict};
-use pagehop_read_plan::PageLocations;
 use pagehop_row_ranges::{Matches, RowRanges, Selection};
 
 use super::GroupPlan;
+use super::chunk::PrunedChunk;
 use crate::Scan;
 use crate::binding::{ScanTest, Tested};
 use crate::claims::{self, BloomFilter, BoundsReader, ColumnIndexError};
@@ -30,7 +30,7 @@ pub(super) struct Pruning {
     /// For each test, what is known of the whole row group.
     verdicts: Vec<Verdict>,
     /// For each of the scan's columns. Empty if the footer alone ruled the row group out.
-    chunks: Vec<Chunk>,
+    chunks: Vec<PrunedChunk>,
     step: Step,
 }
 
@@ -40,13 +40,6 @@ enum Step {
     BloomFilters,
     PageIndexes,
     Done,
-}
-
-struct Chunk {
-    layout: ChunkLayout,
-    locations: Option<PageLocations>,
-    /// One for each of `locations`.
-    page_bounds: Option<Vec<Bounds>>,
 }
 
 impl Pruning {
@@ -95,7 +88,7 @@ impl Pruning {
             let layout =
                 ChunkLayout::new(&self.scan.file, &column.stored, self.claims(index), self.row_count())
                     .map_err(|error| error.in_column(&column.stored.path))?;
-            self.chunks.push(Chunk { layout, locations: None, page_bounds: None });
+            self.chunks.push(PrunedChunk { layout, locations: None, page_bounds: None });
         }
         Ok(())
     }
@@ -276,7 +269,12 @@ impl Pruning {
         offsets: &[u8],
         bounds: Option<&[u8]>,
     ) -> Result<(), String> {
-        let locations = claims::page_locations(offsets, &self.chunks[column].layout, self.row_count())?;
+        let layout = &self.chunks[column].layout;
+        let locations = claims::page_locations(offsets, layout, self.row_count())?;
+        // Reading would show this too, but then the chunk could no longer be fetched ahead.
+        if locations.has_gap_after_every_page(layout.bytes.end) {
+            return Err("the offset index's sizes seem to leave out the pages' headers".to_owned());
+        }
         let bounds = bounds.map(|bytes| {
             claims::page_bounds(bytes, &self.bounds_reader(column), self.claims(column), &locations)
         });
@@ -294,7 +292,7 @@ impl Pruning {
         let test = &self.scan.binding.tests[index];
         let verdict = self.verdicts[index];
         if verdict == Verdict::Maybe
-            && let Chunk { locations: Some(locations), page_bounds: Some(bounds), .. } =
+            && let PrunedChunk { locations: Some(locations), page_bounds: Some(bounds), .. } =
                 &self.chunks[test.column()]
         {
             let pages = locations.pages().iter().zip(bounds);
@@ -317,7 +315,6 @@ impl Pruning {
             }
         }
         *limit = limit.saturating_sub(self.certain_rows());
-        let chunks = self.chunks.into_iter().map(|chunk| (chunk.layout, chunk.locations));
-        GroupPlan::new(self.scan, self.group, self.selection, certain, chunks)
+        GroupPlan::new(self.scan, self.group, self.selection, certain, self.chunks)
     }
 }

@@ -1,6 +1,5 @@
 //! One reader's pages of one column chunk, from when they are loaded until the last visit.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::{Poll, ready};
 
@@ -8,11 +7,10 @@ use pagehop_base::{Error, Fetched, Result};
 use pagehop_decode::{DataPage, Dictionary, Scratch, WantedRows};
 use pagehop_row_ranges::GroupRow;
 
-use super::loader::{Load, PageLoader};
+use super::held::HeldPages;
+use super::loader::{DictionaryIs, PageLoader};
+use super::pages::Load;
 use crate::plan::GroupPlan;
-
-/// So many pages stay decompressed whatever their size, since an ordinary batch straddles two.
-const MIN_DECOMPRESSED_PAGES: usize = 2;
 
 /// Holds the pages of the rows in hand. It only moves forward: a row that one load has passed over
 /// cannot be wanted by a later one.
@@ -33,8 +31,7 @@ pub(super) enum AfterVisit {
 impl ChunkCursor {
     /// Pages that wait for a visit stay decompressed only while they take `max_decompressed` bytes.
     pub(super) fn new(group: Arc<GroupPlan>, column: usize, max_decompressed: u64) -> Self {
-        let held = HeldPages { pages: VecDeque::with_capacity(1), bytes: 0, max_decompressed };
-        Self { loader: PageLoader::new(group, column), held }
+        Self { loader: PageLoader::new(group, column), held: HeldPages::new(max_decompressed) }
     }
 
     /// Names this column as the place of `error`.
@@ -54,18 +51,23 @@ impl ChunkCursor {
         fetched: &mut Fetched,
         scratch: &mut Scratch,
     ) -> Poll<Result<()>> {
-        let outcome =
-            ready!(self.loader.load_pages(load, &mut |page| self.held.push(page), fetched, scratch));
+        let outcome = ready!(self.loader.load_pages(load, &mut self.held, fetched, scratch));
         outcome.map_err(|error| self.in_column(error))?;
         if self.dictionary().is_none() && self.held.pages.iter().any(DataPage::is_coded) {
-            return self.load_dictionary(fetched);
+            return self.load_dictionary(DictionaryIs::Required, fetched, scratch);
         }
         Poll::Ready(Ok(()))
     }
 
     /// Loads the chunk's dictionary, if it has one.
-    pub(super) fn load_dictionary(&mut self, fetched: &mut Fetched) -> Poll<Result<()>> {
-        self.loader.load_dictionary(fetched).map_err(|error| self.in_column(error))
+    pub(super) fn load_dictionary(
+        &mut self,
+        need: DictionaryIs,
+        fetched: &mut Fetched,
+        scratch: &mut Scratch,
+    ) -> Poll<Result<()>> {
+        let progress = self.loader.load_dictionary(need, &mut self.held, fetched, scratch);
+        progress.map_err(|error| self.in_column(error))
     }
 
     /// Shows `read` each loaded page that starts before the end of `rows`.
@@ -113,36 +115,6 @@ impl ChunkCursor {
     pub(super) fn release_before(&mut self, row: GroupRow) {
         while self.held.pages.front().is_some_and(|page| page.rows().end <= row) {
             self.held.pop();
-        }
-    }
-}
-
-/// The loaded pages, in order.
-struct HeldPages {
-    pages: VecDeque<DataPage>,
-    /// What they would take if all were decompressed.
-    bytes: u64,
-    max_decompressed: u64,
-}
-
-impl HeldPages {
-    fn push(&mut self, page: DataPage) {
-        let bytes_before = self.bytes;
-        self.bytes += page.decompressed_len() as u64;
-        self.pages.push_back(page);
-        // A V1 page of lists has been decompressed already, to count its rows.
-        self.limit_decompressed(self.pages.len() - 1, bytes_before);
-    }
-
-    fn pop(&mut self) {
-        let page = self.pages.pop_front().expect("a page is held");
-        self.bytes -= page.decompressed_len() as u64;
-    }
-
-    /// Has the page at `index` wait in its stored form if those before it take all the room.
-    fn limit_decompressed(&mut self, index: usize, bytes_before: u64) {
-        if index >= MIN_DECOMPRESSED_PAGES && bytes_before > self.max_decompressed {
-            self.pages[index].release_decompressed();
         }
     }
 }

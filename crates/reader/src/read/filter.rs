@@ -11,7 +11,8 @@ use pagehop_row_ranges::{GroupRow, Mask, RowRanges};
 
 use super::chunk::{AfterVisit, ChunkCursor};
 use super::group::GroupReader;
-use super::loader::Load;
+use super::loader::DictionaryIs;
+use super::pages::Load;
 use crate::plan::GroupPlan;
 use crate::scan::Scan;
 
@@ -196,7 +197,7 @@ impl Evaluation<'_> {
             return Poll::Ready(Ok(false));
         }
         let cursor = &mut self.cursors[column];
-        ready!(cursor.load_dictionary(fetched))?;
+        ready!(cursor.load_dictionary(DictionaryIs::Optional, fetched, self.scratch))?;
         let Some(dictionary) = cursor.dictionary() else {
             return Poll::Ready(Ok(false));
         };

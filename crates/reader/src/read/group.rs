@@ -10,7 +10,7 @@ use pagehop_decode::{Collector, Scratch, WantedRows};
 use pagehop_row_ranges::GroupRow;
 
 use super::chunk::{AfterVisit, ChunkCursor};
-use super::loader::Load;
+use super::pages::Load;
 use super::sizing::BatchSizer;
 use crate::binding::ScanColumn;
 use crate::plan::GroupPlan;

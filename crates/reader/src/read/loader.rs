@@ -1,54 +1,60 @@
-//! Taking one column chunk's wanted pages, and its dictionary, out of fetched bytes.
+//! One reader's way through a column chunk: by its offset index for as long as the pages bear that out.
+//!
+//! ```text
+//!  planned --a page is not as listed--> checking --the index is false--> sequential
+//!                                           `--the page is damaged--> error
+//! ```
+//!
+//! A chunk without a usable index is sequential from the start.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::task::{Poll, ready};
 
-use pagehop_base::{Error, Fetched, Result};
-use pagehop_decode::{DataPage, Dictionary, Scratch, WantedRows};
-use pagehop_page_reader::{Page, PlannedPages, read_dictionary_prefix};
-use pagehop_read_plan::PageEntry;
-use pagehop_row_ranges::GroupRow;
+use pagehop_base::{Error, ErrorKind, Fetched, Result};
+use pagehop_decode::{Dictionary, Scratch};
+use pagehop_page_reader::{PlannedPages, read_dictionary_prefix};
 
+use super::held::HeldPages;
+use super::index_check::IndexCheck;
+use super::pages::{ChunkPages, Load};
 use super::sequence::Sequence;
-use crate::plan::{ChunkPlan, GroupPlan};
+use crate::plan::{ChunkPlan, GroupPlan, Rejection};
 use crate::schema::LeafColumn;
-
-/// The rows whose pages to load.
-#[derive(Clone, Copy)]
-pub(super) struct Load<'a> {
-    pub(super) rows: WantedRows<'a>,
-    /// All that is still wanted of the window that they are in.
-    pub(super) window: WantedRows<'a>,
-}
 
 /// One reader's position among a chunk's pages.
 pub(super) struct PageLoader {
-    chunk: Chunk,
+    chunk: ChunkPages,
     position: Position,
+    /// The ordinal after the last page that a finished load has taken by the plan.
+    planned_end: usize,
 }
 
 enum Position {
     /// The offset index tells where the wanted pages are.
     Planned(PlannedPages),
+    /// With the error that raised the doubt, until that is returned.
+    Checking(Box<IndexCheck>, Option<Error>),
     /// Each page's header tells where the next one starts.
     Sequential(Sequence),
 }
 
-/// One column's part in a row group's plan.
-struct Chunk {
-    group: Arc<GroupPlan>,
-    column: usize,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum DictionaryIs {
+    /// A loaded page uses it.
+    Required,
+    /// Only the footer says that there is one.
+    Optional,
 }
 
 impl PageLoader {
     pub(super) fn new(group: Arc<GroupPlan>, column: usize) -> Self {
-        let ChunkPlan { layout, pages, .. } = &group.chunks[column];
+        let chunk = ChunkPages { group, column };
+        let ChunkPlan { layout, pages, .. } = chunk.plan();
         let position = match pages {
             Some(plan) => Position::Planned(PlannedPages::new(plan.clone(), layout.codec)),
-            None => Position::Sequential(Sequence::new(layout, group.selection.group().end)),
+            None => Position::Sequential(chunk.sequence()),
         };
-        Self { chunk: Chunk { group, column }, position }
+        Self { chunk, position, planned_end: 0 }
     }
 
     pub(super) fn stored(&self) -> &LeafColumn {
@@ -60,204 +66,123 @@ impl PageLoader {
         self.chunk.plan().dictionary.get()
     }
 
-    /// Gives `hold` each page of the load's rows that it has not been given before.
+    /// Adds to `held` each page of the load's rows that has not been added before.
     pub(super) fn load_pages(
         &mut self,
         load: Load,
-        hold: &mut impl FnMut(DataPage),
+        held: &mut HeldPages,
         fetched: &mut Fetched,
         scratch: &mut Scratch,
     ) -> Poll<Result<()>> {
-        match &mut self.position {
-            Position::Planned(planned) => self.chunk.load_planned(planned, load, hold, fetched, scratch),
-            Position::Sequential(sequence) => {
-                let progress = self.chunk.load_in_sequence(sequence, load, hold, fetched, scratch);
-                progress.map_err(|error| error.in_page(sequence.ordinal()))
+        loop {
+            match &mut self.position {
+                Position::Planned(planned) => {
+                    match ready!(self.chunk.load_planned(planned, load, held, fetched, scratch)) {
+                        Ok(()) if self.rely_on_new_pages(held) => return Poll::Ready(Ok(())),
+                        Ok(()) => self.leave_plan(held),
+                        Err(error) => self.doubt_index(error, held)?,
+                    }
+                }
+                Position::Checking(..) => ready!(self.check_index(held, fetched, scratch))?,
+                Position::Sequential(sequence) => {
+                    let progress =
+                        self.chunk.load_in_sequence(sequence, self.planned_end, load, held, fetched, scratch);
+                    return progress.map_err(|error| error.in_page(sequence.ordinal()));
+                }
             }
         }
     }
 
     /// Loads the chunk's dictionary, unless it has none or that has been done.
-    pub(super) fn load_dictionary(&mut self, fetched: &mut Fetched) -> Poll<Result<()>> {
-        if self.dictionary().is_some() {
-            return Poll::Ready(Ok(()));
-        }
-        let prefix = match &mut self.position {
-            Position::Sequential(sequence) => return self.chunk.pass_dictionary(sequence, fetched),
-            Position::Planned(planned) => planned.plan().dictionary_prefix(),
-        };
-        if !prefix.is_empty() {
-            let bytes = ready!(fetched.get(prefix));
-            let page = read_dictionary_prefix(bytes, self.chunk.plan().layout.codec)?;
-            self.chunk.share_dictionary(page)?;
-        }
-        Poll::Ready(Ok(()))
-    }
-}
-
-impl Chunk {
-    fn plan(&self) -> &ChunkPlan {
-        &self.group.chunks[self.column]
-    }
-
-    fn stored(&self) -> &LeafColumn {
-        &self.group.scan.binding.columns[self.column].stored
-    }
-
-    fn load_planned(
-        &self,
-        planned: &mut PlannedPages,
-        load: Load,
-        hold: &mut impl FnMut(DataPage),
+    pub(super) fn load_dictionary(
+        &mut self,
+        need: DictionaryIs,
+        held: &mut HeldPages,
         fetched: &mut Fetched,
         scratch: &mut Scratch,
     ) -> Poll<Result<()>> {
-        let span = load.rows.span();
-        planned.skip(planned.remaining().partition_point(|entry| entry.rows.end <= span.start));
-        let is_needed = |entry: &PageEntry| {
-            load.rows.wants_any(entry.rows.clone()) && self.shared_page(entry, load).is_none()
-        };
-        let has_dictionary = self.plan().dictionary.get().is_some();
-        if !planned.require(span.clone(), is_needed, has_dictionary, fetched) {
-            return Poll::Pending;
-        }
-        while let Some(entry) = planned.remaining().first().cloned()
-            && entry.rows.start < span.end
-        {
-            if load.rows.wants_any(entry.rows.clone()) {
-                let page = ready!(self.read_planned(planned, &entry, load, fetched, scratch));
-                let page = page.map_err(|error| error.in_page(entry.ordinal))?;
-                hold(self.admit(page, load.window));
-            } else if entry.rows.end <= span.end {
-                planned.skip(1);
-            } else {
-                // A later load may want the rest of this page.
-                break;
+        while self.dictionary().is_none() {
+            match &mut self.position {
+                Position::Planned(planned) => {
+                    let prefix = planned.plan().dictionary_prefix();
+                    if prefix.is_empty() && need == DictionaryIs::Optional {
+                        break;
+                    }
+                    let bytes = ready!(fetched.get(prefix));
+                    match read_dictionary_prefix(bytes, self.chunk.plan().layout.codec) {
+                        Ok(page) => self.chunk.share_dictionary(page)?,
+                        Err(error) => self.doubt_index(error, held)?,
+                    }
+                }
+                Position::Checking(..) => ready!(self.check_index(held, fetched, scratch))?,
+                Position::Sequential(sequence) => return self.chunk.pass_dictionary(sequence, fetched),
             }
         }
         Poll::Ready(Ok(()))
     }
 
-    /// Takes `entry`, the next in the plan, and checks the page against it.
-    fn read_planned(
-        &self,
-        planned: &mut PlannedPages,
-        entry: &PageEntry,
-        load: Load,
-        fetched: &mut Fetched,
-        scratch: &mut Scratch,
-    ) -> Poll<Result<DataPage>> {
-        let mut page = match self.shared_page(entry, load) {
-            Some(page) => {
-                planned.skip(1);
-                page
-            }
-            None => ready!(planned.read(fetched))?.expect("the plan has this entry left"),
+    /// Records that the rows of the pages just loaded are going to be used. False if another reader has
+    /// meanwhile found the index false.
+    fn rely_on_new_pages(&mut self, held: &HeldPages) -> bool {
+        let Some(last) = held.ordinals_from(self.planned_end).next() else {
+            return true;
         };
-        if self.straddles(entry, load) {
-            page = self.plan().share(entry.ordinal, page, self.group.scan.threads() + 1);
+        if !self.chunk.plan().rely_on_index(held.ordinals_from(self.planned_end)) {
+            return false;
         }
-        let page = DataPage::new(page, entry.ordinal, entry.rows.start, &self.stored().leaf, scratch)?;
-        check_rows(&page, &entry.rows)?;
-        Poll::Ready(Ok(page))
+        self.planned_end = last + 1;
+        true
     }
 
-    /// Whether a page reaches into a window that another thread may have.
-    fn straddles(&self, entry: &PageEntry, load: Load) -> bool {
-        let window = load.window.span();
-        self.group.scan.threads() > 1 && (entry.rows.start < window.start || entry.rows.end > window.end)
-    }
-
-    /// The page, if another thread has read it for its own window.
-    fn shared_page(&self, entry: &PageEntry, load: Load) -> Option<Page> {
-        if self.straddles(entry, load) { self.plan().shared(entry.ordinal) } else { None }
-    }
-
-    fn load_in_sequence(
-        &self,
-        sequence: &mut Sequence,
-        load: Load,
-        hold: &mut impl FnMut(DataPage),
-        fetched: &mut Fetched,
-        scratch: &mut Scratch,
-    ) -> Poll<Result<()>> {
-        let leaf = &self.stored().leaf;
-        let Some(wanted) = load.rows.trim(load.rows.span()) else {
-            return Poll::Ready(Ok(()));
-        };
-        // A row of lists is known to be whole only when the next has started or the chunk has ended.
-        let read_until = if leaf.max_repetition > 0 { wanted.end + 1 } else { wanted.end };
-        while sequence.next_row() < read_until {
-            ready!(self.pass_dictionary(sequence, fetched))?;
-            let Some(header) = ready!(sequence.peek(fetched))? else { break };
-            if let Some(rows) = sequence.rows_of(&header, leaf)
-                && !load.rows.wants_any(rows)
-            {
-                self.plan().visit(sequence.ordinal(), false);
-                sequence.skip(&header);
-                continue;
-            }
-            let page = ready!(sequence.read_data(leaf, fetched, scratch))?;
-            let page = self.admit(page, load.window);
-            // There is no going back, so a page that a later load may want is held too.
-            if page.rows().end > wanted.end || load.rows.wants_any(page.rows_touched()) {
-                hold(page);
-            }
+    /// Starts to find out whether `error` is the index's fault.
+    fn doubt_index(&mut self, error: Error, held: &mut HeldPages) -> Result<()> {
+        if error.kind() != ErrorKind::Corrupt {
+            return Err(error);
         }
-        Poll::Ready(Ok(()))
-    }
-
-    /// Counts a page as read, and tells it where its last wanted row is.
-    fn admit(&self, mut page: DataPage, window: WantedRows) -> DataPage {
-        let is_first_read = self.plan().visit(page.ordinal(), true);
-        if is_first_read {
-            self.group.scan.metrics().with(|metrics| metrics.pages_read += 1);
-        }
-        let after_window = window.span().end..page.rows().end;
-        let last_after_window = self.group.selection.ranges().within(after_window).next_back();
-        if let Some(last) = last_after_window.or_else(|| window.trim(page.rows())) {
-            page.expect_no_rows_from(last.end);
-        }
-        page
-    }
-
-    /// Moves past the dictionary if it comes next, reading it unless another reader has.
-    fn pass_dictionary(&self, sequence: &mut Sequence, fetched: &mut Fetched) -> Poll<Result<()>> {
-        let next = ready!(sequence.peek(fetched))?;
-        let Some(header) = next.filter(|header| !header.is_data()) else {
-            return Poll::Ready(Ok(()));
-        };
-        if self.plan().dictionary.get().is_some() {
-            sequence.skip(&header);
+        if self.chunk.plan().is_index_rejected() {
+            self.leave_plan(held);
         } else {
-            let page = ready!(sequence.read_dictionary(fetched))?;
-            self.share_dictionary(page)?;
-        }
-        Poll::Ready(Ok(()))
-    }
-
-    /// If two threads have both read the dictionary, the first one's is kept.
-    fn share_dictionary(&self, page: Page) -> Result<()> {
-        let dictionary = Dictionary::new(page, self.stored().leaf.physical, self.group.is_lookup())?;
-        if self.plan().dictionary.set(dictionary).is_ok() {
-            self.group.scan.metrics().with(|metrics| metrics.dictionaries_read += 1);
+            self.position = Position::Checking(Box::new(IndexCheck::new(self.chunk.sequence())), Some(error));
         }
         Ok(())
     }
-}
 
-/// Checks a page against the rows that the offset index gives it.
-fn check_rows(page: &DataPage, claimed: &Range<GroupRow>) -> Result<()> {
-    if page.rows_touched().start != claimed.start {
-        let cause = "the page begins in the middle of a row, which its offset index rules out";
-        return Err(Error::corrupt(cause));
+    fn check_index(
+        &mut self,
+        held: &mut HeldPages,
+        fetched: &mut Fetched,
+        scratch: &mut Scratch,
+    ) -> Poll<Result<()>> {
+        let Position::Checking(check, error) = &mut self.position else {
+            unreachable!("only called while checking");
+        };
+        let plan = self.chunk.plan();
+        let index = plan.locations.as_ref().expect("a planned chunk has an index");
+        let walked = ready!(check.run(index, &self.chunk.stored().leaf, fetched, scratch));
+        let error = error.take().unwrap_or_else(|| Error::corrupt("the column chunk has failed before"));
+        if walked.is_err() || check.confirms_index() {
+            return Poll::Ready(Err(error));
+        }
+        match plan.reject_index(&check.right_pages, check.has_right_rows) {
+            Rejection::TooLate => {
+                let note = "rows have been chosen by this false index; read the file without indexes";
+                return Poll::Ready(Err(error.noting(note)));
+            }
+            Rejection::First => {
+                let group = &self.chunk.group;
+                let column = &self.chunk.stored().path;
+                tracing::warn!(row_group = group.index, column, cause = %error, "reading in sequence");
+                group.scan.metrics().with(|metrics| metrics.indexes_rejected += 1);
+            }
+            Rejection::Repeated => {}
+        }
+        self.leave_plan(held);
+        Poll::Ready(Ok(()))
     }
-    let actual_count = page.rows().end - claimed.start;
-    let claimed_count = claimed.end - claimed.start;
-    if actual_count != claimed_count {
-        let cause =
-            format!("the offset index gives the page {claimed_count} rows, but it holds {actual_count}");
-        return Err(Error::corrupt(cause));
+
+    /// Starts again at the chunk's first page. What an unfinished load has taken by the plan is loaded anew.
+    fn leave_plan(&mut self, held: &mut HeldPages) {
+        held.drop_from(self.planned_end);
+        self.position = Position::Sequential(self.chunk.sequence());
     }
-    Ok(())
 }

@@ -6,13 +6,17 @@
 //! | `filter` | Narrows a window's rows |
 //! | `sizing` | Says how many rows fit in the next batch |
 //! | `group` | Decodes a batch from the chunks of a row group |
-//! | `chunk` | Holds one column's pages for all of the above |
-//! | `loader`, `sequence` | Take those pages out of fetched bytes, with an index or without |
+//! | `chunk`, `held` | Hold one column's pages for all of the above |
+//! | `loader`, `index_check` | Follow the offset index for as long as the pages bear it out |
+//! | `pages`, `sequence` | Take the pages out of fetched bytes, with an index or without |
 
 mod chunk;
 mod filter;
 mod group;
+mod held;
+mod index_check;
 mod loader;
+mod pages;
 mod sequence;
 mod sizing;
 mod window;

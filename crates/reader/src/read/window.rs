@@ -18,7 +18,7 @@ use pagehop_row_ranges::{GroupRow, Mask};
 
 use super::filter::FilterRun;
 use super::group::GroupReader;
-use super::loader::Load;
+use super::pages::Load;
 use crate::plan::Window;
 use crate::scan::Scan;
 
