@@ -15,7 +15,9 @@ use parquet::file::metadata::ColumnIndexBuilder;
 use parquet::file::statistics::{Statistics, ValueStatistics};
 
 use crate::support::craft::{assemble, edit_footer, edited, edited_as, v1_page};
-use crate::support::{assert_mentions, ids, matching, pages_of, scan, verify_errors, with_ids, write};
+use crate::support::{
+    assert_mentions, ids, matching, open, pages_of, scan, try_scan, verify_errors, with_ids, write,
+};
 
 /// The column `v`, two rows to a page.
 fn column(values: impl Array + 'static) -> Bytes {
@@ -264,5 +266,41 @@ fn a_lie_about_skipped_pages_is_caught_by_verify_and_avoided_without_indexes() {
         expect(&file, "v = 3", &[]);
         assert_eq!(ids(&scan(&file, &matching("v = 3").use_indexes(false)).0), [2]);
         assert_mentions(verify_errors(&file), finding);
+    }
+}
+
+#[test]
+fn null_counts_of_polars_are_believed_only_once_it_gives_its_version() {
+    let file = column(Int32Array::from(vec![Some(1), None, Some(3), Some(4)]));
+    let no_nulls = Statistics::int32(Some(1), Some(4), None, Some(0), false);
+    for writer in ["Polars", "Arrow2 - Native Rust implementation of Arrow"] {
+        let file = claiming_as(&file, writer, &no_nulls);
+        expect(&file, "v >= 0", &[0, 2, 3]);
+        expect(&file, "v IS NULL", &[1]);
+        assert_mentions(verify_errors(&file), "the page holds a null");
+    }
+    let recent = claiming_as(&file, "Polars (python) version 1.40.0 (build 0)", &no_nulls);
+    expect_skipped(&recent, "v IS NULL", SkipReason::Statistics);
+}
+
+#[test]
+fn a_returned_value_that_belies_the_statistics_is_an_error() {
+    let file = column(Int32Array::from(vec![Some(1), Some(2), None, Some(40)]));
+    let lies = [
+        (claiming(&file, &Statistics::int32(Some(1), Some(40), None, Some(0), false)), "v > 0", "row 2 "),
+        (
+            claiming(&file, &Statistics::int32(Some(1), Some(4), None, Some(1), false)),
+            "v < 9 OR v IS NULL",
+            "row 3 ",
+        ),
+        (with_pages(&file, &[(Some([1, 2]), 0), (Some([40, 40]), 0)]), "v > 9", "row 2 "),
+    ];
+    for (file, sql, row) in lies {
+        for batch_size in [1, 4] {
+            let error = try_scan(&open(&file), &matching(sql).batch_size(batch_size)).unwrap_err();
+            assert_eq!(error.column(), Some("v"), "{error}");
+            assert_mentions(&error, "the statistics are wrong");
+            assert_mentions(&error, row);
+        }
     }
 }

@@ -28,7 +28,15 @@ pub(crate) struct BoundsReader<'a> {
 }
 
 impl<'a> BoundsReader<'a> {
+    /// Believes what a scan may.
     pub(crate) fn new(file: &FileMetadata, column: &'a LeafColumn) -> Self {
+        let mut reader = Self::for_checking(file, column);
+        reader.trusts_null_counts &= !file.writer.miscounts_nulls();
+        reader
+    }
+
+    /// Also takes the null counts of a writer that is known to get some wrong, which other readers believe.
+    pub(crate) fn for_checking(file: &FileMetadata, column: &'a LeafColumn) -> Self {
         let descriptor = &file.leaves()[column.index];
         // Within lists, writers count nulls in different ways.
         let trusts_null_counts = column.leaf.max_repetition == 0

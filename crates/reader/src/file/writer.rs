@@ -13,6 +13,8 @@ enum Family {
     Java,
     Cpp,
     Rust,
+    /// Polars, and arrow2, from which it took its writer.
+    Polars,
     Other,
 }
 
@@ -23,6 +25,7 @@ impl Writer {
             Some("parquet-mr") => Family::Java,
             Some("parquet-cpp" | "parquet-cpp-arrow") => Family::Cpp,
             Some("parquet-rs") => Family::Rust,
+            Some("Polars" | "Arrow2") => Family::Polars,
             _ => Family::Other,
         };
         let text = words.skip_while(|word| *word != "version").nth(1).unwrap_or_default();
@@ -58,9 +61,15 @@ impl Writer {
         self.is_before(Family::Java, [1, 2, 9])
     }
 
+    /// Polars 0.20 states no nulls for dictionary-coded columns that have some. It gives no version, nor do its
+    /// successors for a long time.
+    pub(crate) fn miscounts_nulls(self) -> bool {
+        self.is_before(Family::Polars, [1, 0, 0])
+    }
+
     /// Others may take a field's null count from its own array, without the nulls of structs above it.
     pub(crate) fn counts_nulls_of_ancestors(self) -> bool {
-        self.family != Family::Other
+        matches!(self.family, Family::Java | Family::Cpp | Family::Rust)
             && !self.is_before(Family::Cpp, [4, 0, 0])
             && !self.is_before(Family::Rust, [5, 0, 0])
     }

@@ -4,7 +4,7 @@
 
 use std::task::{Poll, ready};
 
-use pagehop_base::{Fetched, Result};
+use pagehop_base::{Error, Fetched, Result};
 use pagehop_decode::{Scratch, Tester, WantedRows};
 use pagehop_predicate::Filter;
 use pagehop_row_ranges::{GroupRow, Mask, RowRanges};
@@ -131,6 +131,42 @@ impl FilterRun {
         *share += RECENCY * (dropped as f64 / count_before as f64 - *share);
         self.stages_done += 1;
         Poll::Ready(Ok(dropped))
+    }
+
+    /// Tests the loaded `rows` of a batch wherever statistics have let them pass and the batch has the columns anyway.
+    ///
+    /// A row that fails is an error and is not just dropped, since the same statistics may have hidden others.
+    pub(super) fn check_certain_rows(
+        &mut self,
+        group: &mut GroupReader,
+        rows: WantedRows,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let plan = &group.plan;
+        let binding = &plan.scan.binding;
+        let mut evaluation =
+            Evaluation { plan, cursors: &mut group.cursors, testers: &mut self.testers, scratch };
+        for (stage, certain) in binding.stages.iter().zip(&plan.certain) {
+            let is_in_hand = stage.columns.iter().all(|&column| column < binding.output_columns);
+            if !is_in_hand || !certain.overlaps(rows.span()) {
+                continue;
+            }
+            evaluation.run(&stage.filter, rows, &mut self.passed)?;
+            let failed = &mut self.passed;
+            failed.combine(rows.mask, |passed, wanted| wanted & !passed);
+            if let Some(bit) = failed.first_in(0..failed.len()) {
+                let row = plan.selection.file_row(rows.first + bit as u64).0;
+                let error = Error::corrupt(format!(
+                    "the statistics are wrong: by them row {row} passes the filter, but it does not; \
+                     read the file without indexes"
+                ));
+                return Err(match stage.columns[..] {
+                    [column] => evaluation.cursors[column].in_column(error),
+                    _ => error,
+                });
+            }
+        }
+        Ok(())
     }
 }
 

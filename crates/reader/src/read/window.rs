@@ -126,7 +126,8 @@ impl WindowReader {
     }
 
     fn decode_next(&mut self, limit: u64, fetched: &mut Fetched) -> Poll<Result<Option<RecordBatch>>> {
-        let Self { scan, scratch, group: Some(group), first_row, wanted, next_bit, batch, .. } = self else {
+        let Self { scan, scratch, filter, group: Some(group), first_row, wanted, next_bit, batch } = self
+        else {
             return Poll::Ready(Ok(None));
         };
         let window = WantedRows { first: *first_row, mask: wanted };
@@ -155,7 +156,9 @@ impl WindowReader {
             batch.copy_from(wanted, start..end_of(row_count));
         }
         *next_bit = start + batch.len();
-        let decoded = group.decode(WantedRows { first, mask: batch }, row_count, scratch)?;
+        let rows = WantedRows { first, mask: batch };
+        filter.check_certain_rows(group, rows, scratch)?;
+        let decoded = group.decode(rows, row_count, scratch)?;
         Poll::Ready(Ok(Some(decoded)))
     }
 }

@@ -105,7 +105,7 @@ impl ChunkCheck {
     ) -> Poll<Result<Self>> {
         let chunk = &file.chunk(group, leaf);
         let column = LeafColumn::new(file, leaf, ArrowTypes::default())?;
-        let bounds_reader = BoundsReader::new(file, &column);
+        let bounds_reader = BoundsReader::for_checking(file, &column);
         let rows = file.group_row_count(group);
         let layout = ChunkLayout::new(file, &column, chunk, rows)?;
         let bloom_blocks = ready!(BloomFilter::find(file, chunk, fetched)).map(|filter| filter.blocks());
