@@ -3,7 +3,7 @@
 //! Fresh memory costs a page fault and a zeroing for every 4 KiB, which is more than decoding into
 //! it. A block enters the pool only when nothing else refers to it.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 
 /// What Arrow recommends, and the size of a cache line.
 const ALIGNMENT: usize = 64;
@@ -13,6 +13,8 @@ const MAX_POOLED_BLOCK: usize = 8 << 20;
 const MAX_IDLE_BYTES: usize = 64 << 20;
 /// Four sizes per doubling, so that rounding up wastes less than a quarter.
 const CLASSES: usize = class_of(MAX_POOLED_BLOCK) + 1;
+/// Far longer than a running thread holds the lock.
+const LOCK_ATTEMPTS: usize = 256;
 
 /// Aligned, initialised bytes whose contents mean nothing until written.
 pub(crate) struct Block {
@@ -46,9 +48,18 @@ struct Pool {
     idle_bytes: usize,
 }
 
-fn pool() -> MutexGuard<'static, Pool> {
+/// `None` if the lock stays taken, as it does for good in a process that was forked while a thread held it.
+/// The allocator then serves instead.
+fn pool() -> Option<MutexGuard<'static, Pool>> {
     static POOL: Mutex<Pool> = Mutex::new(Pool { idle: [const { Vec::new() }; CLASSES], idle_bytes: 0 });
-    POOL.lock().unwrap_or_else(PoisonError::into_inner)
+    for _ in 0..LOCK_ATTEMPTS {
+        match POOL.try_lock() {
+            Ok(pool) => return Some(pool),
+            Err(TryLockError::Poisoned(poisoned)) => return Some(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) => std::hint::spin_loop(),
+        }
+    }
+    None
 }
 
 const fn round_up(len: usize) -> usize {
@@ -67,7 +78,7 @@ pub(crate) fn take(len: usize) -> Arc<Block> {
         return Arc::new(Block::new(len));
     }
     let len = round_up(len);
-    let idle = pool().pop(class_of(len));
+    let idle = pool().and_then(|mut pool| pool.pop(class_of(len)));
     idle.unwrap_or_else(|| Arc::new(Block::new(len)))
 }
 
@@ -78,7 +89,7 @@ pub(crate) fn give_back(block: Arc<Block>) {
     if Arc::strong_count(&block) > 1 || len > MAX_POOLED_BLOCK {
         return;
     }
-    let mut pool = pool();
+    let Some(mut pool) = pool() else { return };
     while pool.idle_bytes + len > MAX_IDLE_BYTES {
         let held =
             |&class: &usize| pool.idle[class].first().map_or(0, |block| block.len()) * pool.idle[class].len();
