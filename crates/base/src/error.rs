@@ -181,6 +181,14 @@ impl Error {
         }
     }
 
+    /// The same error, for a front end that hands it on whole and whose name for the INT96 unit is `setting`.
+    pub fn naming_int96_unit(self, setting: &str) -> Self {
+        if !self.0.needs_int96_unit {
+            return self;
+        }
+        self.advising_int96_unit(false).noting(&format!("choose a coarser INT96 unit with {setting}"))
+    }
+
     fn place_and_cause(&self) -> String {
         let Details { cause, file, row_group, column, page, .. } = &*self.0;
         let place = [

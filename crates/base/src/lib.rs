@@ -6,6 +6,7 @@
 //! - [`BufferMut`] and [`SharedBytes`] are pooled memory, and [`Fetched`] is where a reader finds its bytes.
 #![forbid(unsafe_code)]
 
+mod annotations;
 mod arrow_types;
 mod budget;
 mod buffer;
@@ -16,6 +17,7 @@ mod names;
 mod pool;
 mod skip_reason;
 
+pub use annotations::{Annotation, Annotations};
 pub use arrow_types::{ArrowTypes, Strings};
 pub use budget::Budget;
 pub use buffer::{BufferMut, SharedBytes};

@@ -74,7 +74,7 @@ pub struct Meter {
 }
 
 impl Meter {
-    fn read(&self) -> Metrics {
+    pub(crate) fn read(&self) -> Metrics {
         let mut metrics = self.metrics.with(|metrics| metrics.clone());
         let traffic = self.account.traffic();
         metrics.bytes_read = traffic.bytes;
@@ -97,7 +97,7 @@ pub struct Batches(BatchStream);
 pub struct BatchStream {
     schema: SchemaRef,
     meter: Meter,
-    batches: Offloaded<Result<RecordBatch>>,
+    batches: Offloaded<RecordBatch>,
 }
 
 /// Wraps a stream that decodes as it is polled. It is dropped at its end or its first error.

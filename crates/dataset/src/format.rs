@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::{Fields, SchemaRef};
 use futures::future::BoxFuture;
-use pagehop_base::{ArrowTypes, Result, SharedMetrics};
+use pagehop_base::{Annotations, ArrowTypes, Result, SharedMetrics};
 use pagehop_predicate::{Column, Domain, Filter, Test};
 use pagehop_row_ranges::RowSelection;
 use pagehop_storage::{Files, Location};
@@ -81,6 +81,9 @@ pub trait ClosedFile: Send + Sync {
 
     /// What its statistics claim of a column that holds whole units, for engines' estimates.
     fn integer_bounds(&self, column: &Column) -> Option<RangeInclusive<i128>>;
+
+    /// Notes each of its columns and fields, with its annotation or with none.
+    fn add_annotations(&self, annotations: &mut Annotations);
 
     /// As [`FileFormat::open`], and quicker if the file has not changed.
     fn reopen<'a>(

@@ -47,4 +47,4 @@ pub use sequence::{FileTask, read_files};
 pub use shape::{
     ColumnSource, Conversion, SchemaMapping, Shape, ShapedBatches, ShapedFile, Shaper, TestedColumn,
 };
-pub use task::{Task, task};
+pub use task::{Task, metered_task, task};

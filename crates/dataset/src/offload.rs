@@ -1,5 +1,6 @@
 //! Polling a stream that computes, without holding up the threads that drive I/O.
 
+use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,6 +9,7 @@ use std::task::{Context, Poll, Wake, Waker, ready};
 use futures::stream::BoxStream;
 use futures::task::AtomicWaker;
 use futures::{FutureExt, Stream, StreamExt};
+use pagehop_base::Result;
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
@@ -15,7 +17,7 @@ use tokio::task::JoinHandle;
 /// pending it occupies no thread.
 pub(crate) struct Offloaded<T> {
     /// The stream, unless the blocking pool has it.
-    idle: Option<BoxStream<'static, T>>,
+    idle: Option<BoxStream<'static, Result<T>>>,
     /// The poll that is under way on the blocking pool.
     polling: Option<JoinHandle<Polled<T>>>,
     wake_flag: Arc<WakeFlag>,
@@ -23,7 +25,7 @@ pub(crate) struct Offloaded<T> {
     pub(crate) is_inline: bool,
 }
 
-type Polled<T> = (BoxStream<'static, T>, Poll<Option<T>>);
+type Polled<T> = (BoxStream<'static, Result<T>>, Poll<Option<Result<T>>>);
 
 /// Remembers a wake-up that comes while the poll is still under way.
 #[derive(Default)]
@@ -40,7 +42,7 @@ impl Wake for WakeFlag {
 }
 
 impl<T> Offloaded<T> {
-    pub(crate) fn new(stream: BoxStream<'static, T>) -> Self {
+    pub(crate) fn new(stream: BoxStream<'static, Result<T>>) -> Self {
         Self {
             idle: Some(stream),
             polling: None,
@@ -51,19 +53,24 @@ impl<T> Offloaded<T> {
 }
 
 impl<T: Send + 'static> Stream for Offloaded<T> {
-    type Item = T;
+    type Item = Result<T>;
 
-    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<T>> {
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Result<T>>> {
         self.wake_flag.consumer.register(context.waker());
         loop {
             if let Some(polling) = &mut self.polling {
                 let polled = ready!(polling.poll_unpin(context));
                 self.polling = None;
-                // A poll that was lost must not pass for the end of the rows.
-                let (stream, progress) = polled.unwrap_or_else(|lost| match lost.try_into_panic() {
-                    Ok(panic) => std::panic::resume_unwind(panic),
-                    Err(lost) => panic!("the runtime was shut down during a scan: {lost}"),
-                });
+                let (stream, progress) = match polled {
+                    Ok(polled) => polled,
+                    Err(lost) if lost.is_panic() => std::panic::resume_unwind(lost.into_panic()),
+                    // The stream went with the poll, which must not pass for the end of the rows.
+                    Err(_) => {
+                        self.wake_flag.is_woken.store(true, Ordering::SeqCst);
+                        let error = io::Error::other("the tokio runtime was shut down during the read");
+                        return Poll::Ready(Some(Err(error.into())));
+                    }
+                };
                 self.idle = Some(stream);
                 if progress.is_ready() {
                     self.wake_flag.is_woken.store(true, Ordering::SeqCst);
@@ -87,5 +94,29 @@ impl<T: Send + 'static> Stream for Offloaded<T> {
                 (stream, progress)
             }));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::stream;
+    use pagehop_base::ErrorKind;
+    use tokio::runtime::Builder;
+
+    use super::*;
+
+    #[test]
+    fn a_runtime_that_shuts_down_ends_the_stream_with_an_error() {
+        let runtime = Builder::new_current_thread().build().unwrap();
+        let handle = runtime.handle().clone();
+        let _entered = handle.enter();
+        let mut numbers = Offloaded::new(stream::iter([Ok(1), Ok(2)]).boxed());
+        assert_eq!(pollster::block_on(numbers.next()).unwrap().unwrap(), 1);
+
+        runtime.shutdown_background();
+        let error = pollster::block_on(numbers.next()).unwrap().unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Io);
+        assert!(error.to_string().contains("shut down"), "{error}");
+        assert!(pollster::block_on(numbers.next()).is_none());
     }
 }

@@ -2,22 +2,39 @@
 
 use std::fmt;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures::{StreamExt, stream};
-use pagehop_base::Result;
+use pagehop_base::{Metrics, Result};
+use pagehop_storage::Account;
 
+use crate::Meter;
 use crate::offload::Offloaded;
 
 /// Work that reads from storage. Either `.await` it or [`wait`](Self::wait) for it.
 ///
 /// When awaited on tokio, it computes on the blocking pool. Dropping it stops its requests.
 #[must_use = "a task does nothing until it is awaited or waited for"]
-pub struct Task<T>(Offloaded<Result<T>>);
+pub struct Task<T> {
+    work: Offloaded<T>,
+    meter: Meter,
+    /// What opening the input cost.
+    opening: Arc<Account>,
+}
 
 /// Wraps a future that may compute or read local files as it is polled.
 pub fn task<T>(work: impl Future<Output = Result<T>> + Send + 'static) -> Task<T> {
-    Task(Offloaded::new(stream::once(work).boxed()))
+    metered_task(Meter::default(), Arc::default(), work)
+}
+
+/// The same, for work that is counted in `meter`, on an input whose opening is counted in `opening`.
+pub fn metered_task<T>(
+    meter: Meter,
+    opening: Arc<Account>,
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Task<T> {
+    Task { work: Offloaded::new(stream::once(work).boxed()), meter, opening }
 }
 
 impl<T: Send + 'static> Task<T> {
@@ -26,9 +43,18 @@ impl<T: Send + 'static> Task<T> {
         pollster::block_on(self.inline())
     }
 
+    /// Also gives the metrics of a count or an explanation, which take over the cost of opening as a scan's would.
+    #[doc(hidden)]
+    pub fn wait_with_metrics(self) -> Result<(T, Metrics)> {
+        let meter = self.meter.clone();
+        meter.account.take_over(&self.opening);
+        let outcome = self.wait()?;
+        Ok((outcome, meter.read()))
+    }
+
     /// Computes, and reads local files, on the task that awaits it.
     pub fn inline(mut self) -> Self {
-        self.0.is_inline = true;
+        self.work.is_inline = true;
         self
     }
 }
@@ -37,7 +63,7 @@ impl<T: Send + 'static> Future for Task<T> {
     type Output = Result<T>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
-        let progress = self.0.poll_next_unpin(context);
+        let progress = self.work.poll_next_unpin(context);
         progress.map(|outcome| outcome.expect("a task is not polled after it has ended"))
     }
 }

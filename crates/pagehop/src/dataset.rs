@@ -4,8 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use pagehop_base::Annotations;
 use pagehop_dataset::folder::{FolderDataset, FolderScan};
-use pagehop_dataset::task;
+use pagehop_dataset::{metered_task, task};
 use pagehop_scan::Parquet;
 use pagehop_storage::Files;
 
@@ -80,7 +81,7 @@ impl Dataset {
     /// How many rows a scan would give. Where the partitions decide the filter, only footers are read.
     pub fn count(&self, options: &ScanOptions) -> Task<u64> {
         let prepared = self.prepare(&options.clone().column_paths([])).inline();
-        task(async move { prepared.await?.0.count().await })
+        task(async move { prepared.await?.count().inline().await })
     }
 
     /// Plans a scan as splits of about [`split_size`](ScanOptions::split_size). Each applies the limit to its
@@ -111,6 +112,12 @@ impl DatasetScan {
         self.0.partition_keys()
     }
 
+    /// The annotations on which its files agree. No part of the public API.
+    #[doc(hidden)]
+    pub fn annotations(&self) -> Annotations {
+        self.0.annotations()
+    }
+
     /// The same scan with a further filter, and without the files whose partitions fail that.
     ///
     /// Nothing is read and the schema stays, which suits an engine that fixes its schema before it has a query.
@@ -127,7 +134,8 @@ impl DatasetScan {
     /// How many rows it gives. Files of which every row passes are not opened again.
     pub fn count(&self) -> Task<u64> {
         let scan = self.0.clone();
-        task(async move { scan.count().await })
+        let context = scan.new_context();
+        metered_task(context.meter(), scan.preparing().clone(), async move { scan.count(context).await })
     }
 
     /// Splits of about [`split_size`](ScanOptions::split_size), in the order of the rows.
@@ -149,8 +157,10 @@ impl DatasetScan {
     /// Plans the scan of each file, reading indexes but no page.
     pub fn explain(&self) -> Task<DatasetExplanation> {
         let scan = self.0.clone();
-        task(async move {
-            let explanations = stream::iter(0..scan.files().len()).map(|index| explain_file(&scan, index));
+        let context = scan.new_context();
+        metered_task(context.meter(), scan.preparing().clone(), async move {
+            let explanations =
+                stream::iter(0..scan.files().len()).map(|index| explain_file(&scan, index, &context.files));
             let files = explanations.buffered(scan.budget().open_files).try_collect().await?;
             Ok(DatasetExplanation {
                 folders_visited: scan.folders_visited(),
@@ -161,11 +171,11 @@ impl DatasetScan {
     }
 }
 
-async fn explain_file(scan: &FolderScan, index: usize) -> Result<DatasetFileExplanation> {
+async fn explain_file(scan: &FolderScan, index: usize, files: &Files) -> Result<DatasetFileExplanation> {
     let file = &scan.files()[index];
-    let shaped = scan.shape(file).await?;
+    let shaped = scan.shape(file, files).await?;
     let rows = shaped.file.row_count();
-    let row_groups = pagehop_scan::explain(shaped, scan.limit()).await?;
+    let row_groups = pagehop_scan::explain(shaped, scan.limit(), files).await?;
     Ok(DatasetFileExplanation { location: file.location().clone(), rows, row_groups })
 }
 

@@ -55,6 +55,8 @@ pub mod store {
 
 /// What explaining and inspecting return.
 pub mod report {
+    #[doc(hidden)]
+    pub use pagehop_base::{Annotation, Annotations};
     #[cfg(feature = "paimon")]
     pub use pagehop_paimon::{FileExplanation, Pruned, SnapshotSummary, TableExplanation};
     pub use pagehop_reader::{ChunkExplanation, ColumnLayout, PageExplanation, RowGroupExplanation};

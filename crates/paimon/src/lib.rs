@@ -18,6 +18,7 @@ mod lookup;
 mod plan;
 mod query;
 mod read;
+mod report;
 mod split;
 mod table;
 

@@ -8,7 +8,8 @@ use arrow_schema::SchemaRef;
 use futures::{StreamExt, TryStreamExt, stream};
 use pagehop_base::{Budget, Result};
 use pagehop_dataset::{
-    Batches, Rows, ScanContext, ScanOptions, Task, batches, count_rows, limited, pack, task,
+    Batches, Meter, Rows, ScanContext, ScanOptions, Task, batches, count_rows, limited, metered_task, pack,
+    task,
 };
 use pagehop_paimon_format::{Snapshot, TableSchema};
 use pagehop_storage::{Account, Files, Location, Storage};
@@ -167,9 +168,11 @@ impl Table {
     ) -> Task<T> {
         let table = self.0.clone();
         let bound = self.bind(options);
-        task(async move {
+        let meter = Meter::default();
+        metered_task(meter.clone(), table.opening.clone(), async move {
             let (bound, budget) = bound?;
-            let context = ScanContext::new(table.files(Arc::default()), budget, bound.query.limit);
+            let mut context = ScanContext::new(table.files(meter.account), budget, bound.query.limit);
+            context.metrics = meter.metrics;
             let plan = Plan::new(&table, &context.files, &Pruner::new(&bound)).await.at(&table.root)?;
             let reading = Reading::new(bound, Arc::new(plan.schemas), context);
             then(reading, plan.parts, plan.pruned).await.at(&table.root)

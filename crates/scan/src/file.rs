@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use arrow_schema::{SchemaRef, TimeUnit};
-use pagehop_base::{Error, Fetched, Result};
-use pagehop_dataset::{Batches, Meter, Query, ScanOptions, Task, batches, task};
+use pagehop_base::{Annotations, Error, Fetched, Result};
+use pagehop_dataset::{Batches, Meter, Query, ScanOptions, Task, batches, metered_task, task};
 use pagehop_predicate::{Column, Filter};
 use pagehop_reader::{Binding, ColumnLayout, Inspector, Request, RowGroupExplanation, Scan, Verifier};
 use pagehop_storage::{Account, Files, Location, Object, Source, Storage};
@@ -102,7 +102,25 @@ impl ParquetFile {
 
     /// Plans a scan, reading indexes but no page, and tells what it would read and why not the rest.
     pub fn explain(&self, options: &ScanOptions) -> Result<Vec<RowGroupExplanation>> {
-        block_on(self.file.explain(self.new_scan(options)?))
+        self.explain_task(options).wait()
+    }
+
+    /// The same as a task, which has metrics. No part of the public API.
+    #[doc(hidden)]
+    pub fn explain_task(&self, options: &ScanOptions) -> Task<Vec<RowGroupExplanation>> {
+        let file = self.file.clone();
+        let scan = self.new_scan(options);
+        let meter = Meter::default();
+        let account = meter.account.clone();
+        metered_task(meter, self.opening.clone(), async move { file.explain(scan?, &account).await })
+    }
+
+    /// Where its UUIDs, JSON and variants are. No part of the public API.
+    #[doc(hidden)]
+    pub fn annotations(&self) -> Annotations {
+        let mut annotations = Annotations::default();
+        self.file.metadata.add_annotations(&mut annotations);
+        annotations
     }
 
     /// Tells how each leaf column is stored and indexed.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow_schema::SchemaRef;
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use pagehop_base::{ArrowTypes, Budget, Result};
+use pagehop_base::{Annotations, ArrowTypes, Budget, Result};
 use pagehop_dataset::{
     ClosedFile, FileBatches, FileBinding, FileFormat, FileRequest, FormatFile, Layout, ScanContext,
     SchemaKey, ShapedFile,
@@ -36,12 +36,16 @@ impl FileFormat for Parquet {
 }
 
 /// The row groups and pages that the scan of a file would read. A file of another format has none to show.
-pub async fn explain(shaped: ShapedFile, limit: Option<u64>) -> Result<Vec<RowGroupExplanation>> {
+pub async fn explain(
+    shaped: ShapedFile,
+    limit: Option<u64>,
+    files: &Files,
+) -> Result<Vec<RowGroupExplanation>> {
     let file: &dyn Any = &*shaped.file;
     let Some(file) = file.downcast_ref::<OpenFile>().cloned() else { return Ok(Vec::new()) };
     let limit = shaped.limit_for_format(limit);
     let scan = file.new_scan(own_binding(&*shaped.binding), shaped.rows, limit, Budget::default());
-    file.explain(scan).await
+    file.explain(scan, files.account()).await
 }
 
 struct ParquetBinding(Arc<Binding>);
@@ -141,6 +145,10 @@ impl ClosedFile for KeptFooter {
 
     fn integer_bounds(&self, column: &Column) -> Option<RangeInclusive<i128>> {
         self.metadata.integer_bounds(column)
+    }
+
+    fn add_annotations(&self, annotations: &mut Annotations) {
+        self.metadata.add_annotations(annotations);
     }
 
     fn reopen<'a>(

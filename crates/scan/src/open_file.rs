@@ -56,9 +56,14 @@ impl OpenFile {
     }
 
     /// Plans a scan, reading indexes but no page.
-    pub(crate) async fn explain(&self, scan: Arc<Scan>) -> Result<Vec<RowGroupExplanation>> {
+    pub(crate) async fn explain(
+        &self,
+        scan: Arc<Scan>,
+        account: &Arc<Account>,
+    ) -> Result<Vec<RowGroupExplanation>> {
         let mut explainer = Explainer::new(scan);
-        let row_groups = self.uncounted_driver().collect(|fetched| explainer.next_row_group(fetched)).await;
+        let mut driver = Driver::new(&self.object, account);
+        let row_groups = driver.collect(|fetched| explainer.next_row_group(fetched)).await;
         row_groups.map_err(|error| self.name_in(error))
     }
 

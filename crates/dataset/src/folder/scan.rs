@@ -1,13 +1,14 @@
 //! A scan of a dataset whose files and schema are known.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
-use pagehop_base::{Budget, Error, Result};
+use pagehop_base::{Annotations, Budget, Error, Result};
 use pagehop_predicate::{Column, Domain, Key, Predicate};
-use pagehop_storage::{Files, Location};
+use pagehop_storage::{Account, Files, Location};
 
 use super::bound::BoundQuery;
 use super::mapping::duration_unit;
@@ -91,6 +92,31 @@ impl FolderScan {
         &self.plan.schema.partition_keys
     }
 
+    /// The annotations on which the files agree, as far as their footers have been read.
+    pub fn annotations(&self) -> Annotations {
+        let mut annotations = Annotations::default();
+        let mut known_schemas = HashSet::new();
+        for footer in self.files.iter().filter_map(|file| file.planned.footer.as_ref()) {
+            if known_schemas.insert(Arc::as_ptr(&footer.same_schema).addr()) {
+                footer.same_schema.add_annotations(&mut annotations);
+            }
+        }
+        for key in self.partition_keys() {
+            annotations.add(std::slice::from_ref(key), None);
+        }
+        annotations
+    }
+
+    /// What preparing cost, until a scan takes it over.
+    pub fn preparing(&self) -> &Arc<Account> {
+        self.preparing.account()
+    }
+
+    /// A context for counting or explaining, with an account of its own.
+    pub fn new_context(&self) -> ScanContext {
+        ScanContext::new(self.uncounted_files(), self.budget, None)
+    }
+
     /// How many folders preparing looked into.
     pub fn folders_visited(&self) -> usize {
         self.counts.folders_visited
@@ -120,10 +146,10 @@ impl FolderScan {
     }
 
     /// How many rows it would give. Files of which every row passes are not opened.
-    pub async fn count(&self) -> Result<u64> {
+    pub async fn count(&self, context: ScanContext) -> Result<u64> {
         let query = Arc::new(BoundQuery::new(&self.plan.schema, &counting(&self.plan.query))?);
         let reader = PartReader { query, ..self.reader.clone() };
-        reader.count(self.parts(), ScanContext::new(self.uncounted_files(), self.budget, None)).await
+        reader.count(self.parts(), context).await
     }
 
     /// Splits of about `size` stored bytes, or else of the query's split size.
@@ -165,8 +191,8 @@ impl FolderScan {
     }
 
     /// Opens one of its files and works out its scan, for the format to explain.
-    pub async fn shape(&self, file: &DatasetFile) -> Result<ShapedFile> {
-        self.reader.shape(&Part::whole(&file.planned), &self.uncounted_files()).await
+    pub async fn shape(&self, file: &DatasetFile, files: &Files) -> Result<ShapedFile> {
+        self.reader.shape(&Part::whole(&file.planned), files).await
     }
 
     fn parts(&self) -> Vec<Part> {

@@ -33,7 +33,7 @@ impl<'a> Pruner<'a> {
     }
 
     /// The lowest level that reads see.
-    pub(super) fn first_visible_level(&self) -> i32 {
+    pub(crate) fn first_visible_level(&self) -> i32 {
         let Some(rules) = &self.bound.rules else { return 0 };
         let waits_for_vectors =
             self.has_vectors() && !self.bound.schema.options().deletion_vectors_merge_on_read;
@@ -41,7 +41,7 @@ impl<'a> Pruner<'a> {
         if hides_level_0 && !self.keeps_invisible { 1 } else { 0 }
     }
 
-    pub(super) fn sees_bucket(&self, bucket: i32) -> bool {
+    pub(crate) fn sees_bucket(&self, bucket: i32) -> bool {
         self.keeps_invisible || bucket != POSTPONED
     }
 

@@ -20,8 +20,6 @@ pub(crate) enum Purpose {
     Rows,
     /// Likewise, but it may hold retractions, which are left out.
     RowsWithoutRetractions,
-    /// To explain which rows may take part in a merge: those whose keys pass the filter.
-    Candidates,
     /// For the rows that have won a merge, whose keys have passed the filter already.
     Winners,
     /// For what a merge orders records by: the key, the sequence fields, perhaps the sequence number, the kind,
@@ -82,7 +80,6 @@ impl Shapes {
             Purpose::Rows | Purpose::RowsWithoutRetractions => {
                 (bound.columns.clone(), self.returned(&bound.filter.all))
             }
-            Purpose::Candidates => (bound.columns.clone(), self.returned(&bound.filter.on_key)),
             Purpose::Winners => (bound.columns.clone(), self.returned(&bound.filter.on_values)),
             Purpose::Keys { strings, has_sequence_numbers } => {
                 let columns = self.key_columns(has_sequence_numbers)?;

@@ -33,13 +33,17 @@ pub struct ChunkExplanation {
     pub column: String,
     /// Whether the filter tests it.
     pub is_tested: bool,
+    /// Whether it is read to merge a table's keys. A column that is also read for its values has a second entry.
+    pub is_for_merge: bool,
+    /// Why none of it is read, if all the row group's rows are ruled out.
+    pub skipped: Option<SkipReason>,
     /// The size of the whole chunk.
     pub bytes: u64,
     /// How much of that is planned.
     pub planned_bytes: u64,
     /// How much of what is planned is the dictionary.
     pub planned_dictionary_bytes: u64,
-    /// Its data pages. Empty if the row group is skipped or the chunk has no usable offset index.
+    /// Its data pages. Empty if the chunk is skipped or has no usable offset index.
     pub pages: Vec<PageExplanation>,
 }
 
@@ -78,7 +82,7 @@ fn explain_group(plan: &GroupPlan) -> RowGroupExplanation {
         candidate_rows: plan.selection.live_rows_in(group),
         skipped,
         chunks: (0..plan.scan.binding.columns.len())
-            .map(|column| explain_chunk(plan, column, skipped.is_some()))
+            .map(|column| explain_chunk(plan, column, skipped))
             .collect(),
     }
 }
@@ -87,17 +91,19 @@ fn in_file(plan: &GroupPlan, rows: &Range<GroupRow>) -> Range<u64> {
     plan.selection.file_row(rows.start).0..plan.selection.file_row(rows.end).0
 }
 
-fn explain_chunk(plan: &GroupPlan, column: usize, is_skipped: bool) -> ChunkExplanation {
+fn explain_chunk(plan: &GroupPlan, column: usize, skipped: Option<SkipReason>) -> ChunkExplanation {
     let scan_column = &plan.scan.binding.columns[column];
     let mut explanation = ChunkExplanation {
         column: scan_column.stored.path.clone(),
         is_tested: scan_column.is_tested(),
+        is_for_merge: false,
+        skipped,
         bytes: plan.scan.file.chunk(plan.index, scan_column.stored.index).stored_len,
         planned_bytes: 0,
         planned_dictionary_bytes: 0,
         pages: Vec::new(),
     };
-    if is_skipped {
+    if skipped.is_some() {
         return explanation;
     }
     let ChunkPlan { locations: Some(locations), pages: Some(pages), .. } = &plan.chunks[column] else {

@@ -7,12 +7,18 @@ use std::task::{Poll, ready};
 use arrow_schema::DataType;
 use pagehop_base::{ArrowTypes, Fetched, Result, SharedBytes};
 use pagehop_codec::Codec;
+use pagehop_page_reader::{PageHeader, PageKind};
 use pagehop_predicate::{Bounds, Key};
 
 use crate::FileMetadata;
 use crate::claims::{self, BoundsReader};
 use crate::file::{ChunkClaims, ChunkLayout};
 use crate::schema::LeafColumn;
+
+/// A page's header is looked for in so many bytes.
+const HEADER_PEEK_BYTES: u64 = 16 << 10;
+/// A smaller chunk has no page whose size is worth a read.
+const MIN_PEEKED_CHUNK_BYTES: u64 = 100_000;
 
 /// How one leaf column is stored, over all row groups.
 #[derive(Clone, Debug)]
@@ -36,6 +42,10 @@ pub struct ColumnLayout {
     pub dictionary_bytes: u64,
     /// How many data pages it has, as far as the file tells.
     pub pages: u64,
+    /// The most rows in a data page, as far as the file tells.
+    pub max_page_rows: u64,
+    /// About how many bytes the largest data page of several rows has after decompression, as far as the file tells.
+    pub max_page_bytes: u64,
     /// How many of its chunks have a sound offset index.
     pub offset_indexes: usize,
     /// How many have a sound column index.
@@ -50,7 +60,7 @@ pub struct ColumnLayout {
     pub lookup_share: f64,
 }
 
-/// Describes a file column by column, from its footer and indexes.
+/// Describes a file column by column, from its footer, its indexes and at most two page headers for each.
 pub struct Inspector {
     file: Arc<FileMetadata>,
     next_leaf: usize,
@@ -83,6 +93,8 @@ impl Inspector {
             uncompressed_bytes: 0,
             dictionary_bytes: 0,
             pages: 0,
+            max_page_rows: 0,
+            max_page_bytes: 0,
             offset_indexes: 0,
             column_indexes: 0,
             bloom_filters: 0,
@@ -90,6 +102,18 @@ impl Inspector {
             bounds_ignored: bounds_reader.bounds_ignored,
             lookup_share: 1.0,
         };
+        let is_unindexed = |&group: &usize| indexes[2 * group].is_none();
+        let largest =
+            (0..chunks.len()).filter(is_unindexed).max_by_key(|&group| chunks[group].uncompressed_len);
+        if let Some(group) = largest
+            && chunks[group].uncompressed_len >= MIN_PEEKED_CHUNK_BYTES
+            && let Ok(chunk) = ChunkLayout::new(file, &column, &chunks[group], file.group_row_count(group))
+            && let Some(header) = ready!(first_data_page(&chunk, fetched))
+        {
+            // A header counts the elements of lists, so its share of them stands for its share of the rows.
+            let rows = scaled(file.group_row_count(group), header.entries as u64, chunk.entries);
+            layout.add_page(rows, header.uncompressed_len as u64);
+        }
         let mut zones = Vec::new();
         for (group, (chunk, indexes)) in chunks.iter().zip(indexes.as_chunks().0).enumerate() {
             layout.add_footer_claims(chunk);
@@ -110,7 +134,38 @@ impl Inspector {
     }
 }
 
+/// The header of a chunk's first data page, which stands for the others where no offset index lists them.
+fn first_data_page(chunk: &ChunkLayout, fetched: &mut Fetched) -> Poll<Option<PageHeader>> {
+    let first = ready!(header_at(chunk.bytes.start, chunk, fetched));
+    let Some(dictionary) = first.filter(|header| header.kind == PageKind::Dictionary) else {
+        return Poll::Ready(first);
+    };
+    let next_page = chunk.bytes.start + dictionary.header_len as u64 + dictionary.stored_len as u64;
+    header_at(next_page, chunk, fetched)
+}
+
+/// `None` if no sound header is there. Reporting that is left to `verify`.
+fn header_at(offset: u64, chunk: &ChunkLayout, fetched: &mut Fetched) -> Poll<Option<PageHeader>> {
+    if offset >= chunk.bytes.end {
+        return Poll::Ready(None);
+    }
+    let bytes = ready!(fetched.get(offset..chunk.bytes.end.min(offset + HEADER_PEEK_BYTES)));
+    Poll::Ready(PageHeader::peek(&bytes).ok().flatten())
+}
+
+/// `amount` times `part` over `whole`.
+fn scaled(amount: u64, part: u64, whole: u64) -> u64 {
+    (amount as f64 * part as f64 / whole.max(1) as f64) as u64
+}
+
 impl ColumnLayout {
+    fn add_page(&mut self, rows: u64, uncompressed_bytes: u64) {
+        self.max_page_rows = self.max_page_rows.max(rows);
+        if rows > 1 {
+            self.max_page_bytes = self.max_page_bytes.max(uncompressed_bytes);
+        }
+    }
+
     fn add_footer_claims(&mut self, chunk: &ChunkClaims) {
         if let Some(number) = chunk.codec {
             self.codecs.insert(match Codec::from_number(number) {
@@ -148,6 +203,11 @@ impl ColumnLayout {
         };
         self.offset_indexes += 1;
         self.pages = self.pages.saturating_add(locations.pages().len() as u64);
+        for page in locations.pages() {
+            // An index has only stored sizes, so the chunk's rate of compression stands for the page's.
+            let bytes = scaled(page.size, chunk.uncompressed_len, chunk.stored_len);
+            self.add_page(page.rows.end - page.rows.start, bytes);
+        }
         let Ok(bounds) = claims::page_bounds(bounds.as_ref()?, bounds_reader, chunk, &locations) else {
             self.damaged_indexes += 1;
             return None;

@@ -1,5 +1,6 @@
 //! Accounts of a file and of a scan, for people.
 
+mod annotations;
 mod explain;
 mod inspect;
 mod verify;

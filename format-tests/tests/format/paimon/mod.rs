@@ -3,6 +3,7 @@
 pub(crate) mod answers;
 mod budget;
 mod damage;
+mod explain;
 mod model;
 mod rows;
 mod skipping;

@@ -38,6 +38,13 @@ pub(crate) enum SequenceNumbers {
     InOrder,
 }
 
+impl SequenceNumbers {
+    /// They compress badly, and so are the dearest column of most merges that read them.
+    pub(crate) fn must_be_read(self, reading: &Reading, runs: &Runs) -> bool {
+        self == Self::Exact || !reading.bound.query.use_indexes || !are_ordered_by_file(runs)
+    }
+}
+
 pub(super) struct KeyMerge {
     plan: KeyPlan,
     merger: Merger,
@@ -81,9 +88,7 @@ impl KeyMerge {
         let rules = bound.merge_rules()?;
         let key_columns = bound.schema.key_fields().len();
         let sequence_columns = rules.sequence_fields().len();
-        // Sequence numbers compress badly, and so are the dearest column of most merges.
-        let has_sequence_numbers =
-            numbers == SequenceNumbers::Exact || !bound.query.use_indexes || !are_ordered_by_file(&runs);
+        let has_sequence_numbers = numbers.must_be_read(reading, &runs);
         let columns = key_columns + sequence_columns + usize::from(has_sequence_numbers) + 1;
 
         let stays_open = can_stay_open(&runs, columns, bound.schema.fields.len(), budget);

@@ -1,0 +1,56 @@
+//! What the command line asks of a table beyond its public API.
+
+use pagehop_base::{Annotation, Annotations, Result};
+use pagehop_dataset::ScanOptions;
+use pagehop_paimon_format::{Type, TypeKind};
+
+use crate::plan::Pruner;
+use crate::{DataFile, Table};
+
+/// For pagehop's own crates. These are no part of the public API.
+#[doc(hidden)]
+impl Table {
+    /// Those of `files` whose records no read sees before a compaction.
+    pub fn invisible_among<'a>(&self, files: &'a [DataFile]) -> Result<Vec<&'a DataFile>> {
+        let (bound, _) = self.bind(&ScanOptions::new().column_paths([]))?;
+        let pruner = Pruner::new(&bound);
+        let is_invisible = |file: &&DataFile| {
+            file.level() < pruner.first_visible_level() || !pruner.sees_bucket(file.bucket())
+        };
+        Ok(files.iter().filter(is_invisible).collect())
+    }
+
+    /// Where its variants are. Paimon has no types for UUIDs and JSON.
+    pub fn annotations(&self) -> Annotations {
+        let mut annotations = Annotations::default();
+        for column in &self.0.schema.fields {
+            add_variants_of_field(&column.name, &column.ty, &mut Vec::new(), &mut annotations);
+        }
+        annotations
+    }
+}
+
+fn add_variants_of_field(name: &str, ty: &Type, path: &mut Vec<String>, annotations: &mut Annotations) {
+    path.push(name.to_owned());
+    add_variants(ty, path, annotations);
+    path.pop();
+}
+
+fn add_variants(ty: &Type, path: &mut Vec<String>, annotations: &mut Annotations) {
+    match &ty.kind {
+        // Shredding is refused, so a variant has just its value and its metadata.
+        TypeKind::Variant => annotations.add(path, Some(Annotation::Variant { leaves: 2 })),
+        TypeKind::Array(element) => add_variants(element, path, annotations),
+        TypeKind::Multiset(element) => add_variants_of_field("key", element, path, annotations),
+        TypeKind::Map(key, value) => {
+            add_variants_of_field("key", key, path, annotations);
+            add_variants_of_field("value", value, path, annotations);
+        }
+        TypeKind::Row(fields) => {
+            for field in fields {
+                add_variants_of_field(&field.name, &field.ty, path, annotations);
+            }
+        }
+        _ => {}
+    }
+}
