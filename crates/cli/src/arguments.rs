@@ -12,7 +12,7 @@ use pagehop::{Deletes, ScanOptions, StorageOptions, Strings};
 
 use crate::failure::{Failure, Result};
 use crate::input::{Input, InputArguments};
-use crate::output::{Format, PathsInUse};
+use crate::output::{Destination, Format, Outputs, PathsInUse};
 use crate::text::{parse_size, read_text};
 use crate::{column_list, row_list};
 
@@ -88,15 +88,15 @@ pub(crate) struct ScanArguments {
     /// The unit for INT96 timestamps [default: ns]
     #[arg(long, value_enum)]
     int96_unit: Option<Int96Unit>,
-    /// How to write the rows [default: by the extension of --output, or else table]
+    /// How to write the rows, the count or the plan [default: by the extension of --output, or else table]
     #[arg(long, value_enum)]
-    pub(crate) format: Option<Format>,
-    /// Write here instead of to standard output; the file is replaced only if the scan succeeds
+    format: Option<Format>,
+    /// Write here instead of to standard output; the file is replaced only if the command succeeds
     #[arg(long, value_name = "FILE")]
-    pub(crate) output: Option<PathBuf>,
-    /// Write the scan's metrics here, as JSON
+    output: Option<PathBuf>,
+    /// Write the command's metrics here, as JSON
     #[arg(long, value_name = "FILE")]
-    pub(crate) stats: Option<PathBuf>,
+    stats: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -193,8 +193,23 @@ impl ScanArguments {
         self.input.open(&storage, options)
     }
 
+    /// Called before any row is read, so that a bad path does not waste a long scan.
+    pub(crate) fn open_outputs(&self, input: &Input) -> Result<Outputs> {
+        let mut paths_in_use = self.paths_read(input);
+        let main = Destination::open(self.output.as_deref(), &paths_in_use)?;
+        if let Some(path) = &self.output {
+            paths_in_use.add(path);
+        }
+        let stats = match &self.stats {
+            Some(path) => Some(Destination::open(Some(path), &paths_in_use)?),
+            None => None,
+        };
+        let format = self.format.unwrap_or_else(|| Format::for_path(self.output.as_deref()));
+        Ok(Outputs { format, main, stats })
+    }
+
     /// Everything that the scan of `input` reads, and so must not write to.
-    pub(crate) fn paths_read(&self, input: &Input) -> PathsInUse {
+    fn paths_read(&self, input: &Input) -> PathsInUse {
         let mut paths = PathsInUse::default();
         for location in &self.input.paths {
             paths.add_location(location);
@@ -214,23 +229,6 @@ impl ScanArguments {
             paths.add(path);
         }
         paths
-    }
-
-    /// For the commands that write no rows.
-    pub(crate) fn refuse_output_flags(&self, command: &str) -> Result<()> {
-        let flags = [
-            ("--format", self.format.is_some()),
-            ("--output", self.output.is_some()),
-            ("--stats", self.stats.is_some()),
-        ];
-        for (flag, is_given) in flags {
-            if is_given {
-                return Err(Failure::WrongCall(format!(
-                    "{flag} is for scan, and {command} does not follow it"
-                )));
-            }
-        }
-        Ok(())
     }
 }
 

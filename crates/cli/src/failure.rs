@@ -51,6 +51,11 @@ impl Failure {
     }
 }
 
+/// Prints a line about something that does not stop the command.
+pub(crate) fn warn(message: &str) {
+    print_error(&format!("warning: {message}"));
+}
+
 fn print_error(message: &str) {
     // If standard error is closed too, the exit status still tells of the failure.
     let _ = writeln!(io::stderr(), "pagehop: {}", printable(message));
@@ -58,9 +63,10 @@ fn print_error(message: &str) {
 
 impl From<pagehop::Error> for Failure {
     fn from(error: pagehop::Error) -> Self {
+        let message = error.message_naming_int96_unit(Some("--int96-unit"));
         match error.kind() {
-            ErrorKind::InvalidArgument => Self::WrongCall(error.to_string()),
-            _ => Self::Data(error.to_string()),
+            ErrorKind::InvalidArgument => Self::WrongCall(message),
+            _ => Self::Data(message),
         }
     }
 }

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use pagehop::report::Annotations;
 use pagehop::{
     Dataset, DatasetFile, DatasetOptions, DatasetScan, Literal, ParquetFile, Readable, Revision, ScanOptions,
     Storage, StorageOptions, Table,
 };
 
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, warn};
 use crate::text::parse_size;
 
 /// What a command works on.
@@ -26,6 +27,15 @@ impl Input {
             Self::File(file) => Some(file.row_count()),
             Self::Table(table) => table.stored_rows(),
             Self::Dataset(scan) => Some(rows_in_files(scan)),
+        }
+    }
+
+    /// Where its UUIDs, JSON and variants are.
+    pub(crate) fn annotations(&self) -> Annotations {
+        match self {
+            Self::File(file) => file.annotations(),
+            Self::Table(table) => table.annotations(),
+            Self::Dataset(scan) => scan.annotations(),
         }
     }
 }
@@ -145,7 +155,7 @@ impl InputArguments {
             };
             options = options.set(name, value);
         }
-        Ok(Storage::new(options))
+        Ok(Storage::new(options.on_warning(warn)))
     }
 
     fn revision(&self) -> Revision {

@@ -33,8 +33,8 @@ fn run(command: Command) -> Result<()> {
     match command {
         Command::Demo { keep } => commands::demo(keep.as_deref(), out)?,
         Command::Scan(arguments) => commands::scan(&arguments)?,
-        Command::Explain(arguments) => commands::explain(&arguments, out)?,
-        Command::Count(arguments) => commands::count(&arguments, out)?,
+        Command::Explain(arguments) => commands::explain(&arguments)?,
+        Command::Count(arguments) => commands::count(&arguments)?,
         Command::Inspect(input) => commands::inspect(&input, out)?,
         Command::Verify(input) => commands::verify(&input, out)?,
     }

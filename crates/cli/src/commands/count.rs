@@ -1,31 +1,46 @@
 //! `count`: how many rows a scan gives.
 
 use std::io::Write;
+use std::sync::Arc;
+use std::time::Instant;
 
-use pagehop::{ParquetFile, ScanOptions};
+use arrow_array::{ArrayRef, RecordBatch, UInt64Array};
+use pagehop::{Metrics, ParquetFile, ScanOptions};
 
 use crate::arguments::ScanArguments;
 use crate::failure::Result;
 use crate::input::Input;
+use crate::output::{Format, stats_as_json};
 
-pub(crate) fn count(arguments: &ScanArguments, out: &mut dyn Write) -> Result<()> {
+pub(crate) fn count(arguments: &ScanArguments) -> Result<()> {
     let no_columns: [&str; 0] = [];
     let options = arguments.options()?.columns(no_columns);
-    let rows = match arguments.open(&options)? {
+    let started = Instant::now();
+    let input = arguments.open(&options)?;
+    let mut outputs = arguments.open_outputs(&input)?;
+
+    let (rows, mut metrics) = match input {
         Input::File(file) => count_file(&file, &options)?,
-        Input::Table(table) => table.count(&options).wait()?,
-        Input::Dataset(scan) => {
-            arguments.refuse_output_flags("count")?;
-            scan.count().wait()?
-        }
+        Input::Table(table) => table.count(&options).wait_with_metrics()?,
+        Input::Dataset(scan) => scan.count().wait_with_metrics()?,
     };
-    writeln!(out, "{rows}")?;
-    Ok(())
+    // Rows that metadata has counted were never returned.
+    metrics.rows = rows;
+    let stats = stats_as_json(&metrics, started.elapsed());
+
+    if outputs.format == Format::Table {
+        writeln!(outputs.main.writer, "{rows}")?;
+    } else {
+        let column: ArrayRef = Arc::new(UInt64Array::from(vec![rows]));
+        outputs.write_batch(RecordBatch::try_from_iter([("count", column)])?)?;
+    }
+    outputs.commit(&stats)
 }
 
 /// A scan with no columns reads only the pages that its filter needs.
-fn count_file(file: &ParquetFile, options: &ScanOptions) -> Result<u64> {
+fn count_file(file: &ParquetFile, options: &ScanOptions) -> Result<(u64, Metrics)> {
     let mut batches = file.scan(options)?;
     while batches.next_batch()?.is_some() {}
-    Ok(batches.metrics().rows)
+    let metrics = batches.metrics();
+    Ok((metrics.rows, metrics))
 }

@@ -1,16 +1,16 @@
 //! `demo`: writes a small TPC-H file and unpacks a Paimon table, and shows what scans of them skip.
 
-use std::fs;
 use std::io::Write;
-use std::iter;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
+use std::{env, fs, iter};
 
 use arrow_array::{
     ArrayRef, Date32Array, Decimal128Array, Int64Array, RecordBatch, RecordBatchReader, StringArray,
 };
 use include_dir::{Dir, include_dir};
+use pagehop::report::Annotations;
 use pagehop::roaring::RoaringBitmap;
 use pagehop::{ParquetFile, ScanOptions, Table, col};
 use parquet::arrow::ArrowWriter;
@@ -22,7 +22,7 @@ use tpchgen::text::TextPool;
 
 use super::explain::{write_file_plan, write_table_plan};
 use crate::failure::Result;
-use crate::output::{Destination, Format, PathsInUse};
+use crate::output::{Destination, Draft, Format, PathsInUse};
 use crate::text::{count, percent, size};
 
 const SCALE_FACTOR: f64 = 0.1;
@@ -34,7 +34,7 @@ const ROWS_SHOWN: usize = 4;
 static ORDERS: Dir = include_dir!("$CARGO_MANIFEST_DIR/demo-table");
 
 pub(crate) fn demo(keep: Option<&Path>, out: &mut (dyn Write + Send)) -> Result<()> {
-    let folder = tempfile::tempdir()?;
+    let (folder, ()) = Draft::create_in(&env::temp_dir(), |path| fs::create_dir(path))?;
     let temporary_path = folder.path().join("lineitem.parquet");
     let path = keep.unwrap_or(&temporary_path);
     write_lineitem(path)?;
@@ -88,7 +88,13 @@ fn show_file_scan(
     let elapsed = started.elapsed();
 
     writeln!(out)?;
-    Format::Table.write(&scan.schema(), &mut first_rows.into_iter().map(Ok), out, true)?;
+    Format::Table.write(
+        &scan.schema(),
+        &Annotations::default(),
+        &mut first_rows.into_iter().map(Ok),
+        out,
+        true,
+    )?;
     let metrics = scan.metrics();
     let share = percent(metrics.bytes_read, file_size);
     write!(out, "\n{} rows in {elapsed:.1?}. ", count(metrics.rows))?;
@@ -109,7 +115,7 @@ fn show_table_scan(folder: &Path, out: &mut (dyn Write + Send)) -> Result<()> {
     let mut scan = table.scan(&options)?;
     let schema = scan.schema();
     let mut batches = iter::from_fn(|| scan.next_batch().transpose());
-    Format::Table.write(&schema, &mut batches, out, true)
+    Format::Table.write(&schema, &Annotations::default(), &mut batches, out, true)
 }
 
 fn write_lineitem(path: &Path) -> Result<()> {

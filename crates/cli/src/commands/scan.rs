@@ -1,19 +1,19 @@
 //! `scan`: writes the wanted rows, with a progress bar meanwhile and the metrics afterwards.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{iter, thread};
 
 use arrow_array::RecordBatchReader;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use pagehop::{Batches, Metrics, ScanOptions, SkipReason, Skipped};
-use serde_json::{Map, Value, json};
+use pagehop::report::Annotations;
+use pagehop::{Batches, Metrics, ScanOptions};
 
 use crate::arguments::ScanArguments;
 use crate::failure::Result;
 use crate::input::Input;
-use crate::output::{Destination, Format};
+use crate::output::{Destination, Format, stats_as_json};
 use crate::text::{count, size};
 
 /// Quicker scans show no progress bar at all.
@@ -22,6 +22,7 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(400);
 /// A scan that has been started.
 struct RunningScan {
     batches: Batches,
+    annotations: Annotations,
     /// The rows that it has to pass, which is the length of the progress bar. `None` if that is unknown.
     stored_rows: Option<u64>,
     started: Instant,
@@ -35,26 +36,12 @@ pub(crate) fn scan(arguments: &ScanArguments) -> Result<()> {
     let input = arguments.open(&options)?;
     let mut scan = RunningScan::start(&input, &options, started)?;
 
-    // Both are opened before any row is read, so that a bad path does not waste a long scan.
-    let mut paths_in_use = arguments.paths_read(&input);
-    let mut output = Destination::open(arguments.output.as_deref(), &paths_in_use)?;
-    if let Some(path) = &arguments.output {
-        paths_in_use.add(path);
+    let mut outputs = arguments.open_outputs(&input)?;
+    if outputs.format == Format::Parquet {
+        scan.annotations = input.annotations();
     }
-    let stats = match &arguments.stats {
-        Some(path) => Some(Destination::open(Some(path), &paths_in_use)?),
-        None => None,
-    };
-
-    let format = arguments.format.unwrap_or_else(|| Format::for_path(arguments.output.as_deref()));
-    scan.write_with_progress(format, &mut output)?;
-    output.commit()?;
-
-    if let Some(mut stats) = stats {
-        writeln!(stats.writer, "{:#}", metrics_as_json(&scan.batches.metrics(), scan.elapsed))?;
-        stats.commit()?;
-    }
-    Ok(())
+    scan.write_with_progress(outputs.format, &mut outputs.main)?;
+    outputs.commit(&stats_as_json(&scan.batches.metrics(), scan.elapsed))
 }
 
 impl RunningScan {
@@ -64,7 +51,13 @@ impl RunningScan {
             Input::Table(table) => table.scan(options)?,
             Input::Dataset(scan) => scan.scan()?,
         };
-        Ok(Self { batches, stored_rows: input.stored_rows(), started, elapsed: Duration::ZERO })
+        Ok(Self {
+            batches,
+            annotations: Annotations::default(),
+            stored_rows: input.stored_rows(),
+            started,
+            elapsed: Duration::ZERO,
+        })
     }
 
     fn write_with_progress(&mut self, format: Format, output: &mut Destination) -> Result<()> {
@@ -90,7 +83,7 @@ impl RunningScan {
             self.elapsed = self.started.elapsed();
             batch.transpose()
         });
-        format.write(&schema, &mut timed_batches, &mut output.writer, output.is_terminal)
+        format.write(&schema, &self.annotations, &mut timed_batches, &mut output.writer, output.is_terminal)
     }
 }
 
@@ -103,34 +96,4 @@ fn show_progress(stored_rows: u64, read_metrics: &impl Fn() -> Metrics, scan_end
         bar.set_position(metrics.rows_passed);
         bar.set_message(format!("{} rows found, {} read", count(metrics.rows), size(metrics.bytes_read)));
     }
-}
-
-fn metrics_as_json(metrics: &Metrics, elapsed: Duration) -> Value {
-    json!({
-        "rows": metrics.rows,
-        "elapsed_ms": elapsed.as_micros() as f64 / 1e3,
-        "bytes_read": metrics.bytes_read,
-        "requests": metrics.requests,
-        "retries": metrics.retries,
-        "peak_fetched_bytes": metrics.peak_fetched_bytes,
-        "files_read": metrics.files_read,
-        "row_groups_read": metrics.row_groups_read,
-        "row_groups_skipped": metrics.row_groups_skipped.total(),
-        "row_groups_skipped_by": by_reason(&metrics.row_groups_skipped),
-        "pages_read": metrics.pages_read,
-        "pages_skipped": metrics.pages_skipped.total(),
-        "pages_skipped_by": by_reason(&metrics.pages_skipped),
-        "dictionaries_read": metrics.dictionaries_read,
-        "rows_skipped": metrics.rows_skipped.total(),
-        "rows_skipped_by": by_reason(&metrics.rows_skipped),
-        "indexes_rejected": metrics.indexes_rejected,
-    })
-}
-
-fn by_reason(skipped: &Skipped) -> Map<String, Value> {
-    let mut counts = Map::new();
-    for &reason in SkipReason::ALL {
-        counts.insert(reason.name().to_owned(), skipped.by(reason).into());
-    }
-    counts
 }

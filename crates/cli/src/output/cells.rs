@@ -3,11 +3,12 @@
 use std::fmt::Write;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, StructArray};
+use arrow_array::{Array, ArrayRef, RecordBatch, StructArray};
 use arrow_cast::cast;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{ArrowError, DataType};
 
+use crate::failure;
 use crate::text::is_control;
 
 type Result<T> = std::result::Result<T, ArrowError>;
@@ -29,6 +30,19 @@ pub(super) struct CellWriter<'a> {
     /// `None` for nested values.
     formatter: Option<ArrayFormatter<'a>>,
     children: Vec<CellWriter<'a>>,
+}
+
+/// Calls `visit` with a writer for each of the batch's columns, and each row's index.
+pub(super) fn for_each_row(
+    batch: &RecordBatch,
+    mut visit: impl FnMut(&[CellWriter], usize) -> failure::Result<()>,
+) -> failure::Result<()> {
+    let columns = batch.columns().iter().map(Cells::new).collect::<Result<Vec<_>>>()?;
+    let writers = columns.iter().map(Cells::writer).collect::<Result<Vec<_>>>()?;
+    for row in 0..batch.num_rows() {
+        visit(&writers, row)?;
+    }
+    Ok(())
 }
 
 impl Cells {
@@ -99,6 +113,15 @@ impl CellWriter<'_> {
     pub(super) fn is_unquoted(&self) -> bool {
         let data_type = self.cells.array.data_type();
         data_type.is_numeric() || *data_type == DataType::Boolean
+    }
+
+    /// Whether values are text, or bytes whose hexadecimal may look like a number.
+    pub(super) fn is_text(&self) -> bool {
+        use DataType::*;
+        matches!(
+            self.cells.array.data_type(),
+            Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView | FixedSizeBinary(_)
+        )
     }
 
     /// Appends a value that is not null: binary as hexadecimal, nested as JSON.

@@ -2,11 +2,15 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::iter;
 use std::path::{Path, PathBuf};
 
-use tempfile::TempPath;
+use arrow_array::RecordBatch;
+use pagehop::report::Annotations;
+use serde_json::Value;
 
 use super::paths_in_use::{PathsInUse, resolve};
+use super::{Draft, Format};
 use crate::failure::{Failure, Result};
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -15,13 +19,34 @@ const BUFFER_BYTES: usize = 64 << 10;
 pub(crate) struct Destination {
     pub(crate) writer: BufWriter<Box<dyn Write + Send>>,
     pub(crate) is_terminal: bool,
-    draft: Option<Draft>,
+    /// A temporary file beside the target, and the target, whose name it takes once it is complete.
+    draft: Option<(Draft, PathBuf)>,
 }
 
-/// A temporary file beside the target, which takes the target's name once it is complete.
-struct Draft {
-    path: TempPath,
-    target: PathBuf,
+/// Where `--output` and `--stats` lead.
+pub(crate) struct Outputs {
+    pub(crate) format: Format,
+    pub(crate) main: Destination,
+    pub(crate) stats: Option<Destination>,
+}
+
+impl Outputs {
+    /// Writes a result that is one batch.
+    pub(crate) fn write_batch(&mut self, batch: RecordBatch) -> Result<()> {
+        let Destination { writer, is_terminal, .. } = &mut self.main;
+        let schema = batch.schema();
+        self.format.write(&schema, &Annotations::default(), &mut iter::once(Ok(batch)), writer, *is_terminal)
+    }
+
+    /// Puts the result in place, and then `stats` if they are wanted.
+    pub(crate) fn commit(self, stats: &Value) -> Result<()> {
+        self.main.commit()?;
+        if let Some(mut destination) = self.stats {
+            writeln!(destination.writer, "{stats:#}")?;
+            destination.commit()?;
+        }
+        Ok(())
+    }
 }
 
 impl Destination {
@@ -52,16 +77,14 @@ impl Destination {
     fn open_draft(target: PathBuf) -> io::Result<Self> {
         let folder = target.parent().unwrap_or(&target);
         // Made like any new file, so that it gets the usual permissions rather than private ones.
-        let draft =
-            tempfile::Builder::new().prefix(".pagehop-").make_in(folder, |path| File::create_new(path))?;
-        let (file, path) = draft.into_parts();
+        let (draft, file) = Draft::create_in(folder, |path| File::create_new(path))?;
         if let Ok(existing) = fs::metadata(&target) {
             file.set_permissions(existing.permissions())?;
         }
-        Ok(Self::new(false, file, Some(Draft { path, target })))
+        Ok(Self::new(false, file, Some((draft, target))))
     }
 
-    fn new(is_terminal: bool, writer: impl Write + Send + 'static, draft: Option<Draft>) -> Self {
+    fn new(is_terminal: bool, writer: impl Write + Send + 'static, draft: Option<(Draft, PathBuf)>) -> Self {
         Self { writer: BufWriter::with_capacity(BUFFER_BYTES, Box::new(writer)), is_terminal, draft }
     }
 
@@ -70,8 +93,8 @@ impl Destination {
         self.writer.flush()?;
         // Windows cannot rename an open file.
         drop(self.writer);
-        if let Some(Draft { path, target }) = self.draft {
-            path.persist(&target).map_err(|failure| Failure::at(&target, failure.error))?;
+        if let Some((draft, target)) = self.draft {
+            draft.rename(&target).map_err(|error| Failure::at(&target, error))?;
         }
         Ok(())
     }

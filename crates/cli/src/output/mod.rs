@@ -1,10 +1,15 @@
 //! Writing batches in each format.
 
-mod binary;
+mod arrow;
 mod cells;
+mod delimited;
 mod destination;
+mod drafts;
 mod lines;
+mod parquet;
 mod paths_in_use;
+mod spreadsheet;
+mod stats;
 
 use std::io::Write;
 use std::path::Path;
@@ -12,9 +17,13 @@ use std::path::Path;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use clap::ValueEnum;
+use pagehop::report::Annotations;
 
-pub(crate) use self::destination::Destination;
+use self::delimited::Dialect;
+pub(crate) use self::destination::{Destination, Outputs};
+pub(crate) use self::drafts::Draft;
 pub(crate) use self::paths_in_use::PathsInUse;
+pub(crate) use self::stats::stats_as_json;
 use crate::failure::{Failure, Result};
 
 /// The batches to write. Reading one may fail.
@@ -24,11 +33,20 @@ pub(crate) type BatchSource<'a> = &'a mut dyn Iterator<Item = pagehop::Result<Re
 pub(crate) enum Format {
     /// Aligned columns, for reading
     Table,
+    /// Values with commas between them, and text exactly as it is
     Csv,
+    /// The same with tabs
+    Tsv,
+    /// CSV with an apostrophe before text that a spreadsheet would run, or take for a number or date
+    Spreadsheet,
+    /// One JSON array of all rows
+    Json,
     /// One JSON object for each row
     Jsonl,
     /// An Arrow IPC stream
     Arrow,
+    /// An Arrow IPC file
+    Feather,
     Parquet,
     /// Decode everything, write nothing
     Null,
@@ -40,30 +58,39 @@ impl Format {
         let extension = path.and_then(Path::extension).unwrap_or_default();
         match extension.to_string_lossy().to_lowercase().as_str() {
             "csv" => Self::Csv,
-            "jsonl" | "ndjson" => Self::Jsonl,
+            "tsv" | "tab" => Self::Tsv,
+            "json" => Self::Json,
+            "jsonl" | "ndjson" | "jsonlines" | "ldjson" => Self::Jsonl,
             "arrow" | "arrows" => Self::Arrow,
-            "parquet" => Self::Parquet,
+            "feather" | "ftr" | "ipc" => Self::Feather,
+            "parquet" | "parq" | "pq" | "pqt" => Self::Parquet,
             _ => Self::Table,
         }
     }
 
-    /// Writes all `batches`. Text formats spell out control characters if `is_terminal`.
+    /// Writes all `batches`. Only Parquet keeps the `annotations`. Text formats spell out control characters if
+    /// `is_terminal`.
     pub(crate) fn write(
         self,
         schema: &SchemaRef,
+        annotations: &Annotations,
         batches: BatchSource,
         out: &mut (dyn Write + Send),
         is_terminal: bool,
     ) -> Result<()> {
-        if is_terminal && matches!(self, Self::Arrow | Self::Parquet) {
+        if is_terminal && matches!(self, Self::Arrow | Self::Feather | Self::Parquet) {
             return Err(Failure::WrongCall("this format is binary; redirect it or give --output".to_owned()));
         }
         match self {
             Self::Table => lines::write_table(schema, batches, out),
-            Self::Csv => lines::write_csv(schema, batches, out, is_terminal),
-            Self::Jsonl => lines::write_json(batches, out),
-            Self::Arrow => binary::write_arrow(schema, batches, out),
-            Self::Parquet => binary::write_parquet(schema, batches, out),
+            Self::Csv => delimited::write(Dialect::Csv, schema, batches, out, is_terminal),
+            Self::Tsv => delimited::write(Dialect::Tsv, schema, batches, out, is_terminal),
+            Self::Spreadsheet => delimited::write(Dialect::Spreadsheet, schema, batches, out, is_terminal),
+            Self::Json => lines::write_json_array(batches, out),
+            Self::Jsonl => lines::write_json_lines(batches, out),
+            Self::Arrow => arrow::write_stream(schema, batches, out),
+            Self::Feather => arrow::write_file(schema, batches, out),
+            Self::Parquet => parquet::write(schema, annotations, batches, out),
             Self::Null => discard(batches),
         }
     }

@@ -134,9 +134,6 @@ fn flags_that_a_dataset_cannot_follow_are_refused_by_name() {
         ("scan sales --as-of 2030-01-01", "snapshots"),
         ("inspect sales --tag x", "tags"),
         ("verify sales --branch x", "branch"),
-        ("count sales --output out", "--output"),
-        ("count sales --stats stats", "--stats"),
-        ("explain sales --format csv", "--format"),
     ] {
         folder.fails(line, 2, named);
     }

@@ -3,7 +3,11 @@
 mod datasets;
 mod files;
 mod folder;
+mod formats;
 mod release;
+mod reports;
+#[cfg(target_os = "linux")]
+mod signals;
 mod tables;
 #[cfg(feature = "http")]
 mod urls;

@@ -7,7 +7,7 @@ use include_dir::include_dir;
 use crate::folder::{Folder, assert_mentions};
 
 /// A folder with the demo's table in `t`.
-fn with_table() -> Folder {
+pub(crate) fn with_table() -> Folder {
     let folder = Folder::empty();
     fs::create_dir(folder.path("t")).unwrap();
     include_dir!("$CARGO_MANIFEST_DIR/demo-table").extract(folder.path("t")).unwrap();

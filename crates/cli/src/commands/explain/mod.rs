@@ -1,9 +1,12 @@
 //! `explain`: which files and pages a scan plans to read, and why not the others.
 
+mod chunks;
 mod row_groups;
 
 use std::io::Write;
+use std::time::Instant;
 
+use pagehop::Location;
 use pagehop::report::{
     DatasetExplanation, DatasetFileExplanation, FileExplanation, RowGroupExplanation, TableExplanation,
 };
@@ -12,19 +15,69 @@ use self::row_groups::{Totals, write_row_groups};
 use crate::arguments::ScanArguments;
 use crate::failure::Result;
 use crate::input::Input;
+use crate::output::{Format, stats_as_json};
 use crate::text::{count, printable};
 
 /// Further files count in the totals, but their pages are not drawn.
 const FILES_SHOWN: usize = 20;
 
-pub(crate) fn explain(arguments: &ScanArguments, out: &mut dyn Write) -> Result<()> {
+enum Plan {
+    /// With the file's name.
+    File(String, Vec<RowGroupExplanation>),
+    Table(TableExplanation),
+    Dataset(DatasetExplanation),
+}
+
+pub(crate) fn explain(arguments: &ScanArguments) -> Result<()> {
     let options = arguments.options()?;
-    match arguments.open(&options)? {
-        Input::File(file) => write_file_plan(&file.explain(&options)?, out),
-        Input::Table(table) => write_table_plan(&table.explain(&options).wait()?, out),
+    let started = Instant::now();
+    let input = arguments.open(&options)?;
+    let mut outputs = arguments.open_outputs(&input)?;
+
+    let (plan, metrics) = match input {
+        Input::File(file) => {
+            let (row_groups, metrics) = file.explain_task(&options).wait_with_metrics()?;
+            // A location shows no password.
+            let name = Location::from(&*arguments.input.paths[0].to_string_lossy()).to_string();
+            (Plan::File(name, row_groups), metrics)
+        }
+        Input::Table(table) => {
+            let (plan, metrics) = table.explain(&options).wait_with_metrics()?;
+            (Plan::Table(plan), metrics)
+        }
         Input::Dataset(scan) => {
-            arguments.refuse_output_flags("explain")?;
-            write_dataset_plan(&scan.explain().wait()?, out)
+            let (plan, metrics) = scan.explain().wait_with_metrics()?;
+            (Plan::Dataset(plan), metrics)
+        }
+    };
+    let files = plan.files();
+    let mut stats = stats_as_json(&metrics, started.elapsed());
+    stats["planned_bytes"] = totals_of(&files).planned_bytes.into();
+
+    if outputs.format == Format::Table {
+        plan.draw(&mut outputs.main.writer)?;
+    } else {
+        outputs.write_batch(chunks::as_batch(&files)?)?;
+    }
+    outputs.commit(&stats)
+}
+
+impl Plan {
+    fn files(&self) -> Vec<FilePlan<'_>> {
+        match self {
+            Self::File(name, row_groups) => {
+                vec![FilePlan { name: name.clone(), summary: String::new(), row_groups }]
+            }
+            Self::Table(plan) => plan.files.iter().map(FilePlan::in_table).collect(),
+            Self::Dataset(plan) => plan.files.iter().map(FilePlan::in_dataset).collect(),
+        }
+    }
+
+    fn draw(&self, out: &mut dyn Write) -> Result<()> {
+        match self {
+            Self::File(_, row_groups) => write_file_plan(row_groups, out),
+            Self::Table(plan) => write_table_plan(plan, out),
+            Self::Dataset(plan) => write_dataset_plan(plan, out),
         }
     }
 }
@@ -69,47 +122,53 @@ fn write_dataset_plan(plan: &DatasetExplanation, out: &mut dyn Write) -> Result<
     write_files(&files, out)
 }
 
-/// The plan for one of several files.
+/// The plan for one file.
 struct FilePlan<'a> {
-    heading: String,
+    name: String,
+    summary: String,
     row_groups: &'a [RowGroupExplanation],
 }
 
 impl<'a> FilePlan<'a> {
     fn in_dataset(file: &'a DatasetFileExplanation) -> Self {
         Self {
-            heading: format!("{}: {} rows", file.location, count(file.rows)),
+            name: file.location.to_string(),
+            summary: format!("{} rows", count(file.rows)),
             row_groups: &file.row_groups,
         }
     }
 
     fn in_table(file: &'a FileExplanation) -> Self {
-        let mut heading = format!("{}: {} rows", file.path, count(file.rows));
+        let mut summary = format!("{} rows", count(file.rows));
         if file.deleted_rows > 0 {
-            heading += &format!(", {} hidden by its deletion vector", count(file.deleted_rows));
+            summary += &format!(", {} hidden by its deletion vector", count(file.deleted_rows));
         }
         if let Some(rows) = file.indexed_rows {
-            heading += &format!(", {} left by its file index", count(rows));
+            summary += &format!(", {} left by its file index", count(rows));
         }
         if file.runs > 1 {
-            heading +=
+            summary +=
                 &format!(", in a merge of {} runs (keys first, then only the needed values)", file.runs);
         }
-        Self { heading, row_groups: &file.row_groups }
+        Self { name: file.path.clone(), summary, row_groups: &file.row_groups }
     }
 }
 
 fn write_files(files: &[FilePlan], out: &mut dyn Write) -> Result<()> {
     for file in files.iter().take(FILES_SHOWN) {
-        writeln!(out, "\n{}", printable(&file.heading))?;
+        writeln!(out, "\n{}: {}", printable(&file.name), file.summary)?;
         write_row_groups(file.row_groups, out)?;
     }
     if files.len() > FILES_SHOWN {
         writeln!(out, "\nAnd {} more files.", count((files.len() - FILES_SHOWN) as u64))?;
     }
+    totals_of(files).write(out)
+}
+
+fn totals_of(files: &[FilePlan]) -> Totals {
     let mut totals = Totals::default();
     for file in files {
         totals.add(file.row_groups);
     }
-    totals.write(out)
+    totals
 }

@@ -51,9 +51,16 @@ fn chunk_cells(group: &RowGroupExplanation, chunk: &ChunkExplanation) -> Vec<Str
     if chunk.is_tested {
         name += " *";
     }
+    if chunk.is_for_merge {
+        name += " (merge)";
+    }
+    let mut map = page_map(&group.rows, &chunk.pages);
     let mut pages = String::new();
     let mut note = String::new();
-    if chunk.pages.is_empty() {
+    if let Some(reason) = chunk.skipped {
+        map = mark(reason).to_string().repeat(MAP_WIDTH);
+        note = description(reason).to_owned();
+    } else if chunk.pages.is_empty() {
         note = "no offset index in use: read in sequence".to_owned();
     } else {
         let planned = chunk.pages.iter().filter(|page| page.skipped.is_none()).count();
@@ -62,7 +69,7 @@ fn chunk_cells(group: &RowGroupExplanation, chunk: &ChunkExplanation) -> Vec<Str
             note = format!("dictionary {}", size(chunk.planned_dictionary_bytes));
         }
     }
-    vec![name, page_map(&group.rows, &chunk.pages), pages, size(chunk.planned_bytes), note]
+    vec![name, map, pages, size(chunk.planned_bytes), note]
 }
 
 /// Each cell stands for an equal share of the row group's rows, and for one row at least.
@@ -116,9 +123,10 @@ fn description(reason: SkipReason) -> &'static str {
 /// The sums over all planned files, and the marks that the legend must explain.
 #[derive(Default)]
 pub(super) struct Totals {
-    planned_bytes: u64,
+    pub(super) planned_bytes: u64,
     stored_bytes: u64,
     has_tested_column: bool,
+    has_merge: bool,
     skip_reasons: BTreeSet<SkipReason>,
 }
 
@@ -128,6 +136,7 @@ impl Totals {
             self.planned_bytes = self.planned_bytes.saturating_add(chunk.planned_bytes);
             self.stored_bytes = self.stored_bytes.saturating_add(chunk.bytes);
             self.has_tested_column |= chunk.is_tested;
+            self.has_merge |= chunk.is_for_merge;
             self.skip_reasons.extend(chunk.pages.iter().filter_map(|page| page.skipped));
         }
     }
@@ -141,6 +150,12 @@ impl Totals {
             writeln!(
                 out,
                 "Columns marked * are tested first. Pages where no row passes are then left out too."
+            )?;
+        }
+        if self.planned_bytes > 0 && self.has_merge {
+            writeln!(
+                out,
+                "Columns marked (merge) are read for the keys. Pages of replaced records are then left out of the others."
             )?;
         }
         write!(out, "{READ} read   {PARTLY_READ} partly read")?;

@@ -4,10 +4,16 @@ use std::collections::BTreeSet;
 
 use pagehop::report::ColumnLayout;
 
-use crate::text::count;
+use crate::text::{count, size};
 
 /// Pages with more rows than this make a lookup decompress far more than it needs.
 const LONG_PAGE_ROWS: u64 = 100_000;
+/// Writers aim at 1 MB a page, and may pass that a few times over with long values.
+const HUGE_PAGE_BYTES: u64 = 4_000_000;
+/// A page with half of a file's rows is huge from this many rows on, which is twice the usual.
+const DOMINANT_PAGE_ROWS: u64 = 40_000;
+/// A smaller page costs little to read whole, however many rows it has.
+const CHEAP_PAGE_BYTES: u64 = 100_000;
 /// A dictionary larger than this many pages, and this many bytes, is most of what a lookup reads.
 const LARGE_DICTIONARY_PAGES: u64 = 3;
 const LARGE_DICTIONARY_BYTES: u64 = 100_000;
@@ -38,6 +44,14 @@ pub(super) fn find_hindrances(columns: &[ColumnLayout], row_groups: usize, rows:
     let sentence =
         format!("Pages average over {} rows; about 20,000 suits selective reads", count(LONG_PAGE_ROWS));
     found.check(&sentence, |column| column.pages > 0 && rows / column.pages > LONG_PAGE_ROWS);
+    let huge = columns.iter().filter(|column| has_huge_page(column, rows));
+    if let Some(bytes) = huge.map(|column| column.max_page_bytes).max() {
+        let sentence = format!(
+            "One huge page, of up to {}, is decompressed for any row in it; write pages of about 1 MB and 20,000 rows",
+            size(bytes)
+        );
+        found.check(&sentence, |column| has_huge_page(column, rows));
+    }
     found.check(
         "The dictionary outweighs several pages, and a lookup in a coded page must fetch it",
         |column| has_large_dictionary(column, row_groups),
@@ -47,6 +61,12 @@ pub(super) fn find_hindrances(columns: &[ColumnLayout], row_groups: usize, rows:
         is_unclustered,
     );
     found.sentences
+}
+
+fn has_huge_page(column: &ColumnLayout, file_rows: u64) -> bool {
+    let rows = column.max_page_rows;
+    let is_long = rows > LONG_PAGE_ROWS || (rows > DOMINANT_PAGE_ROWS && rows >= file_rows / 2);
+    column.max_page_bytes > HUGE_PAGE_BYTES || (is_long && column.max_page_bytes > CHEAP_PAGE_BYTES)
 }
 
 fn has_large_dictionary(column: &ColumnLayout, row_groups: usize) -> bool {

@@ -27,6 +27,8 @@ pub(super) fn inspect(table: &Table, out: &mut dyn Write) -> Result<()> {
     let snapshots = table.snapshots().wait()?;
 
     write_summary(table, &files, out)?;
+    // A table whose merge rules are refused cannot be read at all, which is said next.
+    write_invisible(&table.invisible_among(&files).unwrap_or_default(), out)?;
     match table.schema(&ScanOptions::new()) {
         Ok(schema) => write_schema(&schema, out)?,
         Err(error) => writeln!(out, "\nNot every column can be read: {}", printable(&error.to_string()))?,
@@ -64,6 +66,32 @@ fn write_summary(table: &Table, files: &[DataFile], out: &mut dyn Write) -> Resu
     ] {
         if !items.is_empty() {
             writeln!(out, "{label}: {}", printable(&items.join(", ")))?;
+        }
+    }
+    Ok(())
+}
+
+fn write_invisible(files: &[&DataFile], out: &mut dyn Write) -> Result<()> {
+    let mut postponed = Totals::default();
+    let mut at_level_0 = Totals::default();
+    for file in files {
+        if file.bucket() < 0 {
+            postponed.add(file);
+        } else {
+            at_level_0.add(file);
+        }
+    }
+    for (totals, place) in [
+        (at_level_0, "at level 0, which reads leave out under deletion vectors or the first-row engine"),
+        (postponed, "whose bucket is postponed"),
+    ] {
+        if totals.files > 0 {
+            let records = count(totals.records);
+            writeln!(
+                out,
+                "Invisible until compaction: {records} records in {} files {place}",
+                count(totals.files)
+            )?;
         }
     }
     Ok(())
