@@ -10,6 +10,8 @@ const MAX_FILES_PER_SPLIT: u64 = 32;
 /// A share of fewer rows would be less than a page of most files.
 const MIN_SHARE_ROWS: u64 = 1000;
 const MAX_SHARES: u64 = 1 << 16;
+/// A file's size is only a claim until it is opened, so false sizes must not fill the memory with shares.
+const MAX_SHARES_OF_ALL_FILES: u64 = 1 << 20;
 
 /// Where a file can be cut.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -132,9 +134,11 @@ pub fn pack<P: Packable>(parts: Vec<P>, size: u64) -> Vec<Vec<P>> {
 }
 
 fn cut<P: Packable>(parts: Vec<P>, size: u64) -> Vec<P> {
+    let wanted: u64 = parts.iter().map(|part| share_count(part, size) - 1).sum();
+    let coarsening = wanted.div_ceil(MAX_SHARES_OF_ALL_FILES).max(1);
     let mut pieces = Vec::with_capacity(parts.len());
     for part in parts {
-        let count = share_count(&part, size);
+        let count = share_count(&part, size).div_ceil(coarsening);
         if count == 1 {
             pieces.push(part);
         } else {
@@ -198,6 +202,13 @@ mod tests {
                 assert_eq!(rows, Vec::from_iter(0..977), "{count} shares");
             }
         }
+    }
+
+    #[test]
+    fn the_shares_of_all_files_are_limited() {
+        let files = (0..100).map(|_| File(1 << 60, None)).collect();
+        let pieces = cut(files, 1 << 20).len() as u64;
+        assert!((MAX_SHARES_OF_ALL_FILES / 2..=MAX_SHARES_OF_ALL_FILES).contains(&pieces), "{pieces}");
     }
 
     #[test]
