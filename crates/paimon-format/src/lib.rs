@@ -41,7 +41,8 @@ pub use deletion_vector::read_deletion_vector;
 pub use evolve::evolve;
 pub use file_index::FileIndex;
 pub use manifest::{
-    DeletionEntry, ManifestEntry, ManifestMeta, read_index_manifest, read_manifest, read_manifest_list,
+    DeletionEntry, ManifestEntry, ManifestMeta, read_index_manifest, read_listed_manifest, read_manifest,
+    read_manifest_list,
 };
 pub use options::{RawOptions, TableOptions, is_side_branch};
 pub use partition::partition_path;

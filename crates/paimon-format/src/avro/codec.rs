@@ -38,8 +38,8 @@ impl Codec {
         })
     }
 
-    /// Fails rather than return more than `limit` bytes.
-    pub(super) fn decompress(&mut self, block: Bytes, limit: usize) -> Result<Bytes> {
+    /// `None` if the output has more than `limit` bytes.
+    pub(super) fn decompress(&mut self, block: Bytes, limit: usize) -> Result<Option<Bytes>> {
         let input: &[u8] = &block;
         let output = match self {
             Self::Null => Ok(block),
@@ -52,8 +52,8 @@ impl Codec {
             }
         };
         match output {
-            Ok(output) if output.len() <= limit => Ok(output),
-            Ok(_) => Err(Error::unsupported("a manifest of more than 1 GiB, decompressed,")),
+            Ok(output) if output.len() <= limit => Ok(Some(output)),
+            Ok(_) => Ok(None),
             Err(error) => Err(Error::corrupt(format!("cannot decompress: {error}"))),
         }
     }

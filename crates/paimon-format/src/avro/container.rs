@@ -6,6 +6,7 @@
 
 use bytes::Bytes;
 
+use super::allowance::Allowance;
 use super::codec::Codec;
 use super::{Decoder, Schema};
 use crate::{Error, Result};
@@ -13,15 +14,18 @@ use crate::{Error, Result};
 const MAGIC: &[u8] = b"Obj\x01";
 const SYNC_LEN: usize = 16;
 
-/// What one file may decompress to. Paimon starts a new manifest at 8 MiB, compressed.
-const DECOMPRESSED_LEN_MAX: usize = 1 << 30;
+/// A manifest's entry for a file of 100,000 columns takes 3 MB.
+const RECORD_LEN_MAX: usize = 64 << 20;
 
 /// Calls `read` at the start of each record, which it must consume.
+///
+/// Before a block is decompressed, `check_count` is given the number of records up to its end.
 ///
 /// Avro has no trailer, so a file cut exactly between two blocks looks whole. Only a size that was
 /// recorded elsewhere can reveal that.
 pub(crate) fn for_each_record(
     file: &Bytes,
+    check_count: impl Fn(u64) -> Result<()>,
     mut read: impl FnMut(&mut Decoder, &Schema) -> Result<()>,
 ) -> Result<()> {
     if file.starts_with(b"ORC") {
@@ -34,18 +38,19 @@ pub(crate) fn for_each_record(
     let mut container = Container::open(&mut input).map_err(|error| error.within("Avro header"))?;
     while !input.rest().is_empty() {
         let start = input.position();
-        let outcome = container.read_block(&mut input, &mut read);
+        let outcome = container.read_block(&mut input, &check_count, &mut read);
         outcome.map_err(|error| error.within(format_args!("Avro block at byte {start}")))?;
     }
     Ok(())
 }
 
-/// What the file's header says, and how much its blocks have decompressed to so far.
+/// What the file's header says, and what its blocks have come to so far.
 struct Container<'a> {
     schema: Schema,
     codec: Codec,
     sync_marker: &'a [u8],
-    decompressed_len: usize,
+    allowance: Allowance,
+    record_count: u64,
 }
 
 impl<'a> Container<'a> {
@@ -71,13 +76,15 @@ impl<'a> Container<'a> {
             schema: Schema::parse(schema).map_err(|error| error.within("schema"))?,
             codec: Codec::named(codec)?,
             sync_marker: input.take(SYNC_LEN)?,
-            decompressed_len: 0,
+            allowance: input.allowance,
+            record_count: 0,
         })
     }
 
     fn read_block(
         &mut self,
         input: &mut Decoder,
+        check_count: &impl Fn(u64) -> Result<()>,
         read: &mut impl FnMut(&mut Decoder, &Schema) -> Result<()>,
     ) -> Result<()> {
         let count: u64 = input.integer(&Schema::Integer)?;
@@ -85,10 +92,12 @@ impl<'a> Container<'a> {
         if input.take(SYNC_LEN)? != self.sync_marker {
             return Err(Error::corrupt("the sync marker is wrong"));
         }
-        let block = self.codec.decompress(compressed, DECOMPRESSED_LEN_MAX - self.decompressed_len)?;
-        self.decompressed_len += block.len();
+        self.record_count = self.record_count.saturating_add(count);
+        check_count(self.record_count)?;
+        let block = self.decompress(compressed, count)?;
 
         let mut records = Decoder::new(&block);
+        records.allowance = self.allowance;
         for index in 0..count {
             let outcome = read_record(&mut records, &self.schema, read);
             outcome.map_err(|error| error.within(format_args!("record {index}")))?;
@@ -97,7 +106,22 @@ impl<'a> Container<'a> {
         if extra > 0 {
             return Err(Error::corrupt(format!("{extra} bytes follow the last record")));
         }
+        self.allowance = records.allowance;
         Ok(())
+    }
+
+    /// Decompresses a block of `count` records.
+    fn decompress(&mut self, compressed: Bytes, count: u64) -> Result<Bytes> {
+        let records_len_max = RECORD_LEN_MAX.saturating_mul(count as usize);
+        let limit = records_len_max.min(self.allowance.bytes());
+        let Some(block) = self.codec.decompress(compressed, limit)? else {
+            if limit == records_len_max {
+                return Err(Error::limit(format!("its {count} records expand beyond {limit} bytes")));
+            }
+            return Err(self.allowance.exceeded());
+        };
+        self.allowance.charge_bytes(block.len())?;
+        Ok(block)
     }
 }
 

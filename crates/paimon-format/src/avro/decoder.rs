@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 
+use super::allowance::Allowance;
 use super::name::NameSet;
 use super::{Name, Schema};
 use crate::{Error, Result};
@@ -10,11 +11,18 @@ use crate::{Error, Result};
 pub(crate) struct Decoder<'a> {
     block: &'a Bytes,
     rest: &'a [u8],
+    pub(super) allowance: Allowance,
 }
 
 impl<'a> Decoder<'a> {
     pub(super) fn new(block: &'a Bytes) -> Self {
-        Self { block, rest: block }
+        Self { block, rest: block, allowance: Allowance::for_file_of(block.len()) }
+    }
+
+    /// Fails unless the file may still take the memory for `count` things of `size` bytes.
+    #[inline]
+    pub(crate) fn charge(&mut self, count: usize, size: usize) -> Result<()> {
+        self.allowance.charge_bytes(count.saturating_mul(size))
     }
 
     pub(crate) fn rest(&self) -> &'a [u8] {
@@ -99,9 +107,12 @@ impl<'a> Decoder<'a> {
     }
 
     pub(crate) fn texts(&mut self, schema: &Schema) -> Result<Vec<String>> {
-        self.array(schema, |decoder, item| match item {
-            Some(item) => Ok(decoder.text(item)?.to_owned()),
-            None => Err(expected("text")),
+        /// What an allocator sets aside for the shortest text.
+        const LEAST_ALLOCATION: usize = 32;
+        self.array(schema, |decoder, item| {
+            let text = decoder.text(item.ok_or_else(|| expected("text"))?)?;
+            decoder.charge(1, text.len().max(LEAST_ALLOCATION))?;
+            Ok(text.to_owned())
         })
     }
 
@@ -112,13 +123,12 @@ impl<'a> Decoder<'a> {
         schema: &Schema,
         mut read: impl FnMut(&mut Self, Option<&Schema>) -> Result<T>,
     ) -> Result<Vec<T>> {
-        /// A count is only a claim until its items have been read.
-        const RESERVED_MAX: u64 = 1024;
         let Schema::Array(item) = schema else { return Err(expected("an array")) };
         let mut items = Vec::new();
         while let count @ 1.. = self.item_count()? {
+            self.charge(count, size_of::<T>())?;
             if items.is_empty() {
-                items.reserve_exact(count.min(RESERVED_MAX) as usize);
+                items.reserve_exact(count);
             }
             for _ in 0..count {
                 let item = self.branch(item)?;
@@ -130,13 +140,17 @@ impl<'a> Decoder<'a> {
 
     /// The number of items in the next block of an array or map. Zero ends it.
     #[inline]
-    pub(super) fn item_count(&mut self) -> Result<u64> {
+    pub(super) fn item_count(&mut self) -> Result<usize> {
         let count = self.long()?;
         // A negative count is followed by the size of its items.
         if count < 0 {
             let _byte_size = self.long()?;
         }
-        Ok(count.unsigned_abs())
+        // Every item takes a byte at least.
+        match usize::try_from(count.unsigned_abs()) {
+            Ok(count) if count <= self.rest.len() => Ok(count),
+            _ => Err(too_many_items(count.unsigned_abs(), self.rest.len())),
+        }
     }
 
     /// Calls `read` for each field that is not null, and returns the names of those fields.
@@ -200,6 +214,11 @@ impl<'a> Decoder<'a> {
 #[cold]
 fn truncated() -> Error {
     Error::corrupt("the data is truncated")
+}
+
+#[cold]
+fn too_many_items(count: u64, len: usize) -> Error {
+    Error::corrupt(format!("{len} bytes cannot hold {count} items"))
 }
 
 #[cold]

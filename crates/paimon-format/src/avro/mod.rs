@@ -3,6 +3,7 @@
 //! No generic values are built. The file's own schema is reduced to a [`Schema`], with each field's name
 //! looked up once, and a [`Decoder`] walks schema and bytes together while the caller picks fields.
 
+mod allowance;
 mod codec;
 mod container;
 mod decoder;

@@ -11,6 +11,9 @@ use crate::{Error, Result};
 /// Bounds the decoder's recursion. Manifests nest less than ten deep.
 const DEPTH_MAX: usize = 32;
 
+/// Each type within a namespace repeats it in its own name, so long ones would take quadratic memory.
+const NAME_LEN_MAX: usize = 1024;
+
 /// An Avro schema, reduced to how its values are laid out.
 ///
 /// Every schema but `Null` takes at least one byte, and `Null` occurs only in unions. So the bytes
@@ -99,6 +102,9 @@ impl Parser {
     fn define(&mut self, keyword: &str, json: &Json, namespace: &str) -> Result<Parsed> {
         let namespace = json["namespace"].as_str().unwrap_or(namespace);
         let name = full_name(json["name"].as_str().unwrap_or_default(), namespace);
+        if name.len() > NAME_LEN_MAX {
+            return Err(Error::limit(format!("a type's name has more than {NAME_LEN_MAX} bytes")));
+        }
         let parsed = match (keyword, json["size"].as_u64(), json["fields"].as_array()) {
             ("enum", ..) => nest(Schema::Integer, 0)?,
             ("fixed", Some(size @ 1..=0x7FFF_FFFF), _) => nest(Schema::Fixed(size as usize), 0)?,

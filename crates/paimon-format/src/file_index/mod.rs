@@ -137,6 +137,11 @@ fn read_head(bytes: &Bytes) -> Result<Vec<Index>> {
             }
         }
     }
+    // Many indexes with one large body would each cost a search of it.
+    let claimed: usize = indexes.iter().flat_map(|index| &index.body).map(|body| body.len()).sum();
+    if claimed > bodies.len() {
+        return Err(Error::corrupt(format!("{} bytes cannot hold indexes of {claimed}", bodies.len())));
+    }
     Ok(indexes)
 }
 

@@ -338,3 +338,11 @@ fn damage_never_panics() {
         }
     }
 }
+
+#[test]
+fn indexes_cannot_share_a_body() {
+    let index = [&[0, 3][..], b"bsi", &be(53), &be(100)].concat();
+    let head = [&MAGIC.to_be_bytes()[..], &be(1), &be(53), &be(1), &[0, 1, b'c'], &be(2), &index.repeat(2)];
+    let error = FileIndex::parse([head.concat(), vec![0; 100]].concat().into()).unwrap_err();
+    assert_eq!(error.to_string(), "file index: 100 bytes cannot hold indexes of 200");
+}

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{check_version, read_is_add, read_stats};
-use crate::avro::{Decoder, Name, Schema, for_each_record};
+use super::{ManifestMeta, check_version, for_each_entry, read_is_add, read_stats};
+use crate::avro::{Decoder, Name, Schema};
 use crate::{BinaryRow, Result, Stats};
 
 /// The addition or deletion of one data file.
@@ -59,9 +59,19 @@ pub struct ManifestEntry {
 
 /// Decodes a manifest.
 pub fn read_manifest(file: Bytes) -> Result<Vec<ManifestEntry>> {
+    read_entries(&file, None)
+}
+
+/// Decodes a manifest, and stops at the first block that takes it past the number of entries in its list.
+pub fn read_listed_manifest(file: Bytes, listed: &ManifestMeta) -> Result<Vec<ManifestEntry>> {
+    read_entries(&file, Some(listed.entry_count()))
+}
+
+fn read_entries(file: &Bytes, listed: Option<u64>) -> Result<Vec<ManifestEntry>> {
     let mut entries = Vec::new();
     let mut last_columns = LastColumns::default();
-    for_each_record(&file, |decoder, schema| {
+    for_each_entry(file, listed, |decoder, schema| {
+        decoder.charge(1, size_of::<ManifestEntry>())?;
         // An entry is large, so it is filled in where it will stay.
         read_entry(decoder, schema, entries.push_mut(ManifestEntry::default()), &mut last_columns)
     })?;

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::{check_version, read_is_add};
-use crate::avro::{Decoder, Name, Schema, for_each_record};
+use super::{check_version, for_each_entry, read_is_add};
+use crate::avro::{Decoder, Name, Schema};
 use crate::deletion_vector::FRAME_LEN;
 use crate::{BinaryRow, Error, Result};
 
@@ -43,7 +43,7 @@ impl DeletionEntry {
 /// Decodes an index manifest into one entry for each deletion vector. Other indexes are left out.
 pub fn read_index_manifest(file: Bytes) -> Result<Vec<DeletionEntry>> {
     let mut entries = Vec::new();
-    for_each_record(&file, |decoder, schema| read_index_file(decoder, schema, &mut entries))?;
+    for_each_entry(&file, None, |decoder, schema| read_index_file(decoder, schema, &mut entries))?;
     Ok(entries)
 }
 
@@ -60,7 +60,7 @@ fn read_index_file(decoder: &mut Decoder, schema: &Schema, entries: &mut Vec<Del
     use Name::*;
     let mut file = DeletionEntry::default();
     let mut is_add = false;
-    let mut holds_vectors = false;
+    let mut index_type = String::new();
     let mut vector_count = 0_i64;
     let mut vectors = Vec::new();
     let present = decoder.record(schema, |decoder, name, schema| {
@@ -69,7 +69,7 @@ fn read_index_file(decoder: &mut Decoder, schema: &Schema, entries: &mut Vec<Del
             Kind => is_add = read_is_add(decoder, schema)?,
             Partition => file.partition = decoder.bytes(schema)?.into(),
             Bucket => file.bucket = decoder.integer(schema)?,
-            IndexType => holds_vectors = decoder.text(schema)? == "DELETION_VECTORS",
+            IndexType => index_type = decoder.text(schema)?.to_owned(),
             FileName => file.index_file = decoder.text(schema)?.to_owned(),
             FileSize => file.index_file_size = decoder.integer(schema)?,
             RowCount => vector_count = decoder.integer(schema)?,
@@ -80,17 +80,49 @@ fn read_index_file(decoder: &mut Decoder, schema: &Schema, entries: &mut Vec<Del
         Ok(())
     })?;
     present.require(&[Version, Kind, Partition, Bucket, IndexType, FileName, FileSize, RowCount])?;
-    if !holds_vectors {
+    let in_index_file = |error: Error| error.within(format_args!("index file `{}`", file.index_file));
+    if index_type != "DELETION_VECTORS" {
+        if !vectors.is_empty() {
+            let cause = format!("it lists deletion vectors, but its type is {index_type:?}");
+            return Err(in_index_file(Error::corrupt(cause)));
+        }
         return Ok(());
     }
     if !is_add {
         return Err(Error::unsupported("an index manifest that removes deletion vectors"));
     }
-    if vectors.is_empty() && vector_count != 0 {
-        return Err(Error::corrupt(format!("the deletion vectors in `{}` are not listed", file.index_file)));
-    }
+    check_vectors(&vectors, vector_count, file.index_file_size).map_err(in_index_file)?;
+
+    let names_len = file.index_file.len() + file.external_path.as_ref().map_or(0, String::len);
+    decoder.charge(vectors.len(), size_of::<DeletionEntry>() + names_len)?;
     for Vector { data_file, offset, length, cardinality } in vectors {
         entries.push(DeletionEntry { data_file, offset, length, cardinality, ..file.clone() });
+    }
+    Ok(())
+}
+
+/// Compares the vectors of an index file with what its entry says of the whole file.
+fn check_vectors(vectors: &[Vector], count: i64, file_size: u64) -> Result<()> {
+    if usize::try_from(count) != Ok(vectors.len()) {
+        return Err(Error::corrupt(format!("it lists {} of its {count} deletion vectors", vectors.len())));
+    }
+    let mut offsets = Vec::with_capacity(vectors.len());
+    let mut total_len = 0_u64;
+    for Vector { data_file, offset, length, .. } in vectors {
+        if offset.saturating_add(*length) > file_size {
+            let cause = format!("the deletion vector of {data_file} ends beyond its {file_size} bytes");
+            return Err(Error::corrupt(cause));
+        }
+        offsets.push(*offset);
+        total_len = total_len.saturating_add(*length);
+    }
+    // A damaged offset that lands on another vector passes that one's checksum. Sharing is only believed of a
+    // file that is too short to hold each vector.
+    offsets.sort_unstable();
+    if total_len <= file_size
+        && let Some([offset, _]) = offsets.array_windows().find(|[this, next]| this == next)
+    {
+        return Err(Error::corrupt(format!("two deletion vectors start at byte {offset}")));
     }
     Ok(())
 }

@@ -4,8 +4,8 @@ use std::ops::RangeInclusive;
 
 use bytes::Bytes;
 
-use super::{check_version, read_stats};
-use crate::avro::{Decoder, Name, Schema, for_each_record};
+use super::{check_version, for_each_entry, read_stats};
+use crate::avro::{Decoder, Name, Schema};
 use crate::{Result, Stats};
 
 /// What a manifest list says about one manifest.
@@ -27,10 +27,18 @@ pub struct ManifestMeta {
     pub levels: Option<RangeInclusive<i32>>,
 }
 
+impl ManifestMeta {
+    /// The number of entries of both kinds.
+    pub fn entry_count(&self) -> u64 {
+        self.added_files.saturating_add(self.deleted_files)
+    }
+}
+
 /// Decodes a snapshot's base or delta manifest list.
 pub fn read_manifest_list(file: Bytes) -> Result<Vec<ManifestMeta>> {
     let mut manifests = Vec::new();
-    for_each_record(&file, |decoder, schema| {
+    for_each_entry(&file, None, |decoder, schema| {
+        decoder.charge(1, size_of::<ManifestMeta>())?;
         manifests.push(read_meta(decoder, schema)?);
         Ok(())
     })?;

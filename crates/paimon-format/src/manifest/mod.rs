@@ -4,12 +4,40 @@ mod entry;
 mod index;
 mod list;
 
-pub use entry::{ManifestEntry, read_manifest};
+pub use entry::{ManifestEntry, read_listed_manifest, read_manifest};
 pub use index::{DeletionEntry, read_index_manifest};
 pub use list::{ManifestMeta, read_manifest_list};
 
-use crate::avro::{Decoder, Name, Schema};
+use bytes::Bytes;
+
+use crate::avro::{Decoder, Name, Schema, for_each_record};
 use crate::{Error, Result, Stats};
+
+/// Each entry names a file of its own, which takes a byte or more however it is compressed.
+const ENTRIES_PER_BYTE_MAX: u64 = 2;
+
+/// Calls `read` for each record. `listed` is their number, if another file gives it.
+fn for_each_entry(
+    file: &Bytes,
+    listed: Option<u64>,
+    read: impl FnMut(&mut Decoder, &Schema) -> Result<()>,
+) -> Result<()> {
+    let len = file.len() as u64;
+    let check_count = |count: u64| {
+        if let Some(listed) = listed
+            && count > listed
+        {
+            return Err(Error::corrupt(format!(
+                "it has at least {count} entries where its list says {listed}"
+            )));
+        }
+        if count > len * ENTRIES_PER_BYTE_MAX {
+            return Err(Error::corrupt(format!("it claims more records than {len} bytes can hold")));
+        }
+        Ok(())
+    };
+    for_each_record(file, check_count, read)
+}
 
 fn check_version(decoder: &mut Decoder, schema: &Schema, known: i64) -> Result<()> {
     let version: i64 = decoder.integer(schema)?;

@@ -173,13 +173,19 @@ fn list_fields(version: i64) -> Vec<(&'static str, Typed)> {
 }
 
 fn index_file(index_type: &str, has_vectors: bool) -> Typed {
+    record("index", index_fields(index_type, has_vectors, 33))
+}
+
+/// Lists two vectors of 24 bytes in a file of 57.
+fn index_fields(index_type: &str, has_vectors: bool, second_offset: i64) -> Vec<(&'static str, Typed)> {
     let vector = |name, offset| {
         let count = nullable(true, long(2));
         let fields =
             vec![("f0", string(name)), ("f1", long(offset)), ("f2", long(24)), ("_CARDINALITY", count)];
         nullable(true, record("vector", fields))
     };
-    let fields = vec![
+    let vectors = array(vec![vector("a", 1), vector("b", second_offset)]);
+    vec![
         ("_VERSION", long(1)),
         ("_KIND", long(0)),
         ("_PARTITION", bytes(b"partition")),
@@ -188,22 +194,39 @@ fn index_file(index_type: &str, has_vectors: bool) -> Typed {
         ("_FILE_NAME", string("index-0")),
         ("_FILE_SIZE", long(57)),
         ("_ROW_COUNT", long(2)),
-        ("_DELETIONS_VECTORS_RANGES", nullable(has_vectors, array(vec![vector("a", 1), vector("b", 33)]))),
-    ];
-    record("index", fields)
+        ("_DELETIONS_VECTORS_RANGES", nullable(has_vectors, vectors)),
+    ]
 }
 
 /// A file of one block, for schemas and codecs that `apache-avro` is not built to write.
-fn container(schema: &str, codec: &str, count: u8, block: &[u8]) -> Bytes {
-    let sized = |bytes: &[u8]| {
-        let zigzag = bytes.len() * 2;
-        [&[zigzag as u8 | 0x80, (zigzag >> 7) as u8], bytes].concat()
-    };
+fn container(schema: &str, codec: &str, count: usize, block: &[u8]) -> Bytes {
     let metadata = ["avro.schema", schema, "avro.codec", codec].map(|text| sized(text.as_bytes())).concat();
     let sync_marker = [7; 16];
     // The metadata is a map of two entries. Avro doubles a number that is not negative.
     let header = [&b"Obj\x01"[..], &[2 * 2], &metadata, &[0], &sync_marker].concat();
-    [&header[..], &[count * 2], &sized(block), &sync_marker].concat().into()
+    [&header[..], &varint(count), &sized(block), &sync_marker].concat().into()
+}
+
+fn varint(number: usize) -> Vec<u8> {
+    let mut zigzag = number * 2;
+    let mut bytes = Vec::new();
+    while zigzag >= 0x80 {
+        bytes.push(zigzag as u8 | 0x80);
+        zigzag >>= 7;
+    }
+    bytes.push(zigzag as u8);
+    bytes
+}
+
+fn sized(bytes: &[u8]) -> Vec<u8> {
+    [&varint(bytes.len()), bytes].concat()
+}
+
+/// A small file whose one block claims `count` records and decompresses to `block`.
+fn compressed(schema: &Json, count: usize, block: &[u8]) -> Bytes {
+    let mut frame = Vec::with_capacity(1 << 16);
+    zstd_safe::compress(&mut frame, block, 1).unwrap();
+    container(&schema.to_string(), "zstandard", count, &frame)
 }
 
 #[test]
@@ -264,6 +287,72 @@ fn an_index_manifest_gives_one_entry_for_each_vector() {
 }
 
 #[test]
+fn an_index_manifest_that_contradicts_itself_is_an_error() {
+    let mut miscounted = index_fields("DELETION_VECTORS", true, 33);
+    miscounted[7] = ("_ROW_COUNT", long(3));
+    for (fields, cause) in [
+        (miscounted, "it lists 2 of its 3 deletion vectors"),
+        (index_fields("DELETION_VECTORR", true, 33), "its type is \"DELETION_VECTORR\""),
+        (index_fields("DELETION_VECTORS", true, 1), "two deletion vectors start at byte 1"),
+        (index_fields("DELETION_VECTORS", true, 34), "vector of b ends beyond its 57 bytes"),
+    ] {
+        let error = read_index_manifest(write(vec![record("index", fields)], Codec::Null)).unwrap_err();
+        assert!(error.to_string().ends_with(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_count_of_records_is_checked_before_its_block_is_decompressed() {
+    let file = container("\"int\"", "zstandard", 100_000, b"no frame");
+    let errors = [
+        read_manifest(file.clone()).unwrap_err(),
+        read_manifest_list(file.clone()).unwrap_err(),
+        read_index_manifest(file.clone()).unwrap_err(),
+    ];
+    for error in errors {
+        assert!(error.to_string().contains("more records than"), "{error}");
+    }
+    let listed = ManifestMeta { added_files: 1, ..ManifestMeta::default() };
+    let error = read_listed_manifest(file, &listed).unwrap_err();
+    assert!(error.to_string().ends_with("at least 100000 entries where its list says 1"), "{error}");
+}
+
+#[test]
+fn a_small_file_cannot_take_much_memory() {
+    let assert_limited = |error: Error| {
+        assert_eq!(error.kind(), ErrorKind::Limit, "{error}");
+        assert!(error.to_string().contains("expands beyond its limit"), "{error}");
+    };
+    assert_limited(read_manifest(compressed(&json!("bytes"), 1, &vec![0; 8 << 20])).unwrap_err());
+
+    // These blocks are within the limit, but their items of one byte each become larger values.
+    let items = [varint(500_000), vec![0; 500_001]].concat();
+    let counts = record("stats", vec![("_NULL_COUNTS", array(vec![long(0)]))]);
+    let list = record("meta", vec![("_PARTITION_STATS", counts)]);
+    assert_limited(read_manifest_list(compressed(&list.schema, 1, &items)).unwrap_err());
+    let file = record("file", vec![("_EXTRA_FILES", array(vec![string("")]))]);
+    let entry = record("entry", vec![("_FILE", file)]);
+    assert_limited(read_manifest(compressed(&entry.schema, 1, &items)).unwrap_err());
+
+    // Each vector gets a copy of its index file's name.
+    let mut fields = index_fields("DELETION_VECTORS", true, 33);
+    let vector = record("vector", vec![("f0", string("a")), ("f1", long(1)), ("f2", long(24))]);
+    fields[5] = ("_FILE_NAME", string(&"i".repeat(100_000)));
+    fields[7] = ("_ROW_COUNT", long(1000));
+    fields[8] = ("_DELETIONS_VECTORS_RANGES", array(vec![vector; 1000]));
+    let index = write(vec![record("index", fields)], Codec::Deflate(Default::default()));
+    assert_limited(read_index_manifest(index).unwrap_err());
+}
+
+#[test]
+fn a_count_of_items_is_checked_against_the_bytes_that_are_left() {
+    let list = record("meta", vec![("unused", array(vec![long(0)]))]);
+    let file = container(&list.schema.to_string(), "null", 1, &[varint(1 << 60), vec![0; 3]].concat());
+    let error = read_manifest_list(file).unwrap_err();
+    assert!(error.to_string().contains("3 bytes cannot hold"), "{error}");
+}
+
+#[test]
 fn other_formats_are_refused_by_name() {
     for (file, name) in [
         ("ORC...".into(), "ORC"),
@@ -284,6 +373,7 @@ fn schemas_that_would_run_away_are_refused() {
     for (schema, cause) in [
         (record("r", json!(["null", "r"])), "recursive"),
         (record("r", json!({"type": "array", "items": "null"})), "nothing but nulls"),
+        (record(&"r".repeat(2000), json!("int")), "name has more than"),
         ([record("r0", json!("int"))].into_iter().chain(chain).collect(), "deep"),
     ] {
         let error = read_manifest(container(&schema.to_string(), "null", 0, &[])).unwrap_err();

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream, try_join};
 use pagehop_base::{Error, Result};
 use pagehop_paimon_format::{
-    DeletionEntry, ManifestEntry, ManifestMeta, Snapshot, read_index_manifest, read_manifest,
+    DeletionEntry, ManifestEntry, ManifestMeta, Snapshot, read_index_manifest, read_listed_manifest,
     read_manifest_list,
 };
 use pagehop_storage::{Files, Location};
@@ -54,8 +54,9 @@ impl Manifests<'_> {
     }
 
     async fn manifest(&self, listed: &ManifestMeta) -> Result<Records<ManifestEntry>> {
-        let entries = self.read(&listed.name, Some(listed.size), read_manifest).await?;
-        let expected = listed.added_files.saturating_add(listed.deleted_files);
+        let entries =
+            self.read(&listed.name, Some(listed.size), |file| read_listed_manifest(file, listed)).await?;
+        let expected = listed.entry_count();
         if entries.len() as u64 != expected {
             let cause = format!("it has {} entries where its list says {expected}", entries.len());
             return Err(Error::corrupt(cause)).at(&self.location.join(&listed.name));
@@ -75,7 +76,7 @@ impl Manifests<'_> {
         &self,
         name: &str,
         size: Option<u64>,
-        decode: fn(Bytes) -> Result<Vec<T>>,
+        decode: impl FnOnce(Bytes) -> Result<Vec<T>>,
     ) -> Result<Records<T>> {
         let mut location = self.location.join(name).immutable();
         if let Some(size) = size {
