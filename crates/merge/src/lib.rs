@@ -49,6 +49,7 @@
 mod error;
 mod fold;
 mod functions;
+mod identity;
 mod merger;
 mod options;
 mod order;

@@ -44,9 +44,10 @@ impl Arithmetic {
             DataType::Float64 => self.fold_with::<Float64Type>(column, history, unchecked),
             DataType::Decimal128(precision @ 1..=38, scale @ 0..=38) => {
                 let decimal = DecimalType::new(precision, scale.unsigned_abs());
-                self.fold_with::<Decimal128Type>(column, history, |a, operator, b| {
-                    decimal.apply(a, operator, b)
-                })
+                let apply = |a, operator, b| decimal.apply(a, operator, b);
+                let results = self.fold_with::<Decimal128Type>(column, history, apply)?;
+                decimal.check_results(results.as_primitive())?;
+                Ok(results)
             }
             ref other => Err(wrong_type(other)),
         }

@@ -5,18 +5,28 @@ use std::slice;
 
 use arrow_array::ArrayRef;
 use arrow_row::{Row, Rows};
+use arrow_schema::DataType;
 use pagehop_base::Result;
 
 use super::elements::{Collections, Elements, Keyed};
 use super::history::{Aggregator, History};
-use crate::order::encode_tuples;
+use crate::identity::identities;
 
 pub(super) fn fold(column: &ArrayRef, history: &History, distinct: bool) -> Result<ArrayRef> {
     let lists = Collections::of_lists(column)?;
     let compares_elements = distinct || history.has_retracts();
     let identities =
-        if compares_elements { Some(encode_tuples(slice::from_ref(&lists.elements))?) } else { None };
-    lists.fold(history, Collector { lists: &lists, identities: identities.as_ref(), distinct })
+        if compares_elements { Some(identities(slice::from_ref(&lists.elements))?) } else { None };
+    let keeps_duplicates = is_compared_one_by_one(lists.elements.data_type());
+    lists.fold(
+        history,
+        Collector { lists: &lists, identities: identities.as_ref(), distinct, keeps_duplicates },
+    )
+}
+
+/// Java puts other elements into a hash set. These it compares only as they are added.
+fn is_compared_one_by_one(element: &DataType) -> bool {
+    element.is_nested() || element.is_binary()
 }
 
 struct Collector<'a> {
@@ -24,6 +34,8 @@ struct Collector<'a> {
     /// Equal for equal elements. Plain concatenation does without them.
     identities: Option<&'a Rows>,
     distinct: bool,
+    /// Whether duplicates stay in a list that took the row's place without going through the function.
+    keeps_duplicates: bool,
 }
 
 impl<'a> Collector<'a> {
@@ -44,6 +56,13 @@ impl<'a> Collector<'a> {
     fn to_set(&self, elements: Elements<'a>) -> Keyed<'a> {
         match elements {
             Elements::Keyed(set) => set,
+            Elements::Listed(list) if self.keeps_duplicates => {
+                let mut bag = Keyed::new();
+                for element in list {
+                    bag.append(self.identity(element), element);
+                }
+                bag
+            }
             Elements::Listed(list) => {
                 let mut set = Keyed::new();
                 self.add_distinct(&mut set, list);

@@ -1,5 +1,7 @@
 //! Decimal arithmetic as Java Paimon does it: rounded half up, and null when out of range.
 
+use arrow_array::Decimal128Array;
+use arrow_array::types::{Decimal128Type, DecimalType as _};
 use arrow_buffer::i256;
 use pagehop_base::{Error, Result};
 
@@ -43,6 +45,19 @@ impl DecimalType {
         Ok(result.filter(|&value| self.is_in_range(value, operator)))
     }
 
+    /// Java returns a sum with more digits than its type has, if it fits a `long`. No Arrow array may hold that,
+    /// and a null would not be Java's row.
+    pub(super) fn check_results(self, results: &Decimal128Array) -> Result<()> {
+        let overflows = |result: Option<i128>| result.is_some_and(|value| value.unsigned_abs() >= self.limit);
+        let Some(index) = results.iter().position(overflows) else { return Ok(()) };
+        Err(Error::limit(format!(
+            "its result {} overflows the precision of DECIMAL({}, {})",
+            decimal_text(results, index),
+            results.precision(),
+            results.scale()
+        )))
+    }
+
     fn is_in_range(self, result: i128, operator: Operator) -> bool {
         if result.unsigned_abs() < self.limit {
             return true;
@@ -51,6 +66,11 @@ impl DecimalType {
         let is_sum = matches!(operator, Operator::Add | Operator::Subtract);
         self.is_compact && is_sum && i64::try_from(result).is_ok()
     }
+}
+
+/// All digits of a value. Arrow would show only as many as the precision has.
+fn decimal_text(values: &Decimal128Array, index: usize) -> String {
+    Decimal128Type::format_decimal(values.value(index), Decimal128Type::MAX_PRECISION, values.scale())
 }
 
 /// Rounds a half away from zero. `None` if the quotient exceeds an `i128`.

@@ -1,8 +1,8 @@
 //! What the functions on lists and maps share. They fold indices of elements, and move the elements
 //! once at the end.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -22,7 +22,7 @@ use super::wrong_type;
 pub(super) enum Elements<'a, E = usize> {
     /// As a record has them, or as plain appending leaves them.
     Listed(Vec<E>),
-    /// With distinct keys. The row keeps this form from record to record, so that a record costs its own size and
+    /// Found by their keys. The row keeps this form from record to record, so that a record costs its own size and
     /// not that of the row.
     Keyed(Keyed<'a, E>),
 }
@@ -141,13 +141,15 @@ pub(super) fn nested_field<'a>(rows: &'a StructArray, name: &str) -> Result<&'a 
 pub(super) struct Keyed<'a, E = usize> {
     /// For each key, an index into `slots`.
     positions: HashMap<Row<'a>, usize>,
+    /// For a key that was appended several times, the indices after that one.
+    duplicates: HashMap<Row<'a>, VecDeque<usize>>,
     /// A removed element leaves a `None`, so that the others keep their positions.
     slots: Vec<Option<E>>,
 }
 
 impl<'a, E> Keyed<'a, E> {
     pub(super) fn new() -> Self {
-        Self { positions: HashMap::new(), slots: Vec::new() }
+        Self { positions: HashMap::new(), duplicates: HashMap::new(), slots: Vec::new() }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -170,9 +172,24 @@ impl<'a, E> Keyed<'a, E> {
         }
     }
 
+    /// Appends an element even if its key has one.
+    pub(super) fn append(&mut self, key: Row<'a>, element: E) {
+        match self.positions.entry(key) {
+            Entry::Occupied(_) => self.duplicates.entry(key).or_default().push_back(self.slots.len()),
+            Entry::Vacant(entry) => {
+                entry.insert(self.slots.len());
+            }
+        }
+        self.slots.push(Some(element));
+    }
+
+    /// Removes the first element of `key`.
     pub(super) fn remove(&mut self, key: Row<'a>) {
         if let Some(position) = self.positions.remove(&key) {
             self.slots[position] = None;
+        }
+        if let Some(next) = self.duplicates.get_mut(&key).and_then(VecDeque::pop_front) {
+            self.positions.insert(key, next);
         }
     }
 }

@@ -11,6 +11,7 @@ use pagehop_base::{Error, Result};
 use super::elements::{Collections, Elements, Keyed, gather, nested_field};
 use super::history::{Aggregator, History};
 use super::wrong_type;
+use crate::identity::identities;
 use crate::options::{NestedOptions, OnNullKey};
 use crate::order::encode_tuples;
 
@@ -62,7 +63,9 @@ impl<'a> NestedTable<'a> {
             _ => return Err(wrong_type(column.data_type())),
         };
         let key_fields = nested_fields(&rows, &options.key)?;
-        let identities = encode_tuples(if key_fields.is_empty() { rows.columns() } else { &key_fields })?;
+        // Java compares whole rows by their values, but keys by their bytes, in which the order of a map counts.
+        let identities =
+            if key_fields.is_empty() { identities(rows.columns())? } else { encode_tuples(&key_fields)? };
         Ok(Self { lists, rows, key_fields, identities, on_null_key: options.on_null_key })
     }
 

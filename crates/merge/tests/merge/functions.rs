@@ -76,6 +76,18 @@ fn decimals_round_half_up_and_overflow_to_null() {
 }
 
 #[test]
+fn a_narrow_decimal_sum_may_pass_its_precision_but_not_end_there() {
+    let cents =
+        |values: &[i128]| Decimal128Array::from(values.to_vec()).with_precision_and_scale(3, 2).unwrap();
+    assert_eq!(fold("sum", "++-", cents(&[999, 999, 999])), "9.99");
+    for (history, values, result) in [("++", [999, 1], "10.00"), ("--", [999, 999], "-19.98")] {
+        let error = try_fold("sum", history, cents(&values)).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Limit);
+        assert!(error.to_string().contains(&format!("{result} overflows")), "{error}");
+    }
+}
+
+#[test]
 fn booleans_combine_and_do_not_retract() {
     let flags = || BooleanArray::from(vec![Some(true), None, Some(false)]);
     assert_eq!(fold("bool_and", "+++", flags()), "false");
