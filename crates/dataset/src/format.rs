@@ -1,12 +1,13 @@
 //! The seam between this crate and a file format.
 
 use std::any::Any;
+use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{Fields, SchemaRef};
+use arrow_schema::{Fields, SchemaRef, TimeUnit};
 use futures::future::BoxFuture;
 use pagehop_base::{Annotations, ArrowTypes, Result, SharedMetrics};
 use pagehop_predicate::{Column, Domain, Filter, Test};
@@ -104,6 +105,8 @@ pub struct FileRequest<'a> {
     pub row_numbers: Option<&'a str>,
     /// The types to return, where there is a choice.
     pub types: ArrowTypes,
+    /// For the INT96 values at or below some paths, in place of the unit in `types`.
+    pub int96_units: &'a HashMap<Column, TimeUnit>,
     /// Whether to believe the file's statistics and indexes.
     pub use_indexes: bool,
 }

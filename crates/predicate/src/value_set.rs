@@ -56,6 +56,17 @@ impl ValueSet {
         Self { starts_inside: !self.starts_inside, ..self }
     }
 
+    /// The same set of instants, in ticks of which `factor` make one. Each belongs if it does when rounded down.
+    pub fn in_finer_ticks(mut self, factor: i64) -> Self {
+        for edge in &mut self.edges {
+            if let Key::Int(ticks) = edge {
+                // An instant has at most 128 bits, so this cannot overflow.
+                *ticks = ticks.wrapping_mul(factor.into());
+            }
+        }
+        self
+    }
+
     /// The values in any of `sets`, found with one sort however many there are.
     pub fn union(sets: impl IntoIterator<Item = Self>) -> Self {
         // A sweep over all edges in order, where `depth` is how many of the sets hold the current key.

@@ -6,7 +6,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 
-use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use pagehop_base::{ArrowTypes, Error, Result};
 use pagehop_decode::{Cpu, Matcher};
 use pagehop_predicate::{Column, Domain, Filter, Test};
@@ -94,9 +94,24 @@ impl ScanTest {
 impl Binding {
     /// Checks `request` against the file's schema. Nothing is read.
     pub fn new(file: &FileMetadata, request: Request) -> Result<Self> {
+        Self::with_int96_units(file, request, &HashMap::new())
+    }
+
+    /// The same, where INT96 values at or below some paths have a unit of their own.
+    pub fn with_int96_units(
+        file: &FileMetadata,
+        request: Request,
+        units: &HashMap<Column, TimeUnit>,
+    ) -> Result<Self> {
+        let mut int96_units = HashMap::new();
+        for (path, &unit) in units {
+            let (_, node) = file.schema.find_projected(path)?;
+            int96_units.extend(node.leaves.clone().map(|leaf| (leaf, unit)));
+        }
         let mut binder = Binder {
             file,
             types: request.types,
+            int96_units,
             columns: Vec::new(),
             by_leaf: HashMap::new(),
             tests: Vec::new(),
@@ -157,6 +172,8 @@ impl FileMetadata {
 struct Binder<'a> {
     file: &'a FileMetadata,
     types: ArrowTypes,
+    /// For some of the file's leaves, in place of the unit in `types`.
+    int96_units: HashMap<usize, TimeUnit>,
     columns: Vec<ScanColumn>,
     /// The position in `columns` of each of the file's leaves that is there.
     by_leaf: HashMap<usize, usize>,
@@ -169,7 +186,8 @@ impl Binder<'_> {
         if let Some(&column) = self.by_leaf.get(&leaf) {
             return Ok(column);
         }
-        let stored = LeafColumn::new(self.file, leaf, self.types)?;
+        let int96_unit = self.int96_units.get(&leaf).copied().or(self.types.int96_unit);
+        let stored = LeafColumn::new(self.file, leaf, ArrowTypes { int96_unit, ..self.types })?;
         self.by_leaf.insert(leaf, self.columns.len());
         self.columns.push(ScanColumn { stored, is_nested: false, readers: 0, stages: Vec::new() });
         Ok(self.columns.len() - 1)

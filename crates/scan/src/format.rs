@@ -100,9 +100,10 @@ impl FormatFile for OpenFile {
     }
 
     fn bind(&self, request: FileRequest) -> Result<Arc<dyn FileBinding>> {
-        let FileRequest { columns, filter, row_numbers, types, use_indexes } = request;
+        let FileRequest { columns, filter, row_numbers, types, int96_units, use_indexes } = request;
         let request = Request { columns: Some(columns), filter, row_numbers, types, use_indexes };
-        Ok(Arc::new(ParquetBinding(Arc::new(Binding::new(&self.metadata, request)?))))
+        let binding = Binding::with_int96_units(&self.metadata, request, int96_units)?;
+        Ok(Arc::new(ParquetBinding(Arc::new(binding))))
     }
 
     fn scan(

@@ -1,7 +1,9 @@
 //! How the columns of a scan are found in a file. A table goes by field ids, and a folder by names.
 
+use std::collections::HashMap;
+
 use arrow_array::ArrayRef;
-use arrow_schema::{DataType, FieldRef};
+use arrow_schema::{DataType, FieldRef, TimeUnit};
 use pagehop_base::Result;
 use pagehop_predicate::{Column, Key};
 
@@ -29,6 +31,7 @@ pub enum ColumnSource {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum TestedColumn {
     /// The file has the same values under this path, though perhaps in a narrower type or another unit.
+    /// Times in a finer unit count as rounded down.
     Stored(Column),
     /// Every row has the value of the file's partition column with this number.
     Partition(usize),
@@ -56,6 +59,11 @@ pub trait SchemaMapping: Send + Sync {
     /// Stored columns that are read and converted only so that their conversion can refuse bad values.
     fn checked(&self) -> Vec<ColumnSource> {
         Vec::new()
+    }
+
+    /// The units to read INT96 values in, by the file's own paths, where the shape's one unit will not do.
+    fn int96_units(&self) -> Result<HashMap<Column, TimeUnit>> {
+        Ok(HashMap::new())
     }
 
     /// What the column of file names holds for this file.

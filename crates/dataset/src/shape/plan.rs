@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow_schema::{FieldRef, Schema, SchemaRef};
+use arrow_schema::{FieldRef, Schema, SchemaRef, TimeUnit};
 use pagehop_base::Result;
 use pagehop_predicate::{Column, Evaluator, Filter};
 
@@ -18,6 +18,7 @@ pub(super) struct SchemaPlan {
     pub(super) shape: Shape,
     /// The paths to read. A file's batch has their top-level columns in order of first mention, then any row numbers.
     paths: Vec<Column>,
+    int96_units: HashMap<Column, TimeUnit>,
     /// One for each column of the shape's schema.
     pub(super) returned: Vec<Input>,
     /// Columns that are only converted.
@@ -66,11 +67,13 @@ impl SchemaPlan {
             returned.push(Input::RowNumbers);
         }
         let checked = mapping.checked().into_iter().map(|source| reads.add(source)).collect();
-        let pushdown = Pushdown::new(shape, file, mapping)?;
+        let int96_units = mapping.int96_units()?;
+        let pushdown = Pushdown::new(shape, file, mapping, &int96_units)?;
         let residual = Residual::new(&pushdown, mapping, &mut reads)?;
         Ok(Self {
             shape: shape.clone(),
             paths: reads.paths,
+            int96_units,
             returned,
             checked,
             residual,
@@ -95,6 +98,7 @@ impl SchemaPlan {
             filter: &filter,
             row_numbers: self.shape.has_row_numbers.then_some(ROW_NUMBERS),
             types: self.shape.types,
+            int96_units: &self.int96_units,
             use_indexes: self.shape.use_indexes,
         })?;
         let bound = Arc::new(FormatBinding { binding, is_ruled_out: is_never(&filter) });

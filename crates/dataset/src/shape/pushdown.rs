@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::mem::discriminant;
 
-use pagehop_base::{Error, Result};
+use arrow_schema::TimeUnit;
+use pagehop_base::{ArrowTypes, Error, Result};
 use pagehop_predicate::{Column, Domain, Filter, Predicate, Test};
 
 use super::{SchemaMapping, Shape, TestedColumn};
@@ -18,8 +19,17 @@ pub(super) struct Pushdown {
 }
 
 impl Pushdown {
-    pub(super) fn new(shape: &Shape, file: &dyn FormatFile, mapping: &dyn SchemaMapping) -> Result<Self> {
-        let locate = |column: &Column, domain| locate(column, domain, shape, file, mapping);
+    pub(super) fn new(
+        shape: &Shape,
+        file: &dyn FormatFile,
+        mapping: &dyn SchemaMapping,
+        int96_units: &HashMap<Column, TimeUnit>,
+    ) -> Result<Self> {
+        let stored_domain = |path: &Column| {
+            let int96_unit = int96_units.get(path).copied().or(shape.types.int96_unit);
+            file.domain(path, ArrowTypes { int96_unit, ..shape.types })
+        };
+        let locate = |column: &Column, domain| Located::new(mapping.tested(column), domain, &stored_domain);
         let mut pushable = Vec::new();
         let mut residual = Vec::new();
         let mut located = HashMap::new();
@@ -45,8 +55,15 @@ impl Pushdown {
             Ok([only]) => only,
             Err(several) => Predicate::And(several),
         };
-        let pushed = whole
-            .bind(&mut |column| Ok::<_, Error>((located[column].tested.clone(), located[column].domain)))?;
+        let bound = whole.bind(&mut |column| {
+            let Located { tested, domain, stored_ticks } = &located[column];
+            Ok::<_, Error>(((tested.clone(), *stored_ticks), *domain))
+        })?;
+        let pushed = bound.map(&mut |Test { column: (column, stored_ticks), values, null }| Test {
+            column,
+            values: values.in_finer_ticks(stored_ticks),
+            null,
+        });
         Ok(Self { pushed, residual: residual.into_iter().collect() })
     }
 
@@ -72,29 +89,38 @@ struct Located {
     tested: TestedColumn,
     /// The domain in which to bind its tests.
     domain: Domain,
+    /// How many stored ticks make one of that domain. 1 unless the file has times in a finer unit.
+    stored_ticks: i64,
 }
 
-/// `domain` is that of the scan's own column.
-fn locate(
-    column: &Column,
-    domain: Domain,
-    shape: &Shape,
-    file: &dyn FormatFile,
-    mapping: &dyn SchemaMapping,
-) -> Result<Located> {
-    let tested = mapping.tested(column);
-    let TestedColumn::Stored(path) = &tested else { return Ok(Located { tested, domain }) };
-    let stored = file.domain(path, shape.types)?;
-    Ok(match (domain, stored) {
-        (_, Domain::Null) => Located { tested: TestedColumn::Missing, domain },
-        // Such a column is only ever tested for null.
-        (Domain::Unordered, _) => Located { tested, domain },
-        // These have the same keys, and differ only in how literals are spelled.
-        (Domain::Bytes | Domain::Uuid, Domain::Bytes | Domain::Uuid) => Located { tested, domain },
-        _ if discriminant(&domain) == discriminant(&stored) => Located { tested, domain: stored },
-        // A writer may store a type in a form that compares otherwise, such as a timestamp as a plain integer.
-        _ => Located { tested: TestedColumn::Converted, domain },
-    })
+impl Located {
+    /// `domain` is that of the scan's own column.
+    fn new(
+        tested: TestedColumn,
+        domain: Domain,
+        stored_domain: &dyn Fn(&Column) -> Result<Domain>,
+    ) -> Result<Self> {
+        use Domain::*;
+        let located = Self { tested, domain, stored_ticks: 1 };
+        let TestedColumn::Stored(path) = &located.tested else { return Ok(located) };
+        let stored = stored_domain(path)?;
+        Ok(match (domain, stored) {
+            (_, Null) => Self { tested: TestedColumn::Missing, ..located },
+            // Such a column is only ever tested for null.
+            (Unordered, _) => located,
+            // These have the same keys, and differ only in how literals are spelled.
+            (Bytes | Uuid, Bytes | Uuid) => located,
+            (Instant { nanos_per_tick: own }, Instant { nanos_per_tick: finer })
+            | (TimeOfDay { nanos_per_tick: own }, TimeOfDay { nanos_per_tick: finer })
+                if finer < own =>
+            {
+                Self { stored_ticks: own / finer, ..located }
+            }
+            _ if discriminant(&domain) == discriminant(&stored) => Self { domain: stored, ..located },
+            // A writer may store a type in a form that compares otherwise, such as a timestamp as a plain integer.
+            _ => Self { tested: TestedColumn::Converted, ..located },
+        })
+    }
 }
 
 fn for_each_test<T>(filter: &Filter<T>, visit: &mut impl FnMut(&T)) {

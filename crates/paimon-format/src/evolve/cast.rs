@@ -26,6 +26,11 @@ pub(super) fn cast(array: &ArrayRef, from: &Type, to: &Type, target: &DataType) 
     if array.data_type().is_integer() && target.is_floating() {
         return column::cast(&array, target);
     }
+    if let Some(length) = to.cut_length(from)
+        && column::byte_views(&array)?.lengths().all(|bytes| bytes <= length)
+    {
+        return conform(&array, &from.kind, target);
+    }
     let mut values = values_of(&array)?;
     for slot in &mut values {
         let Some(value) = slot else { continue };
@@ -51,6 +56,15 @@ fn keeps_values(from: &Type, to: &Type) -> bool {
             old_scale <= new_scale && old.saturating_sub(*old_scale) <= new.saturating_sub(*new_scale)
         }
         _ => to.compares_like(from) && from.domain() != Domain::Unordered,
+    }
+}
+
+/// Whether the cast makes null of a value that is too large.
+pub(super) fn may_overflow_to_null(from: &Type, to: &Type) -> bool {
+    let TypeKind::Decimal { precision, scale } = to.kind else { return false };
+    match from.kind.integer_bits() {
+        Some(bits) => 10_u128.pow(precision.saturating_sub(scale).into()) <= 1 << (bits - 1),
+        None => !keeps_values(from, to),
     }
 }
 

@@ -5,6 +5,9 @@
 
 mod cast;
 mod conform;
+mod needed;
+mod nested_text;
+mod nulls;
 mod parse;
 
 use std::sync::Arc;
@@ -22,7 +25,7 @@ use conform::conform;
 /// Converts `array`, read from a file in which it has the type `from`, to the type `to`.
 ///
 /// The result has exactly the Arrow type `target`, which must come from `to`. Struct fields are
-/// found in `array` by their names in `from`, and matched with those of `to` by id.
+/// found in `array` by their names in `from`, and matched with those of `to` by id. Those that either lacks are null.
 ///
 /// Casts are Paimon's, in UTC: integers wrap, and a decimal that overflows becomes null. Any other
 /// value that does not fit, and any text that is not plainly spelled, is an error.
@@ -44,6 +47,9 @@ pub fn evolve(array: &ArrayRef, from: &Type, to: &Type, target: &DataType) -> Re
             evolve_map(array, [from, &Int.into()], [to, &Int.into()], target)
         }
         (Variant, Variant, DataType::Struct(target)) => evolve_variant(array, target),
+        (Row(_) | Array(_) | Map(..), Char(_) | VarChar(_), _) => {
+            conform(&nested_text::spell(array, from)?, &to.kind, target)
+        }
         _ if from.kind == to.kind => conform(array, &from.kind, target),
         _ => cast::cast(array, from, to, target),
     }
@@ -60,14 +66,12 @@ fn evolve_row(array: &ArrayRef, from: &[Field], to: &[Field], target: &Fields) -
 
     let mut children = Vec::with_capacity(to.len());
     for (field, target) in to.iter().zip(target) {
-        let Some(old) = old_fields.get(&field.id) else {
+        let old = old_fields.get(&field.id);
+        let Some((old, child)) = old.and_then(|old| Some((old, stored.get(old.name.as_str())?))) else {
             children.push(new_null_array(target.data_type(), row.len()));
             continue;
         };
-        let child = match stored.get(old.name.as_str()) {
-            Some(child) => evolve_child(child, row.nulls(), &old.ty, &field.ty, target.data_type()),
-            None => Err(Error::corrupt("the file lacks it")),
-        };
+        let child = evolve_child(child, row.nulls(), &old.ty, &field.ty, target.data_type());
         children.push(child.map_err(|error| error.within(format_args!("field `{}`", field.name)))?);
     }
     let row = StructArray::try_new_with_length(target.clone(), children, row.nulls().cloned(), row.len());

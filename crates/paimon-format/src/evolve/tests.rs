@@ -108,7 +108,7 @@ fn every_form_of_text_and_bytes_becomes_every_other() {
 }
 
 #[test]
-fn other_writers_forms_keep_their_values() {
+fn other_writers_forms_are_read_as_the_type_of_their_column() {
     fn check(array: impl Array + 'static, spelling: &str, expected: i128) {
         assert_eq!(
             values_of(&evolved(array, &ty(spelling), &ty(spelling)).unwrap()).unwrap(),
@@ -120,7 +120,14 @@ fn other_writers_forms_keep_their_values() {
     check(Int64Array::from(vec![5]), "TIMESTAMP(6)", 5);
     check(Time64MicrosecondArray::from(vec![7000]), "TIME(3)", 7);
     check(Decimal32Array::from(vec![-5]).with_precision_and_scale(9, 2).unwrap(), "DECIMAL(9, 2)", -5);
-    assert!(evolved(Int32Array::from(vec![300]), &ty("TINYINT"), &ty("TINYINT")).is_err());
+    check(Decimal32Array::from(vec![-5]).with_precision_and_scale(5, 1).unwrap(), "DECIMAL(9, 2)", -50);
+    check(Date32Array::from(vec![-1]), "TIMESTAMP(3)", -86_400_000);
+    check(Int64Array::from(vec![5]), "TIMESTAMP(9)", 5_000_000);
+    check(Int32Array::from(vec![300]), "TINYINT", 44);
+    let thousandths = Decimal32Array::from(vec![-5]).with_precision_and_scale(9, 3).unwrap();
+    assert!(evolved(thousandths, &ty("DECIMAL(9, 2)"), &ty("DECIMAL(9, 2)")).is_err());
+    assert!(evolved(Int32Array::from(vec![1000]), &ty("DECIMAL(3, 1)"), &ty("DECIMAL(3, 1)")).is_err());
+    assert!(evolved(Int64Array::from(vec![1 << 31]), &ty("INT"), &ty("INT")).is_err());
     assert!(evolved(StringArray::from(vec!["1"]), &ty("INT"), &ty("INT")).is_err());
 }
 

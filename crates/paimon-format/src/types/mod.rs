@@ -7,7 +7,7 @@ mod time;
 
 use pagehop_predicate::Domain;
 
-pub(crate) use parse::parse_fields;
+pub(crate) use parse::{parse_fields, strip_keyword};
 pub(crate) use time::{
     NANOS_PER_DAY, NANOS_PER_MILLI, NANOS_PER_SECOND, floor_to, tick_nanos, time_unit, unit_nanos,
 };
@@ -125,16 +125,34 @@ impl Type {
     pub fn compares_like(&self, older: &Self) -> bool {
         use TypeKind::*;
         match (&self.kind, &older.kind) {
-            (VarChar(new), VarChar(old)) | (VarBinary(new), VarBinary(old)) => new >= old,
+            // Writers do not enforce lengths, so even a greater one may cut a value.
+            (VarChar(UNLIMITED), Char(_) | VarChar(_)) | (VarBinary(UNLIMITED), Binary(_) | VarBinary(_)) => {
+                true
+            }
             (new, old) => match (new.integer_bits(), old.integer_bits()) {
                 (Some(new), Some(old)) => new >= old,
                 _ => new == old,
             },
         }
     }
+
+    /// If the cast from `older` does nothing but cut values: how many bytes of each are sure to stay.
+    pub fn cut_length(&self, older: &Self) -> Option<u32> {
+        use TypeKind::*;
+        match (&self.kind, &older.kind) {
+            (VarChar(length), Char(_) | VarChar(_)) | (VarBinary(length), Binary(_) | VarBinary(_)) => {
+                Some(*length)
+            }
+            _ => None,
+        }
+    }
 }
 
 impl TypeKind {
+    pub(crate) fn is_nested(&self) -> bool {
+        matches!(self, Self::Variant | Self::Array(_) | Self::Multiset(_) | Self::Map(..) | Self::Row(_))
+    }
+
     pub(crate) fn integer_bits(&self) -> Option<u32> {
         match self {
             Self::TinyInt => Some(8),
@@ -182,7 +200,12 @@ mod tests {
             assert!(ty(new).compares_like(&ty(old)));
             assert!(!ty(old).compares_like(&ty(new)));
         }
-        for (old, new) in [("CHAR(3)", "CHAR(4)"), ("FLOAT", "DOUBLE"), ("TIMESTAMP(3)", "TIMESTAMP(6)")] {
+        for (old, new) in [
+            ("CHAR(3)", "CHAR(4)"),
+            ("VARCHAR(3)", "VARCHAR(4)"),
+            ("FLOAT", "DOUBLE"),
+            ("TIMESTAMP(3)", "TIMESTAMP(6)"),
+        ] {
             assert!(!ty(new).compares_like(&ty(old)));
         }
         assert!(ty("DATE").compares_like(&ty("DATE NOT NULL")));

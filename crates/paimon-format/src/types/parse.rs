@@ -50,7 +50,7 @@ fn parse_type(json: &Json) -> Result<Type> {
 }
 
 /// `text` without `suffix`, in any letter case, and without the spaces before that.
-fn strip_keyword<'a>(text: &'a str, suffix: &str) -> Option<&'a str> {
+pub(crate) fn strip_keyword<'a>(text: &'a str, suffix: &str) -> Option<&'a str> {
     let rest_len = text.len().checked_sub(suffix.len())?;
     let (rest, end) = text.split_at_checked(rest_len)?;
     end.eq_ignore_ascii_case(suffix).then(|| rest.trim_end())

@@ -1,5 +1,6 @@
 //! Finding a table's snapshots and schemas.
 
+mod nulls;
 mod revision;
 
 use std::io;
@@ -87,7 +88,7 @@ impl History<'_> {
             }
             _ => newest,
         };
-        Ok((schema, snapshot))
+        Ok((self.allowing_older_nulls(schema).await?, snapshot))
     }
 
     pub(crate) async fn schema(&self, id: i64) -> Result<TableSchema> {

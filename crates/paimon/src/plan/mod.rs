@@ -3,6 +3,7 @@
 mod bucket_keys;
 mod listing;
 mod manifests;
+mod migrated;
 mod part;
 mod pruning;
 mod sections;

@@ -10,8 +10,9 @@ use pagehop_paimon_format::{
 use pagehop_predicate::{Bounds, Column, Test, Verdict};
 
 use super::bucket_keys::bucket_hashes;
+use super::migrated::dependable;
 use crate::data_file::{DataFile, POSTPONED, Tuple};
-use crate::query::{BoundQuery, StoredColumn, stored_column};
+use crate::query::{BoundQuery, StoredColumn, stored_column, tested_column};
 use crate::read::indexed_rows;
 
 /// Answers, for one query, whether a piece of a table may hold a row that is wanted.
@@ -96,7 +97,7 @@ impl<'a> Pruner<'a> {
             {
                 return by_statistics(test, field);
             }
-            match stored_column(&test.column, &self.bound.schema, stored) {
+            match tested_column(test, &self.bound.schema, stored) {
                 StoredColumn::Comparable(fields) if fields.len() == 1 => by_statistics(test, fields[0]),
                 other => other.verdict(test, &file.stored.bucket.partition),
             }
@@ -138,7 +139,7 @@ fn statistics_verdict(
         if stats.arity() != column_count {
             return Verdict::Maybe;
         }
-        test.verdict(&stats.bounds(position, &field.ty, Some(entry.row_count)))
+        test.verdict(&dependable(stats.bounds(position, &field.ty, Some(entry.row_count)), &field.ty, entry))
     };
 
     let keys = stored.key_fields();

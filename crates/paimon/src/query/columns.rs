@@ -1,7 +1,8 @@
 //! Finding the table's columns in a file that may have been written in another schema.
 
+use pagehop_dataset::BoundFilter;
 use pagehop_paimon_format::{Field, TableSchema, Type, TypeKind, Value};
-use pagehop_predicate::{Column, Test, Verdict};
+use pagehop_predicate::{Column, Filter, Key, Test, Verdict};
 
 const SEQUENCE_NUMBER_ID: i32 = i32::MAX - 1;
 const VALUE_KIND_ID: i32 = i32::MAX - 2;
@@ -37,6 +38,51 @@ pub(crate) fn stored_column<'a>(
     current: &TableSchema,
     stored: &'a TableSchema,
 ) -> StoredColumn<'a> {
+    look_up(column, current, stored, &|_| false)
+}
+
+/// The same for the sake of one test, which may not depend on what a cast cuts off.
+pub(crate) fn tested_column<'a>(
+    test: &Test<Column>,
+    current: &TableSchema,
+    stored: &'a TableSchema,
+) -> StoredColumn<'a> {
+    look_up(&test.column, current, stored, &|length| is_decided_by_prefix(test, length))
+}
+
+/// The same for the sake of all its tests in `filter`.
+pub(crate) fn filtered_column<'a>(
+    column: &Column,
+    filter: &BoundFilter,
+    current: &TableSchema,
+    stored: &'a TableSchema,
+) -> StoredColumn<'a> {
+    let ignores_cut = |length| {
+        let holds = |test: &Test<Column>| test.column != *column || is_decided_by_prefix(test, length);
+        filter.conditions().iter().all(|condition| all_tests(&condition.filter, &holds))
+    };
+    look_up(column, current, stored, &ignores_cut)
+}
+
+fn all_tests(filter: &Filter<Test<Column>>, holds: &impl Fn(&Test<Column>) -> bool) -> bool {
+    match filter {
+        Filter::Leaf(test) => holds(test),
+        Filter::All(parts) | Filter::Any(parts) => parts.iter().all(|part| all_tests(part, holds)),
+    }
+}
+
+/// Whether the first `length` bytes of a value tell if it passes: they do if no edge is longer.
+fn is_decided_by_prefix(test: &Test<Column>, length: u32) -> bool {
+    test.values.edges().iter().all(|edge| matches!(edge, Key::Bytes(bytes) if bytes.len() <= length as usize))
+}
+
+/// `ignores_cut` tells whether values compare alike when they are cut to some number of bytes.
+fn look_up<'a>(
+    column: &Column,
+    current: &TableSchema,
+    stored: &'a TableSchema,
+    ignores_cut: &dyn Fn(u32) -> bool,
+) -> StoredColumn<'a> {
     const BOUND: &str = "a bound filter names only columns of the table";
     let (name, inner_names) = column.path().split_first().expect(BOUND);
     if let Some(number) = current.partition_keys.iter().position(|key| key == name) {
@@ -56,7 +102,9 @@ pub(crate) fn stored_column<'a>(
         then = field;
         fields.push(then);
     }
-    if now.ty.compares_like(&then.ty) { StoredColumn::Comparable(fields) } else { StoredColumn::Retyped }
+    let is_comparable =
+        now.ty.compares_like(&then.ty) || now.ty.cut_length(&then.ty).is_some_and(ignores_cut);
+    if is_comparable { StoredColumn::Comparable(fields) } else { StoredColumn::Retyped }
 }
 
 impl StoredColumn<'_> {

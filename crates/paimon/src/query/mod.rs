@@ -16,10 +16,11 @@ use pagehop_paimon_format::{Field, TableSchema};
 
 pub(crate) use self::arrow::{arrow_field, convert, string_types};
 pub(crate) use self::columns::{
-    StoredColumn, VALUE_KIND, sequence_number_field, stored_column, value_kind_field,
+    StoredColumn, VALUE_KIND, filtered_column, sequence_number_field, stored_column, tested_column,
+    value_kind_field,
 };
 pub(crate) use self::filter::{TableFilter, bind_condition};
-pub(crate) use self::projection::{pruned_like, resolve_paths, stored_paths};
+pub(crate) use self::projection::{pruned_like, resolve_paths};
 
 /// The schemas that files were written in, by id.
 pub(crate) type FileSchemas = BTreeMap<i64, Arc<TableSchema>>;

@@ -134,15 +134,3 @@ pub(crate) fn pruned_like(stored: &Type, wanted: &Type) -> Type {
     }
     if kept.is_empty() { stored.clone() } else { with_fields_within(stored, kept) }
 }
-
-/// The paths under which a file gives the `pruned` part of what it stores at `path` with the type `whole`.
-pub(crate) fn stored_paths(path: Column, whole: &Type, pruned: &Type) -> Vec<Column> {
-    if whole == pruned {
-        return vec![path];
-    }
-    let mut paths = Vec::new();
-    for (field, pruned) in shared_fields(whole, pruned) {
-        paths.extend(stored_paths(path.clone().field(&field.name), &field.ty, &pruned.ty));
-    }
-    paths
-}

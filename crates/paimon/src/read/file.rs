@@ -97,7 +97,7 @@ impl DataFileTask {
         }
 
         let schema_id = stored.id;
-        let mapping = Arc::new(FieldIdMapping { shape: shape.clone(), file, stored });
+        let mapping = Arc::new(FieldIdMapping::new(shape.clone(), file, stored, opened.clone()));
         let shaped = shape.shaper.shape(opened, mapping, selection).map_err(|error| {
             // The query fits the table's schema, so it is the file that lacks a column.
             if error.kind() == ErrorKind::InvalidArgument {

@@ -12,7 +12,7 @@ use roaring::RoaringBitmap;
 
 use crate::data_file::{IndexPlace, StoredFile};
 use crate::error::{ErrorLocation, or_expired};
-use crate::query::{StoredColumn, stored_column};
+use crate::query::{StoredColumn, tested_column};
 
 /// The rows that may pass, or `None` if the index does not narrow them.
 type Candidates = Option<RoaringBitmap>;
@@ -38,7 +38,7 @@ pub(crate) fn indexed_rows(
     current: &TableSchema,
     stored: &TableSchema,
 ) -> Result<Candidates> {
-    let of_test = |test: &Test<Column>| match stored_column(&test.column, current, stored) {
+    let of_test = |test: &Test<Column>| match tested_column(test, current, stored) {
         StoredColumn::Comparable(fields) if fields.len() == 1 => {
             index.rows(&fields[0].name, &fields[0].ty, test, file.rows)
         }

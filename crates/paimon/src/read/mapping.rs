@@ -1,47 +1,92 @@
-//! Schema evolution: where a data file keeps each of the table's columns, going by field ids.
+//! Schema evolution: where a data file keeps each of the table's columns.
+//!
+//! Field ids lead from the table's schema to the one that the file was written in, and names from there to the file.
 
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, OnceLock};
 
 use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int8Type;
-use arrow_schema::{DataType, FieldRef};
+use arrow_schema::{DataType, FieldRef, TimeUnit};
 use pagehop_base::{Error, Result};
-use pagehop_dataset::{ColumnSource, SchemaMapping, TestedColumn};
+use pagehop_dataset::{ColumnSource, FormatFile, SchemaMapping, TestedColumn};
 use pagehop_paimon_format::{Field, TableSchema, Value, repeat};
 use pagehop_predicate::{Column, Key, col};
 
+use super::file_columns::{ColumnRead, FileColumns};
 use super::shapes::FileShape;
 use crate::data_file::StoredFile;
 use crate::query::{
-    StoredColumn, VALUE_KIND, arrow_field, convert, pruned_like, sequence_number_field, stored_column,
-    stored_paths, value_kind_field,
+    StoredColumn, VALUE_KIND, arrow_field, convert, filtered_column, pruned_like, sequence_number_field,
+    value_kind_field,
 };
 
 pub(super) struct FieldIdMapping {
-    pub(super) shape: Arc<FileShape>,
-    pub(super) file: Arc<StoredFile>,
+    shape: Arc<FileShape>,
+    file: Arc<StoredFile>,
     /// The schema that the file was written in.
-    pub(super) stored: Arc<TableSchema>,
+    stored: Arc<TableSchema>,
+    opened: Arc<dyn FormatFile>,
+    /// The columns that it really has. Only the first file of a schema is asked for them.
+    columns: OnceLock<FileColumns>,
 }
 
 impl FieldIdMapping {
-    fn source(&self, wanted: &Field, target: &DataType) -> ColumnSource {
-        if let Some(number) = self.shape.schema.partition_keys.iter().position(|name| *name == wanted.name) {
-            return ColumnSource::Partition(number);
-        }
-        let is_system_field = || *wanted == sequence_number_field() || *wanted == value_kind_field();
-        let stored = match self.stored.field_by_id(wanted.id) {
-            Some(stored) => stored,
-            None if is_system_field() => wanted,
-            None => return ColumnSource::Missing,
+    pub(super) fn new(
+        shape: Arc<FileShape>,
+        file: Arc<StoredFile>,
+        stored: Arc<TableSchema>,
+        opened: Arc<dyn FormatFile>,
+    ) -> Self {
+        Self { shape, file, stored, opened, columns: OnceLock::new() }
+    }
+
+    fn columns(&self) -> &FileColumns {
+        let case_sensitive = self.shape.schema.options().case_sensitive;
+        self.columns.get_or_init(|| FileColumns::new(&self.opened.schema_key().fields, case_sensitive))
+    }
+
+    fn partition_number(&self, column: &Field) -> Option<usize> {
+        self.shape.schema.partition_keys.iter().position(|name| *name == column.name)
+    }
+
+    /// `wanted` is a column, perhaps with only some of its fields. `None` if it is null throughout the file.
+    fn read(&self, wanted: &Field) -> Result<Option<ColumnRead>> {
+        let Some(whole) = self.shape.schema.field_by_id(wanted.id) else {
+            debug_assert!([sequence_number_field(), value_kind_field()].contains(wanted));
+            return self.columns().read(wanted);
         };
-        let from = pruned_like(&stored.ty, &wanted.ty);
-        let paths = stored_paths(col(&stored.name), &stored.ty, &from);
+        let Some(stored) = self.stored.field_by_id(wanted.id) else { return Ok(None) };
+        // The whole column decides what is null, so that a projection changes no value.
+        let Some(needed) = stored.ty.needed_for(&whole.ty) else { return Ok(None) };
+        let ty = pruned_like(&needed, &wanted.ty);
+        let read = self.columns().read(&Field { id: stored.id, name: stored.name.clone(), ty });
+        read.map_err(|error| error.in_column(&wanted.name))
+    }
+
+    fn source(&self, wanted: &Field, target: &DataType) -> Result<ColumnSource> {
+        if let Some(number) = self.partition_number(wanted) {
+            return Ok(ColumnSource::Partition(number));
+        }
+        let Some(ColumnRead { ty: from, leaves }) = self.read(wanted)? else {
+            return Ok(ColumnSource::Missing);
+        };
         let to = wanted.clone();
         let target = target.clone();
         let conversion = move |array: &ArrayRef| convert(array, &from, &to, &target);
-        ColumnSource::Stored { paths, conversion: Some(Box::new(conversion)) }
+        Ok(ColumnSource::Stored { paths: leaves.paths, conversion: Some(Box::new(conversion)) })
+    }
+
+    /// How to test a field whose type in the file's schema compares as the table's does.
+    fn tested_in_file(&self, fields: &[&Field]) -> TestedColumn {
+        let ty = &fields[fields.len() - 1].ty;
+        match self.columns().find_path(fields) {
+            Ok(None) => TestedColumn::Missing,
+            Ok(Some((path, found))) if ty.is_stored_exactly(&found) => TestedColumn::Stored(path),
+            // Whatever is wrong with the column is reported when it is converted.
+            Ok(Some(_)) | Err(_) => TestedColumn::Converted,
+        }
     }
 
     fn is_value_kind(&self, name: &str) -> bool {
@@ -60,7 +105,7 @@ impl SchemaMapping for FieldIdMapping {
 
     fn returned(&self, position: usize) -> Result<ColumnSource> {
         let target = self.shape.shaper.target().schema.field(position).data_type();
-        Ok(self.source(&self.shape.columns[position], target))
+        self.source(&self.shape.columns[position], target)
     }
 
     fn whole_column(&self, name: &str) -> Result<(FieldRef, ColumnSource)> {
@@ -70,7 +115,7 @@ impl SchemaMapping for FieldIdMapping {
             self.shape.schema.field(name).expect("a bound filter names only columns of the table")
         };
         let arrow = arrow_field(field, self.shape.shaper.target().types.strings)?.with_nullable(true);
-        let source = self.source(field, arrow.data_type());
+        let source = self.source(field, arrow.data_type())?;
         Ok((Arc::new(arrow), source))
     }
 
@@ -78,18 +123,27 @@ impl SchemaMapping for FieldIdMapping {
         if self.is_value_kind(&column.path()[0]) {
             return TestedColumn::Stored(column.clone());
         }
-        match stored_column(column, &self.shape.schema, &self.stored) {
+        match filtered_column(column, &self.shape.filter, &self.shape.schema, &self.stored) {
             StoredColumn::Partition(number) => TestedColumn::Partition(number),
             StoredColumn::Missing => TestedColumn::Missing,
             StoredColumn::Retyped => TestedColumn::Converted,
-            StoredColumn::Comparable(fields) => {
-                let mut path = col(&fields[0].name);
-                for field in &fields[1..] {
-                    path = path.field(&field.name);
-                }
-                TestedColumn::Stored(path)
+            StoredColumn::Comparable(fields) => self.tested_in_file(&fields),
+        }
+    }
+
+    fn int96_units(&self) -> Result<HashMap<Column, TimeUnit>> {
+        let tested = self.shape.filter.conditions().iter().flat_map(|condition| condition.domains.keys());
+        let mut names: HashSet<&String> = tested.map(|column| &column.path()[0]).collect();
+        names.extend(self.shape.columns.iter().map(|column| &column.name));
+        let mut units = HashMap::new();
+        for column in names.into_iter().filter_map(|name| self.shape.schema.field(name)) {
+            if self.partition_number(column).is_none()
+                && let Some(read) = self.read(column)?
+            {
+                units.extend(read.leaves.timestamps);
             }
         }
+        Ok(units)
     }
 
     fn checked(&self) -> Vec<ColumnSource> {

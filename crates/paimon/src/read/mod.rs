@@ -1,6 +1,7 @@
 //! From parts to batches.
 
 mod file;
+mod file_columns;
 mod file_index;
 mod mapping;
 mod merge;

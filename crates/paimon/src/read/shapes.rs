@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow_schema::{DataType, Field as ArrowField, Schema};
+use arrow_schema::{DataType, Field as ArrowField, Schema, TimeUnit};
 use pagehop_base::{ArrowTypes, Error, Result, Strings};
 use pagehop_dataset::{BoundFilter, Condition, Shape, Shaper};
 use pagehop_paimon_format::{Field, TableSchema};
@@ -122,7 +122,7 @@ impl Shapes {
             has_file_names: query.file_names.is_some(),
             has_row_numbers: query.row_numbers.is_some(),
             filter: filter.clone(),
-            types: ArrowTypes { strings: query.types.strings, int96_unit: None },
+            types: stored_types(query.types.strings),
             use_indexes: query.use_indexes,
         }
     }
@@ -141,7 +141,7 @@ impl Shapes {
             has_file_names: false,
             has_row_numbers,
             filter: BoundFilter::default(),
-            types: ArrowTypes { strings, int96_unit: None },
+            types: stored_types(strings),
             use_indexes: self.bound.query.use_indexes,
         })
     }
@@ -171,6 +171,12 @@ impl Shapes {
         names.extend(bound.merge_rules()?.also_needs(&wanted));
         Ok(bound.schema.fields.iter().filter(|field| names.contains(&field.name)).cloned().collect())
     }
+}
+
+/// The types to ask a data file for.
+fn stored_types(strings: Strings) -> ArrowTypes {
+    // Each timestamp of the table has its own unit. This is for other fields, which must not overflow.
+    ArrowTypes { strings, int96_unit: Some(TimeUnit::Millisecond) }
 }
 
 fn is_no_retraction() -> Result<Arc<Condition>> {
