@@ -69,6 +69,11 @@ fn names(batch: &RecordBatch) -> Vec<String> {
 
 /// Checks the table at `location` against its `entry` in the index of `folder`.
 pub(crate) fn check_table(folder: &Path, entry: &Value, location: &Location) {
+    check_table_with(folder, entry, location, QUERIES_PER_READ);
+}
+
+/// The same with so many random queries for each revision.
+pub(super) fn check_table_with(folder: &Path, entry: &Value, location: &Location, queries: usize) {
     let name = entry["name"].as_str().unwrap();
     let table = JavaTable {
         name,
@@ -79,7 +84,7 @@ pub(crate) fn check_table(folder: &Path, entry: &Value, location: &Location) {
     };
     let random = &mut Rng::with_seed(name.bytes().map(u64::from).sum());
     for read in entry["reads"].as_array().unwrap() {
-        table.check_read(random, read);
+        table.check_read(random, read, queries);
     }
     for compaction in entry["compactions"].as_array().unwrap() {
         table.check_compaction(random, compaction);
@@ -101,7 +106,7 @@ impl JavaTable<'_> {
         Table::open_in(&self.storage, self.location, revision).wait().unwrap()
     }
 
-    fn check_read(&self, random: &mut Rng, read: &Value) {
+    fn check_read(&self, random: &mut Rng, read: &Value, queries: usize) {
         let case = Case {
             table: self.open(&revision(read)),
             storage: &self.storage,
@@ -111,7 +116,7 @@ impl JavaTable<'_> {
         };
         case.check_whole();
         if case.expected.num_rows() > 0 {
-            for _ in 0..QUERIES_PER_READ {
+            for _ in 0..queries {
                 case.check_query(random);
             }
         }
@@ -220,6 +225,7 @@ impl Case<'_> {
         for split in self.table.plan(options).wait().unwrap() {
             let received = Split::from_bytes(&split.to_bytes().unwrap()).unwrap();
             let rows = all_rows(received.read(self.storage, &ScanOptions::new()), context);
+            assert_eq!(rows.schema(), self.table.schema(options).unwrap(), "{context}");
             lines.extend(self.lines(&rows));
         }
         lines

@@ -4,6 +4,7 @@ pub(crate) mod answers;
 mod budget;
 mod damage;
 mod explain;
+mod migrated;
 mod model;
 mod rows;
 mod skipping;

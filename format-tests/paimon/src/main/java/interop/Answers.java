@@ -14,6 +14,9 @@ import org.apache.paimon.format.FileFormat;
 import org.apache.paimon.options.Options;
 import org.apache.paimon.reader.RecordReaderIterator;
 import org.apache.paimon.table.FileStoreTable;
+import org.apache.paimon.types.ArrayType;
+import org.apache.paimon.types.DataType;
+import org.apache.paimon.types.RowType;
 import org.apache.paimon.utils.InternalRowUtils;
 
 /** Java's reading of a finished table: of every snapshot, tag and branch, and at chosen times. */
@@ -63,13 +66,25 @@ public final class Answers {
         reads.add(new Read(label, Map.of(selector, value), main -> main.copy(Map.of(option, value.toString()))));
     }
 
+    /** Java returns the nulls that a column had before it was made NOT NULL. */
+    private static DataType nullable(DataType type) {
+        if (type instanceof RowType row) {
+            return new RowType(row.getFields().stream().map(field -> field.newType(nullable(field.type()))).toList());
+        }
+        if (type instanceof ArrayType array) {
+            return new ArrayType(nullable(array.getElementType()));
+        }
+        return type.copy(true);
+    }
+
     private void dump(FileStoreTable table, Path file) throws Exception {
         var builder = table.newReadBuilder();
         var read = builder.newRead().withIOManager(scratch);
-        var getters = InternalRowUtils.createFieldGetters(builder.readType().getFieldTypes());
+        var type = (RowType) nullable(builder.readType());
+        var getters = InternalRowUtils.createFieldGetters(type.getFieldTypes());
         try (var rows = new RecordReaderIterator<>(read.createReader(builder.newScan().plan()));
                 var out = table.fileIO().newOutputStream(new org.apache.paimon.fs.Path(file.toString()), false);
-                var writer = PARQUET.createWriterFactory(builder.readType()).create(out, "zstd")) {
+                var writer = PARQUET.createWriterFactory(type).create(out, "zstd")) {
             while (rows.hasNext()) {
                 // Field by field, because a cast that overflows gives null without the row saying so.
                 InternalRow row = rows.next();

@@ -10,6 +10,7 @@ import java.util.stream.IntStream;
 import org.apache.paimon.data.InternalRow;
 import org.apache.paimon.disk.IOManager;
 import org.apache.paimon.fs.local.LocalFileIO;
+import org.apache.paimon.options.ExpireConfig;
 import org.apache.paimon.schema.FileSystemSchemaManager;
 import org.apache.paimon.schema.Schema;
 import org.apache.paimon.schema.SchemaChange;
@@ -149,6 +150,13 @@ public final class Fixture implements AutoCloseable {
     /** Merges each bucket's newer runs into one, and leaves the {@code spared} oldest alone. */
     public Fixture compactAllBut(int spared) throws Exception {
         compactions.partial(spared);
+        return this;
+    }
+
+    public Fixture expireAllButLatest() {
+        open().newExpireSnapshots()
+                .config(ExpireConfig.builder().snapshotRetainMin(1).snapshotRetainMax(1).build())
+                .expire();
         return this;
     }
 

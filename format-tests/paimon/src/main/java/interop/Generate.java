@@ -39,6 +39,8 @@ public final class Generate {
                 Partitions::addTo,
                 Evolution::addTo,
                 Casts::addTo,
+                Altered::addTo,
+                Migrated::addTo,
                 Deduplicate::addTo,
                 PartialUpdate::addTo,
                 Aggregation::addTo);

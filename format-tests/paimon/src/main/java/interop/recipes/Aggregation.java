@@ -1,5 +1,9 @@
 package interop.recipes;
 
+import static org.apache.paimon.types.RowKind.DELETE;
+import static org.apache.paimon.types.RowKind.INSERT;
+import static org.apache.paimon.types.RowKind.UPDATE_BEFORE;
+
 import interop.Fixture;
 import interop.History;
 import interop.Recipes;
@@ -7,7 +11,10 @@ import interop.Source;
 import java.util.List;
 import java.util.Random;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.apache.paimon.data.GenericArray;
+import org.apache.paimon.data.GenericRow;
 import org.apache.paimon.types.DataType;
 import org.apache.paimon.types.RowKind;
 import org.apache.paimon.utils.RoaringBitmap32;
@@ -71,7 +78,22 @@ public final class Aggregation {
             new Column("patched", "ARRAY<ROW<k INT NOT NULL, v STRING, w INT>>", "nested_partial_update", FEW,
                     "nested-key=k"));
 
+    /** Few values, so that elements are often equal and maps often differ only in their order. */
+    private static final Source TWO = Source.between(0, 1);
+
+    private static final List<Column> COMPARED = List.of(
+            new Column("maps", "ARRAY<MAP<INT, BOOLEAN NOT NULL> NOT NULL>", "collect", TWO, "distinct=true"),
+            new Column("all_maps", "ARRAY<MAP<INT, BOOLEAN NOT NULL> NOT NULL>", "collect", TWO),
+            new Column("rows", "ARRAY<ROW<f INT> NOT NULL>", "collect", TWO, "distinct=true"),
+            new Column("bytes", "ARRAY<BYTES NOT NULL>", "collect", TWO, "distinct=true"),
+            new Column("lists", "ARRAY<ARRAY<INT> NOT NULL>", "collect", TWO, "distinct=true"),
+            new Column("texts", "ARRAY<STRING NOT NULL>", "collect", TWO, "distinct=true"),
+            new Column("floats", "ARRAY<ROW<f DOUBLE> NOT NULL>", "collect", Aggregation::oddFloats, "distinct=true"),
+            new Column("nested", "ARRAY<ROW<m MAP<INT, BOOLEAN NOT NULL>>>", "nested_update", TWO));
+
     public static void addTo(Recipes recipes) {
+        recipes.add("aggregation_equality", Aggregation::equality);
+        recipes.add("aggregation_overflow", Aggregation::overflow);
         recipes.add("aggregation_adds", table -> play(table, ADDING, History.ADDS));
         recipes.add("aggregation_retractions", table -> play(table, RETRACTING, History.ALL_KINDS));
         recipes.add("aggregation_ignore_retract", table -> {
@@ -93,7 +115,36 @@ public final class Aggregation {
                 table.unordered("collected_once", "merged", "upserted"), RETRACTING_COLLECTIONS, History.ALL_KINDS));
     }
 
+    /** A delete takes the row's place without going through the function, and so brings duplicates in. */
+    private static void equality(Fixture table) throws Exception {
+        create(table.options("aggregation.remove-record-on-delete=true").unordered("texts"), COMPARED);
+        for (RowKind kind : List.of(INSERT, DELETE, INSERT, UPDATE_BEFORE, INSERT)) {
+            table.write(table.rows(table.scattered(60, 80), kind));
+        }
+    }
+
+    /** These become null or come back into range. Java leaves any other overflow as it is, which Arrow forbids. */
+    private static void overflow(Fixture table) throws Exception {
+        create(table, List.of(
+                new Column("wide_sum", "DECIMAL(19, 0)", "sum", Source.oneOf("9000000000000000000", "1")),
+                new Column("product", "DECIMAL(4, 1)", "product", Source.oneOf("500", "0.5")),
+                new Column("narrow_sum", "DECIMAL(3, 1)", "sum", Source.oneOf("90"))));
+        table.insert(IntStream.range(0, 20)).insert(IntStream.range(0, 20));
+        table.fill("narrow_sum", Source.oneOf("-85")).insert(IntStream.range(0, 20));
+        table.expireAllButLatest();
+    }
+
+    private static Object oddFloats(DataType type, int id, Random random) {
+        double[] values = {Double.NaN, Double.longBitsToDouble(-1), 0.0, -0.0};
+        return new GenericArray(random.ints(2, 0, values.length).mapToObj(at -> GenericRow.of(values[at])).toArray());
+    }
+
     private static void play(Fixture table, List<Column> columns, RowKind[] kinds) throws Exception {
+        create(table, columns);
+        History.play(table, kinds);
+    }
+
+    private static void create(Fixture table, List<Column> columns) throws Exception {
         table.primaryKey("id").options("merge-engine=aggregation");
         for (Column column : columns) {
             String prefix = "fields." + column.name + ".";
@@ -106,7 +157,6 @@ public final class Aggregation {
                 columns.stream().map(column -> column.name + " " + column.type).collect(Collectors.joining(", "));
         table.create("id INT, " + aggregated + ", " + History.COLUMNS);
         columns.forEach(column -> table.fill(column.name, column.source));
-        History.play(table, kinds);
     }
 
     /** Without runs of neighbours a bitmap has one serialised form, so that bytes can be compared. */
