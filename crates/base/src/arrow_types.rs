@@ -9,6 +9,9 @@ pub struct ArrowTypes {
     pub strings: Strings,
     /// For INT96 timestamps. By default it is the file's own choice, or else nanoseconds.
     pub int96_unit: Option<TimeUnit>,
+    /// Whether to take dates and timestamps as stored even if Spark marks them as being in its legacy
+    /// calendar. Paimon does so.
+    pub keeps_stored_calendar: bool,
 }
 
 /// The Arrow types that text and binary columns are read as.

@@ -5,15 +5,18 @@ use std::ops::Range;
 use arrow_schema::{DataType, IntervalUnit, TimeUnit};
 use pagehop_base::{BufferMut, Error, Result};
 
+use crate::calendar::{Calendar, rebase_date};
 use crate::cpu::Cpu;
 use crate::leaf::{Leaf, Physical};
 use crate::limits::check_array_bytes;
 use crate::piece::Values;
+use crate::validity::{Validity, ticks_per_second};
 
 /// How stored values become values of a fixed width.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Conversion {
     kind: Kind,
+    validity: Validity,
     /// 0 for byte arrays.
     pub(crate) stored_width: usize,
     pub(crate) width: usize,
@@ -23,12 +26,16 @@ pub(crate) struct Conversion {
 enum Kind {
     Same,
     /// From 32 bits to 8 or 16.
-    Narrow,
+    Narrow {
+        signed: bool,
+    },
     /// From 32 or 64 bits to a decimal's 128.
     Widen,
     /// A decimal in any number of big-endian bytes.
     BigEndian,
-    Int96(TimeUnit),
+    Int96(TimeUnit, Calendar),
+    HybridDate,
+    HybridTimestamp(TimeUnit, Calendar),
     Interval {
         signed: bool,
     },
@@ -42,11 +49,15 @@ impl Conversion {
             D::FixedSizeBinary(width) => width as usize,
             ref other => other.primitive_width().unwrap_or(0),
         };
+        let is_hybrid = leaf.calendar != Calendar::Gregorian;
         let kind = match (leaf.physical, &leaf.data_type) {
             (P::Fixed(_) | P::ByteArray, D::Decimal128(..) | D::Decimal256(..)) => Kind::BigEndian,
             (P::Int32 | P::Int64, D::Decimal128(..)) => Kind::Widen,
-            (P::Int32, D::Int8 | D::Int16 | D::UInt8 | D::UInt16) => Kind::Narrow,
-            (P::Int96, D::Timestamp(unit, _)) => Kind::Int96(*unit),
+            (P::Int32, D::Int8 | D::Int16) => Kind::Narrow { signed: true },
+            (P::Int32, D::UInt8 | D::UInt16) => Kind::Narrow { signed: false },
+            (P::Int96, D::Timestamp(unit, _)) => Kind::Int96(*unit, leaf.calendar),
+            (P::Int32, D::Date32) if is_hybrid => Kind::HybridDate,
+            (P::Int64, D::Timestamp(unit, _)) if is_hybrid => Kind::HybridTimestamp(*unit, leaf.calendar),
             (P::Fixed(12), D::Interval(IntervalUnit::MonthDayNano)) => {
                 Kind::Interval { signed: leaf.signed_intervals }
             }
@@ -55,32 +66,42 @@ impl Conversion {
                 return Err(Error::unsupported(format!("reading {physical:?} as {data_type}")));
             }
         };
-        Ok(Self { kind, stored_width, width })
+        Ok(Self { kind, validity: Validity::of(&leaf.data_type), stored_width, width })
     }
 
-    /// The same without widening, which changes no comparison.
+    /// The same without widening, which changes no comparison. A value that Arrow forbids compares
+    /// as the number that it is, as it does in statistics.
     pub(crate) fn for_comparing(self) -> Self {
+        let unchecked = Self { validity: Validity::Any, ..self };
         if self.kind == Kind::Widen {
-            Self { kind: Kind::Same, width: self.stored_width, ..self }
+            Self { kind: Kind::Same, width: self.stored_width, ..unchecked }
         } else {
-            self
+            unchecked
         }
     }
 
+    /// Whether stored values can be used as they are, unchecked.
     pub(crate) fn changes_nothing(self) -> bool {
-        self.kind == Kind::Same
+        self.kind == Kind::Same && self.validity == Validity::Any
     }
 
     /// Appends `values`, converted.
     pub(crate) fn append(self, cpu: Cpu, values: Values, out: &mut BufferMut) -> Result<()> {
-        let stored = match values {
-            Values::Fixed(stored) => stored,
-            Values::Strings(strings) => return self.big_endian(strings.iter(), out),
+        let start = out.len();
+        match values {
+            Values::Fixed(stored) if self.kind != Kind::BigEndian => {
+                // Checked before they are widened, while more of them fit a vector.
+                self.validity.check(cpu, stored, self.stored_width)?;
+                return self.append_fixed(cpu, stored, out);
+            }
+            Values::Fixed(stored) => self.big_endian(stored.chunks_exact(self.stored_width), out)?,
+            Values::Strings(strings) => self.big_endian(strings.iter(), out)?,
             _ => unreachable!("only stored bytes are converted"),
-        };
-        if self.kind == Kind::BigEndian {
-            return self.big_endian(stored.chunks_exact(self.stored_width), out);
         }
+        self.validity.check(cpu, &out[start..], self.width)
+    }
+
+    fn append_fixed(self, cpu: Cpu, stored: &[u8], out: &mut BufferMut) -> Result<()> {
         let len = stored.len() / self.stored_width * self.width;
         check_array_bytes(out.len() + len)?;
         let out = out.append(len);
@@ -92,13 +113,17 @@ impl Conversion {
                 (Kind::Widen, _) => {
                     map(stored, out, |value| i128::from(i64::from_le_bytes(value)).to_le_bytes())
                 }
-                (Kind::Narrow, _) if self.width == 1 => narrow::<1>(stored, out)?,
-                (Kind::Narrow, _) => narrow::<2>(stored, out)?,
-                (Kind::Int96(unit), _) => {
+                (Kind::Narrow { signed }, _) if self.width == 1 => narrow::<1>(stored, signed, out)?,
+                (Kind::Narrow { signed }, _) => narrow::<2>(stored, signed, out)?,
+                (Kind::Int96(unit, calendar), _) => {
                     for (out, value) in out.as_chunks_mut().0.iter_mut().zip(stored.as_chunks().0) {
-                        *out = int96_ticks(*value, unit)?.to_le_bytes();
+                        *out = int96_ticks(*value, unit, calendar)?.to_le_bytes();
                     }
                 }
+                (Kind::HybridDate, _) => {
+                    map(stored, out, |value| rebase_date(i32::from_le_bytes(value)).to_le_bytes())
+                }
+                (Kind::HybridTimestamp(unit, calendar), _) => rebase_timestamps(stored, unit, calendar, out)?,
                 (Kind::Interval { signed }, _) => map(stored, out, |value| month_day_nano(value, signed)),
                 (Kind::Same | Kind::BigEndian, _) => out.copy_from_slice(stored),
             }
@@ -143,10 +168,11 @@ fn map<const FROM: usize, const TO: usize>(
     }
 }
 
-/// Some writers sign-extend unsigned values, so whatever fits either way is accepted.
+/// Some writers sign-extend unsigned values, so for those whatever fits either way is accepted.
 #[inline(always)]
-fn narrow<const TO: usize>(stored: &[u8], out: &mut [u8]) -> Result<()> {
-    let fitting = -(1 << (8 * TO - 1))..1 << (8 * TO);
+fn narrow<const TO: usize>(stored: &[u8], signed: bool, out: &mut [u8]) -> Result<()> {
+    let half = 1 << (8 * TO - 1);
+    let fitting = if signed { -half..half } else { -half..2 * half };
     let values = stored.as_chunks().0.iter().map(|value| i32::from_le_bytes(*value));
     // No early exit, so that the loop is vectorised.
     let mut overflows = false;
@@ -157,6 +183,17 @@ fn narrow<const TO: usize>(stored: &[u8], out: &mut [u8]) -> Result<()> {
         return Err(Error::corrupt(format!("a value does not fit the column's {} bits", 8 * TO)));
     }
     map::<4, TO>(stored, out, |value| std::array::from_fn(|byte| value[byte]));
+    Ok(())
+}
+
+fn rebase_timestamps(stored: &[u8], unit: TimeUnit, calendar: Calendar, out: &mut [u8]) -> Result<()> {
+    let per_second = ticks_per_second(unit);
+    for (out, value) in out.as_chunks_mut().0.iter_mut().zip(stored.as_chunks().0) {
+        let ticks = calendar.rebase_timestamp(i64::from_le_bytes(*value).into(), per_second);
+        let overflow =
+            |_| Error::limit(format!("a timestamp overflows 64 bits of {unit} in the Gregorian calendar"));
+        *out = i64::try_from(ticks).map_err(overflow)?.to_le_bytes();
+    }
     Ok(())
 }
 
@@ -173,11 +210,11 @@ fn leading_bytes(bytes: &[u8]) -> i128 {
     }
 }
 
-/// A big-endian two's-complement number of any length, as `WIDTH` little-endian bytes.
+/// A big-endian two's-complement number of any length, as `WIDTH` little-endian bytes. No bytes are zero.
 fn little_endian<const WIDTH: usize>(value: &[u8]) -> Result<[u8; WIDTH]> {
     let misfit = || Error::corrupt(format!("a decimal of {} bytes does not fit its column", value.len()));
     let (excess, kept) = value.split_at(value.len().saturating_sub(WIDTH));
-    let top = kept.first().ok_or_else(misfit)?;
+    let top = kept.first().unwrap_or(&0);
     let sign = (top.cast_signed() >> 7).cast_unsigned();
     if excess.iter().any(|&byte| byte != sign) {
         return Err(misfit());
@@ -191,7 +228,7 @@ fn little_endian<const WIDTH: usize>(value: &[u8]) -> Result<[u8; WIDTH]> {
 
 /// An INT96, which is nanoseconds within a day and then the Julian day, as ticks since 1970, rounded down.
 #[inline(always)]
-fn int96_ticks(value: [u8; 12], unit: TimeUnit) -> Result<i64> {
+fn int96_ticks(value: [u8; 12], unit: TimeUnit, calendar: Calendar) -> Result<i64> {
     let [low, high, day] = bytemuck::cast::<_, [i32; 3]>(value);
     let nanos: i64 = bytemuck::cast([low, high]);
     // Each arm divides by a constant, which is far quicker than dividing by a variable.
@@ -201,10 +238,10 @@ fn int96_ticks(value: [u8; 12], unit: TimeUnit) -> Result<i64> {
         TimeUnit::Microsecond => unwrapped_ticks(day, nanos, 1_000_000),
         TimeUnit::Nanosecond => unwrapped_ticks(day, nanos, 1_000_000_000),
     };
+    let ticks = calendar.rebase_timestamp(ticks, ticks_per_second(unit));
     i64::try_from(ticks).map_err(|_| {
-        Error::limit(format!(
-            "an INT96 timestamp (Julian day {day}) overflows 64 bits of {unit}; choose a coarser INT96 unit"
-        ))
+        Error::limit(format!("an INT96 timestamp (Julian day {day}) overflows 64 bits of {unit}"))
+            .advising_int96_unit(true)
     })
 }
 
@@ -256,7 +293,7 @@ mod tests {
         }
         assert_eq!(little_endian(&[0xFF, 0xFF, 0x80]).unwrap(), [0x80, 0xFF]);
         assert!(little_endian::<2>(&[0, 0x80, 0]).is_err());
-        assert!(little_endian::<2>(&[]).is_err());
+        assert_eq!(little_endian(&[]).unwrap(), [0, 0]);
     }
 
     /// As Spark stores a count of microseconds.
@@ -272,7 +309,7 @@ mod tests {
     #[test]
     fn int96_is_exact_in_a_unit_that_fits_and_an_error_in_one_that_does_not() {
         for micros in [-1, 1_704_141_296_123_456, 253_402_225_200_000_000, 9_089_380_393_200_000_000] {
-            let ticks = |unit| int96_ticks(spark_int96(micros), unit).ok();
+            let ticks = |unit| int96_ticks(spark_int96(micros), unit, Calendar::Gregorian).ok();
             assert_eq!(ticks(TimeUnit::Microsecond), Some(micros));
             assert_eq!(ticks(TimeUnit::Second), Some(micros.div_euclid(1_000_000)));
             assert_eq!(ticks(TimeUnit::Nanosecond), micros.checked_mul(1000));

@@ -2,6 +2,9 @@
 
 use arrow_schema::DataType;
 
+use crate::calendar::{Calendar, END_OF_REBASED_SECONDS, FIRST_GREGORIAN_DAY};
+use crate::validity::ticks_per_second;
+
 /// How a column's values are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "these are the format's own names")]
@@ -45,4 +48,19 @@ pub struct Leaf {
     pub slot_definition: u8,
     /// Whether an interval's milliseconds are signed, against the format, as arrow-rs writes them.
     pub signed_intervals: bool,
+    /// The calendar of its dates or timestamps. They are decoded to the Gregorian one.
+    pub calendar: Calendar,
+}
+
+impl Leaf {
+    /// If the calendar changes any values: a limit below which they all are, both as stored and as decoded.
+    pub fn rebased_below(&self) -> Option<i128> {
+        match (self.calendar, &self.data_type) {
+            (Calendar::Hybrid(_), DataType::Date32) => Some(FIRST_GREGORIAN_DAY.into()),
+            (Calendar::Hybrid(_), DataType::Timestamp(unit, _)) => {
+                Some(i128::from(END_OF_REBASED_SECONDS) * i128::from(ticks_per_second(*unit)))
+            }
+            _ => None,
+        }
+    }
 }

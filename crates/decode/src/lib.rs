@@ -22,7 +22,9 @@
 //! use arrow_array::{cast::AsArray, types::Int32Type};
 //! use arrow_schema::DataType;
 //! use pagehop_codec::Codec;
-//! use pagehop_decode::{Collector, Cpu, DataPage, Leaf, Matcher, Physical, Scratch, Tester, WantedRows};
+//! use pagehop_decode::{
+//!     Calendar, Collector, Cpu, DataPage, Leaf, Matcher, Physical, Scratch, Tester, WantedRows,
+//! };
 //! use pagehop_page_reader::{Encoding, Page, PageHeader, PageKind};
 //! use pagehop_predicate::{Key, ValueSet};
 //! use pagehop_row_ranges::{GroupRow, Mask};
@@ -35,6 +37,7 @@
 //!     max_repetition: 0,
 //!     slot_definition: 0,
 //!     signed_intervals: false,
+//!     calendar: Calendar::Gregorian,
 //! };
 //! let body = [5, 40, 7, 90, 12, 1].map(i32::to_le_bytes).concat();
 //! let header = PageHeader {
@@ -94,6 +97,7 @@ macro_rules! vectorised {
 }
 
 mod bits;
+mod calendar;
 mod collect;
 mod convert;
 mod cpu;
@@ -112,8 +116,11 @@ mod piece;
 mod scratch;
 #[cfg(test)]
 mod tests;
+mod validity;
 mod wanted;
+mod zone;
 
+pub use calendar::Calendar;
 pub use collect::collector::Collector;
 pub use collect::leaf_levels::LeafLevels;
 pub use cpu::{Cpu, SimdLevel};
@@ -125,3 +132,4 @@ pub use measure::{Measurer, SizeBound};
 pub use page::DataPage;
 pub use scratch::Scratch;
 pub use wanted::WantedRows;
+pub use zone::Zone;

@@ -39,6 +39,7 @@ fn text() -> Leaf {
         max_repetition: 0,
         slot_definition: 0,
         signed_intervals: false,
+        calendar: crate::Calendar::Gregorian,
     }
 }
 

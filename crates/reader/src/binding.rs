@@ -161,10 +161,11 @@ impl FileMetadata {
     /// What a column that a predicate names holds, as far as comparing goes.
     pub fn domain(&self, column: &Column, types: ArrowTypes) -> Result<Domain> {
         let node = self.schema.find_column(column)?;
-        match node.nesting {
-            Nesting::Leaf => Ok(LeafColumn::new(self, node.leaves.start, types)?.domain),
-            _ => Ok(Domain::Unordered),
+        if !matches!(node.nesting, Nesting::Leaf) {
+            return Ok(Domain::Unordered);
         }
+        self.schema.stored.check_readable(node.leaves.start)?;
+        Ok(LeafColumn::new(self, node.leaves.start, types)?.domain)
     }
 }
 
@@ -255,9 +256,14 @@ impl Binder<'_> {
     /// Prepares a test, and returns its position in `tests`.
     fn add_test(&mut self, test: &Test<Column>) -> Result<usize> {
         let node = self.file.schema.find_column(&test.column)?;
+        let stored = &self.file.schema.stored;
         // Any leaf shows where a struct or list is null, so prefer one that is read anyway.
         let leaf_in_use = node.leaves.clone().find(|leaf| self.by_leaf.contains_key(leaf));
-        let index = self.column_for(leaf_in_use.unwrap_or(node.leaves.start))?;
+        let readable_leaf = || node.leaves.clone().find(|leaf| stored.check_readable(*leaf).is_ok());
+        let leaf = leaf_in_use.or_else(readable_leaf).unwrap_or(node.leaves.start);
+        // Statistics may settle a test before any chunk is opened, which is where a returned leaf is refused.
+        stored.check_readable(leaf)?;
+        let index = self.column_for(leaf)?;
         let column = &mut self.columns[index];
         column.readers += 1;
 

@@ -62,6 +62,7 @@ pub fn decode_page(encodings: &[Encoding], input: &[u8]) -> Option<()> {
             max_repetition,
             slot_definition: 0,
             signed_intervals: false,
+            calendar: pagehop_decode::Calendar::Gregorian,
         },
         page: page(kind, encoding, entries, body),
         dictionary: Dictionary::new(dictionary, physical, is_lookup).ok(),

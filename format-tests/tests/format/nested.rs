@@ -160,6 +160,62 @@ fn an_offset_index_over_pages_that_begin_within_a_row_is_given_up() {
 }
 
 #[test]
+fn collections_whose_repeated_group_is_itself_annotated_are_read() {
+    const PAIRS: &str = "repeated group map (MAP_KEY_VALUE) { required int32 key; required int32 value; }";
+    // Two maps in the first row, of which the second is empty. The second row has none.
+    let maps = |top: u8| {
+        let leaf = |values: &[i32]| vec![page(&[0, 2, 1, 0], &[top + 2, top + 2, top + 1, 0], values)];
+        vec![leaf(&[1, 2]), leaf(&[3, 4])]
+    };
+    let pairs = |defined| {
+        let leaf = |values: &[i32]| vec![page(&[0, 1, 0], &[defined, defined, 0], values)];
+        vec![leaf(&[1, 2]), leaf(&[3, 4])]
+    };
+    let lists = |top: u8| vec![vec![page(&[0, 2, 1, 0], &[top + 2, top + 2, top + 1, 0], &[1, 2])]];
+    let spellings = [
+        (format!("optional group v (LIST) {{ repeated group array (MAP) {{ {PAIRS} }} }}"), maps(1), "[{1: 3, 2: 4}, {}]"),
+        (format!("repeated group v (MAP) {{ {PAIRS} }}"), maps(0), "[{1: 3, 2: 4}, {}]"),
+        (format!("optional group v (MAP_KEY_VALUE) {{ {PAIRS} }}"), pairs(2), "{1: 3, 2: 4}"),
+        (format!("optional group v (LIST) {{ {PAIRS} }}"), pairs(2), "[{key: 1, value: 3}, {key: 2, value: 4}]"),
+        (
+            "repeated group v (MAP_KEY_VALUE) { required int32 key; required int32 value; }".into(),
+            pairs(1),
+            "[{key: 1, value: 3}, {key: 2, value: 4}]",
+        ),
+        (
+            "optional group v (LIST) { repeated group array (LIST) { repeated int32 array; } }".into(),
+            lists(1),
+            "[[1, 2], []]",
+        ),
+        (
+            "optional group v (LIST) { repeated group array (LIST) { repeated group list { required int32 n; } } }".into(),
+            lists(1),
+            "[[1, 2], []]",
+        ),
+        ("repeated group v (LIST) { repeated int32 n; }".into(), lists(0), "[[1, 2], []]"),
+        (
+            "optional group v (MAP) { repeated group map { required int32 key; repeated int32 value; } }".into(),
+            vec![vec![page(&[0, 1, 0], &[2, 2, 0], &[7, 8])], lists(1).remove(0)],
+            "{7: [1, 2], 8: []}",
+        ),
+        ("optional group v (MAP) { repeated int32 n; }".into(), vec![pairs(2).remove(0)], "[1, 2]"),
+        (
+            "optional group v (LIST) { repeated int32 a; repeated int32 b; }".into(),
+            pairs(2),
+            "{a: [1, 2], b: [3, 4]}",
+        ),
+    ];
+    for (schema, leaves, first_row) in spellings {
+        let file = assemble(&schema, 2, leaves, None);
+        let rows = shown(&scan(&file, &ScanOptions::new()).0);
+        let is_optional = schema.starts_with("optional");
+        assert_eq!(rows, [first_row, if is_optional { "" } else { "[]" }], "{schema}");
+        assert_eq!(shown(&scan(&file, &ScanOptions::new().rows(Some(1..2))).0), rows[1..], "{schema}");
+        assert_eq!(scan(&file, &matching("v IS NULL")).0.num_rows(), usize::from(is_optional), "{schema}");
+    }
+}
+
+#[test]
 fn legacy_spellings_of_lists_and_maps_are_read() {
     let two_values = |defined| page(&[0, 1, 0], &[defined, defined, 0], &[1, 2]);
     let spellings = [

@@ -1,31 +1,14 @@
 //! Types and layouts that `parquet`'s writer does not produce.
 
-use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Int32Type, IntervalMonthDayNanoType, TimestampMicrosecondType};
 use arrow_buffer::IntervalMonthDayNano;
-use arrow_cast::display::array_value_to_string;
 use arrow_schema::{DataType, TimeUnit};
-use bytes::Bytes;
 use pagehop::{ErrorKind, ScanOptions};
 use parquet::basic::Encoding;
 
-use crate::support::craft::{assemble, edited_as, levels, replace, v1_page, with_footer_bytes};
-use crate::support::{assert_mentions, matching, open, scan, try_scan};
-
-/// One required column `v` whose plain values are `values`.
-fn plain(declaration: &str, values: &[&[u8]]) -> Bytes {
-    let page = v1_page(values.len() as u32, Encoding::PLAIN, Encoding::RLE, values);
-    assemble(&format!("required {declaration};"), values.len() as u64, vec![vec![page]], None)
-}
-
-/// The type of `v`, and its values as text.
-fn shown(file: &Bytes, options: &ScanOptions) -> (DataType, Vec<String>) {
-    let (rows, _) = scan(file, options);
-    let column = &rows["v"];
-    let values = (0..column.len()).map(|row| array_value_to_string(column, row).unwrap()).collect();
-    (column.data_type().clone(), values)
-}
+use crate::support::craft::{assemble, edited_as, levels, plain, replace, v1_page, with_footer_bytes};
+use crate::support::{assert_mentions, matching, open, scan, shown, try_scan};
 
 #[test]
 fn logical_types_are_read_and_compared() {
@@ -90,7 +73,7 @@ fn int96_takes_the_unit_chosen_and_never_overflows_silently() {
     assert_eq!(rows["v"].as_primitive::<TimestampMicrosecondType>().values(), &[253_402_225_200_000_000]);
     let error = try_scan(&open(&file), &ScanOptions::new()).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Limit, "{error}");
-    assert_mentions(error, "choose a coarser INT96 unit");
+    assert_mentions(error, "choose a coarser INT96 unit with ScanOptions::int96_unit");
 }
 
 #[test]

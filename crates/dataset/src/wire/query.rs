@@ -14,7 +14,8 @@ impl frozen::Query {
         // matters only while planning.
         let Query { columns, filter, limit, row_numbers, file_names, types, use_indexes, split_size: _ } =
             query;
-        let ArrowTypes { strings, int96_unit } = types;
+        // The calendar is not a query's choice: a table sets it as it reads.
+        let ArrowTypes { strings, int96_unit, keeps_stored_calendar: _ } = types;
         Ok(Self {
             columns: columns.as_ref().map(write_projection),
             filter: write_filter(filter.as_ref())?,
@@ -38,6 +39,7 @@ impl frozen::Query {
             types: ArrowTypes {
                 strings: read_strings(self.strings),
                 int96_unit: self.int96_unit.map(read_time_unit),
+                keeps_stored_calendar: false,
             },
             use_indexes: self.use_indexes,
             ..Query::default()

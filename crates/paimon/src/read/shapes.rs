@@ -176,7 +176,7 @@ impl Shapes {
 /// The types to ask a data file for.
 fn stored_types(strings: Strings) -> ArrowTypes {
     // Each timestamp of the table has its own unit. This is for other fields, which must not overflow.
-    ArrowTypes { strings, int96_unit: Some(TimeUnit::Millisecond) }
+    ArrowTypes { strings, int96_unit: Some(TimeUnit::Millisecond), keeps_stored_calendar: true }
 }
 
 fn is_no_retraction() -> Result<Arc<Condition>> {

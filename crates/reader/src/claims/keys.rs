@@ -46,6 +46,8 @@ pub(crate) fn key_of(column: &LeafColumn, stored: &[u8]) -> Option<Key> {
 fn stored_forms(column: &LeafColumn, key: &Key) -> Option<Vec<Vec<u8>>> {
     let number = match key {
         Key::Bytes(bytes) => return Some(vec![bytes.clone()]),
+        // Several stored values may be rebased to this one.
+        Key::Int(_) if column.leaf.rebased_below().is_some_and(|end| *key < Key::int(end)) => return None,
         Key::Int(number) => number,
     };
     let mut forms: Vec<Vec<u8>> = match (column.domain, column.leaf.physical) {

@@ -103,7 +103,9 @@ impl<'a> BoundsReader<'a> {
             Some(stored) => Some(self.bound(stored)?),
             None => None,
         };
-        Some((min, max))
+        let Some(end) = self.column.leaf.rebased_below().map(Key::int) else { return Some((min, max)) };
+        // A change of calendar moves values, but never to or from beyond `end`.
+        Some((min.filter(|min| *min >= end), max.map(|max| max.max(end))))
     }
 
     /// `None` if `stored` is no value of the column, or is NaN. Once a writer has taken NaN for one

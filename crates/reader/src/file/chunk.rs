@@ -30,6 +30,7 @@ impl ChunkLayout {
         claims: &ChunkClaims,
         rows: u64,
     ) -> Result<Self> {
+        file.schema.stored.check_readable(column.index)?;
         if claims.is_in_other_file {
             return Err(Error::unsupported("a column chunk kept in another file"));
         }

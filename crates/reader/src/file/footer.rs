@@ -5,11 +5,10 @@ use std::task::{Poll, ready};
 
 use pagehop_base::{Error, Fetched, Result, SharedBytes};
 
+use super::ChunkClaims;
 use super::outline::{Outline, RowGroup};
 
 const MAX_FOOTER_LEN: u64 = 1 << 30;
-/// Counted in Parquet's groups, of which a list takes two.
-const MAX_SCHEMA_DEPTH: usize = 128;
 
 const MAGIC: &[u8] = b"PAR1";
 const ENCRYPTED_MAGIC: &[u8] = b"PARE";
@@ -25,6 +24,8 @@ pub(super) struct Footer {
     pub(super) spare_tail: SharedBytes,
     /// Where the schema is in `bytes`.
     pub(super) schema: Range<usize>,
+    /// The rows that it claims for the whole file.
+    pub(super) rows: Option<i64>,
     pub(super) groups: Vec<RowGroup>,
 }
 
@@ -36,9 +37,15 @@ impl Footer {
         let tail = ready!(fetched.get(tail_start..file_len));
         let range = locate(&tail, file_len)?;
         let bytes = ready!(fetched.get(range.clone()));
-        let Outline { schema, groups, general, .. } = checked_outline(&bytes)?;
+        let Outline { schema, rows, groups, general, .. } = checked_outline(&bytes)?;
         let spare_tail = tail.slice(0..range.start.saturating_sub(tail_start) as usize);
-        Poll::Ready(Ok((Self { bytes, start: range.start, spare_tail, schema, groups }, general)))
+        Poll::Ready(Ok((Self { bytes, start: range.start, spare_tail, schema, rows, groups }, general)))
+    }
+
+    /// Decodes what it says of a column chunk.
+    pub(super) fn chunk(&self, group: usize, leaf: usize) -> ChunkClaims {
+        let position = self.groups[group].chunks[leaf].position;
+        ChunkClaims::read(&self.bytes.slice_from(position as usize))
     }
 
     /// Whether a file of `file_len` bytes ends in this footer, and in the same bytes before it as were kept.
@@ -91,12 +98,6 @@ fn checked_outline(bytes: &[u8]) -> Result<Outline> {
     };
     if outline.is_encrypted {
         return Err(encrypted());
-    }
-    // `parquet` would overflow the stack.
-    if outline.schema_depth > MAX_SCHEMA_DEPTH {
-        return Err(Error::limit(format!(
-            "the schema nests deeper than the limit of {MAX_SCHEMA_DEPTH} levels"
-        )));
     }
     if !outline.has_group_list {
         return Err(Error::corrupt("the footer cannot be decoded: it has no list of row groups"));

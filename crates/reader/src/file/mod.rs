@@ -4,6 +4,7 @@ mod chunk;
 mod chunk_claims;
 mod footer;
 mod outline;
+mod row_counts;
 mod writer;
 
 use std::ops::Range;
@@ -11,7 +12,7 @@ use std::sync::Arc;
 use std::task::{Poll, ready};
 
 use arrow_schema::Fields;
-use pagehop_base::{Error, Fetched, Result};
+use pagehop_base::{Fetched, Result};
 use pagehop_row_ranges::FileRow;
 use parquet::basic::ColumnOrder;
 use parquet::schema::types::ColumnDescPtr;
@@ -35,10 +36,13 @@ pub struct FileMetadata {
 impl FileMetadata {
     /// Decodes the footer of a file of `file_len` bytes, asking first for its last `tail_len`.
     pub fn read(file_len: u64, tail_len: u64, fetched: &mut Fetched) -> Poll<Result<Self>> {
-        let (footer, general) = ready!(Footer::read(file_len, tail_len, fetched))?;
+        let (mut footer, general) = ready!(Footer::read(file_len, tail_len, fetched))?;
         let schema = FileSchema::shared(general)?;
-        let group_starts = group_starts(&footer, schema.parquet.schema_descr().num_columns())?;
-        let writer = Writer::new(schema.parquet.created_by());
+        let leaves = schema.stored.descriptor.columns();
+        // A row group without rows needs no chunks.
+        footer.groups.retain(|group| group.rows != Some(0) || group.chunks.len() == leaves.len());
+        let group_starts = row_counts::group_starts(&footer, leaves)?;
+        let writer = Writer::new(schema.created_by.as_deref());
         Poll::Ready(Ok(Self { footer, schema, writer, group_starts }))
     }
 
@@ -54,7 +58,7 @@ impl FileMetadata {
 
     /// The writer's name for itself.
     pub fn created_by(&self) -> Option<&str> {
-        self.schema.parquet.created_by()
+        self.schema.created_by.as_deref()
     }
 
     /// The columns, in the types that the file itself suggests.
@@ -63,10 +67,11 @@ impl FileMetadata {
     }
 
     /// All that a [`Binding`](crate::Binding) depends on besides the [`fields`](Self::fields): Parquet's
-    /// own schema, and how the writer stores intervals.
+    /// own schema, how the writer stores intervals, and its calendars.
     pub fn stored_schema(&self) -> Vec<u8> {
         let mut bytes = self.footer.bytes[self.footer.schema.clone()].to_vec();
         bytes.push(self.writer.signs_intervals().into());
+        self.schema.calendars.append_key(&mut bytes);
         bytes
     }
 
@@ -106,18 +111,22 @@ impl FileMetadata {
         self.group_starts[group + 1] - self.group_starts[group]
     }
 
+    /// The rows that a row group claims, if its chunks and the file's total have overruled that.
+    pub(crate) fn overruled_row_count(&self, group: usize) -> Option<i64> {
+        self.footer.groups[group].rows.filter(|rows| *rows != self.group_row_count(group) as i64)
+    }
+
     pub(crate) fn leaves(&self) -> &[ColumnDescPtr] {
-        self.schema.parquet.schema_descr().columns()
+        self.schema.stored.descriptor.columns()
     }
 
     pub(crate) fn column_order(&self, leaf: usize) -> Option<ColumnOrder> {
-        self.schema.parquet.column_orders()?.get(leaf).copied()
+        self.schema.stored.orders.get(leaf).copied()
     }
 
     /// Decodes what the footer says of a column chunk.
     pub(crate) fn chunk(&self, group: usize, leaf: usize) -> ChunkClaims {
-        let position = self.footer.groups[group].chunks[leaf].position;
-        ChunkClaims::read(&self.footer.bytes.slice_from(position as usize))
+        self.footer.chunk(group, leaf)
     }
 
     /// How many data pages a chunk claims to have, or 0 if it does not say.
@@ -138,21 +147,4 @@ impl FileMetadata {
         fetched.release_all();
         fetched.supply(start - spare_tail.len() as u64, spare_tail.clone());
     }
-}
-
-/// The first row of each row group, then the file's row count.
-fn group_starts(footer: &Footer, leaf_count: usize) -> Result<Vec<FileRow>> {
-    let mut starts = vec![FileRow(0)];
-    let mut total: i64 = 0;
-    for (index, group) in footer.groups.iter().enumerate() {
-        if group.chunks.len() != leaf_count {
-            return Err(Error::corrupt("the column chunks do not match the schema").in_row_group(index));
-        }
-        total = match total.checked_add(group.rows) {
-            Some(sum) if group.rows >= 0 => sum,
-            _ => return Err(Error::corrupt("the row count is out of range").in_row_group(index)),
-        };
-        starts.push(FileRow(total as u64));
-    }
-    Ok(starts)
 }

@@ -1,7 +1,7 @@
 //! One quick pass over a footer's Thrift, which notes where its parts are.
 //!
 //! Most of a footer describes column chunks that a scan never touches, so those are only located
-//! here. `parquet` decodes the rest. The field numbers are those of `parquet.thrift`.
+//! here. The rest is decoded with the schema. The field numbers are those of `parquet.thrift`.
 
 use std::ops::Range;
 
@@ -25,9 +25,10 @@ const EMPTY_LIST: &[u8] = &[Kind::STRUCT.0];
 pub(super) struct Outline {
     /// The bytes that the schema takes.
     pub(super) schema: Range<usize>,
-    pub(super) schema_depth: usize,
     pub(super) is_encrypted: bool,
     pub(super) has_group_list: bool,
+    /// The rows that it claims for the whole file.
+    pub(super) rows: Option<i64>,
     pub(super) groups: Vec<RowGroup>,
     /// The footer as it would be without any rows. The files of one dataset often have the same.
     pub(super) general: Vec<u8>,
@@ -37,7 +38,7 @@ pub(super) struct Outline {
 
 #[derive(Debug)]
 pub(super) struct RowGroup {
-    pub(super) rows: i64,
+    pub(super) rows: Option<i64>,
     pub(super) chunks: Vec<Chunk>,
 }
 
@@ -62,13 +63,13 @@ impl Outline {
         let start = reader.position();
         match (field.id, field.kind) {
             (SCHEMA, _) => {
-                self.schema_depth = self.schema_depth.max(schema_depth(reader, field)?);
+                reader.skip(field)?;
                 // A footer that repeats the field is told apart by all of its copies.
                 let first = if self.schema.is_empty() { start } else { self.schema.start };
                 self.schema = first..reader.position();
             }
-            (NUM_ROWS, Kind::I64) => {
-                reader.skip(field)?;
+            (NUM_ROWS, Kind::I16 | Kind::I32 | Kind::I64) => {
+                self.rows = Some(reader.read_integer(field)?);
                 self.replace_in_general(footer, start..reader.position(), ZERO);
             }
             (ROW_GROUPS, _) if self.has_group_list => return Err(ThriftError::Malformed),
@@ -109,44 +110,11 @@ fn row_group(reader: &mut Reader, field: Field) -> Result<RowGroup> {
             Ok(())
         }),
         // `RowGroup` gives this field the same number as `FileMetaData` does.
-        NUM_ROWS => {
+        NUM_ROWS if matches!(field.kind, Kind::I16 | Kind::I32 | Kind::I64) => {
             rows = Some(reader.read_integer(field)?);
             Ok(())
         }
         _ => reader.skip(field),
     })?;
-    Ok(RowGroup { rows: rows.ok_or(ThriftError::Malformed)?, chunks })
-}
-
-/// The schema is its tree in depth-first order, each element with the number of its children.
-fn schema_depth(reader: &mut Reader, list: Field) -> Result<usize> {
-    // For each group above the current element, how many of its children are still to come.
-    let mut children_left = Vec::new();
-    let mut deepest = 0;
-    reader.read_list(list, |reader, element| {
-        let children = child_count(reader, element)?;
-        while children_left.last().is_some_and(|left| *left <= 0) {
-            children_left.pop();
-        }
-        if let Some(left) = children_left.last_mut() {
-            *left -= 1;
-        }
-        deepest = deepest.max(children_left.len());
-        children_left.push(children);
-        Ok(())
-    })?;
-    Ok(deepest)
-}
-
-fn child_count(reader: &mut Reader, element: Field) -> Result<i32> {
-    const NUM_CHILDREN: i16 = 5;
-    let mut children = 0;
-    reader.read_struct(element, |reader, field| {
-        if field.id != NUM_CHILDREN {
-            return reader.skip(field);
-        }
-        children = reader.read_i32(field)?;
-        Ok(())
-    })?;
-    Ok(children)
+    Ok(RowGroup { rows, chunks })
 }

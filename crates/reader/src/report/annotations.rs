@@ -11,7 +11,7 @@ impl FileMetadata {
     /// Notes each column and field, with its annotation or with none.
     pub fn add_annotations(&self, annotations: &mut Annotations) {
         let mut is_in_variant = Vec::with_capacity(self.leaves().len());
-        mark_leaves_of_variants(self.schema.parquet.schema(), &mut is_in_variant);
+        mark_leaves_of_variants(self.schema.stored.descriptor.root_schema(), &mut is_in_variant);
         let mut walk = Walk { file: self, is_in_variant, path: Vec::new(), annotations };
         walk.visit_fields(&self.schema.roots);
     }

@@ -53,8 +53,16 @@ impl Verifier {
         }
         fetched.release_all();
         self.next_chunk += 1;
-        let placed = errors.into_iter().map(|error| error.in_row_group(group).in_column(&path));
-        Poll::Ready(Some(placed.collect()))
+        let mut errors: Vec<_> =
+            errors.into_iter().map(|error| error.in_row_group(group).in_column(&path)).collect();
+        if leaf == 0
+            && let Some(claimed) = self.file.overruled_row_count(group)
+        {
+            let rows = self.file.group_row_count(group);
+            let cause = format!("the row group claims {claimed} rows, but its column chunks have {rows}");
+            errors.push(Error::corrupt(cause).in_row_group(group));
+        }
+        Poll::Ready(Some(errors))
     }
 
     /// Fails if the rest of the chunk cannot be read. False claims are only noted in the check.
@@ -85,6 +93,8 @@ struct ChunkCheck {
     sequence: Sequence,
     /// Gives values in their stored form.
     collector: Collector,
+    /// Gives them as a scan does, if their type forbids some of the stored forms.
+    typed_collector: Option<Collector>,
     measurer: Measurer,
     chunk_bounds: Option<Bounds>,
     locations: Option<PageLocations>,
@@ -149,10 +159,16 @@ impl ChunkCheck {
         }
 
         let as_stored = as_stored(&column.leaf);
+        let typed_collector = if forbids_values(&column.leaf.data_type) {
+            Some(Collector::new(cpu, column.leaf.clone())?)
+        } else {
+            None
+        };
         Poll::Ready(Ok(Self {
             sequence: Sequence::new(&layout, GroupRow(rows)),
             measurer: Measurer::new(as_stored.clone(), &as_stored.data_type),
             collector: Collector::new(cpu, as_stored)?,
+            typed_collector,
             bloom_filter: bloom_blocks.map(|blocks| Sbbf::new(&blocks)),
             claims_all_coded: layout.is_all_coded(),
             column,
@@ -180,6 +196,9 @@ impl ChunkCheck {
             let dictionary = Dictionary::new(page, self.column.leaf.physical, false)?;
             self.collector.set_dictionary(&dictionary)?;
             self.measurer.set_dictionary(&dictionary)?;
+            if let Some(collector) = &mut self.typed_collector {
+                collector.set_dictionary(&dictionary)?;
+            }
         }
         Poll::Ready(Ok(true))
     }
@@ -221,8 +240,17 @@ impl ChunkCheck {
             for index in 0..values.len() {
                 self.check_value(stored_value(&values, index), page.ordinal());
             }
+            self.check_type(page, WantedRows { first, mask: &mask }, scratch);
         }
         Ok(())
+    }
+
+    fn check_type(&mut self, page: &mut DataPage, rows: WantedRows, scratch: &mut Scratch) {
+        let Some(collector) = &mut self.typed_collector else { return };
+        if let Err(error) = collector.collect(page, rows, scratch).and_then(|_| collector.finish()) {
+            self.typed_collector = None;
+            self.errors.push(error.in_page(page.ordinal()));
+        }
     }
 
     /// How many rows of `page` are sure to fit in an ordinary batch, but at least one.
@@ -308,6 +336,13 @@ fn as_stored(leaf: &Leaf) -> Leaf {
         None => DataType::BinaryView,
     };
     Leaf { data_type, slot_definition: 0, ..leaf.clone() }
+}
+
+/// Whether a stored value may be one that the type cannot hold.
+fn forbids_values(data_type: &DataType) -> bool {
+    use DataType::*;
+    data_type.is_decimal()
+        || matches!(data_type, Int8 | Int16 | UInt8 | UInt16 | Time32(_) | Time64(_) | Date64 | Utf8View)
 }
 
 fn describe(error: &ColumnIndexError) -> Error {

@@ -1,23 +1,28 @@
 //! A file's columns as a tree, with the levels that say where each is null or empty.
 
+mod annotation;
+mod arrow;
+mod declared;
 mod levels;
 mod names;
 mod output;
+mod respell;
 mod sharing;
+mod spark;
+mod stored;
 mod types;
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use arrow_schema::{FieldRef, Schema};
 use pagehop_base::{Error, ErrorKind, Result};
-use parquet::arrow::parquet_to_arrow_schema;
-use parquet::basic::LogicalType;
-use parquet::file::metadata::{FileMetaData, ParquetMetaDataReader};
-use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
+use self::declared::Declared;
 pub(crate) use self::output::{LeafBatch, Output};
+use self::spark::Calendars;
+use self::stored::StoredSchema;
 pub(crate) use self::types::LeafColumn;
 
 /// All that a footer says apart from its rows. Files that say the same share one.
@@ -25,8 +30,9 @@ pub(crate) use self::types::LeafColumn;
 pub(crate) struct FileSchema {
     /// The footer without rows that this was decoded from.
     pub(crate) encoded: Vec<u8>,
-    /// Parquet's own schema, the order of each column's statistics, and the writer's name.
-    pub(crate) parquet: FileMetaData,
+    pub(crate) stored: StoredSchema,
+    pub(crate) created_by: Option<String>,
+    pub(crate) calendars: Calendars,
     /// The types that `parquet` gives.
     pub(crate) arrow: Schema,
     pub(crate) roots: Vec<Node>,
@@ -69,13 +75,17 @@ impl<N> Nesting<N> {
 
 impl FileSchema {
     fn decode(encoded: Vec<u8>) -> Result<Self> {
-        let footer = ParquetMetaDataReader::decode_metadata(&encoded)
-            .map_err(|error| Error::corrupt(format!("the footer cannot be decoded: {error}")))?;
-        let parquet = footer.file_metadata().clone();
-        let arrow = arrow_schema(&parquet).map_err(|error| {
+        let Ok(Declared { elements, key_values, created_by, column_orders }) = Declared::read(&encoded)
+        else {
+            return Err(Error::corrupt("the footer cannot be decoded: it is not valid Thrift"));
+        };
+        let stored = StoredSchema::new(&elements, &column_orders)?;
+        let calendars = Calendars::of(&key_values);
+        let mut arrow = arrow::arrow_schema(&stored.descriptor, key_values).map_err(|error| {
             Error::new(ErrorKind::Unsupported, format!("the schema has no Arrow form: {error}"))
         })?;
-        let Some((roots, leaf_fields)) = levels::build_tree(parquet.schema_descr(), arrow.fields()) else {
+        calendars.remove_marks(&mut arrow);
+        let Some((roots, leaf_fields)) = levels::build_tree(&stored.descriptor, arrow.fields()) else {
             return Err(Error::new(ErrorKind::Unsupported, "the schema nests its columns in an unknown way"));
         };
 
@@ -86,41 +96,6 @@ impl FileSchema {
                 .and_modify(|taken| *taken = None)
                 .or_insert(Some(index));
         }
-        Ok(Self { encoded, parquet, arrow, roots, root_by_name, leaf_fields })
+        Ok(Self { encoded, stored, created_by, calendars, arrow, roots, root_by_name, leaf_fields })
     }
-}
-
-/// Asks `parquet` for the Arrow schema, leaving out what it cannot make sense of.
-fn arrow_schema(file: &FileMetaData) -> parquet::errors::Result<Schema> {
-    let hints = file.key_value_metadata();
-    let first_error = match parquet_to_arrow_schema(file.schema_descr(), hints) {
-        Ok(schema) => return Ok(schema),
-        Err(error) => error,
-    };
-    let known = SchemaDescriptor::new(without_unknown_types(&file.schema_descr().root_schema_ptr())?);
-    if let Ok(schema) = parquet_to_arrow_schema(&known, hints) {
-        return Ok(schema);
-    }
-    // An embedded Arrow schema only refines types, so one that does not fit is ignored.
-    parquet_to_arrow_schema(&known, None).map_err(|_| first_error)
-}
-
-/// The same tree with columns of unknown logical types left as their physical types.
-fn without_unknown_types(node: &TypePtr) -> parquet::errors::Result<TypePtr> {
-    Ok(Arc::new(match &**node {
-        Type::GroupType { basic_info, fields } => Type::GroupType {
-            basic_info: basic_info.clone(),
-            fields: fields.iter().map(without_unknown_types).collect::<Result<_, _>>()?,
-        },
-        Type::PrimitiveType { basic_info: info, physical_type, type_length, .. }
-            if matches!(info.logical_type_ref(), Some(LogicalType::_Unknown { .. })) =>
-        {
-            Type::primitive_type_builder(info.name(), *physical_type)
-                .with_repetition(info.repetition())
-                .with_length(*type_length)
-                .with_id(info.has_id().then(|| info.id()))
-                .build()?
-        }
-        Type::PrimitiveType { .. } => return Ok(node.clone()),
-    }))
 }

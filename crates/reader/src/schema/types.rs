@@ -2,16 +2,13 @@
 
 use arrow_cast::can_cast_types;
 use arrow_schema::{DataType, IntervalUnit};
-use pagehop_base::{ArrowTypes, Error, Result, Strings};
-use pagehop_decode::{Leaf, Physical};
+use pagehop_base::{ArrowTypes, Result, Strings};
+use pagehop_decode::{Calendar, Leaf, Physical};
 use pagehop_predicate::Domain;
 use parquet::basic::{LogicalType, Type};
 use parquet::schema::types::ColumnDescriptor;
 
 use crate::FileMetadata;
-
-/// Even a null takes a column's fixed length in memory.
-const MAX_FIXED_LEN: i32 = 1 << 26;
 
 /// One of the file's leaves, as a scan reads it.
 #[derive(Clone, Debug)]
@@ -31,7 +28,7 @@ impl LeafColumn {
     pub(crate) fn new(file: &FileMetadata, index: usize, types: ArrowTypes) -> Result<Self> {
         let descriptor = &file.leaves()[index];
         let path = descriptor.path().string();
-        let physical = physical(descriptor).map_err(|error| error.in_column(&path))?;
+        let physical = physical(descriptor);
         let (keys, given) = match file.schema.leaf_fields[index].data_type() {
             DataType::Dictionary(keys, values) => (Some((**keys).clone()), &**values),
             given if types.strings == Strings::Dictionary && is_string(given) => {
@@ -48,6 +45,11 @@ impl LeafColumn {
             _ => values,
         };
         let is_uuid = descriptor.logical_type_ref() == Some(&LogicalType::Uuid);
+        let calendar = if types.keeps_stored_calendar {
+            Calendar::Gregorian
+        } else {
+            file.schema.calendars.of_leaf(physical, &data_type)
+        };
         Ok(Self {
             index,
             path,
@@ -55,6 +57,7 @@ impl LeafColumn {
             domain: if is_uuid { Domain::Uuid } else { Domain::of(&data_type) },
             leaf: Leaf {
                 physical,
+                calendar,
                 data_type,
                 // The limit on a schema's depth keeps levels within a byte.
                 max_definition: descriptor.max_def_level() as u8,
@@ -66,8 +69,8 @@ impl LeafColumn {
     }
 }
 
-fn physical(descriptor: &ColumnDescriptor) -> Result<Physical> {
-    Ok(match descriptor.physical_type() {
+fn physical(descriptor: &ColumnDescriptor) -> Physical {
+    match descriptor.physical_type() {
         Type::BOOLEAN => Physical::Boolean,
         Type::INT32 => Physical::Int32,
         Type::INT64 => Physical::Int64,
@@ -75,16 +78,9 @@ fn physical(descriptor: &ColumnDescriptor) -> Result<Physical> {
         Type::FLOAT => Physical::Float,
         Type::DOUBLE => Physical::Double,
         Type::BYTE_ARRAY => Physical::ByteArray,
-        Type::FIXED_LEN_BYTE_ARRAY => match descriptor.type_length() {
-            width @ 1..=MAX_FIXED_LEN => Physical::Fixed(width as usize),
-            width @ 1.. => {
-                return Err(Error::limit(format!(
-                    "a fixed length of {width} bytes exceeds the limit of {MAX_FIXED_LEN}"
-                )));
-            }
-            width => return Err(Error::unsupported(format!("a fixed length of {width} bytes"))),
-        },
-    })
+        // The stored schema has no leaf whose length is out of range.
+        Type::FIXED_LEN_BYTE_ARRAY => Physical::Fixed(descriptor.type_length() as usize),
+    }
 }
 
 fn is_string(data_type: &DataType) -> bool {

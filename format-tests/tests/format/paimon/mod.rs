@@ -2,6 +2,7 @@
 
 pub(crate) mod answers;
 mod budget;
+mod calendar;
 mod damage;
 mod explain;
 mod migrated;

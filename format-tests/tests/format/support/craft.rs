@@ -145,6 +145,12 @@ pub(crate) fn assemble(schema: &str, rows: u64, leaves: Vec<Vec<Page>>, page_row
     writer.into_inner().unwrap().into()
 }
 
+/// One required column `v` whose plain values are `values`.
+pub(crate) fn plain(declaration: &str, values: &[&[u8]]) -> Bytes {
+    let page = v1_page(values.len() as u32, Encoding::PLAIN, Encoding::RLE, values);
+    assemble(&format!("required {declaration};"), values.len() as u64, vec![vec![page]], None)
+}
+
 /// A column chunk's bytes and their description.
 fn assemble_chunk(
     descriptor: ColumnDescPtr,

@@ -6,6 +6,7 @@ pub(crate) mod oracle;
 pub(crate) mod random;
 pub(crate) mod recording;
 pub(crate) mod store;
+pub(crate) mod thrift;
 
 use std::fmt::Display;
 use std::ops::Range;
@@ -14,6 +15,8 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int32Array, Int64Array, RecordBatch, RecordBatchReader, StringArray};
+use arrow_cast::display::array_value_to_string;
+use arrow_schema::DataType;
 use arrow_select::concat::concat_batches;
 use bytes::Bytes;
 use pagehop::{Batches, Metrics, ParquetFile, Result, ScanOptions};
@@ -88,6 +91,14 @@ pub(crate) fn try_scan(file: &ParquetFile, options: &ScanOptions) -> Result<(Rec
 
 pub(crate) fn scan(file: &Bytes, options: &ScanOptions) -> (RecordBatch, Metrics) {
     try_scan(&open(file), options).unwrap()
+}
+
+/// The type of `v`, and its values as text.
+pub(crate) fn shown(file: &Bytes, options: &ScanOptions) -> (DataType, Vec<String>) {
+    let (rows, _) = scan(file, options);
+    let column = &rows["v"];
+    let values = (0..column.len()).map(|row| array_value_to_string(column, row).unwrap()).collect();
+    (column.data_type().clone(), values)
 }
 
 pub(crate) fn ids(batch: &RecordBatch) -> Vec<i64> {

@@ -47,7 +47,7 @@ fn read_query(query: frozen::Query) -> Result<Query> {
         limit: query.limit,
         file_names: query.file_names,
         row_numbers: query.row_numbers,
-        types: ArrowTypes { strings: read_strings(query.strings)?, int96_unit: None },
+        types: ArrowTypes { strings: read_strings(query.strings)?, ..ArrowTypes::default() },
         use_indexes: query.use_indexes,
         ..Query::default()
     })
