@@ -20,6 +20,7 @@ mod cursor;
 mod deletion_vector;
 mod evolve;
 mod file_index;
+mod flat_schema;
 mod manifest;
 mod options;
 mod partition;
@@ -39,7 +40,8 @@ pub use bucket::{BucketFunction, BucketHash};
 pub use column::{repeat, values_of};
 pub use deletion_vector::read_deletion_vector;
 pub use evolve::evolve;
-pub use file_index::FileIndex;
+pub use file_index::{FileIndex, IndexCheck};
+pub use flat_schema::flat_schema;
 pub use manifest::{
     DeletionEntry, ManifestEntry, ManifestMeta, read_index_manifest, read_listed_manifest, read_manifest,
     read_manifest_list,

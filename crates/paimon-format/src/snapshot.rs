@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::{Error, Result};
+use crate::{Error, Result, TableSchema};
 
 const NEWEST_VERSION: i64 = 3;
 
@@ -49,6 +49,15 @@ impl Snapshot {
             return Err(Error::unsupported(format_args!("snapshot version {version}")));
         }
         serde_json::from_slice(bytes).map_err(bad)
+    }
+
+    /// Whether [`total_record_count`](Self::total_record_count) is dependable in the table that began with this schema.
+    ///
+    /// Up to 0.5, Java added the rows of deleted files to the total, and each commit builds on the one before.
+    /// Schemas have had a version above 1 since 0.8.
+    pub fn has_dependable_total(first_schema: &TableSchema) -> bool {
+        let versioned = serde_json::from_str::<Versioned>(&first_schema.json);
+        versioned.is_ok_and(|versioned| versioned.version > Some(1))
     }
 }
 

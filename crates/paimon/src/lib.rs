@@ -6,6 +6,7 @@
 //!  plan      manifests, pruned into parts: a file to read plainly, or runs to merge
 //!  Split     some parts, with all that a worker needs to read them
 //!  read      parts into batches
+//!  verify    the metadata's claims against the data
 //! ```
 #![forbid(unsafe_code)]
 
@@ -21,6 +22,7 @@ mod read;
 mod report;
 mod split;
 mod table;
+mod verify;
 
 pub use compaction::Retractions;
 pub use data_file::DataFile;

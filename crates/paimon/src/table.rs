@@ -208,7 +208,7 @@ impl State {
         Ok(Self { storage, root, branch, schema: Arc::new(schema), snapshot, opening })
     }
 
-    fn files(&self, account: Arc<Account>) -> Files {
+    pub(crate) fn files(&self, account: Arc<Account>) -> Files {
         Files::new(&self.storage, account)
     }
 

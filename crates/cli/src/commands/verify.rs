@@ -21,7 +21,7 @@ pub(crate) fn verify(input: &InputArguments, out: &mut dyn Write) -> Result<()> 
     let storage = input.storage(StorageOptions::new())?;
     let mut findings = match input.open(&storage, &ScanOptions::new())? {
         Input::File(file) => Findings { rows: file.row_count(), errors: file.verify()? },
-        Input::Table(table) => verify_table(&table, &storage)?,
+        Input::Table(table) => verify_table(&table)?,
         Input::Dataset(scan) => verify_dataset(&scan, &storage),
     };
 
@@ -37,15 +37,9 @@ pub(crate) fn verify(input: &InputArguments, out: &mut dyn Write) -> Result<()> 
     Err(last_error.into())
 }
 
-/// Verifies each data file, then reads the table, which checks deletion vectors and the order of merged keys.
-fn verify_table(table: &Table, storage: &Storage) -> Result<Findings> {
-    let mut findings = Findings::default();
-    for file in table.files().wait()? {
-        // Postponed files are Avro, and any other format is refused by the scan below.
-        if file.name().ends_with(".parquet") {
-            findings.verify_file(storage, &file.location());
-        }
-    }
+/// Verifies the data files and the table's claims about them, then reads the table, which also merges and casts.
+fn verify_table(table: &Table) -> Result<Findings> {
+    let mut findings = Findings { rows: 0, errors: table.verify()? };
     findings.read_all(table.scan(&ScanOptions::new())?);
     Ok(findings)
 }

@@ -30,6 +30,15 @@ impl BitSlices {
         Ok(Self { rows, slices })
     }
 
+    /// The number of a row, if it has one.
+    pub(super) fn number(&self, row: u32) -> Option<u64> {
+        if !self.rows.contains(row) {
+            return None;
+        }
+        let bits = self.slices.iter().enumerate();
+        Some(bits.map(|(bit, slice)| u64::from(slice.contains(row)) << bit).sum())
+    }
+
     /// The rows whose number lies in one of `spans`, which rise.
     ///
     /// The rows are halved bit by bit, from the top, until a part lies wholly inside or outside the

@@ -17,18 +17,13 @@ const PROBES_MAX: i32 = 1024;
 const EXTRA_NUMBERS_MAX: i128 = 1 << 17;
 
 /// Whether the filter proves that no row passes.
-pub(super) fn rules_out(mut body: Cursor, query: &IndexQuery) -> Result<bool> {
-    let probes = body.i32()?;
-    let bits = body.rest();
-    if !(1..=PROBES_MAX).contains(&probes) || bits.is_empty() {
-        return Err(Error::corrupt(format!("it has {probes} probes into {} bytes", bits.len())));
-    }
+pub(super) fn rules_out(body: Cursor, query: &IndexQuery) -> Result<bool> {
+    let filter = BloomFilter::read(body)?;
     if query.wants_null {
         return Ok(false);
     }
-    let filter = BloomFilter { probes, bits };
     if query.encoding == Encoding::Bytes {
-        let lacks_bytes = |value| filter.lacks(XxHash64::oneshot(0, value));
+        let lacks_bytes = |value| filter.lacks_bytes(value);
         return Ok(query.spans.iter().all(|span| only_value(span).is_some_and(lacks_bytes)));
     }
     let extra_numbers: i128 = query.numbers().map(|span| span.end - span.start - 1).sum();
@@ -46,12 +41,33 @@ fn only_value<'a>(span: &Range<IndexKey<'a>>) -> Option<&'a [u8]> {
     }
 }
 
-struct BloomFilter<'a> {
+pub(super) struct BloomFilter<'a> {
     probes: i32,
     bits: &'a [u8],
 }
 
-impl BloomFilter<'_> {
+impl<'a> BloomFilter<'a> {
+    pub(super) fn read(mut body: Cursor<'a>) -> Result<Self> {
+        let probes = body.i32()?;
+        let bits = body.rest();
+        if !(1..=PROBES_MAX).contains(&probes) || bits.is_empty() {
+            return Err(Error::corrupt(format!("it has {probes} probes into {} bytes", bits.len())));
+        }
+        Ok(Self { probes, bits })
+    }
+
+    pub(super) fn may_hold(&self, value: IndexKey, encoding: Encoding) -> bool {
+        match value {
+            IndexKey::Number(number) => !self.lacks_number(number, encoding),
+            IndexKey::Bytes(bytes) => !self.lacks_bytes(bytes),
+            IndexKey::Least | IndexKey::Greatest => false,
+        }
+    }
+
+    fn lacks_bytes(&self, bytes: &[u8]) -> bool {
+        self.lacks(XxHash64::oneshot(0, bytes))
+    }
+
     fn lacks_number(&self, number: i64, encoding: Encoding) -> bool {
         let lacks_float = |float: f64| match encoding {
             // No `FLOAT` has this value.

@@ -4,16 +4,12 @@ use roaring::RoaringBitmap;
 
 use super::bit_slices::BitSlices;
 use super::check_version;
-use super::query::{Encoding, IndexQuery};
+use super::query::{Encoding, IndexKey, IndexQuery};
 use crate::cursor::Cursor;
 use crate::{Error, Result};
 
 pub(super) fn rows(mut body: Cursor, query: &IndexQuery) -> Result<RoaringBitmap> {
-    if let Encoding::Float | Encoding::Double | Encoding::Bytes = query.encoding {
-        return Err(Error::corrupt("it cannot hold the column's type"));
-    }
-    check_version(body.u8()?)?;
-    let mut nulls = query.read_all_rows(&mut body)?;
+    let mut nulls = read_head(&mut body, query)?;
     let mut selected = RoaringBitmap::new();
     // The part for negative numbers comes second, and its magnitudes rise as the numbers fall.
     let positive: Vec<_> = query.numbers().collect();
@@ -25,6 +21,44 @@ pub(super) fn rows(mut body: Cursor, query: &IndexQuery) -> Result<RoaringBitmap
         nulls -= slices.rows;
     }
     Ok(if query.wants_null { selected | nulls } else { selected })
+}
+
+/// Gives all the file's rows.
+fn read_head(body: &mut Cursor, query: &IndexQuery) -> Result<RoaringBitmap> {
+    if let Encoding::Float | Encoding::Double | Encoding::Bytes = query.encoding {
+        return Err(Error::corrupt("it cannot hold the column's type"));
+    }
+    check_version(body.u8()?)?;
+    query.read_all_rows(body)
+}
+
+/// The whole index.
+pub(super) struct Contents {
+    positive: Option<SignPart>,
+    negative: Option<SignPart>,
+}
+
+impl Contents {
+    pub(super) fn read(mut body: Cursor, query: &IndexQuery) -> Result<Self> {
+        read_head(&mut body, query)?;
+        let positive = read_part(&mut body, query)?;
+        let negative = read_part(&mut body, query)?;
+        Ok(Self { positive, negative })
+    }
+
+    /// Whether it gives `row` this value, where `None` is null.
+    pub(super) fn has(&self, row: u32, value: Option<IndexKey>) -> bool {
+        let magnitude = |part: &Option<SignPart>| {
+            let SignPart { base, slices } = part.as_ref()?;
+            Some(base + i128::from(slices.number(row)?))
+        };
+        let indexed = magnitude(&self.positive).or_else(|| Some(-magnitude(&self.negative)?));
+        match value {
+            None => indexed.is_none(),
+            Some(IndexKey::Number(number)) => indexed == Some(number.into()),
+            Some(_) => false,
+        }
+    }
 }
 
 /// The rows of one sign.

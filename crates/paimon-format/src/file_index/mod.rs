@@ -7,6 +7,7 @@ mod bit_slices;
 mod bitmap;
 mod bloom;
 mod bsi;
+mod check;
 mod query;
 mod range_bitmap;
 
@@ -18,6 +19,7 @@ use roaring::RoaringBitmap;
 
 use crate::cursor::Cursor;
 use crate::{Error, Result, Type};
+pub use check::IndexCheck;
 use query::IndexQuery;
 
 const MAGIC: i64 = 1_493_475_289_347_502;

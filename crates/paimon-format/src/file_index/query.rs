@@ -71,6 +71,12 @@ impl<'a> IndexQuery<'a> {
         Some(Self { encoding, spans, wants_null: test.null, row_count })
     }
 
+    /// The query for all rows. `None` for a type that no index supports.
+    pub(super) fn everything(ty: &Type, row_count: u64) -> Option<Self> {
+        let spans = vec![IndexKey::Least..IndexKey::Greatest];
+        Some(Self { encoding: Encoding::of(&ty.kind)?, spans, wants_null: true, row_count })
+    }
+
     /// The query for exactly the other rows, unless a stored value stands for several real ones.
     pub(super) fn opposite(&self) -> Option<Self> {
         if self.encoding == Encoding::Micros {
@@ -154,6 +160,11 @@ impl Encoding {
             Char(_) | VarChar(_) | Binary(_) | VarBinary(_) => Self::Bytes,
             _ => return None,
         })
+    }
+
+    /// A column's value as an index stores it. `None` for a key of the wrong kind.
+    pub(super) fn stored(self, key: &Key) -> Option<IndexKey<'_>> {
+        self.index_key(key, Rounding::Down)
     }
 
     /// The edge of a span as an index would store it. `None` for a key of the wrong kind.

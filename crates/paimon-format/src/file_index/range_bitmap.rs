@@ -16,16 +16,10 @@ use crate::{Error, Result};
 
 pub(super) fn rows(mut body: Cursor, query: &IndexQuery) -> Result<RoaringBitmap> {
     let mut head = body.sized_section()?;
-    check_version(head.u8()?)?;
-    let all_rows = query.read_all_rows(&mut head)?;
-    let value_count = head.size()?;
-    if value_count == 0 {
+    let all_rows = read_all_rows(&mut head, query)?;
+    let Some(Dictionary { chunks, max }) = read_dictionary(head, &mut body, query.encoding)? else {
         return Ok(if query.wants_null { all_rows } else { RoaringBitmap::new() });
-    }
-    let _min = query.encoding.read(&mut head)?;
-    let max = query.encoding.read(&mut head)?;
-    let dictionary = body.section(head.size()?)?;
-    let chunks = read_chunks(dictionary, query.encoding, value_count)?;
+    };
     let codes = wanted_codes(&chunks, max, query)?;
     if codes.is_empty() && !query.wants_null {
         return Ok(RoaringBitmap::new());
@@ -33,6 +27,70 @@ pub(super) fn rows(mut body: Cursor, query: &IndexQuery) -> Result<RoaringBitmap
     let slices = read_slices(body, query)?;
     let selected = slices.select(&codes);
     Ok(if query.wants_null { selected | (all_rows - slices.rows) } else { selected })
+}
+
+/// The whole index.
+pub(super) struct Contents<'a> {
+    /// By code.
+    values: Vec<IndexKey<'a>>,
+    /// `None` if all rows are null.
+    codes: Option<BitSlices>,
+}
+
+impl<'a> Contents<'a> {
+    pub(super) fn read(mut body: Cursor<'a>, query: &IndexQuery) -> Result<Self> {
+        let mut head = body.sized_section()?;
+        read_all_rows(&mut head, query)?;
+        let Some(Dictionary { chunks, max }) = read_dictionary(head, &mut body, query.encoding)? else {
+            return Ok(Self { values: Vec::new(), codes: None });
+        };
+        let mut values = Vec::new();
+        for mut chunk in chunks {
+            values.push(chunk.first);
+            for _ in 1..chunk.codes.len() {
+                values.push(query.encoding.read(&mut chunk.further)?);
+            }
+        }
+        if !values.iter().chain([&max]).is_sorted() {
+            return Err(Error::corrupt("its dictionary is out of order"));
+        }
+        Ok(Self { values, codes: Some(read_slices(body, query)?) })
+    }
+
+    /// Whether it gives `row` this value, where `None` is null.
+    pub(super) fn has(&self, row: u32, value: Option<IndexKey>) -> bool {
+        match self.codes.as_ref().and_then(|codes| codes.number(row)) {
+            Some(code) => value.is_some() && self.values.get(code as usize).copied() == value,
+            None => value.is_none(),
+        }
+    }
+}
+
+fn read_all_rows(head: &mut Cursor, query: &IndexQuery) -> Result<RoaringBitmap> {
+    check_version(head.u8()?)?;
+    query.read_all_rows(head)
+}
+
+struct Dictionary<'a> {
+    chunks: Vec<Chunk<'a>>,
+    /// The last value.
+    max: IndexKey<'a>,
+}
+
+/// Reads the rest of the head, and leaves `body` at the slices. `None` if there are no values.
+fn read_dictionary<'a>(
+    mut head: Cursor<'a>,
+    body: &mut Cursor<'a>,
+    encoding: Encoding,
+) -> Result<Option<Dictionary<'a>>> {
+    let value_count = head.size()?;
+    if value_count == 0 {
+        return Ok(None);
+    }
+    let _min = encoding.read(&mut head)?;
+    let max = encoding.read(&mut head)?;
+    let chunks = read_chunks(body.section(head.size()?)?, encoding, value_count)?;
+    Ok(Some(Dictionary { chunks, max }))
 }
 
 /// Neighbouring values of the dictionary.

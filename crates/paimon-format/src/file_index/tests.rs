@@ -242,6 +242,16 @@ impl Column {
     fn search(&self, index: &[u8], test: &Test<()>) -> Result<Option<RoaringBitmap>> {
         FileIndex::parse(Bytes::copy_from_slice(index))?.rows("c", &self.ty, test, self.values.len() as u64)
     }
+
+    fn check(&self, index: &[u8]) -> Result<()> {
+        let index = FileIndex::parse(Bytes::copy_from_slice(index))?;
+        for check in index.checks("c", &self.ty, self.values.len() as u64)? {
+            for (row, value) in (0..).zip(&self.values) {
+                check.check(row, value.as_ref())?;
+            }
+        }
+        Ok(())
+    }
 }
 
 fn number(value: &Value) -> i64 {
@@ -345,4 +355,40 @@ fn indexes_cannot_share_a_body() {
     let head = [&MAGIC.to_be_bytes()[..], &be(1), &be(53), &be(1), &[0, 1, b'c'], &be(2), &index.repeat(2)];
     let error = FileIndex::parse([head.concat(), vec![0; 100]].concat().into()).unwrap_err();
     assert_eq!(error.to_string(), "file index: 100 bytes cannot hold indexes of 200");
+}
+
+#[test]
+fn an_index_that_passes_its_check_misses_no_row() {
+    let mut failed_checks = 0;
+    for (seed, spelling) in (0..70).zip(TYPES.iter().cycle()) {
+        let random = &mut Rng::with_seed(seed);
+        let column = Column::random(spelling, random);
+        for (kind, index) in column.indexes() {
+            column.check(&index).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+            for _ in 0..40 {
+                let damaged = damage(&index, random);
+                if column.check(&damaged).is_err() {
+                    failed_checks += 1;
+                    continue;
+                }
+                for _ in 0..8 {
+                    let test = column.random_test(random);
+                    if let Some(found) = column.search(&damaged, &test).unwrap() {
+                        assert!(found.is_superset(&column.passing(&test)), "seed {seed}, {kind}");
+                    }
+                }
+            }
+        }
+    }
+    assert!(failed_checks > 1000);
+}
+
+#[test]
+fn an_index_of_other_values_fails_its_check() {
+    let column = |last| Column { ty: ty("INT"), values: vec![int(5), None, int(-7), last] };
+    for (kind, index) in column(int(5)).indexes() {
+        let error = column(int(6)).check(&index).unwrap_err();
+        assert_eq!(error.to_string(), format!("the {kind} file index lacks the value of row 3"));
+    }
+    assert!(column(None).check(&container("bitmap", None)).is_err());
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ahash::{HashSet, HashSetExt};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream, try_join};
 use pagehop_base::{Error, Result};
@@ -11,40 +12,59 @@ use pagehop_paimon_format::{
 };
 use pagehop_storage::{Files, Location};
 
-use super::{Pruned, Pruner};
+use super::Pruned;
 use crate::error::{ErrorLocation, or_expired};
 use crate::history::CONCURRENT_READS;
+use crate::table::State;
 
 /// About how many of its file's decompressed bytes a record keeps alive. The cache is charged for them.
 const BYTES_PER_RECORD: usize = 600;
 
 /// The content of one file, shared with the cache.
-pub(super) type Records<T> = Arc<Vec<T>>;
+pub(crate) type Records<T> = Arc<Vec<T>>;
 
 /// The table's `manifest` folder.
-pub(super) struct Manifests<'a> {
-    pub(super) files: &'a Files,
-    pub(super) location: Location,
+pub(crate) struct Manifests<'a> {
+    files: &'a Files,
+    pub(crate) location: Location,
 }
 
-impl Manifests<'_> {
-    /// The entries of each manifest that may list a wanted partition. The others are counted in `pruned`.
-    pub(super) async fn manifests(
-        &self,
-        snapshot: &Snapshot,
-        pruner: &Pruner<'_>,
-        pruned: &mut Pruned,
-    ) -> Result<Vec<Records<ManifestEntry>>> {
+impl<'a> Manifests<'a> {
+    pub(crate) fn of(table: &State, files: &'a Files) -> Self {
+        Self { files, location: table.root.join("manifest") }
+    }
+
+    /// The snapshot's base list and delta list.
+    pub(crate) async fn lists(&self, snapshot: &Snapshot) -> Result<[Records<ManifestMeta>; 2]> {
         let base =
             self.read(&snapshot.base_manifest_list, snapshot.base_manifest_list_size, read_manifest_list);
         let delta =
             self.read(&snapshot.delta_manifest_list, snapshot.delta_manifest_list_size, read_manifest_list);
         let (base, delta) = try_join!(base, delta)?;
 
+        // A short list could otherwise have one large manifest decoded any number of times.
+        let mut names = HashSet::with_capacity(base.len() + delta.len());
+        if let Some(again) = base.iter().chain(delta.iter()).find(|manifest| !names.insert(&manifest.name)) {
+            return Err(Error::corrupt(format!(
+                "snapshot {} lists the manifest {} twice",
+                snapshot.id, again.name
+            )));
+        }
+        Ok([base, delta])
+    }
+
+    /// The entries of each manifest that is wanted. The others are counted in `pruned`.
+    pub(super) async fn manifests(
+        &self,
+        snapshot: &Snapshot,
+        is_wanted: impl Fn(&ManifestMeta) -> bool,
+        pruned: &mut Pruned,
+    ) -> Result<Vec<Records<ManifestEntry>>> {
+        let [base, delta] = self.lists(snapshot).await?;
         let mut reads = Vec::new();
         for manifest in base.iter().chain(delta.iter()) {
             pruned.manifests += 1;
-            if pruner.wants_manifest(manifest) {
+            if is_wanted(manifest) {
                 reads.push(self.manifest(manifest));
             } else {
                 pruned.manifests_skipped += 1;
@@ -53,15 +73,13 @@ impl Manifests<'_> {
         stream::iter(reads).buffered(CONCURRENT_READS).try_collect().await
     }
 
-    async fn manifest(&self, listed: &ManifestMeta) -> Result<Records<ManifestEntry>> {
-        let entries =
-            self.read(&listed.name, Some(listed.size), |file| read_listed_manifest(file, listed)).await?;
-        let expected = listed.entry_count();
-        if entries.len() as u64 != expected {
-            let cause = format!("it has {} entries where its list says {expected}", entries.len());
-            return Err(Error::corrupt(cause)).at(&self.location.join(&listed.name));
+    pub(crate) async fn manifest(&self, listed: &ManifestMeta) -> Result<Records<ManifestEntry>> {
+        let decode = |file| read_listed_manifest(file, listed);
+        let entries = self.read(&listed.name, Some(listed.size), decode).await?;
+        match check_entries(&entries, listed) {
+            Ok(()) => Ok(entries),
+            Err(error) => Err(error).at(&self.location.join(&listed.name)),
         }
-        Ok(entries)
     }
 
     /// Where the deletion vectors of an index manifest are.
@@ -89,4 +107,39 @@ impl Manifests<'_> {
         };
         self.files.decoded(&location, decode_and_weigh).await.map_err(or_expired).at(&location)
     }
+}
+
+/// Compares a manifest with what its list says of it. A wrong kind, bucket or level would hide a file or revive one.
+fn check_entries(entries: &[ManifestEntry], listed: &ManifestMeta) -> Result<()> {
+    let expected = listed.entry_count();
+    if entries.len() as u64 != expected {
+        return Err(Error::corrupt(format!(
+            "it has {} entries where its list says {expected}",
+            entries.len()
+        )));
+    }
+    let mut added = 0;
+    for ManifestEntry { is_add, name, bucket, level, .. } in entries {
+        added += u64::from(*is_add);
+        if listed.buckets.as_ref().is_some_and(|buckets| !buckets.contains(bucket)) {
+            return Err(Error::corrupt(format!(
+                "{name} is in bucket {bucket}, which the manifest's list rules out"
+            )));
+        }
+        if *level < 0 {
+            return Err(Error::corrupt(format!("{name} has the negative level {level}")));
+        }
+        if listed.levels.as_ref().is_some_and(|levels| !levels.contains(level)) {
+            return Err(Error::corrupt(format!(
+                "{name} is at level {level}, which the manifest's list rules out"
+            )));
+        }
+    }
+    if added != listed.added_files {
+        return Err(Error::corrupt(format!(
+            "it adds {added} files where its list says {}",
+            listed.added_files
+        )));
+    }
+    Ok(())
 }

@@ -12,7 +12,8 @@ use pagehop_base::Result;
 use pagehop_predicate::Verdict;
 use pagehop_storage::Files;
 
-pub(crate) use self::listing::{Candidate, Listing};
+pub(crate) use self::listing::{Candidate, Listing, belongs_to_no_file, is_bucket_hash_stable};
+pub(crate) use self::manifests::Manifests;
 pub(crate) use self::part::Part;
 pub(crate) use self::pruning::Pruner;
 pub(crate) use self::sections::sections;
@@ -51,7 +52,7 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub(crate) async fn new(table: &State, files: &Files, pruner: &Pruner<'_>) -> Result<Self> {
-        let Listing { buckets, schemas, pruned } = Listing::new(table, files, pruner).await?;
+        let Listing { buckets, schemas, pruned, .. } = Listing::new(table, files, pruner).await?;
         let file_count = buckets.iter().map(Vec::len).sum();
         let mut plan = Self { parts: Vec::with_capacity(file_count), schemas, pruned };
         for bucket in buckets {

@@ -168,7 +168,7 @@ fn keep_indexed(selection: &mut RowSelection, indexed: RoaringBitmap, file_rows:
 }
 
 /// The rows that a file's deletion vector hides.
-pub(super) async fn deleted_rows(file: &StoredFile, files: &Files) -> Result<RoaringTreemap> {
+pub(crate) async fn deleted_rows(file: &StoredFile, files: &Files) -> Result<RoaringTreemap> {
     let Some(vector) = &file.vector else { return Ok(RoaringTreemap::new()) };
     let location = Location::from(&vector.file).with_size(vector.file_size).immutable();
     let read = async {

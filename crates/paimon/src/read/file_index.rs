@@ -17,7 +17,7 @@ use crate::query::{StoredColumn, tested_column};
 /// The rows that may pass, or `None` if the index does not narrow them.
 type Candidates = Option<RoaringBitmap>;
 
-pub(super) async fn load(file: &StoredFile, files: &Files) -> Result<Option<Arc<FileIndex>>> {
+pub(crate) async fn load(file: &StoredFile, files: &Files) -> Result<Option<Arc<FileIndex>>> {
     let index = match &file.index {
         None => return Ok(None),
         Some(IndexPlace::Embedded(bytes)) => Arc::new(FileIndex::parse(bytes.clone().into())?),

@@ -13,8 +13,8 @@ use futures::{StreamExt, stream};
 use pagehop_base::{Error, Result};
 use pagehop_dataset::{Order, Packable, Rows, ScanContext, overlapped, read_files, read_parts};
 
-pub(crate) use self::file::DataFileTask;
-pub(crate) use self::file_index::indexed_rows;
+pub(crate) use self::file::{DataFileTask, deleted_rows};
+pub(crate) use self::file_index::{indexed_rows, load as load_index};
 pub(crate) use self::merge::{Ordered, SequenceNumbers, folder_of};
 pub(crate) use self::shapes::{Purpose, Shapes};
 use crate::plan::Part;

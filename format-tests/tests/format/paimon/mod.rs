@@ -3,13 +3,16 @@
 pub(crate) mod answers;
 mod budget;
 mod calendar;
+mod contradictions;
 mod damage;
 mod explain;
+mod forgery;
 mod migrated;
 mod model;
 mod rows;
 mod skipping;
 mod splits;
+mod verify;
 mod writer;
 
 use std::path::{Path, PathBuf};

@@ -257,7 +257,7 @@ fn schema_of(name: &str, value: &Avro) -> serde_json::Value {
 }
 
 /// A BinaryRow: its number of fields, a word with a header byte and a bit for each null, and a word for each value.
-fn binary_row(values: &[Option<i64>]) -> Avro {
+pub(super) fn binary_row(values: &[Option<i64>]) -> Avro {
     let mut null_bits = 0_u64;
     for (index, value) in values.iter().enumerate() {
         if value.is_none() {

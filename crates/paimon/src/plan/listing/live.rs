@@ -1,14 +1,12 @@
-//! Which manifest entries name live files, and which of those are in wanted partitions and buckets.
+//! Which of the live files are in wanted partitions and buckets.
 
 use std::collections::BTreeMap;
 
-use ahash::{HashMap, HashMapExt, HashSet, HashSetExt};
-use bytes::Bytes;
-use pagehop_base::Result;
+use ahash::{HashMap, HashMapExt};
 use pagehop_paimon_format::ManifestEntry;
 
+use super::ledger::LiveFile;
 use super::partitions::{PartitionId, Partitions};
-use crate::plan::manifests::Records;
 use crate::plan::{Pruned, Pruner};
 
 /// The live files of one bucket of one partition.
@@ -28,58 +26,20 @@ impl LiveBucket<'_> {
     }
 }
 
-/// What a deleting entry shares with the entry that added its file.
-///
-/// The name is not enough, because a compaction may move a file to another level and keep its name.
-#[derive(PartialEq, Eq, Hash)]
-struct EntryId<'a> {
-    partition: PartitionId,
-    bucket: i32,
-    level: i32,
-    name: &'a str,
-    extra_files: &'a [String],
-    embedded_index: Option<&'a Bytes>,
-    external_path: Option<&'a str>,
-}
-
-impl<'a> EntryId<'a> {
-    fn new(partition: PartitionId, entry: &'a ManifestEntry) -> Self {
-        Self {
-            partition,
-            bucket: entry.bucket,
-            level: entry.level,
-            name: &entry.name,
-            extra_files: &entry.extra_files,
-            embedded_index: entry.embedded_index.as_ref(),
-            external_path: entry.external_path.as_deref(),
-        }
-    }
-}
-
 /// The buckets that have wanted live files, in the order of their partitions' values and then of their numbers.
 ///
 /// The other live files are counted in `pruned`.
 pub(super) fn live_buckets<'a>(
-    manifests: &'a [Records<ManifestEntry>],
-    partitions: &mut Partitions,
+    live: &[LiveFile<'a>],
+    partitions: &Partitions,
     pruner: &Pruner,
     prunes_buckets: bool,
     pruned: &mut Pruned,
-) -> Result<Vec<LiveBucket<'a>>> {
-    let entries = || manifests.iter().flat_map(|manifest| manifest.iter());
-    let mut deleted = HashSet::new();
-    for entry in entries().filter(|entry| !entry.is_add) {
-        deleted.insert(EntryId::new(partitions.id_of(&entry.partition)?, entry));
-    }
-
+) -> Vec<LiveBucket<'a>> {
     let first_visible_level = pruner.first_visible_level();
     let mut wanted = Wanted::new(pruner);
     let mut by_bucket: BTreeMap<(PartitionId, i32), Vec<&ManifestEntry>> = BTreeMap::new();
-    for entry in entries().filter(|entry| entry.is_add) {
-        let partition = partitions.id_of(&entry.partition)?;
-        if deleted.contains(&EntryId::new(partition, entry)) {
-            continue;
-        }
+    for &LiveFile { partition, entry } in live {
         if !wanted.has_partition(partition, partitions) {
             pruned.files_by_partition += 1;
         } else if entry.level < first_visible_level || !pruner.sees_bucket(entry.bucket) {
@@ -96,7 +56,7 @@ pub(super) fn live_buckets<'a>(
         buckets.push(LiveBucket { partition, number, entries });
     }
     buckets.sort_by_key(|bucket| (partitions.values(bucket.partition), bucket.number));
-    Ok(buckets)
+    buckets
 }
 
 /// Asks the pruner only once about each partition and each bucket, since many files share them.

@@ -1,25 +1,32 @@
 //! Finding the live files that a query may need.
 //!
 //! 1. The snapshot's manifests are read, apart from those of other partitions.
-//! 2. [`live`] finds the entries that no other entry deletes, and prunes them by partition and bucket.
-//! 3. [`describe`] turns each that is left into a [`DataFile`], which is then judged by its statistics and index.
+//! 2. The [`ledger`] finds the entries that no other entry deletes, and [`vectors`] their deletion vectors. Both fail
+//!    where the metadata contradicts itself.
+//! 3. [`live`] prunes the files by partition and bucket.
+//! 4. [`describe`] turns each that is left into a [`DataFile`], which is then judged by its statistics and index.
 
 mod describe;
+mod ledger;
 mod live;
 mod partitions;
+mod vectors;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use ahash::{HashMap, HashMapExt, HashSet, HashSetExt};
+use ahash::{HashSet, HashSetExt};
 use futures::try_join;
 use pagehop_base::{Error, Result};
-use pagehop_paimon_format::{DeletionEntry, Field, ManifestEntry, TableSchema};
+use pagehop_paimon_format::{DeletionEntry, Field, ManifestEntry, Snapshot, TableSchema};
 use pagehop_predicate::Verdict;
 use pagehop_storage::{Files, Location};
 
+use self::ledger::Ledger;
 use self::live::live_buckets;
-use self::partitions::{PartitionId, Partitions};
+use self::partitions::Partitions;
+use self::vectors::Vectors;
+pub(crate) use self::vectors::belongs_to_no_file;
 use super::manifests::{Manifests, Records};
 use super::{Pruned, Pruner};
 use crate::data_file::{Bucket, DataFile, DeletionVector};
@@ -36,6 +43,9 @@ pub(crate) struct Listing {
     pub(crate) buckets: Vec<Vec<Candidate>>,
     pub(crate) schemas: FileSchemas,
     pub(crate) pruned: Pruned,
+    /// The deletion vectors of files that are gone.
+    pub(crate) stale_vectors: Vec<DeletionEntry>,
+    keeps_entries: bool,
 }
 
 /// A file, and what is known of its own records.
@@ -44,6 +54,8 @@ pub(crate) struct Listing {
 /// be dropped only once it is known to need no merge.
 pub(crate) struct Candidate {
     pub(crate) file: DataFile,
+    /// Only in a listing [`with_entries`](Listing::with_entries).
+    pub(crate) entry: Option<Box<ManifestEntry>>,
     /// What the file's statistics say of the filter.
     pub(super) verdict: Verdict,
     is_ruled_out_by_index: bool,
@@ -58,34 +70,63 @@ impl Candidate {
 
 impl Listing {
     pub(crate) async fn new(table: &State, files: &Files, pruner: &Pruner<'_>) -> Result<Self> {
-        let mut listing = Self::default();
-        let Some(snapshot) = &table.snapshot else { return Ok(listing) };
+        Self::default().filled(table, files, pruner).await
+    }
 
-        let folder = Manifests { files, location: table.root.join("manifest") };
+    /// A listing whose candidates have their manifest entries.
+    pub(crate) async fn with_entries(table: &State, files: &Files, pruner: &Pruner<'_>) -> Result<Self> {
+        Self { keeps_entries: true, ..Self::default() }.filled(table, files, pruner).await
+    }
+
+    async fn filled(mut self, table: &State, files: &Files, pruner: &Pruner<'_>) -> Result<Self> {
+        let Some(snapshot) = &table.snapshot else { return Ok(self) };
+
+        let folder = Manifests::of(table, files);
         // With the option off, Java ignores the vectors that a snapshot still lists.
         let index_manifest =
             snapshot.index_manifest.as_deref().filter(|_| table.schema.options().deletion_vectors);
         let (manifests, vectors) = try_join!(
-            folder.manifests(snapshot, pruner, &mut listing.pruned),
+            folder.manifests(snapshot, |manifest| pruner.wants_manifest(manifest), &mut self.pruned),
             folder.vectors(index_manifest)
         )?;
-        listing.schemas = table.file_schemas(files, schema_ids(&table.schema, &manifests, pruner)).await?;
-        listing.add_buckets(table, &manifests, &vectors, pruner)?;
-        Ok(listing)
+        self.schemas = table.file_schemas(files, schema_ids(&table.schema, &manifests, pruner)).await?;
+
+        let mut partitions = Partitions::new(&table.schema);
+        let ledger = Ledger::new(&manifests, &mut partitions)?;
+        let vectors = Vectors::new(&vectors, &mut partitions)?;
+        let row_total = ledger.row_total()?;
+
+        // A manifest is skipped only if it has no entry of a wanted partition.
+        let has_all_manifests = self.pruned.manifests_skipped == 0;
+        let is_whole = |partition| has_all_manifests || pruner.wants_partition(partitions.values(partition));
+        ledger.check_deletions(is_whole)?;
+        self.stale_vectors = match vectors.stale(&ledger, is_whole) {
+            // Partitions may have files of the same name, so a skipped manifest may yet list the vector's own.
+            Err(_) if !has_all_manifests => {
+                let all = folder.manifests(snapshot, |_| true, &mut Pruned::default()).await?;
+                vectors.stale(&Ledger::new(&all, &mut partitions)?, |_| true)?
+            }
+            outcome => outcome?,
+        };
+
+        self.add_buckets(table, &ledger, &vectors, &partitions, pruner)?;
+        if has_all_manifests {
+            check_row_total(table, snapshot, files, row_total).await?;
+        }
+        Ok(self)
     }
 
-    fn add_buckets(
+    fn add_buckets<'a>(
         &mut self,
         table: &State,
-        manifests: &[Records<ManifestEntry>],
-        vectors: &[DeletionEntry],
+        ledger: &Ledger<'a>,
+        vectors: &Vectors<'a>,
+        partitions: &Partitions,
         pruner: &Pruner,
     ) -> Result<()> {
-        let is_hash_stable = is_bucket_hash_stable(&table.schema, &self.schemas);
+        let is_hash_stable = has_same_bucket_keys(&table.schema, &self.schemas);
         let prunes_buckets = is_hash_stable && pruner.hashes.is_some();
-        let mut partitions = Partitions::new(&table.schema);
-        let buckets = live_buckets(manifests, &mut partitions, pruner, prunes_buckets, &mut self.pruned)?;
-        let vectors = vectors_by_file(vectors, &mut partitions)?;
+        let buckets = live_buckets(&ledger.live, partitions, pruner, prunes_buckets, &mut self.pruned);
 
         for live in buckets {
             let of = if is_hash_stable { live.total_buckets() } else { None };
@@ -95,8 +136,8 @@ impl Listing {
 
             let mut candidates = Vec::with_capacity(live.entries.len());
             for entry in live.entries {
-                let file = FileId { partition: live.partition, bucket: live.number, name: &entry.name };
-                let vector = vectors.get(&file).map(|vector| describe::vector(table, &bucket, vector));
+                let vector =
+                    vectors.of(live.partition, entry).map(|vector| describe::vector(table, &bucket, vector));
                 let in_file = |error: Error| {
                     let location = Location::from(&bucket.folder).join(&entry.name);
                     error.in_file(&location.to_string())
@@ -132,8 +173,22 @@ impl Listing {
         let verdict = by_key.min(by_values);
         let is_ruled_out_by_index =
             verdict == Verdict::Maybe && pruner.index_rules_out(entry, &file, schema)?;
-        Ok(Some(Candidate { file, verdict, is_ruled_out_by_index }))
+        let entry = self.keeps_entries.then(|| Box::new(entry.clone()));
+        Ok(Some(Candidate { file, entry, verdict, is_ruled_out_by_index }))
     }
+}
+
+/// Fails unless the live files have as many records as the snapshot says.
+async fn check_row_total(table: &State, snapshot: &Snapshot, files: &Files, found: i64) -> Result<()> {
+    let Some(stated) = snapshot.total_record_count.filter(|&stated| stated != found) else { return Ok(()) };
+    let first_schema = table.file_schemas(files, [0].into()).await?;
+    if !Snapshot::has_dependable_total(schema_of(&first_schema, 0)?) {
+        return Ok(());
+    }
+    let id = snapshot.id;
+    Err(Error::corrupt(format!(
+        "snapshot {id} gives a total of {stated} rows, but its manifests list {found}"
+    )))
 }
 
 /// The schemas that planning has to read.
@@ -153,9 +208,15 @@ fn schema_ids(current: &TableSchema, manifests: &[Records<ManifestEntry>], prune
 }
 
 /// Whether the rows of all files were placed by the hash that the current schema gives.
+pub(crate) async fn is_bucket_hash_stable(table: &State, files: &Files) -> Result<bool> {
+    let older = (0..table.schema.id.min(MAX_SCHEMAS_COMPARED)).collect();
+    Ok(has_same_bucket_keys(&table.schema, &table.file_schemas(files, older).await?))
+}
+
+/// Whether the bucket key has its current types in all of `schemas`.
 ///
 /// A key's hash depends on its columns' types, so a change of those leaves older rows in other buckets.
-fn is_bucket_hash_stable(current: &TableSchema, schemas: &FileSchemas) -> bool {
+fn has_same_bucket_keys(current: &TableSchema, schemas: &FileSchemas) -> bool {
     if current.id > MAX_SCHEMAS_COMPARED {
         return false;
     }
@@ -164,29 +225,6 @@ fn is_bucket_hash_stable(current: &TableSchema, schemas: &FileSchemas) -> bool {
     };
     let keys = current.bucket_key_fields();
     schemas.values().all(|schema| keys.iter().all(|key| has_same_type(schema, key)))
-}
-
-/// What an index manifest knows a data file by.
-#[derive(PartialEq, Eq, Hash)]
-struct FileId<'a> {
-    partition: PartitionId,
-    bucket: i32,
-    name: &'a str,
-}
-
-fn vectors_by_file<'a>(
-    vectors: &'a [DeletionEntry],
-    partitions: &mut Partitions,
-) -> Result<HashMap<FileId<'a>, &'a DeletionEntry>> {
-    let mut by_file = HashMap::with_capacity(vectors.len());
-    for vector in vectors {
-        let partition = partitions.id_of(&vector.partition)?;
-        let name = &vector.data_file;
-        if by_file.insert(FileId { partition, bucket: vector.bucket, name }, vector).is_some() {
-            return Err(Error::corrupt(format!("the data file {name} has two deletion vectors")));
-        }
-    }
-    Ok(by_file)
 }
 
 fn check_names_differ(entries: &[&ManifestEntry]) -> Result<()> {
