@@ -35,6 +35,7 @@ mod value;
 
 use pagehop_base::{Error, Result};
 
+pub use avro::{AvroBlocks, read_avro_columns};
 pub use binary_row::BinaryRow;
 pub use bucket::{BucketFunction, BucketHash};
 pub use column::{repeat, values_of};
@@ -47,7 +48,7 @@ pub use manifest::{
     read_manifest_list,
 };
 pub use options::{RawOptions, TableOptions, is_side_branch};
-pub use partition::partition_path;
+pub use partition::{PartitionFolders, partition_path};
 pub use schema::TableSchema;
 pub use snapshot::Snapshot;
 pub use stats::{NullCounts, Stats};

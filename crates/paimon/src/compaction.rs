@@ -38,6 +38,8 @@ impl Table {
     /// `_KEY_` columns (unless in thin mode), `_SEQUENCE_NUMBER`, `_VALUE_KIND`, then the table's columns.
     /// For an append table it is the live rows in the order in which they were written.
     ///
+    /// A lost or corrupt file is an error even if the table's scans ignore it, since its rows would be gone for good.
+    ///
     /// `options` say how to read, and may not choose rows or columns. Writing and committing are the caller's.
     pub fn compact(
         &self,
@@ -52,7 +54,7 @@ impl Table {
         Ok(self.start(layout.arrow.clone(), budget, None, move |table, context| async move {
             let schema_ids = inputs.iter().map(|file| file.stored.schema_id).collect();
             let schemas = table.file_schemas(&context.files, schema_ids).await?;
-            let reading = Reading::new(bound, Arc::new(schemas), context);
+            let reading = Reading::new(bound, Arc::new(schemas), context).strict();
             if reading.bound.rules.is_some() {
                 Ok(merged(reading, inputs, retractions, Arc::new(layout)))
             } else {

@@ -13,6 +13,11 @@ pub(crate) fn or_expired(error: Error) -> Error {
     }
 }
 
+/// Whether the error says that there is no such file. Escapes can make a name too long for a disk to have it.
+pub(crate) fn is_missing(error: &Error) -> bool {
+    matches!(error.io_kind(), Some(io::ErrorKind::NotFound | io::ErrorKind::InvalidFilename))
+}
+
 /// [`Error::in_file`] for results.
 pub(crate) trait ErrorLocation<T> {
     /// Names this file or folder in the error, unless it names another already.

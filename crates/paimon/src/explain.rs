@@ -47,6 +47,7 @@ impl Table {
     /// Plans a scan, reading footers, indexes and deletion vectors but no page.
     pub fn explain(&self, options: &ScanOptions) -> Task<TableExplanation> {
         self.planned(options, async |reading, parts, pruned| {
+            let parts = reading.readable(parts).await?;
             let mut files = Vec::new();
             for part in parts {
                 match part {

@@ -14,6 +14,7 @@ mod compaction;
 mod data_file;
 mod error;
 mod explain;
+mod folders;
 mod history;
 mod lookup;
 mod plan;

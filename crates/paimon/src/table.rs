@@ -15,6 +15,7 @@ use pagehop_paimon_format::{Snapshot, TableSchema};
 use pagehop_storage::{Account, Files, Location, Storage};
 
 use crate::error::ErrorLocation;
+use crate::folders::FolderSearch;
 use crate::history::{CONCURRENT_READS, History, branch_folder};
 use crate::plan::{Listing, Part, Plan, Pruner};
 use crate::query::{BoundQuery, FileSchemas};
@@ -36,6 +37,7 @@ pub(crate) struct State {
     branch: Location,
     pub(crate) schema: Arc<TableSchema>,
     pub(crate) snapshot: Option<Snapshot>,
+    pub(crate) search: Arc<FolderSearch>,
     /// What opening cost, until a scan takes it over.
     opening: Arc<Account>,
 }
@@ -124,7 +126,10 @@ impl Table {
 
     /// How many rows a scan would give. Files whose metadata tells are not opened.
     pub fn count(&self, options: &ScanOptions) -> Task<u64> {
-        self.planned(&options.clone().column_paths([]), async |reading, mut parts, _| {
+        // Which rows are ignored as corrupt depends on the columns that are read.
+        let needs_columns = self.0.schema.options().ignores_corrupt_files;
+        let options = if needs_columns { options.clone() } else { options.clone().column_paths([]) };
+        self.planned(&options, async |reading, mut parts, _| {
             let limit = reading.bound.query.limit;
             let known = parts.iter().filter_map(Part::exact_rows).fold(0, u64::saturating_add);
             parts.retain(|part| part.exact_rows().is_none());
@@ -205,7 +210,9 @@ impl State {
         schema.options().check_supported()?;
         let storage = files.storage().clone();
         let opening = files.account().clone();
-        Ok(Self { storage, root, branch, schema: Arc::new(schema), snapshot, opening })
+        let schema = Arc::new(schema);
+        let search = Arc::new(FolderSearch::new(schema.clone()));
+        Ok(Self { storage, root, branch, schema, snapshot, search, opening })
     }
 
     pub(crate) fn files(&self, account: Arc<Account>) -> Files {

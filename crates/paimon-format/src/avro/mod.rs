@@ -6,11 +6,13 @@
 mod allowance;
 mod codec;
 mod container;
+mod data;
 mod decoder;
 mod name;
 mod schema;
 
 pub(crate) use container::for_each_record;
+pub use data::{AvroBlocks, read_avro_columns};
 pub(crate) use decoder::Decoder;
 pub(crate) use name::Name;
 pub(crate) use schema::Schema;

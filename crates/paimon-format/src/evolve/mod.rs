@@ -8,7 +8,7 @@ mod conform;
 mod needed;
 mod nested_text;
 mod nulls;
-mod parse;
+pub(crate) mod parse;
 
 use std::sync::Arc;
 

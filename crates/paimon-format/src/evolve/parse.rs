@@ -9,7 +9,7 @@ use crate::types::{NANOS_PER_DAY, NANOS_PER_MILLI, NANOS_PER_SECOND, floor_to, t
 use crate::{TypeKind, Value};
 
 /// Text as a value of any atomic type but text, bytes and decimals.
-pub(super) fn value(text: &str, to: &TypeKind) -> Option<Value> {
+pub(crate) fn value(text: &str, to: &TypeKind) -> Option<Value> {
     use TypeKind::*;
     // A bare number counts days or milliseconds, as in legacy partition names.
     if let Date | Time(_) = to
@@ -105,7 +105,7 @@ fn timestamp(text: &str) -> Option<i128> {
 }
 
 /// A decimal number such as `-12.5` or `1.25E+3`, of any length.
-pub(super) struct Digits<'a> {
+pub(crate) struct Digits<'a> {
     is_negative: bool,
     whole: &'a str,
     fraction: &'a str,
@@ -113,7 +113,7 @@ pub(super) struct Digits<'a> {
 }
 
 impl<'a> Digits<'a> {
-    pub(super) fn of(text: &'a str) -> Option<Self> {
+    pub(crate) fn of(text: &'a str) -> Option<Self> {
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
         let (digits, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
         let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
@@ -126,7 +126,7 @@ impl<'a> Digits<'a> {
     }
 
     /// The unscaled value, with halves rounded away from zero. `None` if it has too many digits.
-    pub(super) fn round(&self, precision: u8, scale: u8) -> Option<i128> {
+    pub(crate) fn round(&self, precision: u8, scale: u8) -> Option<i128> {
         // How many digits come before the point of the unscaled value. Beyond the last there are zeros.
         let kept = self.whole.len() as i64 + i64::from(self.exponent) + i64::from(scale);
         let mut digits =

@@ -13,7 +13,6 @@ use crate::{Error, Result};
 /// Options by name, as a schema file stores them.
 pub type RawOptions = BTreeMap<String, String>;
 
-const DELETION_VECTORS: &str = "deletion-vectors.enabled";
 const BUCKET: &str = "bucket";
 const BUCKET_KEY: &str = "bucket-key";
 
@@ -76,7 +75,7 @@ impl TableOptions {
             branch: text("branch").filter(|name| is_side_branch(name)).map(String::from),
             case_sensitive: text("case-sensitive").is_none_or(is_true),
             data_directory: text("data-file.path-directory").map(String::from),
-            deletion_vectors: flag(DELETION_VECTORS),
+            deletion_vectors: flag("deletion-vectors.enabled"),
             deletion_vectors_merge_on_read: flag("deletion-vectors.merge-on-read"),
             reads_file_indexes: text("file-index.read.enabled").is_none_or(is_true),
             ignores_corrupt_files: flag("scan.ignore-corrupt-files"),
@@ -93,6 +92,16 @@ impl TableOptions {
                 .to_owned(),
             unsupported_feature: support::first_unsupported_feature(raw),
         }
+    }
+
+    /// Whether new rows wait in a bucket of their own, unseen, until a compaction places them.
+    pub fn postpones_buckets(&self) -> bool {
+        self.bucket_count == Some(-2)
+    }
+
+    /// Whether a read may give fewer rows than the manifests list, because it passes over lost or corrupt files.
+    pub fn ignores_files(&self) -> bool {
+        self.ignores_lost_files || self.ignores_corrupt_files
     }
 
     /// Refuses, by name, the first feature that the options turn on and that is not implemented.

@@ -49,7 +49,11 @@ fn unsupported_feature(name: &str, value: &str) -> Option<&'static str> {
     let is_per_field = |suffix| name.strip_prefix("fields.").is_some_and(|rest| rest.ends_with(suffix));
     let (is_used, feature) = match name {
         "data-evolution.enabled" => (is_on, "data evolution"),
-        "blob-field" | "blob-descriptor-field" | "blob-view-field" => (is_set, "blob storage"),
+        "blob-field"
+        | "blob-descriptor-field"
+        | "blob.stored-descriptor-fields"
+        | "blob-view-field"
+        | "video-frame-field" => (is_set, "blob storage"),
         "vector-field" | "vector.file.format" => (is_set, "vector storage"),
         "chain-table.enabled" => (is_on, "a chain table"),
         "scan.fallback-snapshot-branch" | "scan.fallback-delta-branch" => (is_set, "a chain table"),
@@ -60,6 +64,7 @@ fn unsupported_feature(name: &str, value: &str) -> Option<&'static str> {
         "postpone.merge-on-read" => (is_on, "merging postponed buckets on read"),
         "variant.shreddingSchema" | "parquet.variant.shreddingSchema" => (is_set, "variant shredding"),
         "variant.inferShreddingSchema" => (is_on, "variant shredding"),
+        "key-value.sequence_number.enabled" => (is_on, "a sequence number before each row's columns"),
         "query-auth.enabled" => (is_on, "query authorization"),
         "type" => (!is_one_of(&["table", "materialized-table"]), "this kind of table"),
         "merge-engine" => (!is_one_of(MERGE_ENGINES), "this merge engine"),
@@ -79,7 +84,6 @@ fn unsupported_feature(name: &str, value: &str) -> Option<&'static str> {
         | "incremental-between-timestamp"
         | "incremental-to-auto-tag" => (is_set, "a stored scan selector"),
         _ if is_per_field(".map.storage-layout") => (!is_one_of(&["default"]), "map shredding"),
-        _ if is_per_field(".default-value") => (true, "a default value applied on reading"),
         _ if is_per_field(".aggregate-function") || name == "fields.default-aggregate-function" => {
             (!is_one_of(AGGREGATE_FUNCTIONS), "this aggregate function")
         }
@@ -102,6 +106,8 @@ mod tests {
             ("fields.a.aggregate-function", "sum", "median"),
             ("fields.a.map.storage-layout", "default", "shared-shredding"),
             ("batch-scan-mode", "none", "compact"),
+            ("key-value.sequence_number.enabled", "false", "true"),
+            ("blob.stored-descriptor-fields", "", "a"),
         ] {
             let check = |value| schema(&["INT"], &[], &[(name, value)]).options().check_supported();
             check(off).unwrap();

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::{BUCKET_KEY, DELETION_VECTORS, RawOptions};
+use super::{BUCKET_KEY, RawOptions};
 use crate::TableSchema;
 
 /// The options whose value is a list of columns, apart from those under `fields.`.
@@ -13,7 +13,7 @@ impl TableSchema {
     /// This schema with the options of `newest`, as Java reads it, except where those cannot fit.
     ///
     /// Options name columns, and a rename rewrites them. So an option keeps its old form if it names a column that
-    /// had another name or did not exist. Deletion vectors that were on stay on.
+    /// had another name or did not exist.
     pub fn with_later_options(self, newest: &Self) -> Self {
         let changed = ChangedNames::between(&self, newest);
         let mut options = RawOptions::new();
@@ -28,9 +28,6 @@ impl TableSchema {
             if changed.occur_in(name, value) {
                 options.insert(name.clone(), value.clone());
             }
-        }
-        if self.options().deletion_vectors {
-            options.insert(DELETION_VECTORS.to_owned(), "true".to_owned());
         }
         self.with_options(options)
     }
@@ -88,11 +85,7 @@ mod tests {
 
     #[test]
     fn options_on_renamed_or_added_columns_keep_their_old_form() {
-        let old_options = [
-            ("fields.n.aggregate-function", "sum"),
-            ("fields.g.sequence-group", "a"),
-            ("deletion-vectors.enabled", "true"),
-        ];
+        let old_options = [("fields.n.aggregate-function", "sum"), ("fields.g.sequence-group", "a")];
         let unfit = [
             ("fields.total.aggregate-function", "sum"),
             ("fields.g.sequence-group", "a, b"),
@@ -104,7 +97,14 @@ mod tests {
 
         let read = old.with_later_options(&newest);
         assert_eq!(*read.raw_options(), raw_options(&[&old_options[..], &fit].concat()));
-        assert!(read.options().deletion_vectors);
+    }
+
+    #[test]
+    fn deletion_vectors_are_on_only_if_the_newest_schema_says_so() {
+        let on = || schema_of_columns(&["a"], &[("deletion-vectors.enabled", "true")]);
+        let off = || schema_of_columns(&["a"], &[]);
+        assert!(!on().with_later_options(&off()).options().deletion_vectors);
+        assert!(off().with_later_options(&on()).options().deletion_vectors);
     }
 
     #[test]

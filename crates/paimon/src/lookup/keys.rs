@@ -30,8 +30,8 @@ struct HashedKey {
 }
 
 impl Keys {
-    /// `batch` has a column for each of the key's, by name.
-    pub(super) fn new(batch: &RecordBatch, schema: &TableSchema) -> Result<Self> {
+    /// `batch` has a column for each of the key's, by name. Without `use_indexes`, a key may be in any bucket.
+    pub(super) fn new(batch: &RecordBatch, schema: &TableSchema, use_indexes: bool) -> Result<Self> {
         if schema.primary_keys.is_empty() {
             return Err(Error::invalid("the table has no primary key to look up"));
         }
@@ -52,7 +52,7 @@ impl Keys {
                 partition_positions.push(position);
             }
         }
-        let function = BucketFunction::of(schema);
+        let function = BucketFunction::of(schema).filter(|_| use_indexes);
         let bucket_key_positions: Option<Vec<_>> =
             schema.bucket_key_fields().into_iter().map(position_in_key).collect();
 

@@ -28,6 +28,7 @@ impl Table {
     ///
     /// Each key is sought only in its own partition and bucket, and there only in the files and pages that
     /// may hold it. A key that is absent or deleted gives no row, and one that is repeated gives one.
+    /// With [`use_indexes`](ScanOptions::use_indexes) off, it is sought in every bucket of its partition.
     pub fn lookup(&self, keys: &RecordBatch, options: &ScanOptions) -> Result<Batches> {
         let (asked, budget) = self.bind(options)?;
         let lookup = Arc::new(Lookup::new(keys, asked.clone()).at(&self.0.root)?);
@@ -71,7 +72,7 @@ struct Lookup {
 
 impl Lookup {
     fn new(keys: &RecordBatch, asked: Arc<BoundQuery>) -> Result<Self> {
-        let keys = Keys::new(keys, &asked.schema)?;
+        let keys = Keys::new(keys, &asked.schema, asked.query.use_indexes)?;
         let mut paths = resolve_paths(&asked.schema, asked.query.columns.as_ref())?;
         paths.extend(asked.schema.primary_keys.iter().map(col));
         let query = Query { columns: Some(Projection::Paths(paths)), limit: None, ..asked.query.clone() };

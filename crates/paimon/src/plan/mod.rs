@@ -9,6 +9,7 @@ mod pruning;
 mod sections;
 
 use pagehop_base::Result;
+use pagehop_dataset::Share;
 use pagehop_predicate::Verdict;
 use pagehop_storage::Files;
 
@@ -17,6 +18,7 @@ pub(crate) use self::manifests::Manifests;
 pub(crate) use self::part::Part;
 pub(crate) use self::pruning::Pruner;
 pub(crate) use self::sections::sections;
+use crate::data_file::POSTPONED;
 use crate::query::FileSchemas;
 use crate::table::State;
 
@@ -67,18 +69,23 @@ impl Plan {
     fn add_bucket(&mut self, mut bucket: Vec<Candidate>, pruner: &Pruner) {
         let Some(rules) = &pruner.bound.rules else {
             bucket.sort_by_key(|candidate| *candidate.file.stored.sequence_numbers.start());
-            self.add_plain(bucket);
+            self.add_plain(bucket, pruner);
             return;
         };
+        // Postponed files are not sorted, and Java does not merge them.
+        if bucket.first().is_some_and(|candidate| candidate.file.bucket() == POSTPONED) {
+            self.add_plain(bucket, pruner);
+            return;
+        }
         // In these tables a compaction hides or drops a key's other versions, whatever their level.
         let is_settled = |Candidate { file, .. }: &Candidate| file.level() > 0 && !file.stored.may_retract;
         if (pruner.has_vectors() || rules.is_first_row()) && bucket.iter().all(is_settled) {
-            self.add_plain(bucket);
+            self.add_plain(bucket, pruner);
             return;
         }
         for mut runs in sections(bucket, |candidate| &candidate.file.keys) {
             if runs.len() == 1 {
-                self.add_plain(runs.remove(0));
+                self.add_plain(runs.remove(0), pruner);
             } else if rules.picks_whole_records() && runs.iter().flatten().all(Candidate::is_ruled_out) {
                 for candidate in runs.iter().flatten() {
                     self.count_ruled_out(candidate);
@@ -92,20 +99,25 @@ impl Plan {
         }
     }
 
-    /// Adds files that share no key with any other.
-    fn add_plain(&mut self, candidates: Vec<Candidate>) {
+    /// Adds files that need no merge.
+    fn add_plain(&mut self, candidates: Vec<Candidate>, pruner: &Pruner) {
+        let may_be_ignored = pruner.bound.schema.options().ignores_files();
         for candidate in candidates {
             if candidate.is_ruled_out() {
                 self.count_ruled_out(&candidate);
                 continue;
             }
             let file = candidate.file.stored;
-            let returns_every_live_row = candidate.verdict == Verdict::Always && !file.may_retract;
+            let returns_every_live_row =
+                candidate.verdict == Verdict::Always && !file.may_retract && !may_be_ignored;
             let exact_rows = match file.deleted_rows() {
                 Some(deleted) if returns_every_live_row => file.rows.checked_sub(deleted),
                 _ => None,
             };
-            self.parts.push(Part::Plain { file, share: None, exact_rows });
+            // A file is ignored once and for all its rows, and Avro is read from its start. A share is not cut again.
+            let stays_whole = may_be_ignored || file.bucket.number == POSTPONED;
+            let share = stays_whole.then(|| Share::new(0, 1));
+            self.parts.push(Part::Plain { file, share, exact_rows });
         }
     }
 

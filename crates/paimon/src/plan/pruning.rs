@@ -7,7 +7,7 @@ use pagehop_dataset::BoundFilter;
 use pagehop_paimon_format::{
     BucketHash, Field, FileIndex, ManifestEntry, ManifestMeta, Stats, TableSchema, Value,
 };
-use pagehop_predicate::{Bounds, Column, Test, Verdict};
+use pagehop_predicate::{Bounds, Column, Domain, Test, Verdict};
 
 use super::bucket_keys::bucket_hashes;
 use super::migrated::dependable;
@@ -43,7 +43,7 @@ impl<'a> Pruner<'a> {
     }
 
     pub(crate) fn sees_bucket(&self, bucket: i32) -> bool {
-        self.keeps_invisible || bucket != POSTPONED
+        self.keeps_invisible || bucket != POSTPONED || !self.bound.schema.options().postpones_buckets()
     }
 
     pub(super) fn wants_manifest(&self, manifest: &ManifestMeta) -> bool {
@@ -112,7 +112,7 @@ impl<'a> Pruner<'a> {
         stored: &TableSchema,
     ) -> Result<bool> {
         let Some(bytes) = &entry.embedded_index else { return Ok(false) };
-        if !self.bound.query.use_indexes {
+        if !self.bound.query.use_indexes || !self.bound.schema.options().reads_file_indexes {
             return Ok(false);
         }
         let index = FileIndex::parse(bytes.clone())?;
@@ -139,7 +139,11 @@ fn statistics_verdict(
         if stats.arity() != column_count {
             return Verdict::Maybe;
         }
-        test.verdict(&dependable(stats.bounds(position, &field.ty, Some(entry.row_count)), &field.ty, entry))
+        let bounds = stats.bounds(position, &field.ty, Some(entry.row_count));
+        let verdict = test.verdict(&dependable(bounds, &field.ty, entry));
+        // Parquet keeps no statistics for a row group with a value over 4 KB, and Java states the bounds and nulls of
+        // the other row groups as the file's. Nothing tells when that has happened.
+        if field.ty.domain() == Domain::Bytes { verdict.min(Verdict::Maybe) } else { verdict }
     };
 
     let keys = stored.key_fields();

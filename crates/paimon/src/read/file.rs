@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use futures::try_join;
 use pagehop_base::{Error, ErrorKind, Result, SkipReason};
-use pagehop_dataset::{FileFormat, FileTask, ScanContext, ShapedBatches, ShapedFile, Share};
-use pagehop_paimon_format::{FileIndex, read_deletion_vector};
+use pagehop_dataset::{FileFormat, FileTask, FormatFile, ScanContext, ShapedBatches, ShapedFile, Share};
+use pagehop_paimon_format::{FileIndex, TableSchema, read_deletion_vector};
 use pagehop_row_ranges::{FileRow, RowSelection};
 use pagehop_scan::Parquet;
 use pagehop_storage::{Files, Location};
 use roaring::{RoaringBitmap, RoaringTreemap};
 
+use super::avro::AvroFile;
 use super::mapping::FieldIdMapping;
 use super::shapes::{FileShape, Purpose, Shapes};
 use super::{file_index, indexed_rows};
@@ -18,8 +19,6 @@ use crate::data_file::StoredFile;
 use crate::error::{ErrorLocation, or_expired};
 use crate::query::schema_of;
 
-/// The format of every data file that is read. Planning refuses the others by name.
-const FORMAT: &dyn FileFormat = &Parquet;
 /// Up to this many rows from an index become ranges. More stay a bitmap.
 const MAX_LISTED_ROWS: u64 = 1 << 16;
 
@@ -58,21 +57,21 @@ impl DataFileTask {
     /// Fetches the footer, the deletion vector and the index together, and works out the scan.
     pub(crate) async fn open(self, files: &Files) -> Result<OpenedFile> {
         let location = self.file.location();
-        self.open_at(&location, files).await.at(&location)
+        self.open_and_shape(files).await.at(&location)
     }
 
-    async fn open_at(self, location: &Location, files: &Files) -> Result<OpenedFile> {
+    async fn open_and_shape(self, files: &Files) -> Result<OpenedFile> {
+        let stored = schema_of(&self.shape.file_schemas, self.file.schema_id)?.clone();
         let (opened, deleted, index) = try_join!(
-            async { FORMAT.open(files, location).await.map_err(or_expired) },
+            open_data(&self.file, &stored, files),
             self.load_deletion_vector(files),
             self.load_index(files),
         )?;
         let Self { file, shape, rows, .. } = self;
         if opened.row_count() != file.rows {
             let cause = format!("it has {} rows where its manifest says {}", opened.row_count(), file.rows);
-            return Err(Error::corrupt(cause));
+            return Err(Error::corrupt(cause).in_file(opened.name()));
         }
-        let stored = schema_of(&shape.file_schemas, file.schema_id)?.clone();
         let indexed = match index {
             Some(index) => indexed_rows(&index, &shape.filter, &file, &shape.schema, &stored)?,
             None => None,
@@ -88,6 +87,9 @@ impl DataFileTask {
                 selection.keep((FileRow(rows.start)..FileRow(rows.end)).into(), SkipReason::Ranges);
             }
             WantedRows::OfMerge { selection: chosen, .. } => selection = chosen,
+        }
+        if let Some(end) = file.readable_rows {
+            selection.keep((FileRow(0)..FileRow(end)).into(), SkipReason::Ranges);
         }
         if !deleted.is_empty() {
             selection.exclude(deleted.into(), SkipReason::Deletes);
@@ -116,7 +118,9 @@ impl DataFileTask {
     }
 
     async fn load_index(&self, files: &Files) -> Result<Option<Arc<FileIndex>>> {
-        if self.shape.filter.is_empty() || !self.shape.shaper.target().use_indexes {
+        let may_use =
+            self.shape.shaper.target().use_indexes && self.shape.schema.options().reads_file_indexes;
+        if self.shape.filter.is_empty() || !may_use {
             return Ok(None);
         }
         file_index::load(&self.file, files).await
@@ -155,6 +159,21 @@ impl FileTask for DataFileTask {
     }
 }
 
+/// Planning has refused all formats but these two.
+async fn open_data(file: &StoredFile, stored: &TableSchema, files: &Files) -> Result<Arc<dyn FormatFile>> {
+    let is_avro =
+        file.name.rsplit('.').next().is_some_and(|extension| extension.eq_ignore_ascii_case("avro"));
+    let open = |location: Location| async move {
+        if is_avro {
+            let opened: Arc<dyn FormatFile> =
+                Arc::new(AvroFile::open(files, location, file.rows, stored).await?);
+            return Ok(opened);
+        }
+        Parquet.open(files, &location).await
+    };
+    file.read(files, open).await.map_err(or_expired)
+}
+
 fn keep_indexed(selection: &mut RowSelection, indexed: RoaringBitmap, file_rows: u64) {
     if indexed.len() <= MAX_LISTED_ROWS {
         let ranges = indexed.iter().map(|row| FileRow(row.into())..FileRow(u64::from(row) + 1));
@@ -170,18 +189,24 @@ fn keep_indexed(selection: &mut RowSelection, indexed: RoaringBitmap, file_rows:
 /// The rows that a file's deletion vector hides.
 pub(crate) async fn deleted_rows(file: &StoredFile, files: &Files) -> Result<RoaringTreemap> {
     let Some(vector) = &file.vector else { return Ok(RoaringTreemap::new()) };
-    let location = Location::from(&vector.file).with_size(vector.file_size).immutable();
-    let read = async {
-        let bytes = files.read_range(&location, vector.bytes.clone()).await?;
-        let rows = read_deletion_vector(&bytes, vector.length)?;
+    let read = |location: Location| async move {
+        let location = location.with_size(vector.file_size).immutable();
+        let bytes = files.read_range(&location, vector.bytes.clone()).await.at(&location)?;
+        let rows = read_deletion_vector(&bytes, vector.length).at(&location)?;
         let passes_end = rows.max().is_some_and(|last| last >= file.rows);
         let has_other_count = vector.cardinality.is_some_and(|count| count != rows.len());
         if passes_end || has_other_count {
-            return Err(Error::corrupt("a deletion vector does not fit its manifest entry or its data file"));
+            let cause = "a deletion vector does not fit its manifest entry or its data file";
+            return Err(Error::corrupt(cause)).at(&location);
         }
         Ok(rows)
     };
-    let explain =
-        |error: Error| or_expired(error.noting(&format!("it holds the deletion vector of {}", file.name)));
-    read.await.map_err(explain).at(&location)
+    let bucket = &file.bucket;
+    let rows = match vector.file.rsplit_once('/') {
+        Some((folder, name)) if folder == bucket.folder => {
+            bucket.search.read(bucket, name, files, read).await
+        }
+        _ => read(Location::from(&vector.file)).await,
+    };
+    rows.map_err(|error| or_expired(error.noting(&format!("it holds the deletion vector of {}", file.name))))
 }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use pagehop_base::Result;
+use pagehop_base::{Error, Result};
 use pagehop_dataset::BoundFilter;
 use pagehop_paimon_format::{FileIndex, TableSchema};
 use pagehop_predicate::{Column, Filter, Test};
-use pagehop_storage::Files;
+use pagehop_storage::{Files, Location};
 use roaring::RoaringBitmap;
 
 use crate::data_file::{IndexPlace, StoredFile};
@@ -22,9 +22,10 @@ pub(crate) async fn load(file: &StoredFile, files: &Files) -> Result<Option<Arc<
         None => return Ok(None),
         Some(IndexPlace::Embedded(bytes)) => Arc::new(FileIndex::parse(bytes.clone().into())?),
         Some(IndexPlace::Beside(name)) => {
-            let location = file.beside(name);
-            let parse = |bytes: Bytes| Ok((FileIndex::parse(bytes.clone())?, bytes.len()));
-            files.decoded(&location, parse).await.map_err(or_expired).at(&location)?
+            let parse = |bytes: Bytes| Ok::<_, Error>((FileIndex::parse(bytes.clone())?, bytes.len()));
+            let read =
+                |location: Location| async move { files.decoded(&location, parse).await.at(&location) };
+            file.read_beside(name, files, read).await.map_err(or_expired)?
         }
     };
     Ok(Some(index))

@@ -1,8 +1,10 @@
 //! From parts to batches.
 
+mod avro;
 mod file;
 mod file_columns;
 mod file_index;
+mod ignoring;
 mod mapping;
 mod merge;
 mod shapes;
@@ -29,16 +31,24 @@ pub(crate) struct Reading {
     pub(crate) bound: Arc<BoundQuery>,
     pub(crate) shapes: Arc<Shapes>,
     pub(crate) context: ScanContext,
+    /// Whether to pass over lost or corrupt files, as far as the table's options say.
+    ignores_files: bool,
 }
 
 impl Reading {
     pub(crate) fn new(bound: Arc<BoundQuery>, schemas: Arc<FileSchemas>, context: ScanContext) -> Self {
-        Self { shapes: Arc::new(Shapes::new(bound.clone(), schemas)), bound, context }
+        let ignores_files = bound.schema.options().ignores_files();
+        Self { shapes: Arc::new(Shapes::new(bound.clone(), schemas)), bound, context, ignores_files }
+    }
+
+    /// The same reading, in which a lost or corrupt file is an error whatever the table's options say.
+    pub(crate) fn strict(self) -> Self {
+        Self { ignores_files: false, ..self }
     }
 
     /// The same reading with other resources.
     fn within(&self, context: ScanContext) -> Self {
-        Self { bound: self.bound.clone(), shapes: self.shapes.clone(), context }
+        Self { bound: self.bound.clone(), shapes: self.shapes.clone(), context, ..*self }
     }
 
     /// The rows of `parts`, read on all the threads of the budget.
@@ -65,8 +75,13 @@ impl Reading {
         let are_small = all_series.iter().flatten().all(|part| part.stored_bytes() <= small_bytes);
         let together = if are_small { self.begun_together(&all_series) } else { 1 };
         let each = self.within(self.context.divided(together));
-        let streams = all_series.into_iter().map(move |series| each.series(series).unwrap_or_else(failed));
-        overlapped(streams, together)
+        let read = move |series| {
+            if each.ignores_files {
+                return each.readable_series(series);
+            }
+            each.series(series).unwrap_or_else(failed)
+        };
+        overlapped(all_series.into_iter().map(read), together)
     }
 
     /// How many of these to begin at once, if each takes little memory.

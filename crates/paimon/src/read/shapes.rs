@@ -27,6 +27,8 @@ pub(crate) enum Purpose {
     Keys { strings: Strings, has_sequence_numbers: bool },
     /// For the values that a merge folds.
     Values { strings: Strings },
+    /// To try whether it decodes: all that the other purposes read of it, with or without what a merge needs.
+    Trial { has_records: bool },
 }
 
 /// The shapes of one scan, each made when it is first needed.
@@ -90,6 +92,12 @@ impl Shapes {
             Purpose::Values { strings } => {
                 let columns = self.folded_columns()?;
                 let shape = self.records(&columns, strings, false)?;
+                (columns.into(), shape)
+            }
+            Purpose::Trial { has_records } => {
+                let columns = self.tried_columns(has_records)?;
+                let filter = if has_records { &bound.filter.on_key } else { &bound.filter.all };
+                let shape = Shape { filter: filter.clone(), ..self.records(&columns, Strings::View, false)? };
                 (columns.into(), shape)
             }
         };
@@ -157,6 +165,20 @@ impl Shapes {
             columns.push(sequence_number_field());
         }
         columns.push(value_kind_field());
+        Ok(columns)
+    }
+
+    fn tried_columns(&self, has_records: bool) -> Result<Vec<Field>> {
+        let mut columns = self.bound.columns.to_vec();
+        for condition in self.bound.filter.all.conditions() {
+            let tested =
+                condition.domains.keys().filter_map(|column| self.bound.schema.field(&column.path()[0]));
+            columns.extend(tested.cloned());
+        }
+        if has_records {
+            columns.extend(self.key_columns(true)?);
+            columns.extend(self.folded_columns()?);
+        }
         Ok(columns)
     }
 

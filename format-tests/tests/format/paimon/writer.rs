@@ -231,12 +231,12 @@ fn data_file_name(number: usize) -> String {
     format!("data-{number}.parquet")
 }
 
-fn record<'a>(fields: impl IntoIterator<Item = (&'a str, Avro)>) -> Avro {
+pub(super) fn record<'a>(fields: impl IntoIterator<Item = (&'a str, Avro)>) -> Avro {
     Avro::Record(fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
 }
 
 /// The Avro schema that `value` has.
-fn schema_of(name: &str, value: &Avro) -> serde_json::Value {
+pub(super) fn schema_of(name: &str, value: &Avro) -> serde_json::Value {
     match value {
         Avro::Int(_) => "int".into(),
         Avro::Long(_) => "long".into(),

@@ -5,20 +5,52 @@ use std::sync::Arc;
 
 use pagehop_base::{Error, Result};
 use pagehop_paimon_format::{DeletionEntry, ManifestEntry, TableSchema, partition_path};
-use pagehop_storage::Location;
+use pagehop_storage::{Files, Location};
 
-use crate::data_file::{Bucket, DataFile, DeletionVector, IndexPlace, POSTPONED, StoredFile, Tuple};
+use crate::data_file::{
+    Bucket, DataFile, DeletionVector, IndexPlace, POSTPONED, StoredFile, Tuple, bucket_folder_name,
+};
 use crate::table::State;
 
 pub(super) fn bucket(table: &State, partition: &Tuple, number: i32, of: Option<i32>) -> Result<Bucket> {
     let data_folder = match &table.schema.options().data_directory {
-        Some(directory) => table.root.join(directory),
+        Some(directory) => resolve(&table.root, directory),
         None => table.root.clone(),
     };
     let partition_path = partition_path(&table.schema, partition)?;
-    let name = if number == POSTPONED { "postpone".to_owned() } else { number.to_string() };
-    let folder = data_folder.join(&format!("{partition_path}bucket-{name}")).as_str().to_owned();
-    Ok(Bucket { folder, partition: partition.clone(), partition_path, number, of })
+    let name = bucket_folder_name(number);
+    let folder = data_folder.join(&format!("{partition_path}{name}")).as_str().to_owned();
+    let search = table.search.clone();
+    Ok(Bucket { folder, partition: partition.clone(), partition_path, number, of, search })
+}
+
+/// The folder that `directory` names, seen from `root`. As in Java, it may be a URL, a path from the top of the
+/// table's own store, or a relative path.
+fn resolve(root: &Location, directory: &str) -> Location {
+    let directory = Location::from(directory);
+    let (own_store, path) = Files::split_at_path(&directory);
+    let (root_store, root_path) = Files::split_at_path(root);
+    let (store, path) = if !own_store.is_empty() {
+        (own_store, path.to_owned())
+    } else if path.starts_with('/') {
+        (root_store, path.to_owned())
+    } else {
+        (root_store, Location::from(root_path).join(path).as_str().to_owned())
+    };
+
+    // An object store takes `.`, `..` and doubled slashes literally.
+    let mut names = Vec::new();
+    for name in path.split('/') {
+        match name {
+            "" | "." => {}
+            ".." if names.last().is_some_and(|last| *last != "..") => {
+                names.pop();
+            }
+            _ => names.push(name),
+        }
+    }
+    let top = if store.is_empty() && path.starts_with('/') { "/" } else { store };
+    Location::from(top).join(&names.join("/"))
 }
 
 pub(super) fn vector(table: &State, bucket: &Bucket, entry: &DeletionEntry) -> Box<DeletionVector> {
@@ -67,9 +99,11 @@ pub(super) fn file(
         schema_id: entry.schema_id,
         level: entry.level,
         sequence_numbers: entry.min_sequence..=entry.max_sequence,
-        may_retract: has_keys && entry.retract_count != Some(0),
+        // Java returns every record of a postponed file as a row, whatever its kind.
+        may_retract: has_keys && entry.retract_count != Some(0) && bucket.number != POSTPONED,
         vector,
         index: file_index(entry),
+        readable_rows: None,
     };
     Ok(DataFile { stored: Arc::new(stored), keys })
 }
@@ -85,4 +119,25 @@ fn file_index(entry: &ManifestEntry) -> Option<IndexPlace> {
     }
     let name = entry.extra_files.iter().find(|name| name.ends_with(".index"))?;
     Some(IndexPlace::Beside(name.clone()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_data_directory_is_resolved_as_a_url_is() {
+        for (root, directory, expected) in [
+            ("/lake/t", "data/", "/lake/t/data"),
+            ("/lake/t", "/data//t", "/data/t"),
+            ("/lake/t", "file:/data", "file:/data"),
+            ("/lake/t", "s3://other/data", "s3://other/data"),
+            ("s3://lake/db/t", "/data", "s3://lake/data"),
+            ("s3://lake/db/t/", "../files/./t", "s3://lake/db/files/t"),
+            ("s3://lake", "data", "s3://lake/data"),
+            ("t", "../../data", "../data"),
+        ] {
+            assert_eq!(resolve(&root.into(), directory).as_str(), expected);
+        }
+    }
 }

@@ -29,7 +29,7 @@ use self::vectors::Vectors;
 pub(crate) use self::vectors::belongs_to_no_file;
 use super::manifests::{Manifests, Records};
 use super::{Pruned, Pruner};
-use crate::data_file::{Bucket, DataFile, DeletionVector};
+use crate::data_file::{Bucket, DataFile, DeletionVector, POSTPONED};
 use crate::query::{FileSchemas, schema_of};
 use crate::table::State;
 
@@ -246,7 +246,8 @@ fn check_format(entry: &ManifestEntry, schema: &TableSchema) -> Result<()> {
         return Err(Error::unsupported("a file of vector storage"));
     }
     let (_, extension) = entry.name.rsplit_once('.').unwrap_or_default();
-    if !extension.eq_ignore_ascii_case("parquet") {
+    let is_postponed_avro = entry.bucket == POSTPONED && extension.eq_ignore_ascii_case("avro");
+    if !extension.eq_ignore_ascii_case("parquet") && !is_postponed_avro {
         return Err(Error::unsupported(format!("a data file in the format {}", extension.to_uppercase())));
     }
     Ok(())

@@ -13,6 +13,7 @@ use pagehop_predicate::{Comparison, Literal, MAX_DEPTH, Predicate, PredicateErro
 
 use super::read_scan;
 use crate::data_file::{Bucket, DeletionVector, IndexPlace, StoredFile};
+use crate::folders::FolderSearch;
 use crate::plan::Part;
 use crate::split::Split;
 
@@ -37,7 +38,9 @@ pub(super) fn decode(payload: &[u8]) -> Result<Split> {
 fn read_split(split: frozen::Split) -> Result<Split> {
     let query = read_query(split.query)?;
     let scan = read_scan(&split.schema, split.options, &split.file_schemas, query)?;
-    Ok(Split { scan, parts: split.parts.into_iter().map(read_part).collect() })
+    let search = Arc::new(FolderSearch::new(scan.schema.clone()));
+    let parts = split.parts.into_iter().map(|part| read_part(part, &search)).collect();
+    Ok(Split { scan, parts })
 }
 
 fn read_query(query: frozen::Query) -> Result<Query> {
@@ -127,24 +130,24 @@ fn read_literal(literal: frozen::Literal) -> Result<Literal> {
     })
 }
 
-fn read_part(part: frozen::Part) -> Part {
+fn read_part(part: frozen::Part, search: &Arc<FolderSearch>) -> Part {
     match part {
         frozen::Part::Plain { file, share, exact_rows } => {
             let share =
                 share.map(|share| Share { number: share.number, of: share.of, tolerance: SHARE_TOLERANCE });
-            Part::Plain { file: read_file(*file), share, exact_rows }
+            Part::Plain { file: read_file(*file, search), share, exact_rows }
         }
-        frozen::Part::Merge(runs) => Part::Merge(runs.into_iter().map(read_run).collect()),
+        frozen::Part::Merge(runs) => Part::Merge(runs.into_iter().map(|run| read_run(run, search)).collect()),
     }
 }
 
-fn read_run(files: Vec<frozen::File>) -> Vec<Arc<StoredFile>> {
-    files.into_iter().map(read_file).collect()
+fn read_run(files: Vec<frozen::File>, search: &Arc<FolderSearch>) -> Vec<Arc<StoredFile>> {
+    files.into_iter().map(|file| read_file(file, search)).collect()
 }
 
-fn read_file(file: frozen::File) -> Arc<StoredFile> {
+fn read_file(file: frozen::File, search: &Arc<FolderSearch>) -> Arc<StoredFile> {
     Arc::new(StoredFile {
-        bucket: Arc::new(read_bucket(file.bucket)),
+        bucket: Arc::new(read_bucket(file.bucket, search)),
         name: file.name,
         external_path: file.external_path,
         size: file.size,
@@ -155,16 +158,18 @@ fn read_file(file: frozen::File) -> Arc<StoredFile> {
         may_retract: file.may_retract,
         vector: file.deletion_vector.map(read_deletion_vector),
         index: file.index.map(read_index),
+        readable_rows: None,
     })
 }
 
-fn read_bucket(bucket: frozen::Bucket) -> Bucket {
+fn read_bucket(bucket: frozen::Bucket, search: &Arc<FolderSearch>) -> Bucket {
     Bucket {
         folder: bucket.folder,
         partition: bucket.partition.into_iter().map(|value| value.map(read_value)).collect(),
         partition_path: bucket.partition_path,
         number: bucket.number,
         of: bucket.total_buckets,
+        search: search.clone(),
     }
 }
 

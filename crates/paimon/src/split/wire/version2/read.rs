@@ -8,6 +8,7 @@ use pagehop_paimon_format::Value;
 
 use super::frozen;
 use crate::data_file::{Bucket, DeletionVector, IndexPlace, StoredFile};
+use crate::folders::FolderSearch;
 use crate::plan::Part;
 use crate::split::Split;
 use crate::split::wire::read_scan;
@@ -15,7 +16,8 @@ use crate::split::wire::read_scan;
 pub(in crate::split::wire) fn read_split(split: frozen::Split) -> Result<Split> {
     let query = split.query.into_query()?;
     let scan = read_scan(&split.schema, split.options, &split.file_schemas, query)?;
-    let buckets: Vec<_> = split.buckets.into_iter().map(read_bucket).collect();
+    let search = Arc::new(FolderSearch::new(scan.schema.clone()));
+    let buckets: Vec<_> = split.buckets.into_iter().map(|bucket| read_bucket(bucket, &search)).collect();
     let mut parts = Vec::new();
     for part in split.parts {
         parts.push(read_part(part, &buckets)?);
@@ -23,13 +25,14 @@ pub(in crate::split::wire) fn read_split(split: frozen::Split) -> Result<Split> 
     Ok(Split { scan, parts })
 }
 
-fn read_bucket(bucket: frozen::Bucket) -> Arc<Bucket> {
+fn read_bucket(bucket: frozen::Bucket, search: &Arc<FolderSearch>) -> Arc<Bucket> {
     Arc::new(Bucket {
         folder: bucket.folder,
         partition: bucket.partition.into_iter().map(|value| value.map(read_value)).collect(),
         partition_path: bucket.partition_path,
         number: bucket.number,
         of: bucket.total_buckets,
+        search: search.clone(),
     })
 }
 
@@ -76,6 +79,7 @@ fn read_file(file: frozen::File, buckets: &[Arc<Bucket>]) -> Result<Arc<StoredFi
         may_retract: file.may_retract,
         vector: file.deletion_vector.map(read_deletion_vector),
         index: file.index.map(read_index),
+        readable_rows: None,
     }))
 }
 

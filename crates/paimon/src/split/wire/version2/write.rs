@@ -59,7 +59,7 @@ impl<'a> Buckets<'a> {
 }
 
 fn write_bucket(bucket: &Bucket) -> frozen::Bucket {
-    let Bucket { folder, partition, partition_path, number, of } = bucket;
+    let Bucket { folder, partition, partition_path, number, of, search: _ } = bucket;
     frozen::Bucket {
         folder: folder.clone(),
         partition: partition.iter().map(|value| value.as_ref().map(write_value)).collect(),
@@ -108,6 +108,8 @@ fn write_file<'a>(file: &'a StoredFile, buckets: &mut Buckets<'a>) -> frozen::Fi
         may_retract,
         vector,
         index,
+        // Only reading finds it out.
+        readable_rows: _,
     } = file;
     frozen::File {
         bucket: buckets.index_of(bucket),

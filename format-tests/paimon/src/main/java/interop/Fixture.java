@@ -27,6 +27,10 @@ public final class Fixture implements AutoCloseable {
         void doWith(BatchTableWrite write) throws Exception;
     }
 
+    public interface Step {
+        void run() throws Exception;
+    }
+
     public final Path folder;
     public final Random random;
     public final Answers answers;
@@ -40,6 +44,7 @@ public final class Fixture implements AutoCloseable {
             "parquet.page.size=2048",
             "parquet.block.size=16384"));
     private final List<String> unorderedColumns = new ArrayList<>();
+    private Step afterAnswers = () -> {};
     private String branch = "main";
 
     Fixture(Path folder, Random random) {
@@ -81,6 +86,11 @@ public final class Fixture implements AutoCloseable {
     public Fixture unordered(String... columns) {
         unorderedColumns.addAll(List.of(columns));
         return this;
+    }
+
+    /** Changes the table once Java has read it, in a way that Java would not follow. */
+    public void afterAnswers(Step step) {
+        afterAnswers = step;
     }
 
     public FileStoreTable open() {
@@ -166,6 +176,7 @@ public final class Fixture implements AutoCloseable {
         var entry = new LinkedHashMap<String, Object>();
         entry.put("name", folder.getFileName().toString());
         entry.put("reads", answers.write(main));
+        afterAnswers.run();
         entry.put("primary_keys", main.primaryKeys());
         entry.put("compactions", compactions.entries());
         if (!unorderedColumns.isEmpty()) {

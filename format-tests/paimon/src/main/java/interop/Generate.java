@@ -35,6 +35,8 @@ public final class Generate {
                 DeletionVectors::addTo,
                 FileIndexes::addTo,
                 Layouts::addTo,
+                Options::addTo,
+                Spellings::addTo,
                 Versions::addTo,
                 Partitions::addTo,
                 Evolution::addTo,

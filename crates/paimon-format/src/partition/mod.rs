@@ -1,11 +1,15 @@
 //! The folders that a partition's files are in.
 
+mod spellings;
+
+pub use self::spellings::PartitionFolders;
 use crate::text::{cast_text, object_text};
 use crate::{Error, Result, TableSchema, Value};
 
 /// The folders of a partition, such as `day=19724/city=Oslo/`. Empty for an unpartitioned table.
 ///
-/// A `%` in the result is part of the name. Zoned timestamps are spelled in UTC.
+/// A `%` in the result is part of the name. Zoned timestamps are spelled in UTC. Other writers spell some values
+/// otherwise: see [`PartitionFolders`].
 pub fn partition_path(schema: &TableSchema, values: &[Option<Value>]) -> Result<String> {
     let fields = schema.partition_fields();
     if fields.len() != values.len() {
@@ -18,9 +22,9 @@ pub fn partition_path(schema: &TableSchema, values: &[Option<Value>]) -> Result<
 
     let mut path = String::new();
     for (field, value) in fields.into_iter().zip(values) {
-        let in_column = |error: Error| error.within(format_args!("partition column `{}`", field.name));
         let text = match value {
-            Some(value) => spell(value, &field.ty.kind).map_err(in_column)?,
+            // Where Java's spelling cannot be computed, any will do, since the folder is then found by listing.
+            Some(value) => spell(value, &field.ty.kind).unwrap_or_else(|_| value.text(&field.ty)),
             None => String::new(),
         };
         let is_null_or_blank = text.chars().all(is_java_whitespace);
@@ -79,6 +83,6 @@ mod tests {
                 assert_eq!(path.unwrap(), format!("a={name}/"));
             }
         }
-        assert!(partition_path(&schema(&["BYTES"], &["a"], &[]), &[text("x")]).is_err());
+        assert_eq!(partition_path(&schema(&["BYTES"], &["a"], &[]), &[text("x")]).unwrap(), "a=78/");
     }
 }
