@@ -16,7 +16,7 @@ use crate::local::{self, LocalFile, if_found};
 use crate::object::Access;
 use crate::remote::Remote;
 use crate::storage::Resolved;
-use crate::store::not_a_file;
+use crate::store::{not_a_file, unsupported};
 use crate::{Account, Entry, Location, Object, Stat, Storage, runtime};
 
 /// Reading a whole file starts with a request for this much of its end, which is all of most metadata files.
@@ -81,10 +81,17 @@ impl Files {
 
     /// Whether `location` is on the local disk.
     pub fn is_local(&self, location: &Location) -> bool {
+        if self.is_mounted(location) {
+            return false;
+        }
         match location.url() {
             Some(url) => url.scheme == "file",
             None => self.storage.options().store.is_none(),
         }
+    }
+
+    fn is_mounted(&self, location: &Location) -> bool {
+        self.storage.options().mounts.find(location).is_some()
     }
 
     /// The path of `location`, if it is on the local disk.
@@ -108,7 +115,7 @@ impl Files {
 
     /// Whether the store behind `location` may be able to list folders. A web server cannot.
     pub fn may_list(&self, location: &Location) -> bool {
-        !location.url().is_some_and(|url| url.is_web())
+        self.is_mounted(location) || !location.url().is_some_and(|url| url.is_web())
     }
 
     /// The `scheme://host/` of a URL, which is empty for a path, and the path that follows it.
@@ -181,7 +188,10 @@ impl Files {
         Box::pin(async move {
             match self.storage.resolve(location)? {
                 Resolved::Local(path) => Ok(if_found(path.metadata())?.is_some()),
-                Resolved::Remote(remote) => Ok(if_found(self.stat(&remote).await)?.is_some()),
+                Resolved::Remote(remote) => match self.stat(&remote).await {
+                    Err(error) if error.kind() == io::ErrorKind::IsADirectory => Ok(true),
+                    stat => Ok(if_found(stat)?.is_some()),
+                },
             }
         })
     }
@@ -219,6 +229,10 @@ impl Files {
                 Resolved::Local(path) => local::children(&path),
                 Resolved::Remote(remote) => {
                     let entries = self.list_remote(&remote).await?;
+                    // Joined to its folder, an empty name would stand for that folder again.
+                    if entries.iter().any(|entry| entry.name.is_empty()) {
+                        return Err(unsupported("a folder that holds keys with \"//\""));
+                    }
                     Ok(entries.into_iter().map(Child::from).collect())
                 }
             }

@@ -7,10 +7,12 @@
 
 mod account;
 mod cache;
+mod client;
 mod coalesce;
 mod files;
 mod local;
 mod location;
+mod mount;
 mod object;
 #[cfg(feature = "opendal")]
 mod operator;

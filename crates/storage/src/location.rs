@@ -5,6 +5,9 @@ use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
 
+/// The schemes of Azure's blobs, whose URLs may be `scheme://container@account/path`.
+pub(crate) const AZURE_SCHEMES: [&str; 7] = ["az", "azblob", "azure", "abfs", "abfss", "wasb", "wasbs"];
+
 /// Where a file or folder is: a path, or a URL such as `s3://bucket/key`.
 ///
 /// It prints without a URL's user, password and query.
@@ -55,14 +58,17 @@ impl Location {
     pub(crate) fn url(&self) -> Option<Url<'_>> {
         let (scheme, rest) = self.text.split_once(":/")?;
         // A single letter is a Windows drive.
-        let is_scheme = scheme.len() > 1 && scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '+');
+        let is_scheme = scheme.len() > 1
+            && scheme.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && scheme.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '+' | '-' | '.'));
         if !is_scheme {
             return None;
         }
         let scheme = scheme.to_ascii_lowercase();
         let Some(rest) = rest.strip_prefix('/') else {
             // Hadoop writes `file:/path`. With one slash, any other scheme is a folder whose name ends in a colon.
-            return (scheme == "file").then_some(Url { scheme, user: None, host: "", path: rest });
+            let is_hadoops = matches!(scheme.as_str(), "file" | "hdfs" | "viewfs");
+            return is_hadoops.then_some(Url { scheme, user: None, host: "", path: rest });
         };
         let (user, rest) = split_user(rest);
         let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
@@ -97,9 +103,15 @@ fn has_password(authority: &str) -> bool {
     !is_ipv6 && authority.split_once(':').is_some_and(|(_, after)| after.parse::<u16>().is_err())
 }
 
-impl Url<'_> {
+impl<'a> Url<'a> {
     pub(crate) fn is_web(&self) -> bool {
         matches!(self.scheme.as_str(), "http" | "https")
+    }
+
+    /// The container of an Azure URL that names its account too. It stands in the user's place, but is no secret.
+    pub(crate) fn container(&self) -> Option<&'a str> {
+        let is_name = |user: &&str| user.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '$'));
+        self.user.filter(is_name).filter(|_| AZURE_SCHEMES.contains(&self.scheme.as_str()))
     }
 
     /// Browsers escape the paths of `file:` URLs and Hadoop does not, so both are tried.
@@ -154,6 +166,10 @@ impl From<&Self> for Location {
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.url() {
+            Some(url) if let Some(container) = url.container() => {
+                let path = url.path.split('?').next().unwrap_or_default();
+                write!(f, "{}://{container}@{}/{path}", url.scheme, url.host)
+            }
             Some(url) if url.user.is_some() || url.is_web() => {
                 let shown = format!("{}://{}/{}", url.scheme, url.host, url.path);
                 f.write_str(shown.split('?').next().unwrap_or_default())
@@ -182,6 +198,8 @@ mod tests {
         assert_eq!(parts("http://localhost:80/a@b").unwrap(), "http localhost:80 a@b");
         assert_eq!(parts("FILE:/data/t").unwrap(), "file  data/t");
         assert_eq!(parts("file:///data/t").unwrap(), "file  data/t");
+        assert_eq!(parts("hdfs:/data/t").unwrap(), "hdfs  data/t");
+        assert_eq!(parts("my-fs://host/t").unwrap(), "my-fs host t");
         assert_eq!(["data/t", "C:/data", "dir/x://y", "odd:/name"].map(parts), [None, None, None, None]);
     }
 
@@ -191,6 +209,8 @@ mod tests {
         assert_eq!(shown("https://me:secret@host/file?signature=secret"), r#""https://host/file""#);
         assert_eq!(shown("s3://key:sec/ret@bucket/file"), r#""s3://bucket/file""#);
         assert_eq!(shown("http://me:sec@ret@host/a@b"), r#""http://host/a@b""#);
+        assert_eq!(shown("abfss://lake:secret@account/file"), r#""abfss://account/file""#);
+        assert_eq!(shown("abfss://lake@account/file?sig=secret"), r#""abfss://lake@account/file""#);
     }
 
     #[test]

@@ -8,6 +8,7 @@ use std::time::Duration;
 use tokio::runtime::Handle;
 
 use crate::Store;
+use crate::mount::Mounts;
 use crate::store::AnyStore;
 
 type WarningHandler = dyn Fn(&str) + Send + Sync;
@@ -17,6 +18,7 @@ type WarningHandler = dyn Fn(&str) + Send + Sync;
 #[must_use]
 pub struct StorageOptions {
     pub(crate) store: Option<Arc<dyn AnyStore>>,
+    pub(crate) mounts: Mounts,
     pub(crate) settings: BTreeMap<String, String>,
     pub(crate) max_gap: Option<u64>,
     pub(crate) tail_size: u64,
@@ -32,6 +34,7 @@ impl Default for StorageOptions {
     fn default() -> Self {
         Self {
             store: None,
+            mounts: Mounts::default(),
             settings: BTreeMap::new(),
             max_gap: None,
             tail_size: 64 << 10,
@@ -56,8 +59,18 @@ impl StorageOptions {
         Self { store: Some(Arc::new(store)), ..self }
     }
 
-    /// Configures the service behind URLs, by OpenDAL's names: `endpoint`, `region`, `access_key_id` and
-    /// so on. What is not set comes from the service's usual environment variables.
+    /// Finds the URLs that begin with `prefix` in this store, which gets what follows the prefix as its path.
+    ///
+    /// The prefix is a scheme, such as `hdfs`, or a URL of a host or folder, such as `hdfs://namenode:8020`.
+    /// The longest one that matches is taken, and comes before pagehop's own service for the scheme.
+    pub fn mount(mut self, prefix: &str, store: impl Store) -> Self {
+        self.mounts.add(prefix, Arc::new(store));
+        self
+    }
+
+    /// Configures the service behind URLs, by OpenDAL's names (`endpoint`, `region`, `access_key_id` and
+    /// so on) or by Paimon's, Hadoop's or Polars'. An unknown name gets a [warning](Self::on_warning).
+    /// What is not set comes from the service's usual environment variables.
     pub fn set(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.settings.insert(name.into(), value.into());
         self
@@ -96,6 +109,7 @@ impl StorageOptions {
     }
 
     /// Sends requests from this runtime, which needs its timer and I/O drivers, and not from pagehop's own.
+    /// Once it is shut down, requests fail. A forked child uses pagehop's own.
     pub fn runtime(self, runtime: Handle) -> Self {
         Self { runtime: Some(runtime), ..self }
     }

@@ -7,55 +7,47 @@ use std::time::Duration;
 
 use futures::TryStreamExt;
 use pagehop_base::SharedBytes;
-use tokio::runtime::Handle;
-use tokio::sync::Semaphore;
 
+use crate::client::Client;
 use crate::store::{AnyStore, replaced};
-use crate::{Account, Entry, Reply, Stat, StorageOptions};
+use crate::{Account, Entry, Location, Reply, Stat};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_millis(1500);
 /// Each timeout is a long wait, so fewer of them are retried than of other failures.
 const MAX_TIMEOUTS: u32 = 3;
 
-/// What all calls of one storage share.
-pub(crate) struct Client {
-    pub(crate) options: StorageOptions,
-    connections: Semaphore,
-}
-
-impl Client {
-    pub(crate) fn new(options: StorageOptions) -> Self {
-        Self { connections: Semaphore::new(options.connections), options }
-    }
-
-    pub(crate) fn runtime(&self) -> io::Result<Handle> {
-        match &self.options.runtime {
-            Some(runtime) => Ok(runtime.clone()),
-            None => crate::runtime::shared(),
-        }
-    }
-}
-
 /// One path in one store.
 pub(crate) struct Remote {
     pub(crate) client: Arc<Client>,
-    pub(crate) store: Arc<dyn AnyStore>,
+    /// The caller's own store. Without one, the location's scheme and host choose it.
+    pub(crate) given_store: Option<Arc<dyn AnyStore>>,
+    pub(crate) location: Location,
+    /// Within the store.
     pub(crate) path: String,
-    pub(crate) is_immutable: bool,
 }
 
 impl Remote {
+    /// Asked for each call, since a file that was opened before a fork must not use the parent's connections.
+    pub(crate) fn store(&self) -> io::Result<Arc<dyn AnyStore>> {
+        match &self.given_store {
+            Some(store) => Ok(store.clone()),
+            None => self.client.store_of(&self.location.url().expect("a plain path has a given store")),
+        }
+    }
+
     pub(crate) async fn stat(&self, account: &Account) -> io::Result<Stat> {
-        self.retry(|is_retry| self.counted(account, is_retry, self.store.stat(&self.path))).await
+        let store = self.store()?;
+        self.retry(|is_retry| self.counted(account, is_retry, store.stat(&self.path))).await
     }
 
     pub(crate) async fn list(&self, account: &Account) -> io::Result<Vec<Entry>> {
         // A long listing is many pages, with no sign of life between them.
         let timeout = self.client.options.timeout.saturating_mul(6);
+        let store = self.store()?;
         self.retry(|is_retry| {
             account.count_request(is_retry);
-            with_timeout(timeout, self.store.list(&self.path))
+            with_timeout(timeout, store.list(&self.path))
         })
         .await
     }
@@ -84,7 +76,7 @@ impl Remote {
             if let Some(seen) = seen {
                 return Ok((seen, tail));
             }
-            if !self.is_immutable {
+            if !self.location.is_immutable {
                 // A version learnt after the read may not be that of its bytes, so they are read again later.
                 return Ok((self.stat(account).await?, SharedBytes::default()));
             }
@@ -100,7 +92,8 @@ impl Remote {
         account: &Account,
         is_retry: bool,
     ) -> io::Result<Option<(Stat, SharedBytes)>> {
-        let Some(reply) = self.timed(self.store.read_tail(&self.path, len)).await.transpose() else {
+        let store = self.store()?;
+        let Some(reply) = self.timed(store.read_tail(&self.path, len)).await.transpose() else {
             return Ok(None);
         };
         account.count_request(is_retry);
@@ -142,7 +135,8 @@ impl Remote {
         is_retry: bool,
     ) -> io::Result<(SharedBytes, Option<Stat>)> {
         tracing::trace!(?range, "request");
-        let read = self.store.read(&self.path, range.clone(), opened.version.as_deref());
+        let store = self.store()?;
+        let read = store.read(&self.path, range.clone(), opened.version.as_deref());
         let reply = self.counted(account, is_retry, read).await?;
         let seen = reply.stat.clone();
         if seen.as_ref().is_some_and(|seen| differs(seen, opened)) {
@@ -160,7 +154,7 @@ impl Remote {
         account: &Account,
     ) -> io::Result<()> {
         let reply_has_shown = seen.is_some_and(|seen| seen.version.is_some() || opened.version.is_none());
-        if self.is_immutable || reply_has_shown {
+        if self.location.is_immutable || reply_has_shown {
             return Ok(());
         }
         if differs(&self.stat(account).await?, opened) {
@@ -209,7 +203,7 @@ impl Remote {
         let mut timeouts = 0;
         let mut pause = FIRST_PAUSE;
         loop {
-            let connection = self.client.connections.acquire().await;
+            let connection = self.client.connections().acquire().await;
             let error = match attempt(failures > 0).await {
                 Err(error) if is_temporary(error.kind()) => error,
                 outcome => return outcome,
@@ -222,7 +216,7 @@ impl Remote {
             if failures > self.client.options.retries || timeouts > MAX_TIMEOUTS {
                 return Err(io::Error::new(error.kind(), format!("{error} (attempts: {failures})")));
             }
-            tracing::debug!(path = self.path, %error, "trying again");
+            tracing::debug!(location = %self.location, %error, "trying again");
             // Jitter keeps the requests that failed together from coming back together.
             tokio::time::sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
             pause = LONGEST_PAUSE.min(2 * pause);

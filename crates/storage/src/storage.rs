@@ -1,14 +1,13 @@
 //! What all scans share: the settings, the stores with their connections, and the cache.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::{fmt, io};
 
 use crate::cache::{Cache, FileCache};
-use crate::location::{Url, percent_decoded};
-use crate::remote::{Client, Remote};
-use crate::store::AnyStore;
+use crate::client::Client;
+use crate::remote::Remote;
+use crate::store::{AnyStore, unsupported};
 use crate::{Entry, Files, Location, Stat, StorageOptions, services};
 
 /// The way to local files and object stores. Clones share connections and the cache, so make one and keep it.
@@ -18,8 +17,6 @@ pub struct Storage(Arc<Shared>);
 struct Shared {
     client: Arc<Client>,
     cache: Option<Cache>,
-    /// By process, scheme, user and host.
-    stores: Mutex<HashMap<String, Arc<dyn AnyStore>>>,
 }
 
 /// What a [`Location`] stands for in one storage.
@@ -31,8 +28,9 @@ pub(crate) enum Resolved {
 impl Storage {
     /// Nothing is contacted until a file is opened.
     pub fn new(options: StorageOptions) -> Self {
+        services::warn_of_unknown_settings(&options);
         let cache = (options.cache_size > 0).then(|| Cache::new(options.cache_size));
-        Self(Arc::new(Shared { client: Arc::new(Client::new(options)), cache, stores: Mutex::default() }))
+        Self(Arc::new(Shared { client: Arc::new(Client::new(options)), cache }))
     }
 
     /// Lists the files and folders directly within a folder, by name. A missing folder has none.
@@ -53,41 +51,37 @@ impl Storage {
     }
 
     pub(crate) fn resolve(&self, location: &Location) -> io::Result<Resolved> {
+        if let Some((store, path)) = self.options().mounts.find(location) {
+            return Ok(Resolved::Remote(self.remote(Some(store), path, location)));
+        }
         let Some(url) = location.url() else {
             return Ok(match &self.options().store {
-                Some(store) => self.remote(store.clone(), location.as_str().to_owned(), location),
+                Some(store) => Resolved::Remote(self.remote(Some(store), location.as_str(), location)),
                 None => Resolved::Local(location.as_str().into()),
             });
         };
         if url.scheme == "file" {
             if !matches!(url.host, "" | "localhost") {
-                return Err(services::unsupported("a file: URL on another host"));
+                return Err(unsupported("a file: URL on another host"));
             }
             return Ok(Resolved::Local(url.local_path()));
         }
         if url.is_web() && url.path.contains('?') {
-            return Err(services::unsupported("a URL with a query"));
+            return Err(unsupported("a URL with a query"));
         }
-        let path = if url.is_web() { percent_decoded(url.path) } else { url.path.to_owned() };
-        Ok(self.remote(self.store_of(&url)?, path, location))
+        let remote = self.remote(None, url.path, location);
+        // A wrong scheme or setting fails here, and not as the failure of some range of bytes.
+        remote.store()?;
+        Ok(Resolved::Remote(remote))
     }
 
-    fn remote(&self, store: Arc<dyn AnyStore>, path: String, location: &Location) -> Resolved {
-        let client = self.0.client.clone();
-        Resolved::Remote(Arc::new(Remote { client, store, path, is_immutable: location.is_immutable }))
-    }
-
-    /// The store behind a URL, which is set up on first use.
-    fn store_of(&self, url: &Url) -> io::Result<Arc<dyn AnyStore>> {
-        let mut stores = self.0.stores.lock().unwrap_or_else(PoisonError::into_inner);
-        // Connections do not survive a fork, so each process has its own.
-        let key = format!("{} {} {:?} {}", std::process::id(), url.scheme, url.user, url.host);
-        if let Some(store) = stores.get(&key) {
-            return Ok(store.clone());
-        }
-        let store = services::connect(url, &self.options().settings)?;
-        stores.insert(key, store.clone());
-        Ok(store)
+    fn remote(&self, store: Option<&Arc<dyn AnyStore>>, path: &str, location: &Location) -> Arc<Remote> {
+        Arc::new(Remote {
+            client: self.0.client.clone(),
+            given_store: store.cloned(),
+            location: location.clone(),
+            path: path.to_owned(),
+        })
     }
 }
 

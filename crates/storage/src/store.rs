@@ -102,6 +102,10 @@ pub(crate) fn replaced() -> io::Error {
     )
 }
 
+pub(crate) fn unsupported(what: &str) -> io::Error {
+    io::Error::new(ErrorKind::Unsupported, format!("{what} is not supported"))
+}
+
 pub(crate) fn not_a_file() -> io::Error {
     io::Error::new(ErrorKind::IsADirectory, "it is a folder, not a file")
 }

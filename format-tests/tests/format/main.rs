@@ -21,5 +21,6 @@ mod services;
 mod skipping;
 mod spark_calendar;
 mod statistics;
+mod stores;
 mod support;
 mod types;

@@ -1,11 +1,16 @@
 //! The command as users run it. These tests share one binary, because linking is slow.
 
+#[cfg(all(unix, feature = "s3"))]
+mod credentials;
 mod datasets;
 mod files;
 mod folder;
 mod formats;
 mod release;
 mod reports;
+#[allow(dead_code, reason = "the library's tests use the rest")]
+#[path = "../../../../format-tests/tests/format/support/server.rs"]
+mod server;
 #[cfg(target_os = "linux")]
 mod signals;
 mod tables;

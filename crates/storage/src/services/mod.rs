@@ -1,66 +1,84 @@
 //! From a URL to the store behind it.
 
+#[cfg(feature = "s3")]
+mod aws;
+#[cfg(feature = "transport")]
+mod call;
+#[cfg(feature = "transport")]
+mod connection;
+#[cfg(feature = "transport")]
+mod redirects;
 #[cfg(feature = "transport")]
 mod settings;
 #[cfg(feature = "transport")]
 mod transport;
 
 use std::collections::BTreeMap;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::sync::Arc;
 
-use crate::location::Url;
-use crate::store::AnyStore;
+use crate::StorageOptions;
+use crate::location::{AZURE_SCHEMES, Url};
+use crate::store::{AnyStore, unsupported};
 
-pub(crate) fn unsupported(what: &str) -> io::Error {
-    io::Error::new(ErrorKind::Unsupported, format!("{what} is not supported"))
+type Settings = BTreeMap<String, String>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Service {
+    S3,
+    Gcs,
+    Azblob,
+    Oss,
+    Http,
 }
 
-pub(crate) fn connect(url: &Url, settings: &BTreeMap<String, String>) -> io::Result<Arc<dyn AnyStore>> {
-    let service = match url.scheme.as_str() {
-        "s3" | "s3a" | "s3n" => "s3",
-        "gs" | "gcs" => "gcs",
-        "az" | "azblob" => "azblob",
-        "oss" => "oss",
-        "http" | "https" => "http",
-        other => return Err(unsupported(&format!("the URL scheme {other:?}"))),
-    };
-    if url.user.is_some() && !url.is_web() {
-        return Err(unsupported("a user or key within the URL"));
+impl Service {
+    fn of(scheme: &str) -> Option<Self> {
+        match scheme {
+            "s3" | "s3a" | "s3n" => Some(Self::S3),
+            "gs" | "gcs" => Some(Self::Gcs),
+            "oss" => Some(Self::Oss),
+            "http" | "https" => Some(Self::Http),
+            _ => AZURE_SCHEMES.contains(&scheme).then_some(Self::Azblob),
+        }
     }
-    match open(service, url, settings) {
-        Some(store) => store,
-        None => {
-            Err(unsupported(&format!("without the cargo feature {service:?}, the scheme {:?}", url.scheme)))
+
+    /// The name of its cargo feature, and whether that is on.
+    fn feature(self) -> (&'static str, bool) {
+        match self {
+            Self::S3 => ("s3", cfg!(feature = "s3")),
+            Self::Gcs => ("gcs", cfg!(feature = "gcs")),
+            Self::Azblob => ("azblob", cfg!(feature = "azblob")),
+            Self::Oss => ("oss", cfg!(feature = "oss")),
+            Self::Http => ("http", cfg!(feature = "http")),
         }
     }
 }
 
-/// `None` if the service was not compiled in.
-#[cfg(feature = "transport")]
-fn open(service: &str, url: &Url, given: &BTreeMap<String, String>) -> Option<io::Result<Arc<dyn AnyStore>>> {
-    use opendal::{Operator, services};
-    let settings = settings::complete(service, url, given.clone(), |name| std::env::var(name).ok());
-    let operator = match service {
-        #[cfg(feature = "s3")]
-        "s3" => Operator::from_iter::<services::S3>(settings),
-        #[cfg(feature = "gcs")]
-        "gcs" => Operator::from_iter::<services::Gcs>(settings),
-        #[cfg(feature = "azblob")]
-        "azblob" => Operator::from_iter::<services::Azblob>(settings),
-        #[cfg(feature = "oss")]
-        "oss" => Operator::from_iter::<services::Oss>(settings),
-        #[cfg(feature = "http")]
-        "http" => Operator::from_iter::<services::Http>(settings),
-        _ => return None,
+pub(crate) fn connect(url: &Url, settings: &Settings, warn: &dyn Fn(&str)) -> io::Result<Arc<dyn AnyStore>> {
+    let Some(service) = Service::of(&url.scheme) else {
+        return Err(unsupported(&format!("the URL scheme {:?}", url.scheme)));
     };
-    match operator {
-        Ok(operator) => Some(Ok(Arc::new(transport::attach(operator)))),
-        Err(error) => Some(Err(crate::operator::describe(error))),
+    if url.user.is_some() && !url.is_web() && url.container().is_none() {
+        return Err(unsupported("a user or key within the URL"));
+    }
+    match service.feature() {
+        #[cfg(feature = "transport")]
+        (_, true) => Ok(Arc::new(connection::Connection::new(service, url, settings, warn)?)),
+        (feature, _) => {
+            let _ = (settings, warn);
+            Err(unsupported(&format!("without the cargo feature {feature:?}, the scheme {:?}", url.scheme)))
+        }
+    }
+}
+
+/// Warns of the settings that no service has.
+#[cfg(feature = "transport")]
+pub(crate) fn warn_of_unknown_settings(options: &StorageOptions) {
+    for warning in options.settings.keys().filter_map(|name| settings::warning_if_unknown(name)) {
+        options.warn(&warning);
     }
 }
 
 #[cfg(not(feature = "transport"))]
-fn open(_: &str, _: &Url, _: &BTreeMap<String, String>) -> Option<io::Result<Arc<dyn AnyStore>>> {
-    None
-}
+pub(crate) fn warn_of_unknown_settings(_: &StorageOptions) {}

@@ -5,6 +5,7 @@ pub(crate) mod craft;
 pub(crate) mod oracle;
 pub(crate) mod random;
 pub(crate) mod recording;
+pub(crate) mod server;
 pub(crate) mod store;
 pub(crate) mod thrift;
 
