@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use datafusion::error::Result;
 use datafusion::prelude::{SessionConfig, SessionContext};
-use pagehop::Storage;
+use pagehop::{Storage, StorageOptions};
 use pagehop_datafusion::PaimonCatalog;
 
 #[tokio::main]
@@ -31,7 +31,8 @@ async fn main() -> ExitCode {
 async fn run(warehouse: &str, statements: &[String]) -> Result<()> {
     let config = SessionConfig::new().with_default_catalog_and_schema("paimon", "default");
     let context = SessionContext::new_with_config(config.with_information_schema(true));
-    context.register_catalog("paimon", Arc::new(PaimonCatalog::new(&Storage::default(), warehouse)));
+    let storage = Storage::new(StorageOptions::new().on_warning(|message| eprintln!("warning: {message}")));
+    context.register_catalog("paimon", Arc::new(PaimonCatalog::new(&storage, warehouse)));
     for statement in statements {
         context.sql(statement).await?.show().await?;
     }

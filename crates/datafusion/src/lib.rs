@@ -19,7 +19,7 @@ pub use paimon::PaimonTable;
 
 /// Keeps pagehop's error whole, so that callers can downcast to it.
 fn external(error: pagehop::Error) -> DataFusionError {
-    DataFusionError::External(Box::new(error))
+    DataFusionError::External(Box::new(error.naming_int96_unit("ParquetFolder::with_int96_unit")))
 }
 
 /// Compiles the examples in the manual.

@@ -56,7 +56,7 @@ enum State {
 
 enum Failure {
     Scan(pagehop::Error),
-    /// What a signal handler raised.
+    /// What a signal handler or a warning raised.
     Signal(String),
 }
 
@@ -81,7 +81,8 @@ impl Reader {
     }
 }
 
-/// Waits for the next batch. On one of Python's threads, it lets signal handlers run from time to time.
+/// Waits for the next batch. On one of Python's threads, it lets signal handlers run from time to time, and
+/// issues warnings. On any other, it prints them.
 fn receive(
     batches: &mut Background<RecordBatch>,
     signal_check_due: &mut Instant,
@@ -97,6 +98,10 @@ fn receive(
         {
             return next.map_err(Failure::Scan);
         }
+        if !IS_PYTHON_THREAD.get() {
+            batches.print_warnings();
+            continue;
+        }
         let attached = Python::try_attach(|py| match batches.next(py) {
             Ok(next) => next.map_err(Failure::Scan),
             Err(raised) => Err(Failure::Signal(pass_on(py, &raised))),
@@ -106,6 +111,7 @@ fn receive(
         if let Some(next) = attached {
             return next;
         }
+        batches.print_warnings();
     }
 }
 

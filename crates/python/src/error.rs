@@ -21,7 +21,7 @@ pub(crate) trait OrRaise<T> {
 impl<T> OrRaise<T> for pagehop::Result<T> {
     fn or_raise(self) -> PyResult<T> {
         self.map_err(|error| {
-            let message = error.to_string();
+            let message = message(&error);
             match error.kind() {
                 ErrorKind::InvalidArgument => PyValueError::new_err(message),
                 ErrorKind::Corrupt => CorruptDataError::new_err(message),
@@ -34,10 +34,14 @@ impl<T> OrRaise<T> for pagehop::Result<T> {
     }
 }
 
+fn message(error: &Error) -> String {
+    error.message_naming_int96_unit(Some("the argument int96_unit"))
+}
+
 /// The variant decides the error number, from which a consumer picks its exception.
 pub(crate) fn for_c_stream(error: &Error) -> ArrowError {
     // The message becomes a C string, and arrow aborts the process if it cannot.
-    let message = error.to_string().replace('\0', "\\0");
+    let message = message(error).replace('\0', "\\0");
     match error.kind() {
         ErrorKind::Io | ErrorKind::Corrupt => ArrowError::IoError(message, io::ErrorKind::Other.into()),
         ErrorKind::Unsupported => ArrowError::NotYetImplemented(message),

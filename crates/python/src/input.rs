@@ -13,16 +13,20 @@ use crate::error::OrRaise;
 use crate::query::Query;
 use crate::scan::{Scan, export_schema};
 use crate::split::{Encoded, encode_dataset_split, encode_table_split};
+use crate::warnings::Warnings;
 
 /// The caller's `storage_options`.
 pub(crate) type Settings = BTreeMap<String, String>;
 
-pub(crate) fn storage(settings: Settings) -> Storage {
-    let mut options = StorageOptions::new();
+/// A storage, and where its warnings wait.
+pub(crate) fn storage(settings: Settings) -> (Storage, Warnings) {
+    let warnings = Warnings::default();
+    let collected = warnings.clone();
+    let mut options = StorageOptions::new().on_warning(move |message| collected.add(message));
     for (name, value) in settings {
         options = options.set(name, value);
     }
-    Storage::new(options)
+    (Storage::new(options), warnings)
 }
 
 /// The fields of `pagehop._arguments.InputSpec`.
@@ -40,18 +44,18 @@ struct InputSpec {
 }
 
 impl InputSpec {
-    fn open(&self, py: Python<'_>, storage: &Storage) -> PyResult<Readable> {
+    fn open(&self, py: Python<'_>, storage: &Storage, warnings: &Warnings) -> PyResult<Readable> {
         let options = self.dataset_options().or_raise()?;
         let revision = self.revision();
         if !self.is_list {
-            return wait(py, Readable::open_in(storage, &self.locations, &revision, &options));
+            return wait(py, warnings, Readable::open_in(storage, &self.locations, &revision, &options));
         }
         if revision != Revision::latest() {
             return Err(PyValueError::new_err(
                 "snapshots, tags and branches are for a table, not for a list",
             ));
         }
-        wait(py, Dataset::open_in(storage, &self.locations, &options)).map(Readable::Dataset)
+        wait(py, warnings, Dataset::open_in(storage, &self.locations, &options)).map(Readable::Dataset)
     }
 
     fn revision(&self) -> Revision {
@@ -87,6 +91,7 @@ impl InputSpec {
 pub(crate) struct Input {
     readable: Readable,
     storage: Storage,
+    warnings: Warnings,
     locations: Vec<String>,
 }
 
@@ -94,9 +99,9 @@ pub(crate) struct Input {
 impl Input {
     #[new]
     fn open(py: Python<'_>, spec: InputSpec, settings: Settings) -> PyResult<Self> {
-        let storage = storage(settings);
-        let readable = spec.open(py, &storage)?;
-        Ok(Self { readable, storage, locations: spec.locations })
+        let (storage, warnings) = storage(settings);
+        let readable = spec.open(py, &storage, &warnings)?;
+        Ok(Self { readable, storage, warnings, locations: spec.locations })
     }
 
     /// A table's snapshot, if it has one, and its schema. `None` for anything else.
@@ -126,11 +131,13 @@ impl Input {
         let options = query.options()?;
         if let Readable::Dataset(dataset) = &self.readable {
             // Prepared now, so that Ctrl-C ends a long listing, and so that every pass reads the same files.
-            let prepared = wait(py, dataset.prepare(&options))?;
-            return Scan::new(py, prepared.schema(), move || prepared.scan());
+            let prepared = wait(py, &self.warnings, dataset.prepare(&options))?;
+            return Scan::new(py, prepared.schema(), self.warnings.clone(), move || prepared.scan());
         }
         let readable = self.readable.clone();
-        Scan::new(py, readable.schema(&options).or_raise()?, move || readable.scan(&options))
+        Scan::new(py, readable.schema(&options).or_raise()?, self.warnings.clone(), move || {
+            readable.scan(&options)
+        })
     }
 
     /// A schema that cannot be exported is refused here, and not by every worker.
@@ -139,13 +146,13 @@ impl Input {
         let splits = match &self.readable {
             Readable::Table(table) => {
                 export_schema(py, &*table.schema(&options).or_raise()?)?;
-                let splits = wait(py, table.plan(&options))?;
+                let splits = wait(py, &self.warnings, table.plan(&options))?;
                 return py.detach(|| splits.iter().map(encode_table_split).collect::<Result<_>>()).or_raise();
             }
-            Readable::Dataset(dataset) => prepare(py, dataset, &options)?.splits(),
+            Readable::Dataset(dataset) => self.prepare(py, dataset, &options)?.splits(),
             Readable::File(_) => {
-                let prepared = prepare(py, &self.file_as_dataset(py)?, &options)?;
-                wait(py, prepared.splits_by_row_group())?
+                let prepared = self.prepare(py, &self.file_as_dataset(py)?, &options)?;
+                wait(py, &self.warnings, prepared.splits_by_row_group())?
             }
             _ => return Err(PyNotImplementedError::new_err("this kind of input has no splits")),
         };
@@ -156,12 +163,12 @@ impl Input {
 impl Input {
     fn file_as_dataset(&self, py: Python<'_>) -> PyResult<Dataset> {
         let options = DatasetOptions::new().partitions(false).globs(false);
-        wait(py, Dataset::open_in(&self.storage, &self.locations, &options))
+        wait(py, &self.warnings, Dataset::open_in(&self.storage, &self.locations, &options))
     }
-}
 
-fn prepare(py: Python<'_>, dataset: &Dataset, options: &ScanOptions) -> PyResult<DatasetScan> {
-    let prepared = wait(py, dataset.prepare(options))?;
-    export_schema(py, &prepared.schema())?;
-    Ok(prepared)
+    fn prepare(&self, py: Python<'_>, dataset: &Dataset, options: &ScanOptions) -> PyResult<DatasetScan> {
+        let prepared = wait(py, &self.warnings, dataset.prepare(options))?;
+        export_schema(py, &prepared.schema())?;
+        Ok(prepared)
+    }
 }

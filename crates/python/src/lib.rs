@@ -11,6 +11,7 @@ mod input;
 mod query;
 mod scan;
 mod split;
+mod warnings;
 
 use pyo3::prelude::*;
 
@@ -24,6 +25,8 @@ mod _native {
     use crate::scan::{Batch, Scan};
     #[pymodule_export]
     use crate::split::{filter_dataset_splits, read_dataset_split, read_table_split};
+    #[pymodule_export]
+    use crate::warnings::ReadWarning;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

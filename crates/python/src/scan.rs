@@ -1,5 +1,6 @@
 //! The objects that hand rows to Python. Their doc comments are their docstrings.
 
+use std::process;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
@@ -14,25 +15,28 @@ use pyo3::types::PyCapsule;
 use crate::background::Background;
 use crate::c_stream;
 use crate::error::OrRaise;
+use crate::warnings::Warnings;
 
 /// Starts one more pass over a scan's rows.
 pub(crate) type StartPass = Arc<dyn Fn() -> Result<Background<RecordBatch>> + Send + Sync>;
 
 type ReadMetrics = Box<dyn Fn() -> Metrics + Send>;
 
-/// The live metrics of whichever pass started last.
+/// The live metrics of whichever pass started last, and the process that started it.
 #[derive(Clone, Default)]
-struct LatestPass(Arc<Mutex<Option<ReadMetrics>>>);
+struct LatestPass(Arc<Mutex<Option<(u32, ReadMetrics)>>>);
 
 impl LatestPass {
     fn set(&self, batches: &Batches) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(Box::new(batches.watch_metrics()));
+        let read_metrics = Box::new(batches.watch_metrics());
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some((process::id(), read_metrics));
     }
 
     fn metrics(&self) -> Metrics {
         match &*self.0.lock().unwrap_or_else(PoisonError::into_inner) {
-            Some(read_metrics) => read_metrics(),
-            None => Metrics::default(),
+            // After a fork, the lock on the metrics of the parent's pass may be held for good.
+            Some((process, read_metrics)) if *process == process::id() => read_metrics(),
+            _ => Metrics::default(),
         }
     }
 }
@@ -51,6 +55,7 @@ impl Scan {
     pub(crate) fn new(
         py: Python<'_>,
         schema: SchemaRef,
+        warnings: Warnings,
         scan: impl Fn() -> Result<Batches> + Send + Sync + 'static,
     ) -> PyResult<Self> {
         c_stream::note_caller(py);
@@ -60,7 +65,7 @@ impl Scan {
         let latest_pass = LatestPass::default();
         let start: StartPass = {
             let latest_pass = latest_pass.clone();
-            Arc::new(move || start_pass(scan.clone(), latest_pass.clone()))
+            Arc::new(move || start_pass(scan.clone(), latest_pass.clone(), &warnings))
         };
         Ok(Self { schema, start, latest_pass })
     }
@@ -70,13 +75,14 @@ impl Scan {
 fn start_pass(
     scan: Arc<impl Fn() -> Result<Batches> + Send + Sync + 'static>,
     latest_pass: LatestPass,
+    warnings: &Warnings,
 ) -> Result<Background<RecordBatch>> {
     let pass = stream::once(async move {
         let batches = scan()?;
         latest_pass.set(&batches);
         Result::<_>::Ok(batches.into_stream())
     });
-    Background::start(pass.try_flatten())
+    Background::start(pass.try_flatten(), warnings)
 }
 
 #[pymethods]
@@ -116,6 +122,7 @@ impl Scan {
             requests: metrics.requests,
             retries: metrics.retries,
             files_read: metrics.files_read,
+            files_ignored: metrics.files_ignored,
             row_groups_read: metrics.row_groups_read,
             row_groups_skipped: metrics.row_groups_skipped.total(),
             pages_read: metrics.pages_read,
@@ -132,6 +139,7 @@ struct Counts {
     requests: u64,
     retries: u64,
     files_read: u64,
+    files_ignored: u64,
     row_groups_read: u64,
     row_groups_skipped: u64,
     pages_read: u64,

@@ -29,9 +29,9 @@ pub(crate) fn read_table_split(
     settings: Settings,
 ) -> PyResult<Scan> {
     let split = Split::from_bytes(split).or_raise()?;
-    let storage = storage(settings);
+    let (storage, warnings) = storage(settings);
     let options = query.options()?;
-    Scan::new(py, split.schema().or_raise()?, move || split.read(&storage, &options))
+    Scan::new(py, split.schema().or_raise()?, warnings, move || split.read(&storage, &options))
 }
 
 #[pyfunction]
@@ -43,12 +43,12 @@ pub(crate) fn read_dataset_split(
     checks_first: bool,
 ) -> PyResult<Scan> {
     let split = DatasetSplit::from_bytes(split).or_raise()?;
-    let storage = storage(settings);
+    let (storage, warnings) = storage(settings);
     let options = query.options()?;
     if checks_first {
-        wait(py, split.check(&storage))?;
+        wait(py, &warnings, split.check(&storage))?;
     }
-    Scan::new(py, split.schema().or_raise()?, move || split.read(&storage, &options))
+    Scan::new(py, split.schema().or_raise()?, warnings, move || split.read(&storage, &options))
 }
 
 /// Each split under further conditions, or `None` if these rule out all its files.

@@ -59,6 +59,18 @@ def copy_before_commit(name: str, snapshot: int, folder: Path) -> Callable[[], o
     return lambda: shutil.copytree(table(name) / "snapshot", folder / "snapshot", dirs_exist_ok=True)
 
 
+def copy_with_lost_file(folder: Path) -> str:
+    """Copies a table without one live data file, and has it ignore that. Returns the file's name."""
+    shutil.copytree(table("events"), folder)
+    for path in (folder / "schema").iterdir():
+        schema = json.loads(path.read_text())
+        schema["options"]["scan.ignore-lost-files"] = "true"
+        path.write_text(json.dumps(schema))
+    lost = max(folder.rglob("data-*.parquet"))
+    lost.unlink()
+    return lost.name
+
+
 def run_manual_examples(*, for_spark: bool) -> dict[str, Any]:
     """Runs the examples above or below the manual's heading "Spark", and returns their variables."""
     above, below = (REPOSITORY / "docs" / "python.md").read_text().split("\n## Spark\n")

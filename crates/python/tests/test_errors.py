@@ -103,3 +103,14 @@ def test_a_nul_in_a_message_crosses_the_c_stream(store: Store) -> None:
     store.content = bytes(len(store.content))
     with pytest.raises(OSError, match=r"numbers.parquet\\0"):
         pa.table(scan)
+
+
+def test_an_int96_overflow_names_the_argument(tmp_path: Path) -> None:
+    rows = pa.table({"at": [datetime(9999, 12, 31)]})
+    pq.write_table(rows, tmp_path / "f", use_deprecated_int96_timestamps=True, store_schema=False)
+    advice = "choose a coarser INT96 unit with the argument int96_unit"
+    with pytest.raises(OverflowError, match=advice):
+        list(pagehop.scan(tmp_path / "f"))
+    with pytest.raises(pa.ArrowException, match=advice):
+        pa.table(pagehop.scan(tmp_path / "f"))
+    assert pa.table(pagehop.scan(tmp_path / "f", int96_unit="us")) == rows

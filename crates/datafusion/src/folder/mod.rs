@@ -6,7 +6,7 @@ use std::io;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::datatypes::{SchemaRef, TimeUnit};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::{Statistics, plan_datafusion_err};
 use datafusion::error::{DataFusionError, Result};
@@ -29,6 +29,7 @@ pub struct ParquetFolder {
     storage: Storage,
     /// For messages and `EXPLAIN`.
     location: String,
+    dataset: Dataset,
     /// A scan of everything, which each query narrows. So all queries see the same files in the same schema.
     all_files: DatasetScan,
     schema: SchemaRef,
@@ -58,10 +59,28 @@ impl ParquetFolder {
         let location = describe(&locations);
         let refuse = |error| opening_error(error, &location);
         let dataset = Dataset::open_in(storage, locations, options).inline().await.map_err(refuse)?;
-        let all_files = dataset.prepare(&ScanOptions::new()).inline().await.map_err(refuse)?;
+        Self::prepare(storage.clone(), location, dataset, ScanOptions::new()).await
+    }
+
+    /// The same files, with INT96 timestamps rounded down to `unit`.
+    ///
+    /// The default is nanoseconds, which hold only the years 1678 to 2261.
+    pub async fn with_int96_unit(self, unit: TimeUnit) -> Result<Self> {
+        Self::prepare(self.storage, self.location, self.dataset, ScanOptions::new().int96_unit(unit)).await
+    }
+
+    async fn prepare(
+        storage: Storage,
+        location: String,
+        dataset: Dataset,
+        options: ScanOptions,
+    ) -> Result<Self> {
+        let prepared = dataset.prepare(&options).inline().await;
+        let all_files = prepared.map_err(|error| opening_error(error, &location))?;
         Ok(Self {
-            storage: storage.clone(),
+            storage,
             location,
+            dataset,
             schema: all_files.schema(),
             statistics: statistics::of(&all_files),
             all_files,

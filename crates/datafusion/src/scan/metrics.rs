@@ -8,11 +8,12 @@ use pagehop::{Metrics, SkipReason, Skipped};
 type ReadCounter = fn(&Metrics) -> u64;
 
 /// Each counter's name in DataFusion, and where its value comes from.
-const COUNTERS: [(&str, ReadCounter); 11] = [
+const COUNTERS: [(&str, ReadCounter); 12] = [
     ("bytes_read", |metrics| metrics.bytes_read),
     ("requests", |metrics| metrics.requests),
     ("retries", |metrics| metrics.retries),
     ("files_read", |metrics| metrics.files_read),
+    ("files_ignored", |metrics| metrics.files_ignored),
     ("row_groups_read", |metrics| metrics.row_groups_read),
     ("row_groups_skipped", |metrics| skipped_within_split(&metrics.row_groups_skipped)),
     ("pages_read", |metrics| metrics.pages_read),

@@ -5,8 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Int32Array, StringArray};
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::datatypes::{DataType, TimeUnit};
+use datafusion::parquet::data_type::{Int96, Int96Type};
 use datafusion::parquet::file::properties::{EnabledStatistics, WriterProperties};
+use datafusion::parquet::file::writer::SerializedFileWriter;
+use datafusion::parquet::schema::parser::parse_message_type;
 use datafusion::physical_plan::{ExecutionPlanProperties, collect_partitioned};
 use datafusion::prelude::SessionContext;
 use pagehop::Storage;
@@ -152,4 +155,29 @@ async fn partitions_get_equal_parts_of_a_file_whose_row_groups_are_not() {
             assert_eq!(rows, 60_000 / count);
         }
     }
+}
+
+#[tokio::test]
+async fn an_int96_overflow_names_the_method_that_avoids_it() {
+    const JULIAN_DAY_IN_9999: u32 = 5_373_484;
+    let folder = TempDir::new().unwrap();
+    let file = fs::File::create(folder.path().join("1.parquet")).unwrap();
+    let schema = parse_message_type("message m { required int96 moment; }").unwrap();
+    let mut writer = SerializedFileWriter::new(file, Arc::new(schema), Arc::default()).unwrap();
+    let mut group = writer.next_row_group().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    let last_day = Int96::from(vec![0, 0, JULIAN_DAY_IN_9999]);
+    column.typed::<Int96Type>().write_batch(&[last_day], None, None).unwrap();
+    column.close().unwrap();
+    group.close().unwrap();
+    writer.close().unwrap();
+
+    let context = session(folder.path()).await;
+    let message = error(&context, "SELECT moment FROM t").await;
+    assert!(message.contains("a coarser INT96 unit with ParquetFolder::with_int96_unit"), "{message}");
+
+    let files = ParquetFolder::open(&Storage::default(), folder.path()).await.unwrap();
+    let in_micros = files.with_int96_unit(TimeUnit::Microsecond).await.unwrap();
+    context.register_table("micros", Arc::new(in_micros)).unwrap();
+    assert_eq!(run(&context, "SELECT moment FROM micros").await.rows, ["9999-12-31T00:00:00"]);
 }

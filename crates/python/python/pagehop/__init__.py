@@ -4,9 +4,9 @@
 """
 
 from pagehop import _native
-from pagehop._native import Batch, CorruptDataError, Scan
+from pagehop._native import Batch, CorruptDataError, ReadWarning, Scan
 from pagehop._plan import Split, plan
 from pagehop._scan import scan
 
-__all__ = ["Batch", "CorruptDataError", "Scan", "Split", "plan", "scan"]
+__all__ = ["Batch", "CorruptDataError", "ReadWarning", "Scan", "Split", "plan", "scan"]
 __version__ = _native.VERSION

@@ -8,6 +8,7 @@ __all__ = [
     "Batch",
     "CorruptDataError",
     "Input",
+    "ReadWarning",
     "Scan",
     "filter_dataset_splits",
     "read_dataset_split",
@@ -18,6 +19,9 @@ VERSION: str
 
 class CorruptDataError(OSError):
     """A file or table breaks its format or contradicts itself."""
+
+class ReadWarning(UserWarning):
+    """Something that does not stop a read, such as an unknown storage option or an ignored file."""
 
 @final
 class Scan:

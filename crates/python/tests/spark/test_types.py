@@ -61,3 +61,10 @@ def test_nanoseconds_are_not_rounded_away(spark: SparkSession, tmp_path: Path) -
     frame = through_a_file(spark, pa.table({"at": pa.array([1], pa.timestamp("ns"))}), tmp_path)
     with pytest.raises(PySparkException, match="column 'at' has a value that Spark cannot hold"):
         frame.collect()
+
+
+def test_an_int96_beyond_spark_names_an_option_that_spark_has(spark: SparkSession, tmp_path: Path) -> None:
+    rows = pa.table({"at": pa.array([2**44], pa.timestamp("s"))})
+    pq.write_table(rows, tmp_path / "f", use_deprecated_int96_timestamps=True, store_schema=False)
+    with pytest.raises(PySparkException, match="Spark has no coarser unit, so .* the option 'columns'"):
+        spark.read.format("pagehop").load(str(tmp_path / "f")).collect()

@@ -11,6 +11,9 @@ from pagehop._plan import Split
 from pagehop.spark import _filters, _options, _types
 from pagehop.spark._pinned import Pinned, pin
 
+_INT96_ADVICE = "choose a coarser INT96 unit with the argument int96_unit"
+_INT96_ADVICE_FOR_SPARK = "Spark has no coarser unit, so leave the column out with the option 'columns'"
+
 
 @dataclass
 class _Partition(InputPartition):
@@ -28,9 +31,13 @@ class _Reader(DataSourceReader):
 
     def read(self, partition: InputPartition) -> Iterator[pa.RecordBatch]:
         # Given no partitions, Spark makes up one of its own.
-        if isinstance(partition, _Partition):
-            batches = map(pa.record_batch, partition.split.read(storage_options=self._pinned.settings))
+        if not isinstance(partition, _Partition):
+            return
+        batches = map(pa.record_batch, partition.split.read(storage_options=self._pinned.settings))
+        try:
             yield from _types.converted(batches, self._schema)
+        except OverflowError as error:
+            raise OverflowError(str(error).replace(_INT96_ADVICE, _INT96_ADVICE_FOR_SPARK)) from None
 
 
 class _FilteringReader(_Reader):

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 from pyspark.sql import types
-from pyspark.sql.pandas.types import to_arrow_schema
 
 _MAX_PRECISION = 38
 _SIMPLE: dict[pa.DataType, types.DataType] = {
@@ -28,6 +27,22 @@ _SIMPLE: dict[pa.DataType, types.DataType] = {
     pa.date32(): types.DateType(),
     pa.date64(): types.DateType(),
 }
+_EXPECTED: dict[types.DataType, pa.DataType] = {
+    types.NullType(): pa.null(),
+    types.BooleanType(): pa.bool_(),
+    types.ByteType(): pa.int8(),
+    types.ShortType(): pa.int16(),
+    types.IntegerType(): pa.int32(),
+    types.LongType(): pa.int64(),
+    types.FloatType(): pa.float32(),
+    types.DoubleType(): pa.float64(),
+    types.StringType(): pa.string(),
+    types.BinaryType(): pa.binary(),
+    types.DateType(): pa.date32(),
+    types.TimestampType(): pa.timestamp("us", "UTC"),
+    types.TimestampNTZType(): pa.timestamp("us"),
+    types.DayTimeIntervalType(): pa.duration("us"),
+}
 
 
 def spark_schema(schema: pa.Schema) -> types.StructType:
@@ -36,10 +51,28 @@ def spark_schema(schema: pa.Schema) -> types.StructType:
 
 def converted(batches: Iterable[pa.RecordBatch], schema: types.StructType) -> Iterator[pa.RecordBatch]:
     """The batches in exactly the Arrow types that Spark expects for `schema`."""
-    expected = to_arrow_schema(schema, timezone="UTC")
+    expected = pa.schema(_arrow_fields(schema))
     for batch in batches:
         columns = [_cast(column, field) for column, field in zip(batch.columns, expected, strict=True)]
         yield pa.record_batch(columns, schema=expected)
+
+
+def _arrow_fields(struct: types.StructType) -> list[pa.Field]:
+    return [pa.field(field.name, _arrow_type(field.dataType)) for field in struct.fields]
+
+
+def _arrow_type(spark: types.DataType) -> pa.DataType:
+    """PySpark's own conversion is internal, and its arguments differ from release to release."""
+    match spark:
+        case types.StructType():
+            return pa.struct(_arrow_fields(spark))
+        case types.MapType():
+            return pa.map_(_arrow_type(spark.keyType), _arrow_type(spark.valueType))
+        case types.ArrayType():
+            return pa.list_(pa.field("element", _arrow_type(spark.elementType)))
+        case types.DecimalType():
+            return pa.decimal128(spark.precision, spark.scale)
+    return _EXPECTED[spark]
 
 
 def _cast(column: pa.Array, field: pa.Field) -> pa.Array:
