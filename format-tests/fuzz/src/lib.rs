@@ -1,5 +1,7 @@
 //! What the targets for the value decoders share.
 
+mod paimon;
+
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BooleanArray};
@@ -13,6 +15,8 @@ use pagehop_decode::{
 use pagehop_page_reader::{Encoding, Page, PageHeader, PageKind};
 use pagehop_predicate::{Key, ValueSet};
 use pagehop_row_ranges::{GroupRow, Mask};
+
+pub use self::paimon::PAIMON_TYPES;
 
 const TYPES: [(Physical, DataType); 14] = [
     (Physical::Boolean, DataType::Boolean),

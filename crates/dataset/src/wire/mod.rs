@@ -50,6 +50,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::frozen::{Query, Share};
 pub use self::predicate::column_from_path;
+pub use self::query::checked_share;
 pub use self::values::{Bytes, Float};
 
 /// The most bytes that a split may have.

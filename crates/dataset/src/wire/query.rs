@@ -57,11 +57,19 @@ impl frozen::Share {
     /// The share that was stored. An error means that the split is [damaged](super::damaged).
     pub fn into_share(self) -> Result<Share> {
         let Self { number, of, tolerance } = self;
-        if number >= of {
-            return Err(Error::corrupt(format!("it has share {number} of a file in {of} shares")));
-        }
-        Ok(Share { number, of, tolerance })
+        checked_share(Share { number, of, tolerance })
     }
+}
+
+/// A stored share, unless no file can have it. An error means that the split is [damaged](super::damaged).
+pub fn checked_share(share: Share) -> Result<Share> {
+    if share.number >= share.of {
+        return Err(Error::corrupt(format!(
+            "it has share {} of a file in {} shares",
+            share.number, share.of
+        )));
+    }
+    Ok(share)
 }
 
 fn write_projection(projection: &Projection) -> frozen::Projection {

@@ -203,6 +203,12 @@ fn a_split_that_contradicts_itself_is_refused() {
     let bytes = stored(2, "events-in-shares");
     assert_refused(&edited(&bytes, r#""bucket":0"#, r#""bucket":1"#), ErrorKind::Corrupt, "bucket");
     assert_refused(&edited(&bytes, r#""of":3"#, r#""of":2"#), ErrorKind::Corrupt, "share 2");
+
+    // Version 1 ends with the last part's count of shares, and a byte for its unknown count of rows.
+    let mut content = without_checksum(&stored(1, "events-in-shares"));
+    let share_count_at = content.len() - 2;
+    content[share_count_at] = 2;
+    assert_refused(&with_checksum(content), ErrorKind::Corrupt, "share 2");
 }
 
 #[test]

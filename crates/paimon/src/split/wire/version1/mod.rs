@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bincode::config::{self, Config};
 use pagehop_base::{ArrowTypes, Error, Result, Strings};
-use pagehop_dataset::wire::{MAX_LEN, column_from_path};
+use pagehop_dataset::wire::{self, MAX_LEN, column_from_path};
 use pagehop_dataset::{Projection, Query, Share};
 use pagehop_paimon_format::Value;
 use pagehop_predicate::{Comparison, Literal, MAX_DEPTH, Predicate, PredicateError};
@@ -39,7 +39,7 @@ fn read_split(split: frozen::Split) -> Result<Split> {
     let query = read_query(split.query)?;
     let scan = read_scan(&split.schema, split.options, &split.file_schemas, query)?;
     let search = Arc::new(FolderSearch::new(scan.schema.clone()));
-    let parts = split.parts.into_iter().map(|part| read_part(part, &search)).collect();
+    let parts = split.parts.into_iter().map(|part| read_part(part, &search)).collect::<Result<_>>()?;
     Ok(Split { scan, parts })
 }
 
@@ -130,15 +130,17 @@ fn read_literal(literal: frozen::Literal) -> Result<Literal> {
     })
 }
 
-fn read_part(part: frozen::Part, search: &Arc<FolderSearch>) -> Part {
-    match part {
+fn read_part(part: frozen::Part, search: &Arc<FolderSearch>) -> Result<Part> {
+    Ok(match part {
         frozen::Part::Plain { file, share, exact_rows } => {
-            let share =
-                share.map(|share| Share { number: share.number, of: share.of, tolerance: SHARE_TOLERANCE });
-            Part::Plain { file: read_file(*file, search), share, exact_rows }
+            Part::Plain { file: read_file(*file, search), share: share.map(read_share).transpose()?, exact_rows }
         }
         frozen::Part::Merge(runs) => Part::Merge(runs.into_iter().map(|run| read_run(run, search)).collect()),
-    }
+    })
+}
+
+fn read_share(share: frozen::Share) -> Result<Share> {
+    wire::checked_share(Share { number: share.number, of: share.of, tolerance: SHARE_TOLERANCE })
 }
 
 fn read_run(files: Vec<frozen::File>, search: &Arc<FolderSearch>) -> Vec<Arc<StoredFile>> {
