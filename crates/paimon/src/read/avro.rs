@@ -12,7 +12,7 @@ use arrow_schema::{DataType, Field as ArrowField, Fields, Schema, SchemaRef};
 use arrow_select::filter::filter_record_batch;
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use pagehop_base::{ArrowTypes, Error, Result, SharedMetrics, Strings};
+use pagehop_base::{Annotations, ArrowTypes, Error, Result, SharedMetrics, Strings};
 use pagehop_dataset::{
     ClosedFile, FileBatches, FileBinding, FileRequest, FormatFile, Layout, ScanContext, SchemaKey, batch_of,
 };
@@ -166,6 +166,9 @@ impl ClosedFile for AvroFile {
     fn integer_bounds(&self, _: &Column) -> Option<RangeInclusive<i128>> {
         None
     }
+
+    /// A table's annotations come from its own schema.
+    fn add_annotations(&self, _: &mut Annotations) {}
 
     fn reopen<'a>(&'a self, _: &'a Files, _: &'a Location) -> BoxFuture<'a, Result<Arc<dyn FormatFile>>> {
         async { Ok(Arc::new(self.clone()) as Arc<dyn FormatFile>) }.boxed()

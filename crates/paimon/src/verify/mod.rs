@@ -18,7 +18,7 @@ use pollster::block_on;
 
 use self::file::{FileCheck, StoredRecords};
 use self::statistics::{NullCount, Summary};
-use crate::error::ErrorLocation;
+use crate::error::{ErrorLocation, or_expired};
 use crate::plan::{Candidate, Listing, Manifests, Pruner, belongs_to_no_file, is_bucket_hash_stable};
 use crate::query::{BoundQuery, schema_of};
 use crate::table::State;
@@ -76,7 +76,10 @@ fn findings(table: &State, bound: &BoundQuery, context: &ScanContext) -> Result<
 
 /// A file that cannot be read is one more finding, so that the others are still verified.
 fn verify_file(check: &FileCheck, files: &Files) -> Vec<Error> {
-    let location = check.file.location();
+    let location = match block_on(check.file.stored.find(files)) {
+        Ok((location, _)) => location,
+        Err(error) => return vec![or_expired(error)],
+    };
     let opened = ParquetFile::open_in(files.storage(), &location).wait();
     let mut findings = match opened.and_then(|file| file.verify()) {
         Ok(findings) => findings,

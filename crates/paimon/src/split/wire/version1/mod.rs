@@ -132,9 +132,11 @@ fn read_literal(literal: frozen::Literal) -> Result<Literal> {
 
 fn read_part(part: frozen::Part, search: &Arc<FolderSearch>) -> Result<Part> {
     Ok(match part {
-        frozen::Part::Plain { file, share, exact_rows } => {
-            Part::Plain { file: read_file(*file, search), share: share.map(read_share).transpose()?, exact_rows }
-        }
+        frozen::Part::Plain { file, share, exact_rows } => Part::Plain {
+            file: read_file(*file, search),
+            share: share.map(read_share).transpose()?,
+            exact_rows,
+        },
         frozen::Part::Merge(runs) => Part::Merge(runs.into_iter().map(|run| read_run(run, search)).collect()),
     })
 }
