@@ -16,7 +16,7 @@ use crate::local::{self, LocalFile, if_found};
 use crate::object::Access;
 use crate::remote::Remote;
 use crate::storage::Resolved;
-use crate::store::{not_a_file, unsupported};
+use crate::store::not_a_file;
 use crate::{Account, Entry, Location, Object, Stat, Storage, runtime};
 
 /// Reading a whole file starts with a request for this much of its end, which is all of most metadata files.
@@ -231,7 +231,8 @@ impl Files {
                     let entries = self.list_remote(&remote).await?;
                     // Joined to its folder, an empty name would stand for that folder again.
                     if entries.iter().any(|entry| entry.name.is_empty()) {
-                        return Err(unsupported("a folder that holds keys with \"//\""));
+                        let cause = "a folder that holds keys with \"//\" is not supported";
+                        return Err(io::Error::new(io::ErrorKind::InvalidData, cause));
                     }
                     Ok(entries.into_iter().map(Child::from).collect())
                 }

@@ -112,9 +112,9 @@ impl FileCheck<'_> {
             }));
         }
 
-        let whole = Arc::new(StoredFile { vector: None, index: None, ..StoredFile::clone(file) });
-        let mut batches =
-            reading.clone().rows(vec![Part::Plain { file: whole, share: None, exact_rows: None }]);
+        let whole = StoredFile { vector: None, index: None, may_retract: false, ..StoredFile::clone(file) };
+        let part = Part::Plain { file: Arc::new(whole), share: None, exact_rows: None };
+        let mut batches = reading.clone().rows(vec![part]);
         while let Some(batch) = batches.try_next().await? {
             pass.add(&batch, fields)?;
         }

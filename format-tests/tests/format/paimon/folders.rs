@@ -81,8 +81,8 @@ fn a_tidy_table_costs_no_listing_and_no_failed_request() {
     let log = served.log();
     assert_eq!(log.listed.len(), 0);
     assert_eq!(log.not_found, 0);
-    // Two manifest lists, a manifest, and the data files.
-    assert_eq!(log.requests, 3 + 20);
+    // Two manifest lists, a manifest, and each data file's footer and pages.
+    assert_eq!(log.requests, 3 + 2 * 20);
 }
 
 #[test]

@@ -61,7 +61,8 @@ fn the_ranges_of_an_engines_own_operator_are_checked_too() {
 #[test]
 fn a_whole_file_is_the_right_answer_to_a_range_that_covers_it() {
     let server = server_with(|_| Some(Response::new(200, &FILE[..])));
-    assert_eq!(look_up(options(&server).tail_size(8 << 20), "s3://lake/f").unwrap(), [5500]);
+    let storage = Storage::new(options(&server).tail_size(8 << 20));
+    assert_eq!(ParquetFile::open_in(&storage, "s3://lake/f").wait().unwrap().row_count(), 10_000);
 }
 
 #[test]
