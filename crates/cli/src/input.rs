@@ -71,7 +71,7 @@ pub(crate) struct InputArguments {
     /// Join requests to an object store that are at most this far apart [default: where that is quicker]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     max_gap: Option<u64>,
-    /// A setting of the object store, by OpenDAL's name, such as region=eu-west-1; may be repeated
+    /// A setting of the object store, such as region=eu-west-1 or s3.access-key=KEY; may be repeated
     #[arg(long = "store", value_name = "NAME=VALUE")]
     settings: Vec<String>,
 }

@@ -8,7 +8,7 @@ use crate::folder::{Folder, assert_mentions};
 use crate::server::{Request, Response, Server};
 
 const EXPIRY: &str = "2099-01-01T00:00:00Z";
-const ROLE: &str = "arn:aws:iam::123456789012:role/reader";
+const ROLE: &str = "arn:minio:iam:::role/reader";
 const KEYS_IN_VARIABLES: [(&str, &str); 2] =
     [("AWS_ACCESS_KEY_ID", "variable"), ("AWS_SECRET_ACCESS_KEY", "dummy")];
 
@@ -111,6 +111,8 @@ credential_source = Ec2InstanceMetadata
 [profile web]
 role_arn = ROLE
 web_identity_token_file = token
+[profile slow]
+credential_process = sh -c \"echo >> runs; sleep 11; cat keys.json\"
 [profile failing]
 credential_process = sh -c \"echo hunter2; echo hunter2 >&2; exit 3\"
 [profile absent]
@@ -146,6 +148,13 @@ fn a_profile_gives_its_region_keys_process_or_role() {
 }
 
 #[test]
+fn a_process_that_outlasts_a_request_is_run_once() {
+    let machine = Machine::new(PROFILES, 0);
+    assert_eq!(machine.signer("--store profile=slow", &[]).unwrap(), "process in us-east-1");
+    assert_eq!(machine.folder.read("runs").len(), 1);
+}
+
+#[test]
 fn settings_come_before_variables_and_those_before_the_profile() {
     let machine = Machine::new(PROFILES, 0);
     let variables =
@@ -155,6 +164,11 @@ fn settings_come_before_variables_and_those_before_the_profile() {
         ("--store profile=process", "process in sa-east-1"),
         ("--store s3.access-key=given --store s3.secret-key=dummy --store aws_region=r", "given in r"),
         (&format!("--store role_arn={ROLE}"), "role_taken_by_variable in sa-east-1"),
+        ("--store access_key_id= --store role_arn=", "variable in sa-east-1"),
+        (
+            "--store fs.s3a.aws.credentials.provider=a.InstanceProfileCredentialsProvider",
+            "instance in sa-east-1",
+        ),
     ] {
         assert_eq!(machine.signer(flags, &variables).unwrap(), signer);
     }

@@ -53,7 +53,7 @@ def scan(
         threads: How many threads decode. By default, one for each core.
         batch_size: The most rows in a batch. By default, 8,192.
         open_files: The most files that the scan has open at one time.
-        storage_options: Settings of the object store, by OpenDAL's names, such as `region`.
+        storage_options: Settings of the object store, such as `region` or `s3.access-key`.
     """
     query = replace(
         _arguments.query(columns, where, strings, int96_unit),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use futures::TryStreamExt;
+use futures::{TryStreamExt, stream};
 use http::{Method, Request, Response, Uri};
 use opendal::raw::Operation;
 use opendal::{Buffer, Error, ErrorKind, HttpBody, HttpTransport, HttpTransporter, Operator};
@@ -16,7 +16,8 @@ pub(super) async fn list(operator: &Operator, folder: &str) -> io::Result<Vec<En
     let folder = folder.trim_start_matches('/');
     let folder = format!("{}/", folder.strip_suffix('/').unwrap_or(folder));
     check_key(operator, &folder)?;
-    let paged = through(operator, |inner| NewPagesOnly { inner, pages: Mutex::default() });
+    let is_xml = matches!(operator.info().scheme(), "s3" | "azblob" | "oss");
+    let paged = through(operator, |inner| NewPagesOnly { inner, is_xml, pages: Mutex::default() });
     let mut lister = paged.lister(&folder).await.map_err(describe)?;
 
     let mut listed = BTreeMap::new();
@@ -61,6 +62,7 @@ fn endless() -> Error {
 /// The transport of one listing. A page's token is in its URL, so a URL that comes again starts a cycle.
 struct NewPagesOnly {
     inner: HttpTransporter,
+    is_xml: bool,
     pages: Mutex<HashSet<Uri>>,
 }
 
@@ -80,9 +82,21 @@ impl HttpTransport for NewPagesOnly {
             return Err(endless());
         }
         let response = self.inner.fetch(request).await?;
-        if response.status().is_success() {
-            self.pages().insert(page);
+        if !response.status().is_success() {
+            return Ok(response);
         }
-        Ok(response)
+        self.pages().insert(page);
+        if self.is_xml { checked_page(response).await } else { Ok(response) }
     }
+}
+
+/// OpenDAL takes any XML for a last, empty page, even an error or a proxy's HTML under the status 200.
+async fn checked_page(response: Response<HttpBody>) -> opendal::Result<Response<HttpBody>> {
+    let (head, mut body) = response.into_parts();
+    let page = body.to_buffer().await?.to_bytes();
+    let has_element = |start: &[u8]| page.windows(start.len()).any(|window| window == start);
+    if !has_element(b"<List") && !has_element(b"<EnumerationResults") {
+        return Err(Error::new(ErrorKind::Unexpected, "its answer is no listing").set_temporary());
+    }
+    Ok(Response::from_parts(head, HttpBody::new(stream::iter([Ok(Buffer::from(page))]), None)))
 }

@@ -123,3 +123,19 @@ fn a_dataset_with_an_empty_name_in_a_key_is_refused() {
     let error = Dataset::open_in(&storage, ["s3://lake/dir/"], &DatasetOptions::new()).wait().unwrap_err();
     assert_mentions(error, "keys with \"//\"");
 }
+
+#[test]
+fn a_page_that_is_no_listing_does_not_end_the_folder() {
+    for scheme in ["s3", "az", "oss"] {
+        let server = Server::start(move |request| {
+            if request.target.contains("=second") {
+                Response::new(200, "<Error><Code>InternalError</Code></Error>")
+            } else {
+                page(scheme, &["a"], "second")
+            }
+        });
+        let storage = Storage::new(options(&server).retries(1));
+        let error = pollster::block_on(storage.list(format!("{scheme}://lake/dir"))).unwrap_err();
+        assert_mentions(error, "no listing");
+    }
+}

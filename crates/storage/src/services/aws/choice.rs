@@ -60,26 +60,55 @@ impl Choice<'_> {
             return Ok(keys(id, secret, setting("session_token")));
         }
         if let Some(name) = self.environment.profile_name(self.settings) {
-            let is_profile_given = setting("profile").is_some_and(|name| !name.is_empty());
-            if !is_profile_given && let Some(identity) = self.keys_in_variables()? {
-                return Ok(identity);
-            }
-            let profile = self.environment.profile(&name)?;
-            if let Some(identity) = self.of_profile(&profile, 0)? {
-                return Ok(identity);
-            }
-            if name != "default" && !SIGNS_OF_A_PROFILE.iter().any(|key| profile.get(key).is_some()) {
-                return Err(invalid(&format!("the AWS profile {name:?} is missing, or has no credentials")));
-            }
-            if let Some(identity) = self.keys_in_variables()? {
+            let identity = if setting("profile").is_some() {
+                match self.of_named_profile(&name)? {
+                    None => self.allowed_keys_in_variables()?,
+                    found => found,
+                }
+            } else {
+                match self.allowed_keys_in_variables()? {
+                    None => self.of_named_profile(&name)?,
+                    found => found,
+                }
+            };
+            if let Some(identity) = identity {
                 return Ok(identity);
             }
         }
         let variable = |name| self.environment.variable(name);
-        if let (Some(arn), Some(path)) = (variable("AWS_ROLE_ARN"), variable("AWS_WEB_IDENTITY_TOKEN_FILE")) {
+        if let (Some(arn), Some(path)) = (variable("AWS_ROLE_ARN"), variable("AWS_WEB_IDENTITY_TOKEN_FILE"))
+            && self.allows(&["WebIdentity"])
+        {
             return Ok(self.web_identity(Role { arn, ..Role::default() }, &path));
         }
-        self.container().or_else(|| self.instance()).ok_or_else(no_credentials)
+        let container = self.container().filter(|_| self.allows(&["Container", "IAMInstance"]));
+        let instance = self.instance().filter(|_| self.allows(&["InstanceProfile", "IAMInstance"]));
+        container.or(instance).ok_or_else(no_credentials)
+    }
+
+    /// Whether Hadoop's list of providers, if one is given, has a class whose name begins with one of these.
+    fn allows(&self, prefixes: &[&str]) -> bool {
+        let Some(classes) = self.settings.get("auth_type") else { return true };
+        classes.split([',', '.']).any(|class| {
+            prefixes.iter().chain(&["Default", "AssumedRole"]).any(|prefix| class.trim().starts_with(prefix))
+        })
+    }
+
+    fn of_named_profile(&self, name: &str) -> io::Result<Option<Identity>> {
+        if !self.allows(&["Profile"]) {
+            return Ok(None);
+        }
+        let profile = self.environment.profile(name)?;
+        let identity = self.of_profile(&profile, 0)?;
+        let exists = name == "default" || SIGNS_OF_A_PROFILE.iter().any(|key| profile.get(key).is_some());
+        if identity.is_none() && !exists {
+            return Err(invalid(&format!("the AWS profile {name:?} is missing, or has no credentials")));
+        }
+        Ok(identity)
+    }
+
+    fn allowed_keys_in_variables(&self) -> io::Result<Option<Identity>> {
+        if self.allows(&["EnvironmentVariable"]) { self.keys_in_variables() } else { Ok(None) }
     }
 
     fn keys_in_variables(&self) -> io::Result<Option<Identity>> {

@@ -83,7 +83,7 @@ impl Environment {
         if is_on(settings, "disable_config_load") {
             return None;
         }
-        let given = settings.get("profile").filter(|name| !name.is_empty()).cloned();
+        let given = settings.get("profile").cloned();
         Some(given.or_else(|| self.variable("AWS_PROFILE")).unwrap_or_else(|| "default".to_owned()))
     }
 

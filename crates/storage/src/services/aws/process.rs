@@ -2,9 +2,12 @@
 
 use std::io::{self, Read};
 use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures::channel::oneshot;
+use futures::future::{BoxFuture, Shared};
+use futures::{FutureExt, TryFutureExt};
 use reqsign_aws_v4::{Credential, ProcessCredentialProvider};
 use reqsign_core::{CommandExecute, CommandOutput, Context, ProvideCredential, Result};
 
@@ -16,11 +19,15 @@ const MAX_OUTPUT: u64 = 1 << 20;
 const EXIT_POLL: Duration = Duration::from_millis(2);
 
 #[derive(Debug)]
-pub(super) struct Process(ProcessCredentialProvider);
+pub(super) struct Process {
+    provider: ProcessCredentialProvider,
+    executor: Executor,
+}
 
 impl Process {
     pub(super) fn new(command_line: &str) -> Self {
-        Self(ProcessCredentialProvider::new().with_command(command_line))
+        let provider = ProcessCredentialProvider::new().with_command(command_line);
+        Self { provider, executor: Executor::default() }
     }
 }
 
@@ -28,12 +35,21 @@ impl ProvideCredential for Process {
     type Credential = Credential;
 
     async fn provide_credential(&self, context: &Context) -> Result<Option<Credential>> {
-        self.0.provide_credential(&context.clone().with_command_execute(Executor)).await
+        self.provider.provide_credential(&context.clone().with_command_execute(self.executor.clone())).await
     }
 }
 
-#[derive(Debug)]
-struct Executor;
+/// Keeps a run going when a request times out, so that a program that waits for its user is not started again.
+#[derive(Clone, Debug, Default)]
+struct Executor(Arc<Mutex<Option<Run>>>);
+
+type Run = Shared<BoxFuture<'static, std::result::Result<CommandOutput, io::ErrorKind>>>;
+
+impl Executor {
+    fn current_run(&self) -> MutexGuard<'_, Option<Run>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
 
 impl CommandExecute for Executor {
     async fn command_execute<'a>(
@@ -41,21 +57,26 @@ impl CommandExecute for Executor {
         program: &'a str,
         arguments: &'a [&'a str],
     ) -> Result<CommandOutput> {
+        let mut command = Command::new(program);
+        command.args(arguments);
+        let start = || run(command).map_err(|error| error.kind()).boxed().shared();
+        let running = self.current_run().get_or_insert_with(start).clone();
+        let output = running.await;
+        *self.current_run() = None;
+
         // A failure is final, since each further run might prompt the user or count as a wrong password.
-        let output = run(program, arguments).await;
         match &output {
             Ok(output) if output.success() => {}
             Ok(output) => note_failure(format!("it ended with the status {}", output.status), false),
-            Err(error) => note_failure(format!("it cannot be run: {}", error.kind()), false),
+            Err(kind) => note_failure(format!("it cannot be run: {kind}"), false),
         }
-        Ok(output?)
+        Ok(output.map_err(io::Error::from)?)
     }
 }
 
 /// What the program writes to standard error is dropped, since it may hold secrets.
-async fn run(program: &str, arguments: &[&str]) -> io::Result<CommandOutput> {
-    let mut command = Command::new(program);
-    command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+async fn run(mut command: Command) -> io::Result<CommandOutput> {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut child = KilledOnDrop(command.spawn()?);
     let pipe = child.0.stdout.take().expect("its output is piped");
 
@@ -76,7 +97,7 @@ async fn run(program: &str, arguments: &[&str]) -> io::Result<CommandOutput> {
     }
 }
 
-/// A call that times out or is dropped leaves no program behind.
+/// A storage that is dropped leaves no program behind.
 struct KilledOnDrop(Child);
 
 impl Drop for KilledOnDrop {

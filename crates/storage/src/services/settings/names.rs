@@ -187,7 +187,7 @@ const HTTP: &[Setting] = &[(Text, &["username"]), (Text, &["password"]), (Text, 
 /// The values of an [`AuthType`] that mean signing nothing. Hadoop's classes are without their package.
 pub(super) const ANONYMOUS_AUTH_TYPES: [&str; 2] = ["AnonymousAWSCredentialsProvider", "UNAUTHENTICATED"];
 
-/// Those that mean the other settings or the usual chain, which pagehop follows anyway.
+/// Those that mean the other settings, or sources in the usual chain.
 pub(super) const USUAL_AUTH_TYPES: [&str; 18] = [
     "AliyunCredentialsProvider",
     "APPLICATION_DEFAULT",

@@ -9,6 +9,8 @@ use crate::store::unsupported;
 
 /// Spark passes on to Hadoop what begins with one of these.
 const OUTER_PREFIXES: [&str; 2] = ["spark.hadoop.", "hadoop."];
+const GO_WITH_A_KEY: [&str; 4] =
+    ["secret_access_key", "access_key_secret", "session_token", "security_token"];
 /// Longer names get no suggestion, which takes quadratic time.
 const MAX_SUGGESTED_LEN: usize = 256;
 
@@ -41,7 +43,8 @@ pub(super) fn translate(
 ) -> io::Result<Settings> {
     let names = SERVICES.iter().find(|names| names.service == service).expect("each service has names");
     let mut found = Vec::new();
-    for (name, value) in given {
+    // Hadoop's files and unset shell variables give empty values, which mean that there is none.
+    for (name, value) in given.iter().filter(|(_, value)| !value.is_empty()) {
         match look_up(names, name, scope) {
             Some((_, Rank::Elsewhere)) => {}
             Some((setting, rank)) => found.push((rank, name, meant(setting, name, value)?)),
@@ -68,6 +71,10 @@ pub(super) fn translate(
             return Err(invalid(&format!("the settings {first_name:?} and {name:?} disagree")));
         }
     }
+    // A bucket's own key must not be used with the secret or session of the general one.
+    if let Some(&(key_rank @ Rank::Bucket, ..)) = chosen.get("access_key_id") {
+        chosen.retain(|key, (rank, ..)| *rank == key_rank || !GO_WITH_A_KEY.contains(key));
+    }
     Ok(chosen.into_iter().map(|(key, (_, _, value))| (key.to_owned(), value)).collect())
 }
 
@@ -87,6 +94,10 @@ fn ranks(name: &str) -> impl Iterator<Item = Rank> {
 fn look_up(names: &Names, name: &str, scope: &Scope) -> Option<(&'static Setting, Rank)> {
     let name = plain(name);
     let Some(rest) = names.prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)) else {
+        // On its own this is a web server's or Google's bearer token, which S3 must not get.
+        if names.service == Service::S3 && name == "token" {
+            return None;
+        }
         return Some((spelt(names, &name)?, Rank::Bare));
     };
     if let Some(setting) = spelt(names, rest) {
@@ -151,7 +162,9 @@ fn meant(setting: &Setting, name: &str, value: &str) -> io::Result<Option<(&'sta
         Meaning::AuthType if lists_only(value, &ANONYMOUS_AUTH_TYPES) => {
             Ok(Some(("skip_signature", "true".to_owned())))
         }
-        Meaning::AuthType if lists_only(value, &USUAL_AUTH_TYPES) => Ok(None),
+        Meaning::AuthType if lists_only(value, &USUAL_AUTH_TYPES) => {
+            Ok(Some(("auth_type", value.to_owned())))
+        }
         Meaning::AuthType => {
             Err(unsupported(&format!("the way of signing in that the setting {name:?} chooses")))
         }
