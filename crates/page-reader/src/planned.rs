@@ -88,18 +88,26 @@ fn read_data_page(bytes: &SharedBytes, codec: Codec) -> Result<Page> {
 
 /// Finds the dictionary among the bytes before a chunk's first data page.
 pub fn read_dictionary_prefix(mut prefix: SharedBytes, codec: Codec) -> Result<Page> {
+    let mut dictionary = None;
     while !prefix.is_empty() {
-        let header = match PageHeader::peek(&prefix)? {
-            Some(header) if header.total_len() <= prefix.len() => header,
-            _ => return Err(Error::corrupt("the dictionary runs into the first data page")),
+        let header = match PageHeader::peek(&prefix) {
+            Ok(Some(header)) if header.total_len() <= prefix.len() => header,
+            // A writer may pad its pages.
+            _ if dictionary.is_some() => break,
+            Ok(_) => return Err(Error::corrupt("the dictionary runs into the first data page")),
+            Err(error) => return Err(error),
         };
-        match header.kind {
-            PageKind::Dictionary => return Page::new(header, &prefix, codec),
-            PageKind::Index => prefix = prefix.slice_from(header.total_len()),
-            _ => return Err(Error::corrupt("the offset index leaves out the chunk's first data page")),
+        let rest = prefix.slice_from(header.total_len());
+        if header.is_data() {
+            return Err(Error::corrupt("the offset index leaves out the chunk's first data page"));
         }
+        if matches!(header.kind, PageKind::Dictionary) && dictionary.is_none() {
+            dictionary = Some(Page::new(header, &prefix, codec)?);
+        }
+        prefix = rest;
     }
-    Err(Error::corrupt("the page is dictionary-encoded, but its chunk has no dictionary"))
+    dictionary
+        .ok_or_else(|| Error::corrupt("the page is dictionary-encoded, but its chunk has no dictionary"))
 }
 
 #[cfg(test)]
@@ -210,7 +218,9 @@ mod tests {
         for len in 1..dictionary.len() {
             assert_eq!(cause(&dictionary[..len]), "the dictionary runs into the first data page");
         }
-        assert_eq!(cause(&data_page(b"rows")), "the offset index leaves out the chunk's first data page");
+        for prefix in [data_page(b"rows"), [dictionary, data_page(b"rows")].concat()] {
+            assert_eq!(cause(&prefix), "the offset index leaves out the chunk's first data page");
+        }
         assert_eq!(
             cause(&index_page(b"")),
             "the page is dictionary-encoded, but its chunk has no dictionary"

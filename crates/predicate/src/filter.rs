@@ -49,6 +49,18 @@ impl<T> Filter<T> {
         })
     }
 
+    /// Shows `visit` each leaf, in order.
+    pub fn for_each_leaf(&self, visit: &mut impl FnMut(&T)) {
+        match self {
+            Self::Leaf(leaf) => visit(leaf),
+            Self::All(parts) | Self::Any(parts) => {
+                for part in parts {
+                    part.for_each_leaf(visit);
+                }
+            }
+        }
+    }
+
     /// The verdict on some rows, from the verdict of each leaf on the same rows.
     pub fn verdict(&self, of_leaf: &impl Fn(&T) -> Verdict) -> Verdict {
         let of_part = |part: &Self| part.verdict(of_leaf);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::{Decimal128Array, StringArray};
+use arrow_array::{Decimal128Array, Int64Array, StringArray};
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
 use bytes::Bytes;
 use pagehop::{ErrorKind, ParquetFile, ScanOptions};
@@ -249,4 +249,40 @@ fn a_small_schema_cannot_demand_gigabytes_for_its_paths() {
     });
     let error = ParquetFile::from_source("wide.parquet", file).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Limit, "{error}");
+}
+
+/// The file with `edit` applied to the list of its first row group's chunks.
+fn with_chunks(file: &Bytes, edit: impl FnOnce(&mut Vec<Thrift>)) -> Bytes {
+    with_footer(file, |footer| edit(footer[4].items()[0][1].items()))
+}
+
+#[test]
+fn a_chunk_of_another_leaf_or_type_is_an_error() {
+    let twins = write(&with_ids(2, [("v", Arc::new(Int64Array::from(vec![7, 8])) as _)]), pages_of(1));
+    let swapped = with_chunks(&twins, |chunks| chunks.swap(0, 1));
+    assert_mentions(try_scan(&open(&swapped), &ScanOptions::new()).unwrap_err(), r#"is that of "v""#);
+
+    let narrowed = declaring(&with_key_values(&twins, &[]), vec![(PHYSICAL, I32(1))]);
+    assert_mentions(try_scan(&open(&narrowed), &ScanOptions::new()).unwrap_err(), "type number 2");
+    assert_eq!(ids(&scan(&narrowed, &ScanOptions::new().columns(["id"])).0), [0, 1]);
+
+    let misspelt = with_chunks(&twins, |chunks| chunks[1][3].set(3, List(vec![Thrift::text("V")])));
+    assert_eq!(ids(&scan(&misspelt, &matching("v = 8")).0), [1]);
+}
+
+#[test]
+fn a_null_count_that_the_footer_or_the_column_index_contradicts_is_not_believed() {
+    let values = Arc::new(Int64Array::from(vec![Some(1), None, Some(3), None]));
+    let file = write(&with_ids(4, [("v", values as _)]), pages_of(2));
+    let count = |file: &Bytes, sql| scan(file, &matching(sql).columns(["id"])).0.num_rows();
+
+    let against_histogram = with_chunks(&file, |chunks| chunks[1][3][12].set(3, I64(0)));
+    assert_eq!(count(&against_histogram, "v > 0"), 2);
+
+    let against_index = with_chunks(&against_histogram, |chunks| chunks[1][3].remove(16));
+    assert_eq!(count(&against_index, "v > 0 AND (v < 2 OR id > 1)"), 2);
+
+    // Nothing contradicts it until the column is read, though not all that the filter tests is.
+    let options = matching("v > 0 OR id = 2").columns(["v"]);
+    assert_mentions(try_scan(&open(&against_index), &options).unwrap_err(), "the statistics are wrong");
 }

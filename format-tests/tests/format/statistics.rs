@@ -31,7 +31,9 @@ fn claiming_as(file: &Bytes, writer: &str, statistics: &Statistics) -> Bytes {
     edited_as(file, writer, 1, |chunk| {
         chunk.column_index = None;
         chunk.bloom_filter = None;
-        edit_footer(chunk, |footer| footer.set_statistics(statistics.clone()));
+        edit_footer(chunk, |footer| {
+            footer.set_statistics(statistics.clone()).set_definition_level_histogram(None)
+        });
     })
 }
 

@@ -70,7 +70,7 @@ impl Pushdown {
     /// Whether a file's rows pass each test of a column that is constant within it.
     pub(super) fn constant_outcomes(&self, mapping: &dyn SchemaMapping) -> Vec<bool> {
         let mut outcomes = Vec::new();
-        for_each_test(&self.pushed, &mut |test| outcomes.extend(constant_outcome(test, mapping)));
+        self.pushed.for_each_leaf(&mut |test| outcomes.extend(constant_outcome(test, mapping)));
         outcomes
     }
 
@@ -120,17 +120,6 @@ impl Located {
             // A writer may store a type in a form that compares otherwise, such as a timestamp as a plain integer.
             _ => Self { tested: TestedColumn::Converted, ..located },
         })
-    }
-}
-
-fn for_each_test<T>(filter: &Filter<T>, visit: &mut impl FnMut(&T)) {
-    match filter {
-        Filter::Leaf(test) => visit(test),
-        Filter::All(parts) | Filter::Any(parts) => {
-            for part in parts {
-                for_each_test(part, visit);
-            }
-        }
     }
 }
 

@@ -28,8 +28,10 @@ pub(crate) enum ColumnIndexError {
     /// It lists other pages than the offset index, which puts both in doubt.
     PageCount,
     Undecodable,
-    /// What it says of this page contradicts itself or the footer.
+    /// What it says of this page contradicts itself.
     Contradiction(usize),
+    /// What it says of this page contradicts the chunk's statistics, which puts those in doubt too.
+    ContradictsFooter(usize),
 }
 
 /// Decodes a column index into bounds for each page. One contradiction discredits them all.
@@ -56,11 +58,12 @@ pub(crate) fn page_bounds(
     for page in pages {
         let contradiction = ColumnIndexError::Contradiction(page.ordinal);
         let claim = page_statistics(&index, page, bounds_reader).ok_or(contradiction)?;
-        nulls_left = nulls_left.checked_sub(claim.nulls.unwrap_or(0)).ok_or(contradiction)?;
         let bounds = bounds_reader.bounds(&claim).ok_or(contradiction)?;
+        let against_footer = ColumnIndexError::ContradictsFooter(page.ordinal);
+        nulls_left = nulls_left.checked_sub(claim.nulls.unwrap_or(0)).ok_or(against_footer)?;
         // Either may be truncated, so a page's bounds may reach past its chunk's, but cannot miss them.
         if lies_above(&bounds, &chunk_bounds) || lies_above(&chunk_bounds, &bounds) {
-            return Err(contradiction);
+            return Err(against_footer);
         }
         all_bounds.push(bounds);
     }

@@ -52,6 +52,14 @@ impl<'a> BoundsReader<'a> {
     /// What the footer says of a chunk of `rows` rows. `None` if it contradicts itself.
     pub(crate) fn chunk_bounds(&self, chunk: &ChunkClaims, rows: u64) -> Option<Bounds> {
         let statistics = &chunk.statistics;
+        if self.trusts_null_counts
+            && let (Some(nulls), Some(levels)) = (statistics.nulls, chunk.definition_levels)
+            && levels.entries == rows
+            && levels.count == usize::from(self.column.leaf.max_definition) + 1
+            && nulls != rows - levels.entries_at_last
+        {
+            return None;
+        }
         let [min, max] = match &statistics.bounds {
             [None, None] if has_legacy_order(self.column) => &statistics.signed_bounds,
             bounds => bounds,
@@ -67,6 +75,10 @@ impl<'a> BoundsReader<'a> {
 
     /// `None` if the claim contradicts itself.
     pub(super) fn bounds(&self, claim: &RawStatistics) -> Option<Bounds> {
+        // Such a column is all null, whatever values the writer stored and counted.
+        if self.column.domain == Domain::Null {
+            return Some(Bounds::UNKNOWN);
+        }
         let is_optional = self.column.leaf.max_definition > 0;
         let (min, max) = self.keys(claim).unwrap_or((None, None));
         if min.is_some() && max.is_some() && min > max {

@@ -34,6 +34,7 @@ impl ChunkLayout {
         if claims.is_in_other_file {
             return Err(Error::unsupported("a column chunk kept in another file"));
         }
+        check_belongs_to_leaf(file, column.index, claims)?;
         let (Some(codec), Some(entries), Some(data_offset)) =
             (claims.codec, claims.entries, claims.data_offset)
         else {
@@ -55,6 +56,23 @@ impl ChunkLayout {
     /// Whether the footer says that every data page uses the dictionary.
     pub(crate) fn is_all_coded(&self) -> bool {
         self.page_counts.is_some_and(|counts| counts.coded == counts.all && counts.all > 0)
+    }
+}
+
+/// Chunks are matched with leaves by position. A path that names no leaf at all is only a writer's quirk.
+fn check_belongs_to_leaf(file: &FileMetadata, leaf: usize, claims: &ChunkClaims) -> Result<()> {
+    let descriptor = &file.leaves()[leaf];
+    if let Some(path) = claims.other_path(descriptor.path().parts())
+        && file.schema.stored.has_leaf(&path)
+    {
+        return Err(Error::corrupt(format!("the column chunk in its place is that of {:?}", path.join("."))));
+    }
+    let declared = descriptor.physical_type();
+    match claims.physical_type {
+        Some(number) if number != declared as i32 => Err(Error::corrupt(format!(
+            "the schema has the physical type {declared}, but the column chunk has type number {number}"
+        ))),
+        _ => Ok(()),
     }
 }
 

@@ -15,6 +15,9 @@ type Result<T = ()> = std::result::Result<T, ThriftError>;
 #[derive(Debug, Default)]
 pub(crate) struct ChunkClaims {
     pub(crate) is_in_other_file: bool,
+    pub(crate) physical_type: Option<i32>,
+    /// The Thrift list of the names that lead to its leaf.
+    path: Option<(Field, SharedBytes)>,
     pub(crate) codec: Option<i64>,
     pub(crate) encodings: Vec<Encoding>,
     /// Values and nulls.
@@ -24,6 +27,7 @@ pub(crate) struct ChunkClaims {
     pub(crate) data_offset: Option<i64>,
     pub(crate) dictionary_offset: Option<i64>,
     pub(crate) statistics: Statistics,
+    pub(crate) definition_levels: Option<LevelHistogram>,
     pub(crate) page_counts: Option<PageCounts>,
     pub(crate) bloom_filter: ClaimedRange,
     pub(crate) offset_index: ClaimedRange,
@@ -43,6 +47,15 @@ pub(crate) struct PageCounts {
     pub(crate) all: usize,
     /// Those that use the dictionary.
     pub(crate) coded: usize,
+}
+
+/// A summary of how many entries have each level.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct LevelHistogram {
+    /// How many levels there are.
+    pub(crate) count: usize,
+    pub(crate) entries: u64,
+    pub(crate) entries_at_last: u64,
 }
 
 #[derive(Debug, Default)]
@@ -86,8 +99,14 @@ impl ChunkClaims {
     /// Reads one field of a `ColumnMetaData`.
     fn read_metadata_field(&mut self, reader: &mut Reader, field: Field, bytes: &SharedBytes) -> Result {
         match (field.id, field.kind) {
+            (1, _) => read_number(reader, field, &mut self.physical_type)?,
             (2, Kind::LIST) => {
                 reader.read_list(field, |reader, element| self.read_encoding(reader, element))?
+            }
+            (3, Kind::LIST) => {
+                let start = reader.position();
+                reader.skip(field)?;
+                self.path = Some((field, bytes.slice(start..reader.position())));
             }
             (4, _) => read_number(reader, field, &mut self.codec)?,
             (5, _) => read_number(reader, field, &mut self.entries)?,
@@ -105,9 +124,44 @@ impl ChunkClaims {
             }
             (14, _) => read_number(reader, field, &mut self.bloom_filter.offset)?,
             (15, _) => read_number(reader, field, &mut self.bloom_filter.len)?,
+            (16, Kind::STRUCT) => {
+                reader.read_struct(field, |reader, field| self.read_size_field(reader, field))?
+            }
             _ => reader.skip(field)?,
         }
         Ok(())
+    }
+
+    /// Reads one field of a `SizeStatistics`.
+    fn read_size_field(&mut self, reader: &mut Reader, field: Field) -> Result {
+        if (field.id, field.kind) != (3, Kind::LIST) {
+            return reader.skip(field);
+        }
+        let histogram = self.definition_levels.insert(LevelHistogram::default());
+        reader.read_list(field, |reader, element| {
+            let mut entries = None;
+            read_number(reader, element, &mut entries)?;
+            histogram.count += 1;
+            histogram.entries_at_last = entries.unwrap_or(0);
+            histogram.entries = histogram.entries.saturating_add(histogram.entries_at_last);
+            Ok(())
+        })
+    }
+
+    /// The path that it gives for its leaf, unless that is `expected` or is no list of names.
+    pub(super) fn other_path(&self, expected: &[String]) -> Option<Vec<String>> {
+        let (field, bytes) = self.path.as_ref()?;
+        let mut names = Vec::with_capacity(expected.len());
+        let add_name = |reader: &mut Reader, element| {
+            let len = reader.read_binary(element)?.len();
+            names.push(&bytes[reader.position() - len..reader.position()]);
+            Ok(())
+        };
+        Reader::new(bytes).read_list(*field, add_name).ok()?;
+        if names.iter().copied().eq(expected.iter().map(String::as_bytes)) {
+            return None;
+        }
+        Some(names.into_iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect())
     }
 
     fn read_encoding(&mut self, reader: &mut Reader, element: Field) -> Result {

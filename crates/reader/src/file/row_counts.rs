@@ -44,7 +44,15 @@ impl Group<'_> {
         self.footer.groups[self.index].rows
     }
 
-    /// The chunks' counts of values and nulls, for the leaves within lists or for the others.
+    /// The counts of values and nulls in the chunks outside lists, each of which is a count of rows.
+    fn flat_counts(&self) -> impl Iterator<Item = i64> {
+        self.entry_counts(false)
+    }
+
+    fn list_counts(&self) -> impl Iterator<Item = i64> {
+        self.entry_counts(true)
+    }
+
     fn entry_counts(&self, in_lists: bool) -> impl Iterator<Item = i64> {
         let is_chosen = move |leaf: &usize| (self.leaves[*leaf].max_rep_level() > 0) == in_lists;
         let chosen = (0..self.leaves.len()).filter(is_chosen);
@@ -59,19 +67,19 @@ impl Group<'_> {
         }
         let claim = self.claimed_rows();
         if let Some(rows) = claim
-            && self.entry_counts(false).any(|entries| entries == rows)
+            && self.flat_counts().any(|entries| entries == rows)
         {
             return Ok(rows);
         }
-        if let Some(first) = self.entry_counts(false).next() {
-            let is_unanimous = self.entry_counts(false).all(|entries| entries == first);
+        if let Some(first) = self.flat_counts().next() {
+            let is_unanimous = self.flat_counts().all(|entries| entries == first);
             return if is_unanimous { Ok(first) } else { Err(contradiction(first, claim)) };
         }
         let Some(rows) = claim else { return Err(lacks_count()) };
         // Every row has an entry in a list's leaf, and every entry is in a row.
         let fits = |entries| rows <= entries && (rows > 0 || entries == 0);
-        match self.entry_counts(true).next() {
-            Some(first) if !self.entry_counts(true).any(fits) => Err(contradiction(first, claim)),
+        match self.list_counts().next() {
+            Some(first) if !self.list_counts().any(fits) => Err(contradiction(first, claim)),
             _ => Ok(rows),
         }
     }
@@ -79,12 +87,12 @@ impl Group<'_> {
     /// Fails unless `rows` is beyond doubt, although the file's total is not the `sum` of the row groups.
     fn check_without_total(&self, rows: i64, sum: i64) -> Result<()> {
         let claim = self.claimed_rows().unwrap_or(rows);
-        if let Some(entries) = self.entry_counts(false).find(|entries| *entries != claim) {
+        if let Some(entries) = self.flat_counts().find(|entries| *entries != claim) {
             return Err(contradiction(entries, Some(claim)).in_row_group(self.index));
         }
         match self.footer.rows {
             // Some writers leave the total at 0.
-            Some(total @ 1..) if self.entry_counts(false).next().is_none() => Err(Error::corrupt(format!(
+            Some(total @ 1..) if self.flat_counts().next().is_none() => Err(Error::corrupt(format!(
                 "the footer claims {total} rows for the file, and {sum} for its row groups"
             ))),
             _ => Ok(()),

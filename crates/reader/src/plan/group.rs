@@ -23,8 +23,7 @@ pub(crate) struct GroupPlan {
     pub(crate) scan: Arc<Scan>,
     pub(crate) index: usize,
     pub(crate) selection: Selection,
-    /// For each stage of the filter, the rows known to pass it.
-    pub(crate) certain: Vec<RowRanges>,
+    pub(crate) certain: Certain,
     /// For each of the scan's columns. Empty if the footer alone ruled the row group out.
     pub(crate) chunks: Vec<ChunkPlan>,
     /// The most rows in a batch: fewer than asked for if they are wide.
@@ -39,12 +38,21 @@ pub(crate) struct GroupPlan {
     is_decided: OnceLock<bool>,
 }
 
+/// The rows that pass by the word of statistics.
+#[derive(Default)]
+pub(crate) struct Certain {
+    /// For each stage of the filter.
+    pub(crate) by_stage: Vec<RowRanges>,
+    /// The tests of returned columns, each with the rows that the filter takes to pass it without a look.
+    pub(crate) to_check: Vec<(usize, RowRanges)>,
+}
+
 impl GroupPlan {
     pub(super) fn new(
         scan: Arc<Scan>,
         index: usize,
         selection: Selection,
-        certain: Vec<RowRanges>,
+        certain: Certain,
         chunks: Vec<PrunedChunk>,
     ) -> Self {
         let chunks: Vec<_> = chunks.into_iter().map(|chunk| ChunkPlan::new(chunk, &selection)).collect();
@@ -129,7 +137,7 @@ impl GroupPlan {
         let selected = self.selection.ranges();
         *self
             .is_decided
-            .get_or_init(|| self.certain.iter().all(|rows| rows.intersection(selected) == *selected))
+            .get_or_init(|| self.certain.by_stage.iter().all(|rows| rows.intersection(selected) == *selected))
     }
 
     /// Why the plan already shows that a column is not read at `rows`.
@@ -150,7 +158,7 @@ impl GroupPlan {
 
     /// Whether all the selected rows among `rows` are known to pass a stage of the filter.
     fn is_certain(&self, stage: usize, rows: Range<GroupRow>) -> bool {
-        self.selection.ranges().within(rows).all(|selected| self.certain[stage].covers(selected))
+        self.selection.ranges().within(rows).all(|selected| self.certain.by_stage[stage].covers(selected))
     }
 
     /// Records that a reader has come as far as `end`.

@@ -14,6 +14,7 @@ use pagehop_row_ranges::{Matches, RowRanges, Selection};
 
 use super::GroupPlan;
 use super::chunk::PrunedChunk;
+use super::group::Certain;
 use crate::Scan;
 use crate::binding::{ScanTest, Tested};
 use crate::claims::{self, BloomFilter, BoundsReader, ColumnIndexError};
@@ -242,8 +243,10 @@ impl Pruning {
 
     fn load_page_indexes(&mut self, fetched: &mut Fetched) -> Poll<()> {
         let mut is_undecided = vec![false; self.chunks.len()];
-        for (test, verdict) in self.scan.binding.tests.iter().zip(&self.verdicts) {
-            is_undecided[test.column()] |= *verdict == Verdict::Maybe;
+        if self.verdict_on_group() == Verdict::Maybe {
+            for (test, verdict) in self.scan.binding.tests.iter().zip(&self.verdicts) {
+                is_undecided[test.column()] |= *verdict == Verdict::Maybe;
+            }
         }
         let ranges =
             (0..self.chunks.len()).flat_map(|column| self.index_ranges(column, is_undecided[column]));
@@ -275,16 +278,30 @@ impl Pruning {
         if locations.has_gap_after_every_page(layout.bytes.end) {
             return Err("the offset index's sizes seem to leave out the pages' headers".to_owned());
         }
+        if layout.page_counts.is_some_and(|counts| counts.all > locations.pages().len()) {
+            return Err("the offset index lists fewer pages than the footer counts".to_owned());
+        }
         let bounds = bounds.map(|bytes| {
             claims::page_bounds(bytes, &self.bounds_reader(column), self.claims(column), &locations)
         });
         if bounds == Some(Err(ColumnIndexError::PageCount)) {
             return Err("the offset index and the column index list different pages".to_owned());
         }
+        if let Some(Err(ColumnIndexError::ContradictsFooter(_))) = bounds {
+            self.forget_verdicts(column);
+        }
         let chunk = &mut self.chunks[column];
         chunk.locations = Some(locations);
         chunk.page_bounds = bounds.and_then(Result::ok);
         Ok(())
+    }
+
+    fn forget_verdicts(&mut self, column: usize) {
+        for (test, verdict) in self.scan.binding.tests.iter().zip(&mut self.verdicts) {
+            if test.column() == column {
+                *verdict = Verdict::Maybe;
+            }
+        }
     }
 
     /// The rows that may pass a test and that must, page by page if that says more than the footer has.
@@ -305,13 +322,20 @@ impl Pruning {
 
     /// Applies the page indexes, and takes the rows that are certain to be returned off `limit`.
     pub(super) fn into_plan(mut self, limit: &mut u64) -> GroupPlan {
-        let mut certain = Vec::new();
+        let mut certain = Certain::default();
         if !self.is_ruled_out() {
-            for stage in &self.scan.binding.stages {
-                let matches =
-                    Matches::of_filter(&stage.filter, &self.selection.group(), &|&test| self.matches(test));
+            let binding = &self.scan.binding;
+            let by_test: Vec<_> = (0..binding.tests.len()).map(|test| self.matches(test)).collect();
+            for stage in &binding.stages {
+                let group = self.selection.group();
+                let matches = Matches::of_filter(&stage.filter, &group, &|&test| by_test[test].clone());
                 self.selection.narrow(&matches.possible, SkipReason::PageIndex);
-                certain.push(matches.certain);
+                stage.filter.for_each_leaf(&mut |&test| {
+                    if binding.tests[test].column() < binding.output_columns {
+                        certain.to_check.push((test, matches.certain.intersection(&by_test[test].certain)));
+                    }
+                });
+                certain.by_stage.push(matches.certain);
             }
         }
         *limit = limit.saturating_sub(self.certain_rows());

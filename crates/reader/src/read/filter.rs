@@ -103,7 +103,7 @@ impl FilterRun {
         let count_before = cpu.count(wanted);
 
         let window = WantedRows { first, mask: wanted };
-        let certain = &group.plan.certain[stage];
+        let certain = &group.plan.certain.by_stage[stage];
         let has_certain_rows = certain.overlaps(window.span());
         let mut rows = window;
         if has_certain_rows {
@@ -143,27 +143,24 @@ impl FilterRun {
         scratch: &mut Scratch,
     ) -> Result<()> {
         let plan = &group.plan;
-        let binding = &plan.scan.binding;
         let mut evaluation =
             Evaluation { plan, cursors: &mut group.cursors, testers: &mut self.testers, scratch };
-        for (stage, certain) in binding.stages.iter().zip(&plan.certain) {
-            let is_in_hand = stage.columns.iter().all(|&column| column < binding.output_columns);
-            if !is_in_hand || !certain.overlaps(rows.span()) {
+        for (test, certain) in &plan.certain.to_check {
+            if !certain.overlaps(rows.span()) {
                 continue;
             }
-            evaluation.run(&stage.filter, rows, &mut self.passed)?;
+            evaluation.run_test(*test, rows, &mut self.passed)?;
+            write_uncertain(rows, certain, &mut self.uncertain);
             let failed = &mut self.passed;
-            failed.combine(rows.mask, |passed, wanted| wanted & !passed);
+            failed.combine(&self.uncertain, |passed, uncertain| passed | uncertain);
+            failed.combine(rows.mask, |excused, wanted| wanted & !excused);
             if let Some(bit) = failed.first_in(0..failed.len()) {
                 let row = plan.selection.file_row(rows.first + bit as u64).0;
                 let error = Error::corrupt(format!(
-                    "the statistics are wrong: by them row {row} passes the filter, but it does not; \
+                    "the statistics are wrong: by them row {row} passes a test, but it does not; \
                      read the file without indexes"
                 ));
-                return Err(match stage.columns[..] {
-                    [column] => evaluation.cursors[column].in_column(error),
-                    _ => error,
-                });
+                return Err(evaluation.cursors[evaluation.column_of(*test)].in_column(error));
             }
         }
         Ok(())

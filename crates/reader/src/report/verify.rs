@@ -354,6 +354,9 @@ fn describe(error: &ColumnIndexError) -> Error {
         ColumnIndexError::Contradiction(page) => {
             Error::corrupt("the column index contradicts itself").in_page(*page)
         }
+        ColumnIndexError::ContradictsFooter(page) => {
+            Error::corrupt("the column index contradicts the chunk's statistics").in_page(*page)
+        }
     }
 }
 

@@ -1,8 +1,8 @@
 //! Parquet's own schema, built from a footer's elements and mended where they are odd.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::slice;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use pagehop_base::{Error, Result};
 use parquet::basic::{ColumnOrder, ConvertedType, LogicalType, Repetition};
@@ -24,6 +24,8 @@ pub(crate) struct StoredSchema {
     pub(crate) orders: Vec<ColumnOrder>,
     /// The leaves that cannot be read. The tree has byte arrays in their places.
     refusals: HashMap<usize, Refusal>,
+    /// Collected only for a file in which some chunk's path is not its leaf's.
+    leaf_paths: OnceLock<HashSet<Vec<String>>>,
 }
 
 impl StoredSchema {
@@ -44,7 +46,12 @@ impl StoredSchema {
         let root = Type::group_type_builder(&root.name).with_fields(columns).build();
         let descriptor = SchemaDescriptor::new(Arc::new(root.map_err(Error::corrupt)?));
         let orders = resolve_orders(&descriptor, declared_orders, &builder.known_orders);
-        Ok(Self { descriptor, orders, refusals: builder.refusals })
+        Ok(Self { descriptor, orders, refusals: builder.refusals, leaf_paths: OnceLock::new() })
+    }
+
+    pub(crate) fn has_leaf(&self, path: &[String]) -> bool {
+        let collect = || self.descriptor.columns().iter().map(|leaf| leaf.path().parts().to_vec()).collect();
+        self.leaf_paths.get_or_init(collect).contains(path)
     }
 
     /// Fails for a leaf whose declaration could not be mended.
