@@ -18,6 +18,7 @@ use pagehop_storage::{Child, Files, Location};
 use crate::data_file::{Bucket, bucket_folder_name};
 use crate::error::{ErrorLocation, is_missing};
 use crate::history::CONCURRENT_READS;
+use crate::names::writer_of;
 
 /// A file that has expired is in no folder, and a table may have millions. So no more than this many are searched.
 const MAX_CANDIDATES: usize = 1000;
@@ -84,9 +85,10 @@ impl FolderSearch {
             return Ok(None);
         }
 
+        let is_unique = writer_of(name).is_some();
         let mut candidates = vec![Candidate { folder: data_folder, is_guess: false }];
         for (column, value) in bucket.partition.iter().enumerate() {
-            candidates = self.descend(&candidates, column, value.as_ref(), is_unique(name), files).await?;
+            candidates = self.descend(&candidates, column, value.as_ref(), is_unique, files).await?;
         }
 
         // The first is nearly always right. The more have failed, the more are tried at once.
@@ -171,24 +173,6 @@ impl fmt::Debug for FolderSearch {
     }
 }
 
-/// Whether Paimon chose the name, which then ends in a UUID and a counter before its extensions.
-///
-/// A file that was migrated from Hive keeps a name such as `000000_0`, which every partition may have.
-fn is_unique(name: &str) -> bool {
-    /// From the last to the first. A prefix may run into the first group.
-    const UUID_GROUP_LENS: [usize; 4] = [12, 4, 4, 4];
-    let is_unique_stem = |stem: &str| {
-        let mut groups = stem.rsplit('-');
-        let has_counter = groups.next().is_some_and(|counter| counter.parse::<u64>().is_ok());
-        let is_hex = |group: &str| group.bytes().all(|byte| byte.is_ascii_hexdigit());
-        has_counter
-            && UUID_GROUP_LENS
-                .iter()
-                .all(|&len| groups.next().is_some_and(|group| group.len() == len && is_hex(group)))
-    };
-    name.split('.').any(is_unique_stem)
-}
-
 /// What is made of each folder's listing, which is requested once however many readers wait for it.
 ///
 /// Any of them drives the request. With a lock, a reader that is paused would hold up the others for good.
@@ -229,28 +213,4 @@ impl<T: Send + Sync + 'static> Listings<T> {
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_paimons_own_names_are_unique() {
-        let uuid = "9cd88263-fadd-4886-bdac-4db49a10a08b";
-        for name in [
-            format!("data-{uuid}-0.parquet"),
-            format!("a.b{uuid}-12.zstd.parquet.index"),
-            format!("index-{uuid}-1"),
-        ] {
-            assert!(is_unique(&name), "{name}");
-        }
-        for name in [
-            "000000_0.parquet".to_owned(),
-            format!("part-00000-{uuid}-c000.snappy.parquet"),
-            format!("part-00000-{uuid}.c000.parquet"),
-        ] {
-            assert!(!is_unique(&name), "{name}");
-        }
-    }
 }

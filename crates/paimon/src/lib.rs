@@ -17,6 +17,7 @@ mod explain;
 mod folders;
 mod history;
 mod lookup;
+mod names;
 mod plan;
 mod query;
 mod read;

@@ -125,7 +125,13 @@ impl ShapedBatches {
         let mut columns = Vec::with_capacity(inputs.len());
         for (input, field) in inputs.iter().zip(schema.fields()) {
             let column = self.column(input, field.data_type(), stored);
-            columns.push(column.map_err(|error| error.in_column(field.name()))?);
+            let column = column.map_err(|error| error.in_column(field.name()))?;
+            if !field.is_nullable() && column.null_count() > 0 {
+                return Err(
+                    Error::corrupt("it is NOT NULL, but the file holds a null").in_column(field.name())
+                );
+            }
+            columns.push(column);
         }
         batch_of(schema, columns, stored.num_rows())
     }

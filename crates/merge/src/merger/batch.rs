@@ -48,9 +48,10 @@ impl Batch {
         let Some(index) = self.first_out_of_order(previous) else {
             return Ok(());
         };
-        let row = self.rows[index];
+        // The higher bits may tell the files of a run apart.
+        let row = self.rows[index] as u32;
         Err(Error::corrupt(format!(
-            "keys are out of order: that of row {row} is not above the one before it"
+            "keys are out of order: that of row {row} repeats the one before it or lies below it"
         )))
     }
 

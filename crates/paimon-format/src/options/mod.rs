@@ -13,6 +13,8 @@ use crate::{Error, Result};
 /// Options by name, as a schema file stores them.
 pub type RawOptions = BTreeMap<String, String>;
 
+const MANIFEST_MERGING: [&str; 3] =
+    ["manifest.merge-min-count", "manifest.target-file-size", "manifest.full-compaction-threshold-size"];
 const BUCKET: &str = "bucket";
 const BUCKET_KEY: &str = "bucket-key";
 
@@ -34,6 +36,8 @@ pub struct TableOptions {
     pub deletion_vectors_merge_on_read: bool,
     /// Whether reads may use file indexes.
     pub reads_file_indexes: bool,
+    /// Whether manifests may be merged sooner than by default.
+    pub tunes_manifest_merging: bool,
     /// Whether reads pass over a data file that cannot be decoded.
     pub ignores_corrupt_files: bool,
     /// Whether reads pass over a data file that does not exist.
@@ -77,6 +81,7 @@ impl TableOptions {
             data_directory: text("data-file.path-directory").map(String::from),
             deletion_vectors: flag("deletion-vectors.enabled"),
             deletion_vectors_merge_on_read: flag("deletion-vectors.merge-on-read"),
+            tunes_manifest_merging: MANIFEST_MERGING.into_iter().any(|name| text(name).is_some()),
             reads_file_indexes: text("file-index.read.enabled").is_none_or(is_true),
             ignores_corrupt_files: flag("scan.ignore-corrupt-files"),
             ignores_lost_files: flag("scan.ignore-lost-files"),

@@ -1,4 +1,4 @@
-//! Which bounds of a migrated file can be believed.
+//! Which statistics of a migrated or cloned file can be believed.
 //!
 //! Java copies them from the file's footer without regard to the annotation of their column.
 
@@ -7,19 +7,28 @@ use pagehop_predicate::{Bounds, Key};
 
 /// `bounds` of a column of the type `ty`, without what a migration may have got wrong.
 pub(super) fn dependable(bounds: Bounds, ty: &Type, entry: &ManifestEntry) -> Bounds {
-    let is_doubtful = match ty.kind {
-        // They are counted in the column's unit, whichever the file has.
-        TypeKind::Timestamp { .. } => true,
+    if has_doubtful_bounds(&bounds, ty, entry) { Bounds { min: None, max: None, ..bounds } } else { bounds }
+}
+
+pub(crate) fn has_doubtful_bounds(bounds: &Bounds, ty: &Type, entry: &ManifestEntry) -> bool {
+    if !may_be_migrated(entry) {
+        return false;
+    }
+    match ty.kind {
+        // They are counted in the column's unit or scale, whichever the file has.
+        TypeKind::Timestamp { .. } | TypeKind::Time(_) | TypeKind::Decimal { .. } => true,
+        // The file may have wider integers, whose order is lost when they wrap.
+        TypeKind::TinyInt | TypeKind::SmallInt => true,
         // Those of unannotated text are spelled in hexadecimal.
         TypeKind::Char(_) | TypeKind::VarChar(_) => {
             matches!(&bounds.min, Some(Key::Bytes(min)) if min.starts_with(b"0x"))
         }
-        _ => false,
-    };
-    if is_doubtful && is_migrated(entry) { Bounds { min: None, max: None, ..bounds } } else { bounds }
+        // Those of unsigned integers are taken as signed.
+        _ => bounds.max.is_some() && bounds.min > bounds.max,
+    }
 }
 
-/// A migration keeps a file's name and gives it no sequence numbers. A wrong guess only costs a look at its footer.
-fn is_migrated(entry: &ManifestEntry) -> bool {
-    entry.max_sequence == 0 && !entry.name.starts_with("data-")
+/// A migration gives a file no sequence numbers. A wrong guess only costs a look at its footer.
+fn may_be_migrated(entry: &ManifestEntry) -> bool {
+    entry.max_sequence == 0
 }

@@ -13,8 +13,9 @@ use pagehop_dataset::Share;
 use pagehop_predicate::Verdict;
 use pagehop_storage::Files;
 
-pub(crate) use self::listing::{Candidate, Listing, belongs_to_no_file, is_bucket_hash_stable};
+pub(crate) use self::listing::{Candidate, Listing, is_bucket_hash_stable};
 pub(crate) use self::manifests::Manifests;
+pub(crate) use self::migrated::has_doubtful_bounds;
 pub(crate) use self::part::Part;
 pub(crate) use self::pruning::Pruner;
 pub(crate) use self::sections::sections;
@@ -114,7 +115,8 @@ impl Plan {
                 Some(deleted) if returns_every_live_row => file.rows.checked_sub(deleted),
                 _ => None,
             };
-            // A file is ignored once and for all its rows, and Avro is read from its start. A share is not cut again.
+            // A file is ignored once and for all its rows, and Avro is read from its start. Packing cuts only
+            // the parts that have no share, so these get the one share that is the whole file.
             let stays_whole = may_be_ignored || file.bucket.number == POSTPONED;
             let share = stays_whole.then(|| Share::new(0, 1));
             self.parts.push(Part::Plain { file, share, exact_rows });

@@ -155,8 +155,13 @@ impl FileTask for DataFileTask {
         };
         let opened = self.open(&context.files).await?;
         let batches = opened.shaped.scan(limit, &context)?;
-        Ok(batches.not_counting_rows(uncounted).explaining_errors(or_expired))
+        Ok(batches.not_counting_rows(uncounted).explaining_errors(explain_read_error))
     }
+}
+
+/// A column's precision gives the unit of its INT96 values, so no setting helps with one that overflows.
+fn explain_read_error(error: Error) -> Error {
+    or_expired(error).advising_int96_unit(false)
 }
 
 /// Planning has refused all formats but these two.

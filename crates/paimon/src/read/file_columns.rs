@@ -15,6 +15,8 @@ pub(super) struct FileColumns {
     case_sensitive: bool,
     /// The positions of the fields with each [`Self::key`].
     positions: HashMap<String, Vec<usize>>,
+    /// The position of each field that has an id.
+    by_id: HashMap<i32, usize>,
 }
 
 /// How to read one column.
@@ -34,12 +36,20 @@ pub(super) struct Leaves {
 
 impl FileColumns {
     pub(super) fn new(fields: &Fields, case_sensitive: bool) -> Self {
-        let mut columns = Self { fields: fields.clone(), case_sensitive, positions: HashMap::new() };
+        let mut columns =
+            Self { fields: fields.clone(), case_sensitive, positions: HashMap::new(), by_id: HashMap::new() };
         for (position, field) in fields.iter().enumerate() {
             let key = columns.key(field.name());
             columns.positions.entry(key).or_default().push(position);
+            if let Some(id) = field.metadata().get("PARQUET:field_id").and_then(|id| id.parse().ok()) {
+                columns.by_id.insert(id, position);
+            }
         }
         columns
+    }
+
+    pub(super) fn name_by_id(&self, id: i32) -> Option<&str> {
+        Some(self.fields[*self.by_id.get(&id)?].name())
     }
 
     /// Equal for names that match.

@@ -61,8 +61,22 @@ impl FieldIdMapping {
         // The whole column decides what is null, so that a projection changes no value.
         let Some(needed) = stored.ty.needed_for(&whole.ty) else { return Ok(None) };
         let ty = pruned_like(&needed, &wanted.ty);
-        let read = self.columns().read(&Field { id: stored.id, name: stored.name.clone(), ty });
-        read.map_err(|error| error.in_column(&wanted.name))
+        let in_column = |error: Error| error.in_column(&wanted.name);
+        let field = Field { id: stored.id, name: stored.name.clone(), ty };
+        let read = self.columns().read(&field).map_err(in_column)?;
+        if read.is_none() {
+            self.check_is_not_misnamed(stored).map_err(in_column)?;
+        }
+        Ok(read)
+    }
+
+    /// A damaged name must not make a column null. Paimon's own files show it by the column's id.
+    fn check_is_not_misnamed(&self, missing: &Field) -> Result<()> {
+        let Some(name) = self.columns().name_by_id(missing.id) else { return Ok(()) };
+        if self.stored.field(name).is_some() || name.eq_ignore_ascii_case(&missing.name) {
+            return Ok(());
+        }
+        Err(Error::corrupt(format!("the file has the name {name:?} for the field id {}", missing.id)))
     }
 
     fn source(&self, wanted: &Field, target: &DataType) -> Result<ColumnSource> {

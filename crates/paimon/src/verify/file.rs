@@ -16,7 +16,7 @@ use super::keys::{KeyOrder, Placement};
 use super::statistics::{NullCount, Summary, shown};
 use crate::DataFile;
 use crate::data_file::{POSTPONED, StoredFile, Tuple};
-use crate::plan::Part;
+use crate::plan::{Part, has_doubtful_bounds};
 use crate::query::{BoundQuery, FileSchemas, sequence_number_field, value_kind_field};
 use crate::read::{Reading, deleted_rows, load_index};
 
@@ -31,8 +31,11 @@ pub(super) struct StoredRecords {
 
 impl StoredRecords {
     pub(super) fn new(stored: &TableSchema, current: &TableSchema, context: &ScanContext) -> Result<Self> {
+        // Scans use no metadata of a column whose values are cast.
         let is_described = |field: &&Field| {
-            field.ty.domain() != Domain::Unordered && current.field_by_id(field.id).is_some()
+            let is_comparable =
+                |now: &Field| now.ty.compares_like(&field.ty) || now.ty.cut_length(&field.ty).is_some();
+            field.ty.domain() != Domain::Unordered && current.field_by_id(field.id).is_some_and(is_comparable)
         };
         let mut fields: Vec<Field> = stored.fields.iter().filter(is_described).cloned().collect();
         if !stored.primary_keys.is_empty() {
@@ -196,6 +199,9 @@ impl FileCheck<'_> {
             for (position, field) in columns.into_iter().enumerate() {
                 let Some(field) = field else { continue };
                 let Some(summary) = summary_of(field) else { continue };
+                let is_ignored =
+                    has_doubtful_bounds(&stats.bounds(position, &field.ty, None), &field.ty, entry);
+                let summary = if is_ignored { &summary.without_bounds() } else { summary };
                 for fault in summary.faults(stats, position, &field.ty, NullCount::Exact) {
                     let cause = format!("the manifest's {kind} statistics {fault}");
                     findings.push(Error::corrupt(cause).in_column(&field.name));
@@ -215,7 +221,7 @@ impl FileCheck<'_> {
         findings
     }
 
-    /// The Python writer's span is wider than the numbers in its file, which misleads no merge.
+    /// A span that is wider than the numbers in its file misleads no merge.
     fn check_sequence_numbers(&self, summaries: &[Summary]) -> Option<Error> {
         let field = sequence_number_field();
         let Summary { min, max, .. } = &summaries[self.records.schema.position_by_id(field.id)?];

@@ -18,14 +18,15 @@ use pollster::block_on;
 
 use self::file::{FileCheck, StoredRecords};
 use self::statistics::{NullCount, Summary};
+use crate::data_file::POSTPONED;
 use crate::error::{ErrorLocation, or_expired};
-use crate::plan::{Candidate, Listing, Manifests, Pruner, belongs_to_no_file, is_bucket_hash_stable};
+use crate::plan::{Candidate, Listing, Manifests, Pruner, is_bucket_hash_stable};
 use crate::query::{BoundQuery, schema_of};
 use crate::table::State;
 use crate::{DataFile, Table};
 
 impl Table {
-    /// Reads every live Parquet file, and compares the data with all that the table and the file claim of it.
+    /// Reads every live data file, and compares the data with all that the table and the file claim of it.
     /// Returns the errors found: none if every scan of this snapshot can be trusted. It blocks.
     ///
     /// Metadata that would fail every scan fails the call itself.
@@ -39,12 +40,11 @@ impl Table {
 fn findings(table: &State, bound: &BoundQuery, context: &ScanContext) -> Result<Vec<Error>> {
     let Some(snapshot) = &table.snapshot else { return Ok(Vec::new()) };
     let pruner = Pruner { keeps_invisible: true, ..Pruner::new(bound) };
-    let listing = block_on(Listing::with_entries(table, &context.files, &pruner))?;
+    let mut listing = block_on(Listing::with_entries(table, &context.files, &pruner))?;
 
     let mut findings = block_on(check_lists(table, snapshot, &context.files))?;
-    for vector in &listing.stale_vectors {
-        let finding =
-            belongs_to_no_file(vector).noting("reads take it for one that a compaction left behind");
+    for stale in listing.stale_vectors.drain(..) {
+        let finding = stale.finding.noting("reads take it for one that a compaction left behind");
         findings.push(finding.in_file(&table.root.to_string()));
     }
 
@@ -57,8 +57,9 @@ fn findings(table: &State, bound: &BoundQuery, context: &ScanContext) -> Result<
         if !table.schema.primary_keys.is_empty() {
             findings.extend(overlaps_within_levels(bucket));
         }
-        // Postponed files are Avro, and a scan refuses any other format.
-        for candidate in bucket.iter().filter(|candidate| is_parquet(&candidate.file)) {
+        // A scan refuses any other format.
+        let is_readable = |file: &DataFile| is_parquet(file) || file.bucket() == POSTPONED;
+        for candidate in bucket.iter().filter(|candidate| is_readable(&candidate.file)) {
             let entry = candidate.entry.as_deref().expect("the listing keeps its entries");
             let check = FileCheck {
                 file: &candidate.file,
@@ -80,11 +81,13 @@ fn verify_file(check: &FileCheck, files: &Files) -> Vec<Error> {
         Ok((location, _)) => location,
         Err(error) => return vec![or_expired(error)],
     };
-    let opened = ParquetFile::open_in(files.storage(), &location).wait();
-    let mut findings = match opened.and_then(|file| file.verify()) {
-        Ok(findings) => findings,
-        Err(error) => return vec![error],
-    };
+    let mut findings = Vec::new();
+    if is_parquet(check.file) {
+        match ParquetFile::open_in(files.storage(), &location).wait().and_then(|file| file.verify()) {
+            Ok(found) => findings = found,
+            Err(error) => return vec![error],
+        }
+    }
     match block_on(check.run()) {
         Ok(more) => findings.extend(more),
         Err(error) if findings.is_empty() => findings.push(error),

@@ -35,6 +35,10 @@ impl Summary {
         }
     }
 
+    pub(super) fn without_bounds(&self) -> Self {
+        Self { null_count: self.null_count, ..Self::default() }
+    }
+
     /// What is false in the statistics at `position`. Each goes on a sentence whose subject is the statistics.
     pub(super) fn faults(&self, stats: &Stats, position: usize, ty: &Type, nulls: NullCount) -> Vec<String> {
         let mut faults = Vec::new();

@@ -256,6 +256,15 @@ impl Case<'_> {
             (0..self.expected.num_rows()).map(|row| row == 0 || random.u8(..) < 5).collect();
         let sought = keep(&self.expected, |row| is_sought[row]);
         let found = all_rows(self.table.lookup(&sought, &ScanOptions::new()), &context);
-        assert_same_rows(self.lines(&found), self.lines(&sought), &context);
+
+        // Postponed files may have a key several times.
+        let schema = self.expected.schema();
+        let key_columns: Vec<usize> =
+            self.table.primary_keys().iter().map(|name| schema.index_of(name).unwrap()).collect();
+        let keys = self.lines(&self.expected.project(&key_columns).unwrap());
+        let sought_keys: HashSet<String> =
+            self.lines(&sought.project(&key_columns).unwrap()).into_iter().collect();
+        let expected = keep(&self.expected, |row| sought_keys.contains(&keys[row]));
+        assert_same_rows(self.lines(&found), self.lines(&expected), &context);
     }
 }

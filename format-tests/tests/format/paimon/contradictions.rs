@@ -2,11 +2,12 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::mpsc;
 
 use apache_avro::types::Value as Avro;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
-use pagehop::{ErrorKind, Result, ScanOptions, Table, col};
+use pagehop::{ErrorKind, Result, Revision, ScanOptions, Storage, StorageOptions, Table, col};
 
 use super::forgery::{Forgery, field, number, replace_bytes, set, text};
 use super::writer::{File, Written};
@@ -110,7 +111,8 @@ fn a_vector_that_a_compaction_left_behind_is_passed_over() {
     // Here the vector may just as well be the second file's.
     let doubtful = two_files(5);
     doubtful.manifests(|entries| entries.push(deletion_of(&entries[0])));
-    assert_refused(&doubtful, &all(), "it may be that of data-1.parquet");
+    assert_eq!(count_and_warnings(&doubtful), (5, 1));
+    assert_mentions(&doubtful.open().verify().unwrap()[0], "it may be that of data-1.parquet");
 
     // Once manifests are merged, nothing is left of the file but its name in the index manifest.
     let merged = two_files(5);
@@ -118,6 +120,26 @@ fn a_vector_that_a_compaction_left_behind_is_passed_over() {
     merged.index_manifest(|entries| set(&mut entries[0], VECTOR_FILE, format!("data-{UUID}-0.parquet")));
     assert_eq!(count(&merged, &all()), 5);
     assert_mentions(&merged.open().verify().unwrap()[0], "no live file");
+}
+
+fn count_and_warnings(forgery: &Forgery) -> (u64, usize) {
+    let (sender, warnings) = mpsc::channel();
+    let storage = Storage::new(StorageOptions::new().on_warning(move |_| sender.send(()).unwrap()));
+    let table = Table::open_in(&storage, forgery.root(), &Revision::latest()).wait().unwrap();
+    (table.count(&all()).wait().unwrap(), warnings.try_iter().count())
+}
+
+#[test]
+fn a_vector_for_a_sibling_that_no_manifest_knows_is_an_error_unless_manifests_may_be_merged() {
+    let forgery = two_files(5);
+    forgery.manifests(|entries| {
+        entries.remove(0);
+        set(&mut entries[0], "_FILE._FILE_NAME", format!("data-{UUID}-1.parquet"));
+    });
+    forgery.index_manifest(|entries| set(&mut entries[0], VECTOR_FILE, format!("data-{UUID}-0.parquet")));
+    assert_refused(&forgery, &all(), "it may be that of");
+    forgery.first_schema(|schema| schema["options"]["manifest.merge-min-count"] = "2".into());
+    assert_eq!(count_and_warnings(&forgery), (5, 1));
 }
 
 #[test]
@@ -144,6 +166,7 @@ fn the_row_total_must_be_that_of_the_live_files() {
     assert_eq!(count(&forgery, &all()), 12);
     forgery.manifests(|entries| drop(entries.remove(1)));
     assert_refused(&forgery, &all(), "a total of 15 rows, but its manifests list 10");
+    assert_eq!(count(&forgery, &all().use_indexes(false)), 7);
 
     // The totals of a table that an old release began are wrong for good.
     forgery.first_schema(|schema| schema["version"] = 1.into());

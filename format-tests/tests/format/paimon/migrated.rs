@@ -61,6 +61,14 @@ fn timestamps_in_any_form_are_read_in_the_precision_of_their_column() {
 }
 
 #[test]
+fn bounds_that_a_migration_got_wrong_rule_nothing_out() {
+    check("migrated_bounds");
+    let table = open("migrated_bounds", &Revision::latest());
+    assert_eq!(passing(&table, "tiny < 0").0.len(), 43);
+    assert_eq!(table.count(&matching("tiny >= 0")).wait().unwrap(), 57);
+}
+
+#[test]
 fn casts_cut_long_values_and_spell_nested_ones() {
     check("altered_types");
 }

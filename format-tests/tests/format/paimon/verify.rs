@@ -38,8 +38,13 @@ fn freshly_written_tables_have_no_findings() {
     let folder = interop_folder();
     let mut findings = Vec::new();
     for table in tables_in(&folder) {
-        let location = folder.join(table["name"].as_str().unwrap()).join("table");
-        findings.extend(Table::open(&*location).unwrap().verify().unwrap());
+        let name = table["name"].as_str().unwrap();
+        let found = Table::open(&*folder.join(name).join("table")).unwrap().verify().unwrap();
+        if ["options_lost", "options_cut", "options_zeroed"].iter().any(|damaged| name.starts_with(damaged)) {
+            assert_eq!(found.len(), 1, "{name}");
+        } else {
+            findings.extend(found);
+        }
     }
     let findings: Vec<String> = findings.iter().map(ToString::to_string).collect();
     assert!(findings.is_empty(), "{findings:#?}");

@@ -18,15 +18,14 @@ use std::sync::Arc;
 use ahash::{HashSet, HashSetExt};
 use futures::try_join;
 use pagehop_base::{Error, Result};
-use pagehop_paimon_format::{DeletionEntry, Field, ManifestEntry, Snapshot, TableSchema};
+use pagehop_paimon_format::{Field, ManifestEntry, Snapshot, TableSchema};
 use pagehop_predicate::Verdict;
 use pagehop_storage::{Files, Location};
 
 use self::ledger::Ledger;
 use self::live::live_buckets;
 use self::partitions::Partitions;
-use self::vectors::Vectors;
-pub(crate) use self::vectors::belongs_to_no_file;
+use self::vectors::{StaleVector, Vectors};
 use super::manifests::{Manifests, Records};
 use super::{Pruned, Pruner};
 use crate::data_file::{Bucket, DataFile, DeletionVector, POSTPONED};
@@ -44,7 +43,7 @@ pub(crate) struct Listing {
     pub(crate) schemas: FileSchemas,
     pub(crate) pruned: Pruned,
     /// The deletion vectors of files that are gone.
-    pub(crate) stale_vectors: Vec<DeletionEntry>,
+    pub(crate) stale_vectors: Vec<StaleVector>,
     keeps_entries: bool,
 }
 
@@ -99,19 +98,30 @@ impl Listing {
         // A manifest is skipped only if it has no entry of a wanted partition.
         let has_all_manifests = self.pruned.manifests_skipped == 0;
         let is_whole = |partition| has_all_manifests || pruner.wants_partition(partitions.values(partition));
-        ledger.check_deletions(is_whole)?;
-        self.stale_vectors = match vectors.stale(&ledger, is_whole) {
+        let may_be_merged = may_have_merged_manifests(snapshot, &table.schema);
+        self.stale_vectors = match vectors.stale(&ledger, may_be_merged, is_whole) {
             // Partitions may have files of the same name, so a skipped manifest may yet list the vector's own.
             Err(_) if !has_all_manifests => {
                 let all = folder.manifests(snapshot, |_| true, &mut Pruned::default()).await?;
-                vectors.stale(&Ledger::new(&all, &mut partitions)?, |_| true)?
+                vectors.stale(&Ledger::new(&all, &mut partitions.clone())?, may_be_merged, |_| true)?
             }
             outcome => outcome?,
         };
+        for stale in self.stale_vectors.iter().filter(|stale| stale.is_doubtful) {
+            files.warn(&format!("{}: {}", table.root, stale.finding));
+        }
 
         self.add_buckets(table, &ledger, &vectors, &partitions, pruner)?;
-        if has_all_manifests {
-            check_row_total(table, snapshot, files, row_total).await?;
+        if pruner.bound.query.use_indexes {
+            // Java's `remove_unexisting_manifests` leaves both of these wrong for good.
+            let advise =
+                |error: Error| error.noting("if manifests were removed on purpose, read without indexes");
+            ledger.check_deletions(is_whole).map_err(advise)?;
+            if has_all_manifests
+                && let Some(error) = wrong_row_total(table, snapshot, files, row_total).await?
+            {
+                return Err(advise(error));
+            }
         }
         Ok(self)
     }
@@ -178,17 +188,27 @@ impl Listing {
     }
 }
 
-/// Fails unless the live files have as many records as the snapshot says.
-async fn check_row_total(table: &State, snapshot: &Snapshot, files: &Files, found: i64) -> Result<()> {
-    let Some(stated) = snapshot.total_record_count.filter(|&stated| stated != found) else { return Ok(()) };
+/// Paimon merges a snapshot's manifests once it has 30, unless options or a call ask for it sooner.
+fn may_have_merged_manifests(snapshot: &Snapshot, schema: &TableSchema) -> bool {
+    const DEFAULT_MERGE_COUNT: i64 = 30;
+    snapshot.id >= DEFAULT_MERGE_COUNT || schema.options().tunes_manifest_merging
+}
+
+/// An error unless the live files have as many records as the snapshot says.
+async fn wrong_row_total(
+    table: &State,
+    snapshot: &Snapshot,
+    files: &Files,
+    found: i64,
+) -> Result<Option<Error>> {
+    let Some(stated) = snapshot.total_record_count.filter(|&stated| stated != found) else { return Ok(None) };
     let first_schema = table.file_schemas(files, [0].into()).await?;
     if !Snapshot::has_dependable_total(schema_of(&first_schema, 0)?) {
-        return Ok(());
+        return Ok(None);
     }
-    let id = snapshot.id;
-    Err(Error::corrupt(format!(
-        "snapshot {id} gives a total of {stated} rows, but its manifests list {found}"
-    )))
+    let cause =
+        format!("snapshot {} gives a total of {stated} rows, but its manifests list {found}", snapshot.id);
+    Ok(Some(Error::corrupt(cause)))
 }
 
 /// The schemas that planning has to read.

@@ -11,6 +11,7 @@ use crate::data_file::Tuple;
 pub(super) struct PartitionId(usize);
 
 /// Tells partitions apart by their values, since writers need not agree on their bytes.
+#[derive(Clone)]
 pub(super) struct Partitions<'a> {
     types: Vec<&'a Type>,
     /// Saves decoding the same bytes for each file.

@@ -2,8 +2,8 @@
 //!
 //! A vector that names no live file is either damaged, so that some file has lost its deletes, or stale. Java leaves
 //! stale ones behind: up to 2.0 when a full compaction rewrites single files, and in any release when files go while
-//! deletion vectors are switched off. Nothing marks them, so a vector passes for stale only if no live file looks like
-//! its owner.
+//! deletion vectors are switched off. Nothing marks them, so a vector is taken for damaged if a live file without one
+//! looks like its owner, and no history explains the likeness.
 
 use ahash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use pagehop_base::{Error, Result};
@@ -11,6 +11,7 @@ use pagehop_paimon_format::{DeletionEntry, ManifestEntry};
 
 use super::ledger::Ledger;
 use super::partitions::{PartitionId, Partitions};
+use crate::names::writer_of;
 
 /// No file system has longer names.
 const NAME_LEN_MAX: usize = 255;
@@ -68,14 +69,15 @@ impl<'a> Vectors<'a> {
         self.by_file.get(&FileId::of(partition, entry)).copied()
     }
 
-    /// The vectors that name no live file. It fails if one of them may be damaged.
+    /// The vectors that name no live file. It fails if one of them is damaged.
     ///
     /// `is_whole` says whether the ledger has all the files of a partition.
     pub(super) fn stale(
         &self,
         ledger: &Ledger,
+        may_be_merged: bool,
         is_whole: impl Fn(PartitionId) -> bool,
-    ) -> Result<Vec<DeletionEntry>> {
+    ) -> Result<Vec<StaleVector>> {
         if self.by_file.is_empty() {
             return Ok(Vec::new());
         }
@@ -93,37 +95,51 @@ impl<'a> Vectors<'a> {
         let mut unmatched = Vec::from_iter(unmatched);
         unmatched.sort_unstable_by_key(|(file, _)| (file.partition, file.bucket, file.name));
 
-        let history = History::new(ledger);
-        let names_without_vector: HashSet<&str> = without_vector.iter().map(|file| file.name).collect();
+        let history = History::new(ledger, may_be_merged);
+        let owners = PossibleOwners::new(&without_vector, unmatched.iter().map(|(file, _)| *file));
         let mut stale = Vec::new();
-        let mut suspects = HashMap::new();
         for (file, vector) in unmatched {
-            if history.was_rewritten(file, vector) {
-                stale.push(vector.clone());
-                continue;
-            }
-            // Its partition or bucket may be wrong.
-            if names_without_vector.contains(file.name) {
-                return Err(belongs_to_no_file(vector));
-            }
-            if !is_whole(file.partition) {
-                continue;
-            }
-            if !history.deleted_rows.contains_key(&file) && !is_writers_name(file.name) {
-                return Err(belongs_to_no_file(vector));
-            }
-            suspects.extend(file.patterns().map(|pattern| (pattern, vector)));
-            stale.push(vector.clone());
-        }
-
-        let buckets: HashSet<_> =
-            suspects.keys().map(|pattern| (pattern.partition, pattern.bucket)).collect();
-        for file in without_vector.iter().filter(|file| buckets.contains(&(file.partition, file.bucket))) {
-            if let Some(vector) = file.patterns().find_map(|pattern| suspects.get(&pattern)) {
-                return Err(belongs_to_no_file(vector).noting(&format!("it may be that of {}", file.name)));
+            // A file of the same name elsewhere tells of a wrong partition or bucket, even in part of the ledger.
+            if is_whole(file.partition) || owners.names.contains(file.name) {
+                stale.push(history.explain(file, vector, &owners)?);
             }
         }
         Ok(stale)
+    }
+}
+
+/// A deletion vector that names no live file, and that reads pass over.
+pub(crate) struct StaleVector {
+    pub(crate) finding: Error,
+    /// Whether it may yet be a live file's.
+    pub(crate) is_doubtful: bool,
+}
+
+/// The live files without a vector.
+struct PossibleOwners<'a> {
+    names: HashSet<&'a str>,
+    /// Only for the patterns that some unmatched vector has.
+    by_pattern: HashMap<Pattern<'a>, Option<&'a str>>,
+}
+
+impl<'a> PossibleOwners<'a> {
+    fn new(files: &[FileId<'a>], unmatched: impl Iterator<Item = FileId<'a>>) -> Self {
+        let mut by_pattern: HashMap<_, _> =
+            unmatched.flat_map(FileId::patterns).map(|key| (key, None)).collect();
+        let buckets: HashSet<_> = by_pattern.keys().map(|key| (key.partition, key.bucket)).collect();
+        for file in files.iter().filter(|file| buckets.contains(&(file.partition, file.bucket))) {
+            for pattern in file.patterns() {
+                if let Some(owner) = by_pattern.get_mut(&pattern) {
+                    *owner = Some(file.name);
+                }
+            }
+        }
+        Self { names: files.iter().map(|file| file.name).collect(), by_pattern }
+    }
+
+    /// One in the same bucket whose name differs in a single byte.
+    fn look_alike(&self, file: FileId<'a>) -> Option<&'a str> {
+        file.patterns().find_map(|pattern| self.by_pattern[&pattern])
     }
 }
 
@@ -133,10 +149,11 @@ struct History<'a> {
     deleted_rows: HashMap<FileId<'a>, u64>,
     /// The partition, bucket and rows of each live file.
     live_rows: HashSet<(PartitionId, i32, u64)>,
+    may_be_merged: bool,
 }
 
 impl<'a> History<'a> {
-    fn new(ledger: &Ledger<'a>) -> Self {
+    fn new(ledger: &Ledger<'a>, may_be_merged: bool) -> Self {
         let mut deleted_rows = HashMap::new();
         for (partition, entry) in ledger.deleted() {
             deleted_rows.insert(FileId::of(partition, entry), entry.row_count);
@@ -145,7 +162,35 @@ impl<'a> History<'a> {
         for live in &ledger.live {
             live_rows.insert((live.partition, live.entry.bucket, live.entry.row_count));
         }
-        Self { deleted_rows, live_rows }
+        Self { deleted_rows, live_rows, may_be_merged }
+    }
+
+    /// Fails unless the vector of `file`, which is not live, may have been left behind.
+    fn explain(
+        &self,
+        file: FileId<'a>,
+        vector: &DeletionEntry,
+        owners: &PossibleOwners<'a>,
+    ) -> Result<StaleVector> {
+        let finding = belongs_to_no_file(vector);
+        if self.was_rewritten(file, vector) {
+            return Ok(StaleVector { finding, is_doubtful: false });
+        }
+        let was_deleted = self.deleted_rows.contains_key(&file);
+        let writer = writer_of(file.name);
+        if owners.names.contains(file.name) || (!was_deleted && writer.is_none()) {
+            return Err(finding);
+        }
+        let Some(look_alike) = owners.look_alike(file) else {
+            return Ok(StaleVector { finding, is_doubtful: false });
+        };
+        let finding = finding.noting(&format!("it may be that of {look_alike}"));
+        // One writer's files differ only in their counters.
+        if was_deleted || (self.may_be_merged && writer == writer_of(look_alike)) {
+            Ok(StaleVector { finding, is_doubtful: true })
+        } else {
+            Err(finding)
+        }
     }
 
     /// Whether the file was deleted, and its bucket has another with as many rows as the vector left.
@@ -158,16 +203,7 @@ impl<'a> History<'a> {
     }
 }
 
-/// Whether a name holds a UUID, as those do that Paimon's writers give to their files.
-fn is_writers_name(name: &str) -> bool {
-    let fits = |(at, byte): (usize, &u8)| match at {
-        8 | 13 | 18 | 23 => *byte == b'-',
-        _ => byte.is_ascii_hexdigit(),
-    };
-    name.len() <= NAME_LEN_MAX && name.as_bytes().windows(36).any(|uuid| uuid.iter().enumerate().all(fits))
-}
-
-pub(crate) fn belongs_to_no_file(vector: &DeletionEntry) -> Error {
+fn belongs_to_no_file(vector: &DeletionEntry) -> Error {
     let DeletionEntry { index_file, data_file, bucket, .. } = vector;
     Error::corrupt(format!(
         "a deletion vector in {index_file} is for {data_file} in bucket {bucket}, which is no live file"

@@ -25,6 +25,7 @@ public final class Migrated {
         recipes.add("migrated_names_any_case", table -> names(table.options("case-sensitive=false")));
         recipes.add("migrated_types", Migrated::types);
         recipes.add("migrated_timestamps", Migrated::timestamps);
+        recipes.add("migrated_bounds", Migrated::bounds);
     }
 
     private static void names(Fixture table) throws Exception {
@@ -103,6 +104,18 @@ public final class Migrated {
                 updateColumnType("wrapped", Ddl.type("INT")),
                 updateColumnType("rounded", Ddl.type("DOUBLE")),
                 updateColumnType("unscaled", Ddl.type("DECIMAL(12, 3)")));
+    }
+
+    /** Java's manifests have false bounds for all of these but the id. */
+    private static void bounds(Fixture table) throws Exception {
+        table.create("id INT, wrapped TINYINT, unsigned_int INT");
+        String columns = """
+                optional int32 id;
+                optional int32 wrapped;
+                optional int32 unsigned_int (UINT_32);""";
+        ForeignFile.add(table, columns, range(0, ROWS),
+                (row, id) -> row.append("wrapped", id * 3).append("unsigned_int", id - ROWS / 2));
+        table.alter(renameColumn("wrapped", "tiny"));
     }
 
     /** Java's manifests count the bounds of a timestamp in the column's unit, whatever unit the file has. */
