@@ -23,8 +23,9 @@ pub(crate) fn has_doubtful_bounds(bounds: &Bounds, ty: &Type, entry: &ManifestEn
         TypeKind::Char(_) | TypeKind::VarChar(_) => {
             matches!(&bounds.min, Some(Key::Bytes(min)) if min.starts_with(b"0x"))
         }
-        // Those of unsigned integers are taken as signed.
-        _ => bounds.max.is_some() && bounds.min > bounds.max,
+        // Those of unsigned integers are taken as signed. If that inverts them, decoding has left them out.
+        TypeKind::Int | TypeKind::BigInt => bounds.min.is_none() && bounds.max.is_none(),
+        _ => false,
     }
 }
 
