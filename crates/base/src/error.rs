@@ -36,6 +36,7 @@ struct Details {
     source: Option<io::Error>,
     /// Whether a coarser INT96 unit would avoid it. Each front end has its own name for that setting.
     needs_int96_unit: bool,
+    is_cut_short: bool,
 }
 
 impl Error {
@@ -56,6 +57,7 @@ impl Error {
             page: None,
             source: None,
             needs_int96_unit: false,
+            is_cut_short: false,
         }))
     }
 
@@ -162,6 +164,18 @@ impl Error {
     pub fn within(mut self, place: impl fmt::Display) -> Self {
         self.0.cause = format!("{place}: {}", self.0.cause);
         self
+    }
+
+    /// A damaged file, unless the caller has more of the bytes that were being decoded.
+    pub fn cut_short(cause: &str) -> Self {
+        let mut error = Self::corrupt(cause);
+        error.0.is_cut_short = true;
+        error
+    }
+
+    /// Whether it was made by [`cut_short`](Self::cut_short).
+    pub fn is_cut_short(&self) -> bool {
+        self.0.is_cut_short
     }
 
     /// Says whether a coarser INT96 unit would avoid this error. If so, its message ends by naming that setting.

@@ -1,9 +1,12 @@
 //! Decompression of a block of known length, whole or only as far as asked.
 //!
 //! A lookup often wants a row near the start of a page, so [`Codec::decompress`] is told how many
-//! bytes will do. Snappy, Zstd and Brotli stop soon after those. Bytes that a codec stored as they
-//! are come back without a copy. The length is a claim of the file's: it is checked, and a false one
-//! cannot cause a huge allocation.
+//! bytes will do. Snappy, Zstd and Brotli stop soon after those, and the first two can
+//! [go on](Codec::resume) from there. Bytes that a codec stored as they are come back without a copy.
+//! The length is a claim of the file's: it is checked, and a false one cannot cause a huge allocation.
+//!
+//! Snappy and Zstd each have a decoder of ours and a library's. Ours stops early. For a whole page it
+//! runs only once this process has timed it to be the quicker on pages of that kind.
 //!
 //! ```
 //! use pagehop_codec::Codec;
@@ -19,13 +22,18 @@
 //!
 //! `format-tests/tests/format/differential.rs` compares whole scans in each codec with arrow-rs.
 
+#[cfg(all(test, unix))]
+mod guarded;
 mod lz4;
+mod race;
 mod snappy;
-mod zstd;
+pub mod zstd;
 
 use std::io::Read;
 
 use pagehop_base::{BufferMut, Error, Result, SharedBytes};
+
+use self::race::{Contender, Race};
 
 /// How much output is allocated on a header's word alone.
 const TRUSTED_LEN: usize = 16 << 20;
@@ -44,6 +52,18 @@ pub enum Codec {
     Lz4Legacy,
     Lz4Raw,
     Zstd,
+}
+
+/// Where a decompression has stopped. At first, that is before its start.
+#[derive(Default)]
+pub struct Paused {
+    written: SharedBytes,
+    position: Option<Position>,
+}
+
+enum Position {
+    Snappy(snappy::Position),
+    Zstd(Box<zstd::Decoder>),
 }
 
 /// The error says what is wrong with the compressed bytes.
@@ -67,25 +87,93 @@ impl Codec {
 
     /// The start of the `len` bytes that `stored` expands to: `at_least` of them, or more, or all.
     pub fn decompress(self, stored: &SharedBytes, len: usize, at_least: usize) -> Result<SharedBytes> {
+        self.resume(stored, len, at_least, &mut Paused::default())
+    }
+
+    /// The same, going on from where an earlier call on these very bytes has `paused`.
+    pub fn resume(
+        self,
+        stored: &SharedBytes,
+        len: usize,
+        at_least: usize,
+        paused: &mut Paused,
+    ) -> Result<SharedBytes> {
+        let wanted = at_least.min(len);
         let in_place = match self {
             Self::Uncompressed => return Ok(stored.clone()),
             // Some writers store nothing at all for an empty body, which no codec would accept.
             _ if len == 0 => return Ok(SharedBytes::default()),
-            Self::Snappy => snappy::is_one_literal(stored, len),
-            Self::Zstd => zstd::is_one_raw_block(stored, len),
-            _ => false,
+            Self::Snappy => snappy::is_one_literal(stored, len).then(|| stored.len() - len..stored.len()),
+            Self::Zstd => zstd::raw_start(stored, len, wanted),
+            _ => None,
         };
-        if in_place {
-            return Ok(stored.slice_from(stored.len() - len));
+        if let Some(range) = in_place {
+            return Ok(stored.slice(range));
         }
-        // A huge length is approached in steps, each starting afresh, so that a false one fails early.
-        let mut trusted = TRUSTED_LEN.max(stored.len().saturating_mul(TRUST_GROWTH));
+
+        let trusted = TRUSTED_LEN.max(stored.len().saturating_mul(TRUST_GROWTH));
+        let Some(race) = self.race(stored, len).filter(|_| len <= trusted) else {
+            return self.by_library(stored, len, wanted, trusted);
+        };
+        let is_begun = paused.position.is_some();
+        let mut run = |contender| match contender {
+            // The library has the last word on what ours does not take.
+            Contender::Ours if let Some(bytes) = self.by_own_decoder(stored, len, wanted, paused) => {
+                Ok(bytes)
+            }
+            _ => self.by_library(stored, len, wanted, trusted),
+        };
+        // Stopping halfway makes up for being the slower.
+        if is_begun || wanted <= len / 2 { run(Contender::Ours) } else { race.run(run) }
+    }
+
+    fn race(self, stored: &[u8], len: usize) -> Option<&'static Race> {
+        match self {
+            Self::Snappy => Some(snappy::race_of(stored, len)),
+            Self::Zstd => zstd::race_of(stored, len),
+            _ => None,
+        }
+    }
+
+    /// `None` if the bytes are damaged, or use a feature that it lacks.
+    fn by_own_decoder(
+        self,
+        stored: &[u8],
+        len: usize,
+        wanted: usize,
+        paused: &mut Paused,
+    ) -> Option<SharedBytes> {
+        let Paused { written, position } = std::mem::take(paused);
+        let mut position = match position {
+            Some(position) => position,
+            None if self == Self::Zstd => {
+                Position::Zstd(zstd::Decoder::new(stored, len, zstd::Kernels::best())?)
+            }
+            None => Position::Snappy(snappy::Position::default()),
+        };
+        // What has been handed out can no longer be written to. Copying it is far quicker than decoding it again.
+        let mut buffer = BufferMut::default();
+        let out = buffer.spare(len);
+        out[..written.len()].copy_from_slice(&written);
+        let end = match &mut position {
+            Position::Snappy(position) => snappy::go_on(stored, &mut out[..len], wanted, position)?,
+            Position::Zstd(decoder) => decoder.run(stored, out, wanted)?,
+        };
+        buffer.advance(end);
+        let bytes = buffer.freeze();
+        if end < len {
+            *paused = Paused { written: bytes.clone(), position: Some(position) };
+        }
+        Some(bytes)
+    }
+
+    /// A length beyond `trusted` is approached in steps, each starting afresh, so that a false one fails early.
+    fn by_library(self, stored: &[u8], len: usize, wanted: usize, mut trusted: usize) -> Result<SharedBytes> {
         loop {
-            let wanted = at_least.min(len).min(trusted);
             let mut body = BufferMut::default();
-            self.expand(stored, len, wanted, &mut body)
+            self.expand(stored, len, wanted.min(trusted), &mut body)
                 .map_err(|cause| Error::corrupt(format!("the page is not valid {self:?} data: {cause}")))?;
-            if body.len() >= at_least.min(len) {
+            if body.len() >= wanted {
                 return Ok(body.freeze());
             }
             trusted = trusted.saturating_mul(TRUST_GROWTH);
@@ -95,8 +183,8 @@ impl Codec {
     /// Writes at least `wanted` bytes to `out`.
     fn expand(self, stored: &[u8], len: usize, wanted: usize, out: &mut BufferMut) -> CodecResult<()> {
         match self {
-            Self::Snappy => snappy::expand(stored, len, wanted, out),
-            Self::Zstd => zstd::expand(stored, len, wanted, out),
+            Self::Snappy => snappy::expand_by_library(stored, len, out),
+            Self::Zstd => zstd::expand_by_library(stored, len, wanted, out),
             Self::Lz4Raw => lz4::expand_block(stored, len, out),
             Self::Lz4Legacy => lz4::expand_legacy(stored, len, out),
             Self::Brotli => {
@@ -136,7 +224,7 @@ mod tests {
     use super::*;
 
     /// Literals, near and far repeats, and runs.
-    pub(super) fn sample(random: &mut fastrand::Rng, len: usize) -> Vec<u8> {
+    pub(crate) fn sample(random: &mut fastrand::Rng, len: usize) -> Vec<u8> {
         let mut bytes = vec![random.u8(..)];
         while bytes.len() < len {
             let count_bits = random.u8(1..9);
@@ -182,7 +270,7 @@ mod tests {
         let plain = sample(&mut fastrand::Rng::with_seed(5), 300_000);
         for (codec, stored) in compressions(&plain) {
             let stored = stored.into();
-            for at_least in [1, 150_000, usize::MAX] {
+            for at_least in [1, 140_000, usize::MAX] {
                 let body = codec.decompress(&stored, plain.len(), at_least).unwrap();
                 assert!(body.len() >= at_least.min(plain.len()) && plain.starts_with(&body), "{codec:?}");
                 let stops_early = matches!(codec, Codec::Snappy | Codec::Zstd) && at_least < plain.len();
@@ -192,6 +280,28 @@ mod tests {
                 assert!(codec.decompress(&stored, false_len, usize::MAX).is_err(), "{codec:?}");
             }
         }
+    }
+
+    #[test]
+    fn going_on_does_not_read_the_start_again() {
+        let plain = sample(&mut fastrand::Rng::with_seed(8), 300_000);
+        for (codec, mut stored) in compressions(&plain).into_iter().take(2) {
+            let mut paused = Paused::default();
+            let start = codec.resume(&stored.clone().into(), plain.len(), 140_000, &mut paused).unwrap();
+            assert!((140_000..141_000).contains(&start.len()), "{codec:?}");
+            stored[1000..2000].fill(0xFF);
+            let all = codec.resume(&stored.into(), plain.len(), usize::MAX, &mut paused).unwrap();
+            assert!(*all == plain, "{codec:?}");
+        }
+    }
+
+    #[test]
+    fn the_first_of_several_raw_blocks_is_used_in_place() {
+        let mut plain = vec![0; 200_000];
+        fastrand::Rng::with_seed(6).fill(&mut plain);
+        let stored = SharedBytes::from(compressions(&plain).remove(1).1);
+        let start = Codec::Zstd.decompress(&stored, plain.len(), 100_000).unwrap();
+        assert!(plain.starts_with(&start) && stored.as_ptr_range().contains(&start.as_ptr()));
     }
 
     #[test]

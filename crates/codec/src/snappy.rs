@@ -9,7 +9,8 @@ use std::hint::select_unpredictable;
 
 use pagehop_base::BufferMut;
 
-use super::{CodecResult, wrong_len};
+use super::race::Race;
+use super::{CodecResult, expect_len, wrong_len};
 
 /// The longest element that a tag describes without further length bytes.
 const MAX_SHORT: usize = 64;
@@ -18,7 +19,7 @@ const MAX_EXPANSION: usize = 22;
 
 /// How far decoding has come in the input and in the output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Position {
+pub(super) struct Position {
     read: usize,
     written: usize,
 }
@@ -34,18 +35,28 @@ pub(super) fn is_one_literal(stored: &[u8], len: usize) -> bool {
     }
 }
 
-pub(super) fn expand(stored: &[u8], len: usize, wanted: usize, out: &mut BufferMut) -> CodecResult<()> {
-    let elements = match elements(stored, len) {
-        Some(elements) if len / MAX_EXPANSION <= elements.len() => elements,
-        _ => return Err(wrong_len(len)),
-    };
-    let end = decode(elements, &mut out.spare(len)[..len], wanted, short_elements)
-        .ok_or("an element is cut short or reaches outside the page")?;
-    if wanted == len && end.read != elements.len() {
+/// The race among blocks that expand by about as much, which tells how long their elements are.
+pub(super) fn race_of(stored: &[u8], len: usize) -> &'static Race {
+    const EXPANSION_PERCENTS: [usize; 4] = [115, 170, 280, 600];
+    static RACES: [Race; 5] = [const { Race::new() }; 5];
+    let percent = len.saturating_mul(100) / stored.len().max(1);
+    &RACES[EXPANSION_PERCENTS.partition_point(|&edge| edge < percent)]
+}
+
+/// `snap` cannot stop early.
+pub(super) fn expand_by_library(stored: &[u8], len: usize, out: &mut BufferMut) -> CodecResult<()> {
+    if elements(stored, len).is_none_or(|elements| len / MAX_EXPANSION > elements.len()) {
         return Err(wrong_len(len));
     }
-    out.advance(end.written);
-    Ok(())
+    let written = snap::raw::Decoder::new().decompress(stored, out.append(len));
+    expect_len(written.map_err(|error| error.to_string())?, len)
+}
+
+/// Goes on from `at` until `wanted` bytes are out, and gives how many are. `out` is as long as all of them.
+pub(super) fn go_on(stored: &[u8], out: &mut [u8], wanted: usize, at: &mut Position) -> Option<usize> {
+    let elements = elements(stored, out.len())?;
+    *at = decode(elements, out, wanted, *at, short_elements)?;
+    (at.written < out.len() || at.read == elements.len()).then_some(at.written)
 }
 
 /// What follows the length at the start of `stored`, if that length is `len`.
@@ -63,9 +74,9 @@ fn decode(
     input: &[u8],
     out: &mut [u8],
     wanted: usize,
+    mut at: Position,
     shortcut: impl Fn(&[u8], &mut [u8], Position) -> Position,
 ) -> Option<Position> {
-    let mut at = Position::default();
     let shortcut_end = out.len().min(wanted + MAX_SHORT);
     loop {
         at = shortcut(input, &mut out[..shortcut_end], at);
@@ -224,8 +235,8 @@ mod tests {
             }
             let mut fast = vec![0; len];
             let mut safe = vec![0; len];
-            let end = decode(&input, &mut fast, len, short_elements);
-            assert_eq!(end, decode(&input, &mut safe, len, |_, _, at| at));
+            let end = decode(&input, &mut fast, len, Position::default(), short_elements);
+            assert_eq!(end, decode(&input, &mut safe, len, Position::default(), |_, _, at| at));
             assert!(end.is_none() || fast == safe);
             assert!(round % 3 > 0 || fast == plain);
         }

@@ -60,11 +60,14 @@ impl Cpu {
     }
 
     /// The best level supported, up to the one that `PAGEHOP_SIMD` names. It is read once.
+    ///
+    /// The default is AVX2. AVX-512 has never been measured to win, and timing it here would not tell: where it loses,
+    /// it slows down all that runs after it.
     pub fn from_environment() -> Result<Self, &'static str> {
         static CHOICE: OnceLock<Option<Cpu>> = OnceLock::new();
         let choice = CHOICE.get_or_init(|| match std::env::var_os("PAGEHOP_SIMD") {
             Some(name) if !name.is_empty() => SimdLevel::named(&name).map(Self::at_most),
-            _ => Some(Self(SimdLevel::best_supported())),
+            _ => Some(Self::at_most(SimdLevel::Avx2)),
         });
         choice.ok_or("PAGEHOP_SIMD must be portable, avx2 or avx512")
     }

@@ -10,6 +10,7 @@
 //! [`PageCursor::values`] if it needs their values.
 
 use pagehop_base::Result;
+use pagehop_page_reader::Encoding;
 use pagehop_row_ranges::GroupRow;
 
 use crate::bits::{compress, expand, mark, smear};
@@ -221,13 +222,16 @@ impl PageCursor {
         if wanted.count == 0 {
             return Ok(None);
         }
-        let decoded = match self.decode(page, leaf, stretch, wanted, buffers) {
-            Ok(decoded) => decoded,
-            // The guess at how much to decompress may have fallen short. A true error recurs.
-            Err(_) => {
-                self.decoder = None;
-                page.decompress_rest()?;
-                self.decode(page, leaf, stretch, wanted, buffers)?
+        if page.header().encoding == Encoding::Plain
+            && let Some(width) = leaf.physical.width()
+        {
+            page.need_values((stretch.first_value + mask.len()).saturating_mul(width))?;
+        }
+        let decoded = loop {
+            match self.decode(page, leaf, stretch, wanted, buffers) {
+                // The guess at how much to decompress has fallen short.
+                Err(error) if error.is_cut_short() && page.decompress_more()? => self.decoder = None,
+                outcome => break outcome?,
             }
         };
         Ok(Some(decoded.piece(page.values()?, buffers, mask, wanted.count)))

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use pagehop_base::{Error, Result, SharedBytes};
-use pagehop_page_reader::{Encoding, Page, PageHeader, PageKind};
+use pagehop_page_reader::{Encoding, Page, PageHeader, PageKind, Paused};
 use pagehop_row_ranges::GroupRow;
 
 use crate::encodings::input::{cut_short, length_prefixed};
@@ -35,6 +35,8 @@ pub struct DataPage {
     /// No row from this one on is expected to be read.
     expected_end: GroupRow,
     body: Option<Body>,
+    /// Where the decompression of `body` has stopped.
+    paused: Paused,
 }
 
 /// Tells a page from every other, so that a position in one is never used in another.
@@ -61,7 +63,8 @@ pub(crate) struct Body {
     pub(crate) values: SharedBytes,
     /// Only for `DELTA_BYTE_ARRAY`, once [`DataPage::longest_prefix`] has been asked.
     pub(crate) prefixes: Option<PrefixLengths>,
-    is_whole: bool,
+    /// How much of the page this is, levels included.
+    len: usize,
 }
 
 impl DataPage {
@@ -85,6 +88,7 @@ impl DataPage {
             continues_row: false,
             expected_end: GroupRow(u64::MAX),
             body: None,
+            paused: Paused::default(),
         };
         if leaf.max_repetition > 0 && entries > 0 {
             page.count_rows_of_lists(scratch)?;
@@ -157,6 +161,7 @@ impl DataPage {
     /// Frees what has been decompressed. If the page is read again, that costs time only.
     pub fn release_decompressed(&mut self) {
         self.body = None;
+        self.paused = Paused::default();
     }
 
     pub(crate) fn id(&self) -> PageId {
@@ -195,12 +200,28 @@ impl DataPage {
         Ok(prefixes.get_or_insert_with(read).longest())
     }
 
-    /// Makes [`values`](Self::values) whole.
-    pub(crate) fn decompress_rest(&mut self) -> Result<()> {
-        if !self.body()?.is_whole {
-            self.body = Some(self.decompress(usize::MAX)?);
+    /// Makes [`values`](Self::values) at least `len` bytes long, or whole.
+    pub(crate) fn need_values(&mut self, len: usize) -> Result<()> {
+        let whole_len = self.page.body_len();
+        let body = self.body()?;
+        if body.values.len() < len && body.len < whole_len {
+            let at_least = len.saturating_add(body.len - body.values.len());
+            self.body = Some(self.decompress(at_least)?);
         }
         Ok(())
+    }
+
+    /// Adds to the [`values`](Self::values), for a decoder that cannot tell how many bytes it lacks. False if
+    /// they are whole.
+    pub(crate) fn decompress_more(&mut self) -> Result<bool> {
+        let whole_len = self.page.body_len();
+        let len = self.body()?.len;
+        if len == whole_len {
+            return Ok(false);
+        }
+        // The decoder starts over each time, so the steps are few.
+        self.body = Some(self.decompress(len + whole_len.div_ceil(4))?);
+        Ok(true)
     }
 
     pub(crate) fn body(&mut self) -> Result<&mut Body> {
@@ -210,14 +231,13 @@ impl DataPage {
         Ok(self.body.as_mut().expect("it was just filled"))
     }
 
-    fn decompress_expected(&self) -> Result<Body> {
-        // A part that ends within the levels is no error, only a bad guess.
-        if let Some(len) = self.expected_len()
-            && let Ok(body) = self.decompress(len)
-        {
-            return Ok(body);
+    fn decompress_expected(&mut self) -> Result<Body> {
+        match self.expected_len().map(|len| self.decompress(len)) {
+            // A part that ends within the levels is only a bad guess.
+            Some(Err(error)) if error.is_cut_short() => self.decompress(usize::MAX),
+            Some(outcome) => outcome,
+            None => self.decompress(usize::MAX),
         }
-        self.decompress(usize::MAX)
     }
 
     /// A guess at the bytes that hold the expected rows, if they are not the whole page.
@@ -232,8 +252,8 @@ impl DataPage {
         }
     }
 
-    fn decompress(&self, at_least: usize) -> Result<Body> {
-        let bytes = self.page.body(at_least)?;
+    fn decompress(&mut self, at_least: usize) -> Result<Body> {
+        let bytes = self.page.resume_body(at_least, &mut self.paused)?;
         let mut at = 0;
         let levels = match self.header().kind {
             PageKind::DataV1 { repetition, definition } => PageLevels {
@@ -243,8 +263,7 @@ impl DataPage {
             PageKind::DataV2 { repetition_len, .. } => self.v2_levels(repetition_len)?,
             _ => return Err(Error::corrupt("the page is not a data page")),
         };
-        let is_whole = bytes.len() == self.page.body_len();
-        Ok(Body { levels, values: bytes.slice_from(at), prefixes: None, is_whole })
+        Ok(Body { levels, values: bytes.slice_from(at), prefixes: None, len: bytes.len() })
     }
 
     /// The levels up to `max` that lie at `at`, which moves past them.

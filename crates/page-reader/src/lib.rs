@@ -45,6 +45,8 @@ mod sequential;
 mod testing;
 pub mod thrift;
 
+pub use pagehop_codec::Paused;
+
 pub use header::{Encoding, MAX_HEADER_LEN, PageHeader, PageKind};
 pub use page::Page;
 pub use planned::{PlannedPages, read_dictionary_prefix};

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use pagehop_base::{Error, Result, SharedBytes};
-use pagehop_codec::Codec;
+use pagehop_codec::{Codec, Paused};
 
 use crate::{PageHeader, PageKind};
 
@@ -59,19 +59,24 @@ impl Page {
 
     /// The start of the decompressed body: `at_least` bytes or more, or all if there are fewer.
     pub fn body(&self, at_least: usize) -> Result<SharedBytes> {
+        self.resume_body(at_least, &mut Paused::default())
+    }
+
+    /// The same, going on from where an earlier call on this page has `paused`.
+    pub fn resume_body(&self, at_least: usize, paused: &mut Paused) -> Result<SharedBytes> {
         if let Some(shared) = &self.shared_body
             && at_least >= self.body_len()
-            && let Some(body) = shared.get_or_init(|| self.decompress(at_least).ok())
+            && let Some(body) = shared.get_or_init(|| self.decompress(at_least, paused).ok())
         {
             return Ok(body.clone());
         }
         // An error cannot be shared, so each reader of a damaged page meets it for itself.
-        self.decompress(at_least)
+        self.decompress(at_least, paused)
     }
 
-    fn decompress(&self, at_least: usize) -> Result<SharedBytes> {
+    fn decompress(&self, at_least: usize, paused: &mut Paused) -> Result<SharedBytes> {
         let compressed = self.stored.slice_from(self.plain_levels_len());
-        self.codec.decompress(&compressed, self.body_len(), at_least)
+        self.codec.resume(&compressed, self.body_len(), at_least, paused)
     }
 
     fn plain_levels_len(&self) -> usize {

@@ -11,7 +11,7 @@ use crate::piece::OVERRUN;
 
 #[cold]
 pub(crate) fn cut_short() -> Error {
-    Error::corrupt("the page ends before all of its values")
+    Error::cut_short("the page ends before all of its values")
 }
 
 /// The `len` bytes at `at`, which moves past them.
