@@ -131,6 +131,25 @@ impl SharedBytes {
     pub fn slice_from(&self, start: usize) -> Self {
         self.slice(start..self.range.len())
     }
+
+    /// The same bytes, copied if they would keep much other memory alive.
+    #[must_use]
+    pub fn detached(self) -> Self {
+        match &self.owner {
+            _ if self.is_empty() => Self::default(),
+            // The pool rounds up by less than a quarter.
+            Owner::Pooled(lease) if lease.bytes().len() <= self.len() + self.len() / 4 => self,
+            _ => self.to_vec().into(),
+        }
+    }
+
+    /// How much memory they keep alive, once they are [detached](Self::detached).
+    pub fn memory_len(&self) -> usize {
+        match &self.owner {
+            Owner::Pooled(lease) => lease.bytes().len(),
+            Owner::Foreign(bytes) => bytes.len(),
+        }
+    }
 }
 
 impl Default for SharedBytes {

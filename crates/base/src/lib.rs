@@ -4,12 +4,15 @@
 //! - [`Metrics`] count the work that a scan has done, and for each [`SkipReason`] the work that it avoided.
 //! - A [`Budget`] is what a scan may use: memory, threads and open files.
 //! - [`BufferMut`] and [`SharedBytes`] are pooled memory, and [`Fetched`] is where a reader finds its bytes.
+//! - A [`Cache`] keeps what scans have made of files, as far as each one's [`CacheAccount`] admits.
 #![forbid(unsafe_code)]
 
 mod annotations;
 mod arrow_types;
 mod budget;
 mod buffer;
+mod cache;
+mod cache_account;
 mod error;
 mod fetched;
 mod metrics;
@@ -21,6 +24,8 @@ pub use annotations::{Annotation, Annotations};
 pub use arrow_types::{ArrowTypes, Strings};
 pub use budget::Budget;
 pub use buffer::{BufferMut, SharedBytes};
+pub use cache::{Cache, FileCache, Slot, WHOLE_FILE};
+pub use cache_account::CacheAccount;
 pub use error::{Error, ErrorKind, Result};
 pub use fetched::Fetched;
 pub use metrics::{Metrics, SharedMetrics, Skipped};

@@ -26,12 +26,16 @@ pub struct Metrics {
     pub row_groups_read: u64,
     /// Row groups ruled out whole.
     pub row_groups_skipped: Skipped,
-    /// Data pages fetched.
+    /// Data pages read, from their file or from the cache.
     pub pages_read: u64,
     /// Data pages of the columns in use that were not, as far as the file tells how many it has.
     pub pages_skipped: Skipped,
-    /// Dictionary pages fetched.
+    /// Dictionary pages read, likewise.
     pub dictionaries_read: u64,
+    /// Data and dictionary pages that came from the storage's cache.
+    pub cache_hits: u64,
+    /// Those that were sought there and had to be fetched. Both stay zero where no cache is in use.
+    pub cache_misses: u64,
     /// Rows not returned.
     pub rows_skipped: Skipped,
     /// Column chunks read in sequence because their offset index contradicts itself.

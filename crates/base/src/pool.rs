@@ -3,6 +3,7 @@
 //! Fresh memory costs a page fault and a zeroing for every 4 KiB, which is more than decoding into
 //! it. A block enters the pool only when nothing else refers to it.
 
+use std::cell::RefCell;
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 
 /// What Arrow recommends, and the size of a cache line.
@@ -15,6 +16,14 @@ const MAX_IDLE_BYTES: usize = 64 << 20;
 const CLASSES: usize = class_of(MAX_POOLED_BLOCK) + 1;
 /// Far longer than a running thread holds the lock.
 const LOCK_ATTEMPTS: usize = 256;
+
+/// So many of the smallest blocks stay with each thread. A lookup takes one or two for each of its columns.
+const MAX_THREAD_BLOCKS: usize = 256;
+
+thread_local! {
+    /// Idle blocks of [`MIN_BLOCK`] bytes, for which the lock would cost more than their use.
+    static THREAD_BLOCKS: RefCell<Vec<Arc<Block>>> = const { RefCell::new(Vec::new()) };
+}
 
 /// Aligned, initialised bytes whose contents mean nothing until written.
 pub(crate) struct Block {
@@ -78,7 +87,11 @@ pub(crate) fn take(len: usize) -> Arc<Block> {
         return Arc::new(Block::new(len));
     }
     let len = round_up(len);
-    let idle = pool().and_then(|mut pool| pool.pop(class_of(len)));
+    let idle = if len == MIN_BLOCK {
+        THREAD_BLOCKS.try_with(|blocks| blocks.borrow_mut().pop()).unwrap_or(None)
+    } else {
+        pool().and_then(|mut pool| pool.pop(class_of(len)))
+    };
     idle.unwrap_or_else(|| Arc::new(Block::new(len)))
 }
 
@@ -87,6 +100,10 @@ pub(crate) fn give_back(block: Arc<Block>) {
     let len = block.len();
     // No weak references are ever made, so with one owner there can be no other.
     if Arc::strong_count(&block) > 1 || len > MAX_POOLED_BLOCK {
+        return;
+    }
+    if len == MIN_BLOCK {
+        keep_on_thread(block);
         return;
     }
     let Some(mut pool) = pool() else { return };
@@ -98,6 +115,16 @@ pub(crate) fn give_back(block: Arc<Block>) {
     }
     pool.idle_bytes += len;
     pool.idle[class_of(len)].push(block);
+}
+
+fn keep_on_thread(block: Arc<Block>) {
+    // A thread that is ending has no list any more, and frees the block.
+    let _ = THREAD_BLOCKS.try_with(|blocks| {
+        let mut blocks = blocks.borrow_mut();
+        if blocks.len() < MAX_THREAD_BLOCKS {
+            blocks.push(block);
+        }
+    });
 }
 
 impl Pool {

@@ -81,6 +81,8 @@ impl Meter {
         metrics.requests = traffic.requests;
         metrics.retries = traffic.retries;
         metrics.peak_fetched_bytes = traffic.most_held;
+        metrics.cache_hits = self.account.cache().hits();
+        metrics.cache_misses = self.account.cache().misses();
         metrics
     }
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::{Fields, SchemaRef, TimeUnit};
 use futures::future::BoxFuture;
-use pagehop_base::{Annotations, ArrowTypes, Result, SharedMetrics};
+use pagehop_base::{Annotations, ArrowTypes, CacheAccount, Result, SharedMetrics};
 use pagehop_predicate::{Column, Domain, Filter, Test};
 use pagehop_row_ranges::RowSelection;
 use pagehop_storage::{Files, Location};
@@ -65,8 +65,22 @@ pub trait FormatFile: Any + Send + Sync {
         context: &ScanContext,
     ) -> Result<Box<dyn FileBatches>>;
 
+    /// A quicker way than a scan to rows that scans with `binding` have left in the cache, if the format has one.
+    fn cached_rows(&self, _binding: &dyn FileBinding) -> Option<Box<dyn CachedRows>> {
+        None
+    }
+
     /// What has been learnt of the file, in a form that does not keep it open.
     fn close(&self) -> Arc<dyn ClosedFile>;
+}
+
+/// Reads single rows of a file from the cache alone. It does not keep the file open.
+pub trait CachedRows: Send + Sync {
+    /// The `rows` at these positions, which rise, in that order. `None` if it takes a scan to read them.
+    fn take(&self, rows: &[u64], account: &CacheAccount) -> Option<Vec<RecordBatch>>;
+
+    /// About how much memory this takes.
+    fn memory_len(&self) -> usize;
 }
 
 /// A file that has been open before.

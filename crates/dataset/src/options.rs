@@ -23,7 +23,7 @@ pub struct ScanOptions {
 }
 
 /// What a scan asks for, whatever the files and however they are read. A split carries it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 #[allow(missing_docs, reason = "each field is described at the method of `ScanOptions` that sets it")]
 pub struct Query {
     pub columns: Option<Projection>,

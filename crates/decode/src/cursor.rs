@@ -22,6 +22,7 @@ use crate::levels::Levels;
 use crate::page::{DataPage, PageId};
 use crate::piece::{PIECE, Piece};
 use crate::scratch::{Scratch, Stretch};
+use crate::seek::{ROWS_PER_SEEK_POINT, SeekTable, find_seek_points};
 use crate::wanted::WantedRows;
 
 /// Strings that repeat a prefix can be far longer than their page. A piece repeats at most this many bytes.
@@ -87,6 +88,35 @@ impl PageCursor {
             values_passed: 0,
             decoder: None,
         })
+    }
+
+    /// Jumps to the last of the page's seek points that is not beyond `row`, if that lies ahead.
+    pub(crate) fn seek(
+        &mut self,
+        page: &mut DataPage,
+        row: GroupRow,
+        leaf: &Leaf,
+        table: &SeekTable,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let points_before = (row - page.rows().start) as usize / ROWS_PER_SEEK_POINT;
+        let point_row = page.rows().start + (points_before * ROWS_PER_SEEK_POINT) as u64;
+        if point_row <= self.row {
+            return Ok(());
+        }
+        // Damage in the page is met by whoever reads as far as that.
+        let points = table.0.get_or_init(|| find_seek_points(page, leaf, scratch).unwrap_or_default());
+        let Some(point) = points.get(points_before - 1) else {
+            return Ok(());
+        };
+        let encoding = page.header().encoding;
+        let mut decoder = Decoder::new(scratch.stretch.cpu, encoding, leaf.physical, page.values()?, None)?;
+        decoder.jump_to(point.values_passed, point.values);
+        self.decoder = Some(decoder);
+        self.definition.rewind(point.definition);
+        self.values_passed = point.values_passed;
+        self.row = point_row;
+        Ok(())
     }
 
     /// Reads the levels of the next stretch towards `end`. False if no wanted row is left before it.

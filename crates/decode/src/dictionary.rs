@@ -51,6 +51,14 @@ impl Dictionary {
         self.0.page.header().entries
     }
 
+    /// How much memory it takes once it is opened whole.
+    pub fn max_memory_len(&self) -> usize {
+        let Shared { page, physical, .. } = &*self.0;
+        let decompressed_len = if page.is_compressed() { page.body_len() } else { 0 };
+        let span_count = if *physical == Physical::ByteArray { self.entry_count() } else { 0 };
+        page.memory_len() + decompressed_len + span_count * size_of::<Span>()
+    }
+
     pub(crate) fn all_entries(&self) -> Result<Arc<Entries>> {
         self.first(self.entry_count())
     }

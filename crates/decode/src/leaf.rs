@@ -34,7 +34,7 @@ impl Physical {
 }
 
 /// A column that holds values, rather than other columns.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Leaf {
     /// How the values are stored.
     pub physical: Physical,

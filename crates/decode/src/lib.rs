@@ -114,6 +114,7 @@ mod packed;
 mod page;
 mod piece;
 mod scratch;
+mod seek;
 #[cfg(test)]
 mod tests;
 mod validity;
@@ -131,5 +132,6 @@ pub use leaf::{Leaf, Physical};
 pub use measure::{Measurer, SizeBound};
 pub use page::DataPage;
 pub use scratch::Scratch;
+pub use seek::SeekTable;
 pub use wanted::WantedRows;
 pub use zone::Zone;

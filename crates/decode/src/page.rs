@@ -1,5 +1,6 @@
 //! A data page: which rows it holds, and its levels and values, decompressed on demand.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -45,8 +46,17 @@ pub(crate) struct PageId(u64);
 
 impl PageId {
     fn next() -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
-        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+        /// Each thread takes ids so many at a time, since a shared counter would slow lookups down.
+        const BLOCK: u64 = 1 << 16;
+        static NEXT_BLOCK: AtomicU64 = AtomicU64::new(0);
+        thread_local!(static NEXT: Cell<u64> = const { Cell::new(0) });
+
+        let mut id = NEXT.get();
+        if id.is_multiple_of(BLOCK) {
+            id = NEXT_BLOCK.fetch_add(BLOCK, Ordering::Relaxed);
+        }
+        NEXT.set(id + 1);
+        Self(id)
     }
 }
 

@@ -7,12 +7,13 @@ use pagehop_codec::{Codec, Paused};
 
 use crate::{PageHeader, PageKind};
 
-/// A page as stored. Its checksum is verified; nothing is decompressed until asked for.
+/// A page whose checksum is verified. Nothing is decompressed until asked for.
 #[derive(Clone, Debug)]
 pub struct Page {
     header: PageHeader,
     codec: Codec,
-    /// Everything after the header.
+    plain_levels: SharedBytes,
+    /// The body in `codec`.
     stored: SharedBytes,
     /// The whole body, if clones of the page are to decompress it once between them.
     /// It holds `None` once that has failed.
@@ -30,7 +31,39 @@ impl Page {
             PageKind::DataV2 { is_compressed: false, .. } => Codec::Uncompressed,
             _ => codec,
         };
-        Ok(Self { header, codec, stored, shared_body: None })
+        let plain_levels = match plain_levels_len(&header) {
+            0 => SharedBytes::default(),
+            len => stored.slice(0..len),
+        };
+        let stored = stored.slice_from(plain_levels.len());
+        Ok(Self { header, codec, plain_levels, stored, shared_body: None })
+    }
+
+    /// The same page with its whole body decompressed. The header still describes it as it is in the file.
+    pub fn decompressed(&self) -> Result<Self> {
+        Ok(Self {
+            header: self.header,
+            codec: Codec::Uncompressed,
+            plain_levels: self.plain_levels.clone(),
+            stored: self.body(usize::MAX)?,
+            shared_body: None,
+        })
+    }
+
+    /// The same page in memory of its own, so that it does not keep its neighbours alive.
+    #[must_use]
+    pub fn detached(self) -> Self {
+        Self { plain_levels: self.plain_levels.detached(), stored: self.stored.detached(), ..self }
+    }
+
+    /// How much memory it keeps alive, once it is [detached](Self::detached).
+    pub fn memory_len(&self) -> usize {
+        size_of::<Self>() + self.plain_levels.memory_len() + self.stored.memory_len()
+    }
+
+    /// Whether its [`body`](Self::body) has yet to be decompressed.
+    pub fn is_compressed(&self) -> bool {
+        self.codec != Codec::Uncompressed
     }
 
     /// Makes this page and its clones share one decompressed body.
@@ -45,16 +78,15 @@ impl Page {
 
     /// The levels that a V2 page keeps uncompressed before its body. Empty for other pages.
     pub fn plain_levels(&self) -> SharedBytes {
-        self.stored.slice(0..self.plain_levels_len())
+        self.plain_levels.clone()
     }
 
     /// The length of the whole [`body`](Self::body).
     pub fn body_len(&self) -> usize {
-        let len = match self.codec {
-            Codec::Uncompressed => self.header.stored_len,
-            _ => self.header.uncompressed_len,
-        };
-        len - self.plain_levels_len()
+        match self.codec {
+            Codec::Uncompressed => self.stored.len(),
+            _ => self.header.uncompressed_len - self.plain_levels.len(),
+        }
     }
 
     /// The start of the decompressed body: `at_least` bytes or more, or all if there are fewer.
@@ -75,15 +107,14 @@ impl Page {
     }
 
     fn decompress(&self, at_least: usize, paused: &mut Paused) -> Result<SharedBytes> {
-        let compressed = self.stored.slice_from(self.plain_levels_len());
-        self.codec.resume(&compressed, self.body_len(), at_least, paused)
+        self.codec.resume(&self.stored, self.body_len(), at_least, paused)
     }
+}
 
-    fn plain_levels_len(&self) -> usize {
-        match self.header.kind {
-            PageKind::DataV2 { repetition_len, definition_len, .. } => repetition_len + definition_len,
-            _ => 0,
-        }
+fn plain_levels_len(header: &PageHeader) -> usize {
+    match header.kind {
+        PageKind::DataV2 { repetition_len, definition_len, .. } => repetition_len + definition_len,
+        _ => 0,
     }
 }
 

@@ -74,6 +74,8 @@
 #![forbid(unsafe_code)]
 
 mod binding;
+mod cache;
+mod cached_rows;
 mod claims;
 mod file;
 mod plan;
@@ -85,6 +87,7 @@ mod schema;
 mod tests;
 
 pub use binding::{Binding, Request};
+pub use cached_rows::CachedRows;
 pub use file::FileMetadata;
 pub use plan::{Columns, Forecast, Planner, SequentialChunk, Window};
 pub use read::WindowReader;

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use arrow_schema::SchemaRef;
-use pagehop_base::{Budget, SharedMetrics, SkipReason};
+use pagehop_base::{Budget, CacheAccount, FileCache, SharedMetrics, SkipReason};
 use pagehop_row_ranges::RowSelection;
 
+use crate::cache::ScanCache;
 use crate::{Binding, FileMetadata};
 
 /// A binding applied to some rows of one file. Planners and readers on any thread share it.
@@ -14,6 +15,7 @@ pub struct Scan {
     pub(crate) file: Arc<FileMetadata>,
     pub(crate) binding: Arc<Binding>,
     pub(crate) rows: RowSelection,
+    pub(crate) cache: Option<ScanCache>,
     limit: Option<u64>,
     budget: Budget,
     metrics: SharedMetrics,
@@ -39,12 +41,23 @@ impl Scan {
             file,
             binding,
             rows,
+            cache: None,
             limit,
             budget,
             metrics: SharedMetrics::default(),
             tested_rows: AtomicU64::new(0),
             passed_rows: AtomicU64::new(0),
         }
+    }
+
+    /// Takes pages and indexes from the file's `cache`, and adds to it. A scan that does not believe indexes
+    /// reads the file itself.
+    #[must_use]
+    pub fn with_cache(mut self, cache: FileCache, account: Arc<CacheAccount>) -> Self {
+        if self.binding.use_indexes {
+            self.cache = Some(ScanCache { file: cache, account });
+        }
+        self
     }
 
     /// The schema of the batches.

@@ -57,7 +57,7 @@ impl ParquetFile {
 
     /// The schema of the batches that a scan with these options gives.
     pub fn schema(&self, options: &ScanOptions) -> Result<SchemaRef> {
-        Ok(self.new_scan(options)?.schema().clone())
+        Ok(self.new_scan(options, None)?.schema().clone())
     }
 
     /// How many rows the file has.
@@ -93,9 +93,11 @@ impl ParquetFile {
 
     /// Starts a scan. The options are checked now; errors in the data come with the batches.
     pub fn scan(&self, options: &ScanOptions) -> Result<Batches> {
-        let scan = self.new_scan(options)?;
+        let account = Arc::new(Account::default());
+        let scan = self.new_scan(options, Some(&account))?;
+        account.take_over(&self.opening);
         let schema = scan.schema().clone();
-        let meter = Meter { metrics: scan.metrics().clone(), account: Arc::new(self.opening.hand_over()) };
+        let meter = Meter { metrics: scan.metrics().clone(), account };
         let file_scan = FileScan::start(scan, Driver::new(&self.file.object, &meter.account))?;
         Ok(batches(schema, meter, file_scan.into_stream()))
     }
@@ -109,7 +111,7 @@ impl ParquetFile {
     #[doc(hidden)]
     pub fn explain_task(&self, options: &ScanOptions) -> Task<Vec<RowGroupExplanation>> {
         let file = self.file.clone();
-        let scan = self.new_scan(options);
+        let scan = self.new_scan(options, None);
         let meter = Meter::default();
         let account = meter.account.clone();
         metered_task(meter, self.opening.clone(), async move { file.explain(scan?, &account).await })
@@ -153,11 +155,11 @@ impl ParquetFile {
         }
     }
 
-    fn new_scan(&self, options: &ScanOptions) -> Result<Arc<Scan>> {
+    fn new_scan(&self, options: &ScanOptions, account: Option<&Account>) -> Result<Arc<Scan>> {
         let budget = options.budget()?;
         let query = options.query();
         let binding = self.bind(query).map_err(|error| self.file.name_in(error))?;
-        Ok(self.file.new_scan(Arc::new(binding), options.row_selection(), query.limit, budget))
+        Ok(self.file.new_scan(Arc::new(binding), options.row_selection(), query.limit, budget, account))
     }
 
     fn bind(&self, query: &Query) -> Result<Binding> {

@@ -4,12 +4,13 @@ use std::any::Any;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use pagehop_base::{Annotations, ArrowTypes, Budget, Result};
+use pagehop_base::{Annotations, ArrowTypes, Budget, CacheAccount, Result};
 use pagehop_dataset::{
-    ClosedFile, FileBatches, FileBinding, FileFormat, FileRequest, FormatFile, Layout, ScanContext,
+    CachedRows, ClosedFile, FileBatches, FileBinding, FileFormat, FileRequest, FormatFile, Layout, ScanContext,
     SchemaKey, ShapedFile,
 };
 use pagehop_predicate::{Column, Domain, Filter};
@@ -44,7 +45,7 @@ pub async fn explain(
     let file: &dyn Any = &*shaped.file;
     let Some(file) = file.downcast_ref::<OpenFile>().cloned() else { return Ok(Vec::new()) };
     let limit = shaped.limit_for_format(limit);
-    let scan = file.new_scan(own_binding(&*shaped.binding), shaped.rows, limit, Budget::default());
+    let scan = file.new_scan(own_binding(&*shaped.binding), shaped.rows, limit, Budget::default(), None);
     file.explain(scan, files.account()).await
 }
 
@@ -113,12 +114,31 @@ impl FormatFile for OpenFile {
         limit: Option<u64>,
         context: &ScanContext,
     ) -> Result<Box<dyn FileBatches>> {
-        let scan = self.new_scan(own_binding(&*binding), rows, limit, context.budget);
-        Ok(Box::new(FileScan::start(scan, Driver::new(&self.object, context.files.account()))?))
+        let account = context.files.account();
+        let scan = self.new_scan(own_binding(&*binding), rows, limit, context.budget, Some(account));
+        Ok(Box::new(FileScan::start(scan, Driver::new(&self.object, account))?))
+    }
+
+    fn cached_rows(&self, binding: &dyn FileBinding) -> Option<Box<dyn CachedRows>> {
+        let cache = self.object.cache()?.clone();
+        let rows = pagehop_reader::CachedRows::new(&self.metadata, own_binding(binding), cache)?;
+        Some(Box::new(ParquetRows(rows)))
     }
 
     fn close(&self) -> Arc<dyn ClosedFile> {
         Arc::new(KeptFooter { metadata: self.metadata.clone(), stat: self.object.stat().clone() })
+    }
+}
+
+struct ParquetRows(pagehop_reader::CachedRows);
+
+impl CachedRows for ParquetRows {
+    fn take(&self, rows: &[u64], account: &CacheAccount) -> Option<Vec<RecordBatch>> {
+        self.0.take(rows, account)
+    }
+
+    fn memory_len(&self) -> usize {
+        self.0.memory_len()
     }
 }
 

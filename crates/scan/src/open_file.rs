@@ -38,12 +38,14 @@ impl OpenFile {
         Ok(Self { object, metadata })
     }
 
+    /// With an `account`, the scan uses the cache.
     pub(crate) fn new_scan(
         &self,
         binding: Arc<Binding>,
         rows: RowSelection,
         limit: Option<u64>,
         mut budget: Budget,
+        account: Option<&Account>,
     ) -> Arc<Scan> {
         // Without an index every thread goes through every page, which is dear over a network.
         if budget.threads > 1
@@ -52,7 +54,11 @@ impl OpenFile {
         {
             budget.threads = 1;
         }
-        Arc::new(Scan::new(self.metadata.clone(), binding, rows, limit, budget))
+        let mut scan = Scan::new(self.metadata.clone(), binding, rows, limit, budget);
+        if let (Some(cache), Some(account)) = (self.object.cache(), account) {
+            scan = scan.with_cache(cache.clone(), account.cache().clone());
+        }
+        Arc::new(scan)
     }
 
     /// Plans a scan, reading indexes but no page.

@@ -1,7 +1,10 @@
 //! Counting a scan's requests and bytes.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+
+use pagehop_base::CacheAccount;
 
 /// What one scan has sent and received, and the memory that its requests hold.
 #[derive(Debug, Default)]
@@ -11,6 +14,7 @@ pub struct Account {
     retries: AtomicU64,
     held: AtomicU64,
     most_held: AtomicU64,
+    cache: Arc<CacheAccount>,
 }
 
 /// An [`Account`] at one moment.
@@ -27,6 +31,23 @@ pub struct Traffic {
 }
 
 impl Account {
+    /// For work that is going to ask for the same pages again, so that the cache keeps them at once.
+    pub fn expecting_repeats() -> Self {
+        Self {
+            bytes: AtomicU64::new(0),
+            requests: AtomicU64::new(0),
+            retries: AtomicU64::new(0),
+            held: AtomicU64::new(0),
+            most_held: AtomicU64::new(0),
+            cache: Arc::new(CacheAccount::expecting_repeats()),
+        }
+    }
+
+    /// The scan's use of the cache.
+    pub fn cache(&self) -> &Arc<CacheAccount> {
+        &self.cache
+    }
+
     /// The counts so far.
     pub fn traffic(&self) -> Traffic {
         Traffic {

@@ -9,9 +9,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
-use pagehop_base::Fetched;
+use pagehop_base::{Cache, Fetched, WHOLE_FILE};
 
-use crate::cache::WHOLE_FILE;
 use crate::local::{self, LocalFile, if_found};
 use crate::object::Access;
 use crate::remote::Remote;
@@ -67,6 +66,11 @@ impl Files {
     /// What has been counted.
     pub fn account(&self) -> &Arc<Account> {
         &self.account
+    }
+
+    /// The storage's cache, if it has one.
+    pub fn cache(&self) -> Option<&Cache> {
+        self.storage.cache()
     }
 
     /// The most requests that the storage has in flight.

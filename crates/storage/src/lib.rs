@@ -6,7 +6,6 @@
 #![forbid(unsafe_code)]
 
 mod account;
-mod cache;
 mod client;
 mod coalesce;
 mod files;

@@ -9,9 +9,8 @@ use std::task::Poll;
 
 use bytes::Bytes;
 use futures::future::{BoxFuture, ready};
-use pagehop_base::{Fetched, SharedBytes};
+use pagehop_base::{Fetched, FileCache, SharedBytes, WHOLE_FILE};
 
-use crate::cache::{FileCache, WHOLE_FILE};
 use crate::coalesce::{Limits, MIN_STRAGGLER_CUT, coalesce};
 use crate::local::LocalFile;
 use crate::remote::Remote;
@@ -91,6 +90,11 @@ impl Object {
             Access::Local(_) => 0,
             Access::Remote(remote) => remote.client.options.tail_size,
         }
+    }
+
+    /// The cache's entries for this content, if it can have any.
+    pub fn cache(&self) -> Option<&FileCache> {
+        self.cache.as_ref()
     }
 
     /// What an earlier scan [kept](Self::keep) of this content.
@@ -212,7 +216,7 @@ impl Object {
     }
 
     fn cached_bytes(&self, range: Range<u64>) -> Option<SharedBytes> {
-        let bytes = self.cache.as_ref()?.get::<SharedBytes>(range)?;
+        let bytes = self.cache.as_ref()?.get::<SharedBytes>((range.start, range.end))?;
         Some(Arc::unwrap_or_clone(bytes))
     }
 
@@ -248,7 +252,7 @@ impl Object {
             // A copy, since a slice would keep the whole answer alive.
             let copy = bytes[(part.start - offset) as usize..(part.end - offset) as usize].to_vec();
             let len = copy.len();
-            cache.put(part.clone(), Arc::new(SharedBytes::from(copy)), len);
+            cache.put((part.start, part.end), Arc::new(SharedBytes::from(copy)), len);
         }
     }
 }

@@ -93,7 +93,7 @@ impl StorageOptions {
         Self { connections: count.clamp(1, 1 << 16), ..self }
     }
 
-    /// The memory for footers, manifests, indexes and dictionaries that scans share; 128 MiB by default.
+    /// The memory for the footers, manifests, indexes, deletion vectors and pages that scans share; 128 MiB by default.
     pub fn cache_size(self, bytes: u64) -> Self {
         Self { cache_size: bytes, ..self }
     }

@@ -18,6 +18,12 @@ pub trait Source: Send + Sync + 'static {
     /// Fills all of `buffer` with the bytes from `offset` on, or fails.
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()>;
 
+    /// All of the file's bytes, if they are in memory and never change. They are then decoded where they lie, and
+    /// batches may refer to them.
+    fn in_memory(&self) -> Option<&Bytes> {
+        None
+    }
+
     /// Fails if the bytes may differ from what they were at first. It is asked after reads, before their use.
     fn check_unchanged(&self) -> io::Result<()> {
         Ok(())
@@ -58,6 +64,10 @@ impl Source for Bytes {
         let mut rest = self.get(start..).unwrap_or_default();
         io::Read::read_exact(&mut rest, buffer)
     }
+
+    fn in_memory(&self) -> Option<&Bytes> {
+        Some(self)
+    }
 }
 
 impl<S: Source + ?Sized> Source for Arc<S> {
@@ -67,6 +77,10 @@ impl<S: Source + ?Sized> Source for Arc<S> {
 
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         (**self).read_exact_at(buffer, offset)
+    }
+
+    fn in_memory(&self) -> Option<&Bytes> {
+        (**self).in_memory()
     }
 
     fn check_unchanged(&self) -> io::Result<()> {
@@ -85,8 +99,13 @@ pub(crate) fn size_of_regular_file(metadata: &Metadata) -> io::Result<u64> {
     Ok(metadata.len())
 }
 
-/// Reads `range` into pooled memory. An error names the range.
+/// Reads `range` into pooled memory, unless it is in memory already. An error names the range.
 pub(crate) fn read_range(source: &dyn Source, range: Range<u64>) -> io::Result<SharedBytes> {
+    if let Some(all) = source.in_memory()
+        && range.end <= all.len() as u64
+    {
+        return Ok(all.slice(range.start as usize..range.end as usize).into());
+    }
     let mut bytes = BufferMut::default();
     let len = usize::try_from(range.end - range.start).map_err(io::Error::other)?;
     source.read_exact_at(bytes.append(len), range.start).map_err(|error| {

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use crate::cache::{Cache, FileCache};
+use pagehop_base::{Cache, FileCache};
+
 use crate::client::Client;
 use crate::remote::Remote;
 use crate::store::{AnyStore, unsupported};
@@ -44,10 +45,15 @@ impl Storage {
         &self.0.client.options
     }
 
-    /// The cache's entries for one content of a file or, without a `stat`, for its name.
+    /// The cache's entries for one content of a file, so that a replaced file misses them. Without a `stat`, they
+    /// belong to whatever has that name.
     pub(crate) fn file_cache(&self, location: &Location, stat: Option<&Stat>) -> Option<FileCache> {
         let cache = self.0.cache.as_ref()?;
-        Some(cache.for_file(location.as_str(), stat))
+        Some(cache.for_file((location.as_str(), stat)))
+    }
+
+    pub(crate) fn cache(&self) -> Option<&Cache> {
+        self.0.cache.as_ref()
     }
 
     pub(crate) fn resolve(&self, location: &Location) -> io::Result<Resolved> {

@@ -22,6 +22,8 @@ pub(crate) fn stats_as_json(metrics: &Metrics, elapsed: Duration) -> Value {
         "pages_skipped": metrics.pages_skipped.total(),
         "pages_skipped_by": by_reason(&metrics.pages_skipped),
         "dictionaries_read": metrics.dictionaries_read,
+        "cache_hits": metrics.cache_hits,
+        "cache_misses": metrics.cache_misses,
         "rows_skipped": metrics.rows_skipped.total(),
         "rows_skipped_by": by_reason(&metrics.rows_skipped),
         "indexes_rejected": metrics.indexes_rejected,

@@ -8,12 +8,12 @@ use arrow_array::{
 };
 use arrow_schema::{DataType, SchemaRef};
 use arrow_select::filter::filter_record_batch;
-use pagehop_base::{Error, Result, SharedMetrics, SkipReason};
+use pagehop_base::{CacheAccount, Error, Result, SharedMetrics, SkipReason};
 use pagehop_row_ranges::{RowRanges, RowSelection};
 
 use super::SchemaMapping;
 use super::plan::{Input, Residual, SchemaPlan};
-use crate::{FileBatches, FileBinding, FormatFile, ScanContext, batch_of};
+use crate::{CachedRows, FileBatches, FileBinding, FormatFile, ScanContext, batch_of};
 
 /// A file whose scan is worked out.
 pub struct ShapedFile {
@@ -23,6 +23,12 @@ pub struct ShapedFile {
     pub binding: Arc<dyn FileBinding>,
     /// Which of its rows.
     pub rows: RowSelection,
+    shaping: Shaping,
+}
+
+/// What turns one file's batches into the scan's.
+#[derive(Clone)]
+struct Shaping {
     mapping: Arc<dyn SchemaMapping>,
     plan: Arc<SchemaPlan>,
 }
@@ -38,12 +44,20 @@ impl ShapedFile {
         if bound.is_ruled_out {
             rows.keep(RowRanges::default(), SkipReason::Statistics);
         }
-        Ok(Self { file, binding: bound.binding.clone(), rows, mapping, plan })
+        Ok(Self { file, binding: bound.binding.clone(), rows, shaping: Shaping { mapping, plan } })
     }
 
     /// The format cannot count rows towards a limit while some of them may still be filtered out.
     pub fn limit_for_format(&self, limit: Option<u64>) -> Option<u64> {
-        if self.plan.residual.is_some() { None } else { limit }
+        if self.shaping.plan.residual.is_some() { None } else { limit }
+    }
+
+    /// A reader of any of the file's rows, selected or not, from the cache. `None` if the shape has a filter.
+    pub fn cached_rows(&self) -> Option<ShapedRows> {
+        if !self.shaping.plan.shape.filter.is_empty() {
+            return None;
+        }
+        Some(ShapedRows { rows: self.file.cached_rows(&*self.binding)?, shaping: self.shaping.clone() })
     }
 
     /// Starts to read. It may stop after `limit` rows, but need not.
@@ -52,8 +66,7 @@ impl ShapedFile {
         Ok(ShapedBatches {
             batches: self.file.scan(self.binding, self.rows, limit, context)?,
             file: self.file,
-            mapping: self.mapping,
-            plan: self.plan,
+            shaping: self.shaping,
             total: context.metrics.clone(),
             uncounted_rows: &[],
             explain_error: std::convert::identity,
@@ -61,12 +74,32 @@ impl ShapedFile {
     }
 }
 
+/// [`CachedRows`] in the scan's own columns.
+pub struct ShapedRows {
+    rows: Box<dyn CachedRows>,
+    shaping: Shaping,
+}
+
+impl CachedRows for ShapedRows {
+    fn take(&self, rows: &[u64], account: &CacheAccount) -> Option<Vec<RecordBatch>> {
+        let mut batches = self.rows.take(rows, account)?;
+        for batch in &mut batches {
+            self.shaping.check(batch).ok()?;
+            *batch = self.shaping.returned(batch).ok()?;
+        }
+        Some(batches)
+    }
+
+    fn memory_len(&self) -> usize {
+        self.rows.memory_len()
+    }
+}
+
 /// A file being read. Its work is added to the scan's metrics when it is dropped.
 pub struct ShapedBatches {
     batches: Box<dyn FileBatches>,
     file: Arc<dyn FormatFile>,
-    mapping: Arc<dyn SchemaMapping>,
-    plan: Arc<SchemaPlan>,
+    shaping: Shaping,
     total: SharedMetrics,
     uncounted_rows: &'static [SkipReason],
     explain_error: fn(Error) -> Error,
@@ -102,23 +135,35 @@ impl ShapedBatches {
     }
 
     fn shape(&self, mut stored: RecordBatch) -> Result<RecordBatch> {
-        for input in &self.plan.checked {
-            self.column(input, &DataType::Null, &stored)?;
-        }
-        if let Some(residual) = &self.plan.residual {
+        self.shaping.check(&stored)?;
+        if let Some(residual) = &self.shaping.plan.residual {
             stored = self.filter(residual, &stored)?;
         }
-        self.batch(&self.plan.returned, &self.plan.shape.schema, &stored)
+        self.shaping.returned(&stored)
     }
 
     /// The stored rows that pass. Only those are converted afterwards, so a value that is filtered out cannot fail a cast.
     fn filter(&self, residual: &Residual, stored: &RecordBatch) -> Result<RecordBatch> {
-        let tested = self.batch(&residual.inputs, &residual.schema, stored)?;
+        let tested = self.shaping.batch(&residual.inputs, &residual.schema, stored)?;
         let passes = BooleanArray::new(residual.evaluator.evaluate(&tested)?, None);
         let passed = filter_record_batch(stored, &passes).map_err(Error::from_arrow)?;
         let dropped = (stored.num_rows() - passed.num_rows()) as u64;
         self.total.with(|metrics| metrics.rows_skipped.add(SkipReason::Filter, dropped));
         Ok(passed)
+    }
+}
+
+impl Shaping {
+    /// Converts the columns that are read only so that bad values are refused.
+    fn check(&self, stored: &RecordBatch) -> Result<()> {
+        for input in &self.plan.checked {
+            self.column(input, &DataType::Null, stored)?;
+        }
+        Ok(())
+    }
+
+    fn returned(&self, stored: &RecordBatch) -> Result<RecordBatch> {
+        self.batch(&self.plan.returned, &self.plan.shape.schema, stored)
     }
 
     fn batch(&self, inputs: &[Input], schema: &SchemaRef, stored: &RecordBatch) -> Result<RecordBatch> {

@@ -21,7 +21,7 @@ use arrow_schema::SchemaRef;
 use pagehop_base::{ArrowTypes, Result};
 use pagehop_row_ranges::RowSelection;
 
-pub use self::file::{ShapedBatches, ShapedFile};
+pub use self::file::{ShapedBatches, ShapedFile, ShapedRows};
 pub use self::mapping::{ColumnSource, Conversion, SchemaMapping, TestedColumn};
 use self::plan::SchemaPlan;
 use crate::{BoundFilter, FormatFile, SchemaKey};

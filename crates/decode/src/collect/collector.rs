@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, DictionaryArray, Int32Array};
 use arrow_schema::DataType;
 use pagehop_base::{BufferMut, Error, Result};
-use pagehop_row_ranges::Mask;
+use pagehop_row_ranges::{GroupRow, Mask};
 
 use super::column::Column;
 use super::leaf_levels::LeafLevels;
@@ -23,6 +23,7 @@ use crate::limits::check_array_bytes;
 use crate::page::DataPage;
 use crate::piece::{Piece, Values};
 use crate::scratch::{Scratch, Spare, Stretch};
+use crate::seek::SeekTable;
 use crate::wanted::WantedRows;
 
 /// The width of a dictionary array's keys, and of a list's offsets.
@@ -107,7 +108,7 @@ impl Collector {
             return Ok(());
         };
         self.begin_change()?;
-        let needs = Needs { levels: self.levels.is_some(), values: self.leaf.data_type != DataType::Null };
+        let needs = self.needs();
         let mut slot = self.cursor.take();
         let cursor = PageCursor::resume(&mut slot, page, span.start, &self.leaf, needs, scratch)?;
         while cursor.advance(&self.leaf, rows, span.end, scratch)? {
@@ -122,6 +123,23 @@ impl Collector {
         self.cursor = slot;
         self.is_poisoned = false;
         Ok(())
+    }
+
+    /// Makes it quick to [`collect`](Self::collect) from `row` on. `page` is not compressed, and `table` is its own.
+    pub fn seek(
+        &mut self,
+        page: &mut DataPage,
+        row: GroupRow,
+        table: &SeekTable,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let needs = self.needs();
+        let cursor = PageCursor::resume(&mut self.cursor, page, row, &self.leaf, needs, scratch)?;
+        cursor.seek(page, row, &self.leaf, table, scratch)
+    }
+
+    fn needs(&self) -> Needs {
+        Needs { levels: self.levels.is_some(), values: self.leaf.data_type != DataType::Null }
     }
 
     fn begin_change(&mut self) -> Result<()> {

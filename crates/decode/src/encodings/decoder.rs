@@ -59,6 +59,15 @@ enum Encoded {
     Alp { width: usize },
 }
 
+/// A decoder's position apart from the index of its value, in the encodings in which that is small.
+#[derive(Clone, Copy)]
+pub(crate) enum Bookmark {
+    /// The index is enough.
+    Index,
+    PlainStrings { at: usize },
+    Runs(Hybrid),
+}
+
 impl Decoder {
     /// A decoder at the first value of `data`, whose `prefixes` may have been read already.
     pub(crate) fn new(
@@ -96,6 +105,29 @@ impl Decoder {
     /// False if more of the page has been decompressed since.
     pub(crate) fn was_made_for(&self, data: &[u8]) -> bool {
         self.data_len == data.len()
+    }
+
+    /// Where it is. `None` in the delta encodings.
+    pub(crate) fn bookmark(&self) -> Option<Bookmark> {
+        match self.encoded {
+            Encoded::Plain { .. } | Encoded::PlainBits | Encoded::Split { .. } | Encoded::Alp { .. } => {
+                Some(Bookmark::Index)
+            }
+            Encoded::PlainStrings { at } => Some(Bookmark::PlainStrings { at }),
+            Encoded::RleBits(runs) | Encoded::Codes(runs) => Some(Bookmark::Runs(runs)),
+            Encoded::Delta { .. } | Encoded::Concatenated(_) | Encoded::Prefixed { .. } => None,
+        }
+    }
+
+    /// Moves to the value at `index`, where a decoder of the same page has made `bookmark`.
+    pub(crate) fn jump_to(&mut self, index: usize, bookmark: Bookmark) {
+        self.index = index;
+        match (&mut self.encoded, bookmark) {
+            (_, Bookmark::Index) => {}
+            (Encoded::PlainStrings { at }, Bookmark::PlainStrings { at: marked }) => *at = marked,
+            (Encoded::RleBits(runs) | Encoded::Codes(runs), Bookmark::Runs(marked)) => *runs = marked,
+            _ => unreachable!("a page has one encoding"),
+        }
     }
 
     /// Passes over the values before the one at `index`.

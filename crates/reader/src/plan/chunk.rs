@@ -6,15 +6,20 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use pagehop_decode::Dictionary;
 use pagehop_page_reader::Page;
 use pagehop_predicate::Bounds;
-use pagehop_read_plan::{PageLocations, PagePlan};
+use pagehop_read_plan::{PageEntry, PageLocations, PagePlan};
 use pagehop_row_ranges::{Mask, Selection};
 
+use crate::cache::PageCache;
 use crate::file::ChunkLayout;
+use crate::read::{LearnedPages, Rest};
 
 pub(crate) struct ChunkPlan {
     pub(crate) layout: ChunkLayout,
     /// `None` if the chunk has no usable offset index, or it was not worth loading.
-    pub(crate) locations: Option<PageLocations>,
+    pub(crate) locations: Option<Arc<PageLocations>>,
+    /// In place of `locations`: what earlier scans have found by reading in sequence.
+    pub(crate) learned: Option<Arc<LearnedPages>>,
+    pub(crate) cache: Option<Arc<PageCache>>,
     /// `None` if the chunk is read in sequence, or not at all.
     pub(crate) pages: Option<Arc<PagePlan>>,
     /// Set by the first reader to need it.
@@ -31,9 +36,9 @@ pub(crate) struct ChunkPlan {
 /// What pruning has learnt of a chunk.
 pub(super) struct PrunedChunk {
     pub(super) layout: ChunkLayout,
-    pub(super) locations: Option<PageLocations>,
+    pub(super) locations: Option<Arc<PageLocations>>,
     /// One for each of `locations`.
-    pub(super) page_bounds: Option<Vec<Bounds>>,
+    pub(super) page_bounds: Option<Arc<[Bounds]>>,
 }
 
 /// How far the readers have gone by the offset index.
@@ -59,13 +64,20 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl ChunkPlan {
-    pub(super) fn new(pruned: PrunedChunk, selection: &Selection) -> Self {
+    pub(super) fn new(pruned: PrunedChunk, selection: &Selection, cache: Option<PageCache>) -> Self {
         let PrunedChunk { layout, locations, page_bounds } = pruned;
         let coded_pages = layout.page_counts.map(|counts| counts.coded);
-        let pages = locations.as_ref().and_then(|locations| PagePlan::new(locations, selection, coded_pages));
+        let learned = match (&locations, &cache) {
+            (None, Some(cache)) => cache.learned_pages(),
+            _ => None,
+        };
+        let known = locations.as_deref().or(learned.as_ref().map(|learned| &learned.locations));
+        let pages = known.and_then(|known| PagePlan::new(known, selection, coded_pages));
         Self {
             layout,
             locations,
+            learned,
+            cache: cache.map(Arc::new),
             pages: pages.map(Arc::new),
             dictionary: OnceLock::new(),
             fetched: Mutex::default(),
@@ -73,6 +85,21 @@ impl ChunkPlan {
             has_used_page_bounds: page_bounds.is_some(),
             index_use: Mutex::default(),
         }
+    }
+
+    /// The pages after the learned ones, if some are learned and some are not.
+    pub(crate) fn unlearned(&self) -> Option<Rest> {
+        self.learned.as_ref()?.rest
+    }
+
+    /// Whether a planned page is in the cache just now.
+    pub(crate) fn is_cached(&self, page: &PageEntry) -> bool {
+        self.cache.as_ref().is_some_and(|cache| cache.has_page(self.layout.bytes.start + page.offset))
+    }
+
+    /// Whether the dictionary is loaded, or in the cache just now.
+    pub(crate) fn has_dictionary(&self) -> bool {
+        self.dictionary.get().is_some() || self.cache.as_ref().is_some_and(|cache| cache.has_dictionary())
     }
 
     /// Records that a reader takes these pages to hold the rows that the offset index says. False if it must not.

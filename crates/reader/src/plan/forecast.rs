@@ -30,7 +30,7 @@ pub struct Forecast {
 /// A column chunk that is read from front to back, since no index tells where its pages are.
 #[derive(Debug)]
 pub struct SequentialChunk {
-    /// The whole chunk.
+    /// The whole chunk, or what follows the pages that an earlier scan has located.
     pub bytes: Range<u64>,
     /// About where the last wanted row is.
     pub likely_end: u64,
@@ -52,9 +52,10 @@ impl Window {
             if !self.group.is_among(column, columns) {
                 continue;
             }
-            for need in plan.needs(self.rows.clone(), |page| self.wants_page(column, page)) {
+            let is_needed = |page: &PageEntry| self.wants_page(column, page) && !chunk.is_cached(page);
+            for need in plan.needs(self.rows.clone(), is_needed) {
                 match need {
-                    Need::Dictionary(_) if chunk.dictionary.get().is_some() => {}
+                    Need::Dictionary(_) if chunk.has_dictionary() => {}
                     Need::Dictionary(bytes) => forecast.dictionaries.push(bytes),
                     Need::Page(bytes) => forecast.pages.push(bytes),
                 }
@@ -71,7 +72,7 @@ impl Window {
         }
     }
 
-    /// The chunks of its row group that are needed and have no page plan.
+    /// The chunks of its row group that are needed and have no page plan, or one for only their first pages.
     pub fn sequential_chunks(&self) -> Vec<SequentialChunk> {
         let GroupPlan { chunks, selection, .. } = &*self.group;
         let wanted_end = selection.ranges().ranges().last().map_or(0, |rows| rows.end.0);
@@ -81,10 +82,16 @@ impl Window {
             if chunk.locations.is_some() || self.group.skip_reason(column, selection.group()).is_some() {
                 continue;
             }
+            let mut bytes = chunk.layout.bytes.clone();
+            let mut first_row = 0;
+            if chunk.learned.is_some() {
+                let Some(rest) = chunk.unlearned().filter(|rest| rest.first_row.0 < wanted_end) else { continue };
+                bytes.start = rest.offset;
+                first_row = rest.first_row.0;
+            }
             // As if all rows were of one size.
-            let bytes = chunk.layout.bytes.clone();
-            let likely_len =
-                u128::from(bytes.end - bytes.start) * u128::from(wanted_end) / u128::from(group_rows);
+            let likely_len = u128::from(bytes.end - bytes.start) * u128::from(wanted_end - first_row)
+                / u128::from(group_rows - first_row);
             sequential.push(SequentialChunk {
                 likely_end: bytes.start + likely_len as u64,
                 bytes,

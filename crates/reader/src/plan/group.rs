@@ -10,6 +10,7 @@ use pagehop_row_ranges::{GroupRow, RowRanges, Selection};
 use super::chunk::{ChunkPlan, PrunedChunk};
 use crate::Scan;
 use crate::binding::ScanColumn;
+use crate::cache::ChunkId;
 
 /// Long enough for few reads and little upkeep, and short enough to spread over threads.
 const WINDOW_ROWS: u64 = 96 << 10;
@@ -55,7 +56,7 @@ impl GroupPlan {
         certain: Certain,
         chunks: Vec<PrunedChunk>,
     ) -> Self {
-        let chunks: Vec<_> = chunks.into_iter().map(|chunk| ChunkPlan::new(chunk, &selection)).collect();
+        let chunks = plan_chunks(&scan, index, &selection, chunks);
         let decoded_len = decoded_len(&chunks, &scan.binding.columns).max(1);
         let group_rows = u128::from(selection.group().end.0);
         let rows_in = |bytes: u64| (u128::from(bytes) * group_rows / decoded_len).clamp(1, 1 << 30) as u64;
@@ -126,10 +127,7 @@ impl GroupPlan {
 
     /// Whether all wanted rows are so close together that most of a dictionary may go unused.
     pub(crate) fn is_lookup(&self) -> bool {
-        let selected = self.selection.ranges();
-        let Some(last) = selected.ranges().last() else { return false };
-        last.end - selected.ranges()[0].start <= WINDOW_ROWS
-            && selected.row_count() < self.selection.group().end.0
+        is_lookup(&self.selection)
     }
 
     /// Whether all selected rows are known to pass the filter.
@@ -170,6 +168,23 @@ impl GroupPlan {
     pub(super) fn reached(&self) -> GroupRow {
         GroupRow(self.reached.load(Ordering::Relaxed))
     }
+}
+
+fn plan_chunks(scan: &Scan, group: usize, selection: &Selection, pruned: Vec<PrunedChunk>) -> Vec<ChunkPlan> {
+    let cache = scan.cache.as_ref().filter(|_| selection.wants_any(selection.group()));
+    let wants_few_rows = is_lookup(selection);
+    let mut chunks = Vec::with_capacity(pruned.len());
+    for (chunk, column) in pruned.into_iter().zip(&scan.binding.columns) {
+        let pages = cache.map(|cache| cache.pages_of(ChunkId::new(group, column.stored.index), wants_few_rows));
+        chunks.push(ChunkPlan::new(chunk, selection, pages));
+    }
+    chunks
+}
+
+fn is_lookup(selection: &Selection) -> bool {
+    let selected = selection.ranges();
+    let Some(last) = selected.ranges().last() else { return false };
+    last.end - selected.ranges()[0].start <= WINDOW_ROWS && selected.row_count() < selection.group().end.0
 }
 
 /// About how much memory the chunks take once decoded: their pages, and a slot for each value.

@@ -17,6 +17,7 @@ use super::chunk::PrunedChunk;
 use super::group::Certain;
 use crate::Scan;
 use crate::binding::{ScanTest, Tested};
+use crate::cache::ChunkId;
 use crate::claims::{self, BloomFilter, BoundsReader, ColumnIndexError};
 use crate::file::{ChunkClaims, ChunkLayout, ClaimedRange};
 use crate::schema::LeafColumn;
@@ -248,8 +249,15 @@ impl Pruning {
                 is_undecided[test.column()] |= *verdict == Verdict::Maybe;
             }
         }
-        let ranges =
-            (0..self.chunks.len()).flat_map(|column| self.index_ranges(column, is_undecided[column]));
+        let mut ranges = Vec::with_capacity(2 * self.chunks.len());
+        for (column, is_undecided) in is_undecided.into_iter().enumerate() {
+            let [offsets, bounds] = self.index_ranges(column, is_undecided);
+            if offsets.is_some() && self.take_cached_index(column, bounds.is_some()) {
+                ranges.extend([None, None]);
+            } else {
+                ranges.extend([offsets, bounds]);
+            }
+        }
         let indexes = ready!(fetched.get_all(ranges));
         for (column, [offsets, bounds]) in indexes.as_chunks().0.iter().enumerate() {
             let Some(offsets) = offsets else { continue };
@@ -264,6 +272,25 @@ impl Pruning {
             }
         }
         Poll::Ready(())
+    }
+
+    fn chunk_id(&self, column: usize) -> ChunkId {
+        ChunkId::new(self.group, self.stored(column).index)
+    }
+
+    /// False unless the cache has, or had at an earlier poll, all that is wanted of a chunk's page index.
+    fn take_cached_index(&mut self, column: usize, wants_bounds: bool) -> bool {
+        if self.chunks[column].locations.is_some() {
+            return true;
+        }
+        let Some(cache) = &self.scan.cache else { return false };
+        let Some(locations) = cache.offset_index(self.chunk_id(column)) else { return false };
+        if wants_bounds {
+            let Some(bounds) = cache.page_bounds(self.chunk_id(column), self.stored(column)) else { return false };
+            self.chunks[column].page_bounds = Some(bounds);
+        }
+        self.chunks[column].locations = Some(locations);
+        true
     }
 
     fn decode_page_index(
@@ -290,9 +317,17 @@ impl Pruning {
         if let Some(Err(ColumnIndexError::ContradictsFooter(_))) = bounds {
             self.forget_verdicts(column);
         }
+        let locations = Arc::new(locations);
+        let bounds = bounds.and_then(Result::ok).map(Arc::from);
+        if let Some(cache) = &self.scan.cache {
+            cache.keep_offset_index(self.chunk_id(column), &locations);
+            if let Some(bounds) = &bounds {
+                cache.keep_page_bounds(self.chunk_id(column), self.stored(column), bounds);
+            }
+        }
         let chunk = &mut self.chunks[column];
         chunk.locations = Some(locations);
-        chunk.page_bounds = bounds.and_then(Result::ok);
+        chunk.page_bounds = bounds;
         Ok(())
     }
 
@@ -312,7 +347,7 @@ impl Pruning {
             && let PrunedChunk { locations: Some(locations), page_bounds: Some(bounds), .. } =
                 &self.chunks[test.column()]
         {
-            let pages = locations.pages().iter().zip(bounds);
+            let pages = locations.pages().iter().zip(bounds.iter());
             return Matches::from_pages(
                 pages.map(|(page, bounds)| (page.rows.clone(), self.verdict(test, bounds))),
             );

@@ -42,7 +42,7 @@ impl Window {
         };
         let mut saving = chance.saving_of_pages(plan.entries_in(self.rows.start..group_end));
         // Where the index has led to a few pages, the filter is likely to find its rows there.
-        if chunk.dictionary.get().is_none() && !self.group.is_lookup() {
+        if !chunk.has_dictionary() && !self.group.is_lookup() {
             saving += chance.saving(plan.first_data_page(), selection.ranges().row_count());
         }
         saving

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::task::Poll;
 
-use arrow_array::{ArrayRef, Int64Array, RecordBatch, RecordBatchOptions};
+use arrow_array::{Int64Array, RecordBatch, RecordBatchOptions};
 use arrow_schema::DataType;
 use pagehop_base::{Error, Fetched, Result};
 use pagehop_decode::{Collector, Scratch, WantedRows};
@@ -12,9 +12,8 @@ use pagehop_row_ranges::GroupRow;
 use super::chunk::{AfterVisit, ChunkCursor};
 use super::pages::Load;
 use super::sizing::BatchSizer;
-use crate::binding::ScanColumn;
+use crate::binding::{Binding, ScanColumn};
 use crate::plan::GroupPlan;
-use crate::scan::Scan;
 use crate::schema::LeafBatch;
 
 pub(super) struct GroupReader {
@@ -30,7 +29,7 @@ impl GroupReader {
     pub(super) fn new(plan: Arc<GroupPlan>) -> Result<Self> {
         let scan = &plan.scan;
         let returned = &scan.binding.columns[..scan.binding.output_columns];
-        let collectors = returned.iter().map(|column| collector(scan, column)).collect::<Result<_>>()?;
+        let collectors = returned.iter().map(|column| collector(&scan.binding, column)).collect::<Result<_>>()?;
         let batch_bytes = scan.budget().batch_bytes();
         let sizer = BatchSizer::new(scan, batch_bytes);
 
@@ -112,33 +111,43 @@ impl GroupReader {
             leaves.push(collector.finish().map_err(|error| cursor.in_column(error))?);
         }
 
-        let scan = &self.plan.scan;
-        let mut columns = Vec::with_capacity(scan.schema().fields().len());
-        for output in &scan.binding.outputs {
-            let column = output.assemble(&leaves);
-            columns.push(column.map_err(|error| Error::corrupt(error).in_column(output.field.name()))?);
-        }
-        if scan.binding.has_row_numbers {
-            columns.push(self.row_numbers(rows, row_count));
-        }
+        let batch = assemble(&self.plan.scan.binding, &leaves, row_count, || self.row_numbers(rows, row_count))?;
         self.plan.reach(rows.span().end);
-        let options = RecordBatchOptions::new().with_row_count(Some(row_count));
-        RecordBatch::try_new_with_options(scan.schema().clone(), columns, &options).map_err(Error::corrupt)
+        Ok(batch)
     }
 
     /// The positions of the wanted rows in the file.
-    fn row_numbers(&self, rows: WantedRows, row_count: usize) -> ArrayRef {
+    fn row_numbers(&self, rows: WantedRows, row_count: usize) -> Vec<i64> {
         let first = self.plan.selection.file_row(rows.first).0 as i64;
         let mut numbers = Vec::with_capacity(row_count);
         // `for_each` compiles to two nested loops over words and bits, which `for` does not.
         rows.mask.ones().for_each(|bit| numbers.push(first + bit as i64));
-        Arc::new(Int64Array::from(numbers))
+        numbers
     }
 }
 
-fn collector(scan: &Scan, column: &ScanColumn) -> Result<Collector> {
+/// The batch whose returned leaves are these.
+pub(crate) fn assemble(
+    binding: &Binding,
+    leaves: &[LeafBatch],
+    row_count: usize,
+    row_numbers: impl FnOnce() -> Vec<i64>,
+) -> Result<RecordBatch> {
+    let mut columns = Vec::with_capacity(binding.schema().fields().len());
+    for output in &binding.outputs {
+        let column = output.assemble(leaves);
+        columns.push(column.map_err(|error| Error::corrupt(error).in_column(output.field.name()))?);
+    }
+    if binding.has_row_numbers {
+        columns.push(Arc::new(Int64Array::from(row_numbers())));
+    }
+    let options = RecordBatchOptions::new().with_row_count(Some(row_count));
+    RecordBatch::try_new_with_options(binding.schema().clone(), columns, &options).map_err(Error::corrupt)
+}
+
+pub(crate) fn collector(binding: &Binding, column: &ScanColumn) -> Result<Collector> {
     let stored = &column.stored;
-    let mut collector = Collector::new(scan.binding.cpu, stored.leaf.clone())
+    let mut collector = Collector::new(binding.cpu, stored.leaf.clone())
         .map_err(|error| error.in_column(&stored.path))?;
     if column.is_nested {
         collector = collector.with_levels();

@@ -5,8 +5,10 @@
 //!                                           `--the page is damaged--> error
 //! ```
 //!
-//! A chunk without a usable index is sequential from the start.
+//! A chunk without a usable index is sequential from the start, unless the cache knows where its first pages
+//! are. It is then planned as far as those reach, and sequential from there.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::task::{Poll, ready};
 
@@ -35,7 +37,7 @@ enum Position {
     /// With the error that raised the doubt, until that is returned.
     Checking(Box<IndexCheck>, Option<Error>),
     /// Each page's header tells where the next one starts.
-    Sequential(Sequence),
+    Sequential(Box<Sequence>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,7 +54,7 @@ impl PageLoader {
         let ChunkPlan { layout, pages, .. } = chunk.plan();
         let position = match pages {
             Some(plan) => Position::Planned(PlannedPages::new(plan.clone(), layout.codec)),
-            None => Position::Sequential(chunk.sequence()),
+            None => Position::Sequential(Box::new(chunk.sequence_after_learned())),
         };
         Self { chunk, position, planned_end: 0 }
     }
@@ -78,8 +80,11 @@ impl PageLoader {
             match &mut self.position {
                 Position::Planned(planned) => {
                     match ready!(self.chunk.load_planned(planned, load, held, fetched, scratch)) {
-                        Ok(()) if self.rely_on_new_pages(held) => return Poll::Ready(Ok(())),
-                        Ok(()) => self.leave_plan(held),
+                        Ok(()) if !self.rely_on_new_pages(held) => self.leave_plan(held),
+                        Ok(()) if self.reaches_past_learned(load) => {
+                            self.position = Position::Sequential(Box::new(self.chunk.sequence_after_learned()));
+                        }
+                        Ok(()) => return Poll::Ready(Ok(())),
                         Err(error) => self.doubt_index(error, held)?,
                     }
                 }
@@ -101,24 +106,34 @@ impl PageLoader {
         fetched: &mut Fetched,
         scratch: &mut Scratch,
     ) -> Poll<Result<()>> {
-        while self.dictionary().is_none() {
-            match &mut self.position {
-                Position::Planned(planned) => {
-                    let prefix = planned.plan().dictionary_prefix();
-                    if prefix.is_empty() && need == DictionaryIs::Optional {
-                        break;
-                    }
-                    let bytes = ready!(fetched.get(prefix));
-                    match read_dictionary_prefix(bytes, self.chunk.plan().layout.codec) {
-                        Ok(page) => self.chunk.share_dictionary(page)?,
-                        Err(error) => self.doubt_index(error, held)?,
-                    }
+        while self.dictionary().is_none() && !self.chunk.take_cached_dictionary() {
+            let prefix = match &mut self.position {
+                Position::Planned(planned) => planned.plan().dictionary_prefix(),
+                Position::Checking(..) => {
+                    ready!(self.check_index(held, fetched, scratch))?;
+                    continue;
                 }
-                Position::Checking(..) => ready!(self.check_index(held, fetched, scratch))?,
-                Position::Sequential(sequence) => return self.chunk.pass_dictionary(sequence, fetched),
+                Position::Sequential(sequence) => match learned_prefix(self.chunk.plan()) {
+                    Some(prefix) => prefix,
+                    None => return self.chunk.pass_dictionary(sequence, fetched),
+                },
+            };
+            if prefix.is_empty() && need == DictionaryIs::Optional {
+                break;
+            }
+            let bytes = ready!(fetched.get(prefix));
+            match read_dictionary_prefix(bytes, self.chunk.plan().layout.codec) {
+                Ok(page) => self.chunk.open_dictionary(page)?,
+                Err(error) => self.doubt_index(error, held)?,
             }
         }
         Poll::Ready(Ok(()))
+    }
+
+    /// Whether a load wants rows of pages whose locations are not known.
+    fn reaches_past_learned(&self, load: Load) -> bool {
+        let Some(rest) = self.chunk.plan().unlearned() else { return false };
+        load.rows.wants_any(rest.first_row..self.chunk.group.selection.group().end)
     }
 
     /// Records that the rows of the pages just loaded are going to be used. False if another reader has
@@ -136,7 +151,7 @@ impl PageLoader {
 
     /// Starts to find out whether `error` is the index's fault.
     fn doubt_index(&mut self, error: Error, held: &mut HeldPages) -> Result<()> {
-        if error.kind() != ErrorKind::Corrupt {
+        if error.kind() != ErrorKind::Corrupt || self.chunk.plan().learned.is_some() {
             return Err(error);
         }
         if self.chunk.plan().is_index_rejected() {
@@ -183,6 +198,12 @@ impl PageLoader {
     /// Starts again at the chunk's first page. What an unfinished load has taken by the plan is loaded anew.
     fn leave_plan(&mut self, held: &mut HeldPages) {
         held.drop_from(self.planned_end);
-        self.position = Position::Sequential(self.chunk.sequence());
+        self.position = Position::Sequential(Box::new(self.chunk.sequence()));
     }
+}
+
+/// The bytes before the first data page, if its location has been learned.
+fn learned_prefix(plan: &ChunkPlan) -> Option<Range<u64>> {
+    let locations = &plan.learned.as_ref()?.locations;
+    Some(locations.chunk_start()..locations.chunk_start() + locations.pages()[0].offset)
 }

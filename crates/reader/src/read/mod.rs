@@ -9,17 +9,21 @@
 //! | `chunk`, `held` | Hold one column's pages for all of the above |
 //! | `loader`, `index_check` | Follow the offset index for as long as the pages bear it out |
 //! | `pages`, `sequence` | Take the pages out of fetched bytes, with an index or without |
+//! | `learned` | Notes where the pages of a chunk without an index are |
 
 mod chunk;
 mod filter;
 mod group;
 mod held;
 mod index_check;
+mod learned;
 mod loader;
 mod pages;
 mod sequence;
 mod sizing;
 mod window;
 
+pub(crate) use self::group::{assemble, collector};
+pub(crate) use self::learned::{LearnedPages, Rest};
 pub(crate) use self::sequence::Sequence;
 pub use self::window::WindowReader;

@@ -40,7 +40,23 @@ impl ChunkPages {
 
     /// A position before the chunk's first page.
     pub(super) fn sequence(&self) -> Sequence {
-        Sequence::new(&self.plan().layout, self.group.selection.group().end)
+        let ChunkPlan { layout, cache, .. } = self.plan();
+        let sequence = Sequence::new(layout, self.group.selection.group().end);
+        match cache {
+            Some(cache) => sequence.with_cache(cache.clone(), layout),
+            None => sequence,
+        }
+    }
+
+    /// A position before the first page whose location no scan has learned.
+    pub(super) fn sequence_after_learned(&self) -> Sequence {
+        let mut sequence = self.sequence();
+        if let Some(learned) = &self.plan().learned
+            && let Some(rest) = learned.rest
+        {
+            sequence.pass_learned(learned, rest, &self.plan().layout);
+        }
+        sequence
     }
 
     pub(super) fn load_planned(
@@ -54,10 +70,11 @@ impl ChunkPages {
         let span = load.rows.span();
         planned.skip(planned.remaining().partition_point(|entry| entry.rows.end <= span.start));
         let is_needed = |entry: &PageEntry| {
-            load.rows.wants_any(entry.rows.clone()) && self.shared_page(entry, load).is_none()
+            load.rows.wants_any(entry.rows.clone())
+                && self.shared_page(entry, load).is_none()
+                && !self.plan().is_cached(entry)
         };
-        let has_dictionary = self.plan().dictionary.get().is_some();
-        if !planned.require(span.clone(), is_needed, has_dictionary, fetched) {
+        if !planned.require(span.clone(), is_needed, self.plan().has_dictionary(), fetched) {
             return Poll::Pending;
         }
         while let Some(entry) = planned.remaining().first().cloned()
@@ -91,13 +108,32 @@ impl ChunkPages {
                 planned.skip(1);
                 page
             }
-            None => ready!(planned.read(fetched))?.expect("the plan has this entry left"),
+            None => ready!(self.read_through_cache(planned, entry, fetched))?,
         };
         if self.straddles(entry, load) {
             page = self.plan().share(entry.ordinal, page, self.group.scan.threads() + 1);
         }
         let page = DataPage::new(page, entry.ordinal, entry.rows.start, &self.stored().leaf, scratch)?;
         check_rows(&page, &entry.rows)?;
+        Poll::Ready(Ok(page))
+    }
+
+    fn read_through_cache(
+        &self,
+        planned: &mut PlannedPages,
+        entry: &PageEntry,
+        fetched: &mut Fetched,
+    ) -> Poll<Result<Page>> {
+        let cache = self.plan().cache.as_deref();
+        let offset = planned.plan().file_range(entry).start;
+        if let Some(page) = cache.and_then(|cache| cache.page(offset, entry.size)) {
+            planned.skip(1);
+            return Poll::Ready(Ok(page));
+        }
+        let mut page = ready!(planned.read(fetched))?.expect("the plan has this entry left");
+        if let Some(cache) = cache {
+            page = cache.offer_page(offset, page);
+        }
         Poll::Ready(Ok(page))
     }
 
@@ -169,22 +205,40 @@ impl ChunkPages {
         let Some(header) = next.filter(|header| !header.is_data()) else {
             return Poll::Ready(Ok(()));
         };
-        if self.plan().dictionary.get().is_some() {
+        if self.plan().dictionary.get().is_some() || self.take_cached_dictionary() {
             sequence.skip(&header);
         } else {
             let page = ready!(sequence.read_dictionary(fetched))?;
-            self.share_dictionary(page)?;
+            self.open_dictionary(page)?;
         }
         Poll::Ready(Ok(()))
     }
 
+    /// Makes the cache's dictionary that of the chunk. False if it has none.
+    pub(super) fn take_cached_dictionary(&self) -> bool {
+        let Some(dictionary) = self.plan().cache.as_ref().and_then(|cache| cache.dictionary()) else {
+            return false;
+        };
+        self.share_dictionary(dictionary);
+        true
+    }
+
+    /// Makes a page that has been read from the file the chunk's dictionary.
+    pub(super) fn open_dictionary(&self, page: Page) -> Result<()> {
+        let open = |page| Dictionary::new(page, self.stored().leaf.physical, self.group.is_lookup());
+        let dictionary = match &self.plan().cache {
+            Some(cache) => cache.offer_dictionary(page, open)?,
+            None => open(page)?,
+        };
+        self.share_dictionary(dictionary);
+        Ok(())
+    }
+
     /// If two threads have both read the dictionary, the first one's is kept.
-    pub(super) fn share_dictionary(&self, page: Page) -> Result<()> {
-        let dictionary = Dictionary::new(page, self.stored().leaf.physical, self.group.is_lookup())?;
+    fn share_dictionary(&self, dictionary: Dictionary) {
         if self.plan().dictionary.set(dictionary).is_ok() {
             self.group.scan.metrics().with(|metrics| metrics.dictionaries_read += 1);
         }
-        Ok(())
     }
 }
 

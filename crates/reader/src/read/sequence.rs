@@ -1,8 +1,10 @@
 //! Reading a column chunk that has no usable index from front to back, and counting its rows on the way.
 //!
-//! A caller peeks at the next page's header, and then either skips that page or reads it.
+//! A caller peeks at the next page's header, and then either skips that page or reads it. With a cache, what has been
+//! learned of the pages' locations is left there when the sequence is dropped.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::task::{Poll, ready};
 
 use pagehop_base::{Error, Fetched, Result};
@@ -10,6 +12,8 @@ use pagehop_decode::{DataPage, Leaf, Scratch};
 use pagehop_page_reader::{Page, PageHeader, PageKind, SequentialPages};
 use pagehop_row_ranges::GroupRow;
 
+use super::learned::{LearnedPages, Learner, Rest};
+use crate::cache::PageCache;
 use crate::file::ChunkLayout;
 
 /// A position among a chunk's pages, which are checked against the counts in the footer.
@@ -20,6 +24,16 @@ pub(crate) struct Sequence {
     next_row: GroupRow,
     ordinal: usize,
     has_passed_dictionary: bool,
+    caching: Option<Caching>,
+}
+
+/// What a sequence needs in order to use the cache and to add to it.
+struct Caching {
+    cache: Arc<PageCache>,
+    learner: Learner,
+    chunk: Range<u64>,
+    /// Whether each entry is a row, so that a sequence can start at any page.
+    is_flat: bool,
 }
 
 impl Sequence {
@@ -32,6 +46,26 @@ impl Sequence {
             next_row: GroupRow(0),
             ordinal: 0,
             has_passed_dictionary: false,
+            caching: None,
+        }
+    }
+
+    /// Takes data pages from `cache` as far as it has them. `layout` is the one that it was made with.
+    pub(super) fn with_cache(mut self, cache: Arc<PageCache>, layout: &ChunkLayout) -> Self {
+        let is_flat = layout.entries == self.group_end.0;
+        self.caching = Some(Caching { cache, learner: Learner::default(), chunk: layout.bytes.clone(), is_flat });
+        self
+    }
+
+    /// Moves from the chunk's start to the `rest` after its `learned` pages.
+    pub(super) fn pass_learned(&mut self, learned: &LearnedPages, rest: Rest, layout: &ChunkLayout) {
+        self.pages = SequentialPages::new(rest.offset..layout.bytes.end, layout.codec);
+        self.entries_left -= rest.first_row.0;
+        self.next_row = rest.first_row;
+        self.ordinal = learned.locations.pages().len();
+        self.has_passed_dictionary = true;
+        if let Some(caching) = &mut self.caching {
+            caching.learner = Learner::after(&learned.locations);
         }
     }
 
@@ -75,8 +109,12 @@ impl Sequence {
         Ok(())
     }
 
+    fn is_at_end(&self) -> bool {
+        self.next_row == self.group_end && self.entries_left == 0
+    }
+
     fn check_end(&self) -> Result<()> {
-        if self.next_row == self.group_end && self.entries_left == 0 {
+        if self.is_at_end() {
             return Ok(());
         }
         Err(Error::corrupt(format!(
@@ -113,13 +151,32 @@ impl Sequence {
         fetched: &mut Fetched,
         scratch: &mut Scratch,
     ) -> Poll<Result<DataPage>> {
-        let page = ready!(self.read(fetched))?;
+        let page = ready!(self.read_through_cache(fetched))?;
         let page = DataPage::new(page, self.ordinal, self.next_row, leaf, scratch)?;
         if page.rows().end > self.group_end {
             return Poll::Ready(Err(Error::corrupt("the pages hold more rows than the row group claims")));
         }
+        if let Some(caching) = &mut self.caching
+            && page.rows_touched() != page.rows()
+        {
+            caching.learner.give_up();
+        }
         self.count(page.header(), page.rows().end);
         Poll::Ready(Ok(page))
+    }
+
+    fn read_through_cache(&mut self, fetched: &mut Fetched) -> Poll<Result<Page>> {
+        let Some(Caching { cache, .. }) = &self.caching else {
+            return self.read(fetched);
+        };
+        let offset = self.pages.position();
+        let header = ready!(self.pages.peek(fetched))?.expect("a page was peeked at");
+        if let Some(page) = cache.page(offset, header.total_len() as u64) {
+            self.pages.skip();
+            return Poll::Ready(Ok(page));
+        }
+        let page = ready!(self.pages.read(fetched))?.expect("a page was peeked at");
+        Poll::Ready(Ok(cache.offer_page(offset, page)))
     }
 
     fn read(&mut self, fetched: &mut Fetched) -> Poll<Result<Page>> {
@@ -128,12 +185,36 @@ impl Sequence {
 
     /// Accounts for a page that has been passed, after which `next_row` is the next to start.
     fn count(&mut self, header: &PageHeader, next_row: GroupRow) {
-        if header.is_data() {
-            self.next_row = next_row;
-            self.ordinal += 1;
-            self.entries_left -= header.entries as u64;
-        } else {
+        if !header.is_data() {
             self.has_passed_dictionary = true;
+            return;
+        }
+        if let Some(caching) = &mut self.caching {
+            let size = header.total_len() as u64;
+            let offset = self.pages.position() - size;
+            // Whatever comes before the first data page would be taken for a dictionary.
+            if self.ordinal == 0 && offset > caching.chunk.start && !self.has_passed_dictionary {
+                caching.learner.give_up();
+            }
+            caching.learner.add(offset, size, self.next_row);
+        }
+        self.next_row = next_row;
+        self.ordinal += 1;
+        self.entries_left -= header.entries as u64;
+    }
+}
+
+impl Drop for Sequence {
+    fn drop(&mut self) {
+        let Some(Caching { cache, learner, chunk, is_flat }) = self.caching.take() else {
+            return;
+        };
+        let is_whole = self.is_at_end();
+        if !is_whole && !is_flat {
+            return;
+        }
+        if let Some(learned) = learner.finish(chunk, self.next_row, is_whole) {
+            cache.keep_learned_pages(learned);
         }
     }
 }
