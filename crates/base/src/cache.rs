@@ -38,7 +38,7 @@ struct Shared {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Key {
-    file: [u64; 2],
+    file: FileId,
     kind: TypeId,
     slot: Slot,
 }
@@ -62,30 +62,46 @@ impl Weighter<Key, Value> for ByLen {
 #[derive(Clone)]
 pub struct FileCache {
     cache: Cache,
-    file: [u64; 2],
+    file: FileId,
 }
+
+/// A file's name in one [`Cache`]. A cached value holds this and not a [`FileCache`], which would never be freed.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct FileId([u64; 2]);
 
 impl Cache {
     /// An empty cache of `capacity` bytes.
     pub fn new(capacity: u64) -> Self {
         // The library rounds up to a power of two, which would make the shards too small.
         let shards = 1 << (capacity / MIN_SHARD_BYTES).clamp(1, MAX_SHARDS).ilog2();
-        let options = OptionsBuilder::new()
-            .shards(shards)
-            .estimated_items_capacity((capacity / TYPICAL_ENTRY_BYTES).clamp(64, MAX_REMEMBERED_KEYS) as usize)
-            .weight_capacity(capacity)
-            .hot_allocation(0.9)
-            .build()
-            .expect("the options are complete and in range");
+        let options =
+            OptionsBuilder::new()
+                .shards(shards)
+                .estimated_items_capacity(
+                    (capacity / TYPICAL_ENTRY_BYTES).clamp(64, MAX_REMEMBERED_KEYS) as usize
+                )
+                .weight_capacity(capacity)
+                .hot_allocation(0.9)
+                .build()
+                .expect("the options are complete and in range");
         let hasher = DefaultHashBuilder::default();
         let entries =
             quick_cache::sync::Cache::with_options(options, ByLen, hasher, DefaultLifecycle::default());
         Self(Arc::new(Shared { entries, capacity, hashers: Default::default() }))
     }
 
+    /// How many bytes it holds at most.
+    pub fn capacity(&self) -> u64 {
+        self.0.capacity
+    }
+
     /// The entries of the file with this `identity`, which should change whenever its content does.
     pub fn for_file(&self, identity: impl Hash) -> FileCache {
-        let file = self.0.hashers.each_ref().map(|hasher| hasher.hash_one(&identity));
+        self.for_id(FileId(self.0.hashers.each_ref().map(|hasher| hasher.hash_one(&identity))))
+    }
+
+    /// The entries of the file with this [id](FileCache::id).
+    pub fn for_id(&self, file: FileId) -> FileCache {
         FileCache { cache: self.clone(), file }
     }
 }
@@ -106,9 +122,14 @@ impl FileCache {
         self.put_any(TypeId::of::<T>(), slot, Value { content, len });
     }
 
+    /// Which file it is for.
+    pub fn id(&self) -> FileId {
+        self.file
+    }
+
     /// The size of the whole cache.
     pub fn capacity(&self) -> u64 {
-        self.cache.0.capacity
+        self.cache.capacity()
     }
 
     // These are not generic, so that the library's code is compiled only in this crate.

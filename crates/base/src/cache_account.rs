@@ -55,7 +55,8 @@ impl CacheAccount {
         let len = len as u64;
         let allowance = capacity / if is_repeated { REPEATED_READ_DIVISOR } else { FIRST_READ_DIVISOR };
         let add = |admitted: u64| Some(admitted + len).filter(|&total| total <= allowance);
-        len <= capacity / LARGEST_PAGE_DIVISOR && self.admitted_bytes.fetch_update(Relaxed, Relaxed, add).is_ok()
+        len <= capacity / LARGEST_PAGE_DIVISOR
+            && self.admitted_bytes.fetch_update(Relaxed, Relaxed, add).is_ok()
     }
 
     /// Counts pages that came from the cache.

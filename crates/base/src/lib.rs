@@ -24,7 +24,7 @@ pub use annotations::{Annotation, Annotations};
 pub use arrow_types::{ArrowTypes, Strings};
 pub use budget::Budget;
 pub use buffer::{BufferMut, SharedBytes};
-pub use cache::{Cache, FileCache, Slot, WHOLE_FILE};
+pub use cache::{Cache, FileCache, FileId, Slot, WHOLE_FILE};
 pub use cache_account::CacheAccount;
 pub use error::{Error, ErrorKind, Result};
 pub use fetched::Fetched;

@@ -74,7 +74,8 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub(crate) fn read(&self) -> Metrics {
+    /// All counts so far.
+    pub fn read(&self) -> Metrics {
         let mut metrics = self.metrics.with(|metrics| metrics.clone());
         let traffic = self.account.traffic();
         metrics.bytes_read = traffic.bytes;

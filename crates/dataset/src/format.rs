@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::{Fields, SchemaRef, TimeUnit};
 use futures::future::BoxFuture;
-use pagehop_base::{Annotations, ArrowTypes, CacheAccount, Result, SharedMetrics};
+use pagehop_base::{Annotations, ArrowTypes, Cache, CacheAccount, Result, SharedMetrics};
 use pagehop_predicate::{Column, Domain, Filter, Test};
 use pagehop_row_ranges::RowSelection;
 use pagehop_storage::{Files, Location};
@@ -77,7 +77,7 @@ pub trait FormatFile: Any + Send + Sync {
 /// Reads single rows of a file from the cache alone. It does not keep the file open.
 pub trait CachedRows: Send + Sync {
     /// The `rows` at these positions, which rise, in that order. `None` if it takes a scan to read them.
-    fn take(&self, rows: &[u64], account: &CacheAccount) -> Option<Vec<RecordBatch>>;
+    fn take(&self, rows: &[u64], cache: &Cache, account: &CacheAccount) -> Option<Vec<RecordBatch>>;
 
     /// About how much memory this takes.
     fn memory_len(&self) -> usize;

@@ -38,13 +38,16 @@ pub use context::ScanContext;
 pub use cutting::{Layout, Packable, Share, pack};
 pub use executor::{Executor, Order, TaskSource, Worker};
 pub use filter::{BoundFilter, Condition};
-pub use format::{CachedRows, ClosedFile, FileBatches, FileBinding, FileFormat, FileRequest, FormatFile, SchemaKey};
+pub use format::{
+    CachedRows, ClosedFile, FileBatches, FileBinding, FileFormat, FileRequest, FormatFile, SchemaKey,
+};
 pub use measure::decoded_bytes;
 pub use options::{Query, ScanOptions};
 pub use parts::{overlapped, read_parts};
 pub use projection::Projection;
 pub use sequence::{FileTask, read_files};
 pub use shape::{
-    ColumnSource, Conversion, SchemaMapping, Shape, ShapedBatches, ShapedFile, ShapedRows, Shaper, TestedColumn,
+    ColumnSource, Conversion, SchemaMapping, Shape, ShapedBatches, ShapedFile, ShapedRows, Shaper,
+    TestedColumn,
 };
 pub use task::{Task, metered_task, task};

@@ -34,7 +34,11 @@ impl SeekTable {
 }
 
 /// The points after the page's start. There are none within lists, or in the delta encodings.
-pub(crate) fn find_seek_points(page: &mut DataPage, leaf: &Leaf, scratch: &mut Scratch) -> Result<Vec<SeekPoint>> {
+pub(crate) fn find_seek_points(
+    page: &mut DataPage,
+    leaf: &Leaf,
+    scratch: &mut Scratch,
+) -> Result<Vec<SeekPoint>> {
     if leaf.max_repetition > 0 {
         return Ok(Vec::new());
     }

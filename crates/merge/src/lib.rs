@@ -7,7 +7,8 @@
 //!    up each key.
 //! 2. [`Rules::fold`] takes the values of those records and gives one row for each key.
 //!
-//! Both follow the table's [`Rules`], which are its merge options, parsed once.
+//! Both follow the table's [`Rules`], which are its merge options, parsed once. For single keys, a [`KeySearch`]
+//! takes the place of the merger.
 //!
 //! ```
 //! use std::collections::BTreeMap;
@@ -57,6 +58,6 @@ mod record;
 mod rules;
 
 pub use fold::Folded;
-pub use merger::{KeyBatch, Merger, Step};
+pub use merger::{FoundVersion, KeyBatch, KeyBlock, KeySearch, Merger, SortKey, SoughtKeys, Step};
 pub use record::{Record, RowKind};
 pub use rules::Rules;

@@ -117,6 +117,14 @@ impl Rules {
         matches!(self.engine, Engine::Deduplicate | Engine::FirstRow)
     }
 
+    /// Whether the record with the highest sequence number is its key's result, whatever the others are.
+    pub fn highest_number_wins(&self) -> bool {
+        matches!(self.engine, Engine::Deduplicate)
+            && self.sequence_fields.is_empty()
+            && !self.is_lookup
+            && !self.ignore_delete
+    }
+
     /// The further columns that folding `wanted` needs: the ordering fields of sequence groups.
     pub fn also_needs(&self, wanted: &[String]) -> Vec<String> {
         match &self.engine {

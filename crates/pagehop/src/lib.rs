@@ -37,7 +37,7 @@ pub use pagehop_base::{Error, ErrorKind, Metrics, Result, SkipReason, Skipped, S
 pub use pagehop_dataset::folder::{DatasetFile, DatasetOptions};
 pub use pagehop_dataset::{BatchStream, Batches, ScanOptions, Task};
 #[cfg(feature = "paimon")]
-pub use pagehop_paimon::{DataFile, Retractions, Revision, Split, Table};
+pub use pagehop_paimon::{DataFile, Found, KeyLookup, Retractions, Revision, Split, Table};
 pub use pagehop_predicate::{Column, Comparison, Literal, Number, Predicate, PredicateError, col};
 pub use pagehop_row_ranges::Deletes;
 pub use pagehop_scan::ParquetFile;

@@ -57,7 +57,7 @@ pub(crate) struct Bucket {
 }
 
 /// Where a deletion vector is. See [`pagehop_paimon_format::DeletionEntry`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub(crate) struct DeletionVector {
     pub(crate) file: String,
     pub(crate) file_size: u64,

@@ -6,6 +6,7 @@
 //!  plan      manifests, pruned into parts: a file to read plainly, or runs to merge
 //!  Split     some parts, with all that a worker needs to read them
 //!  read      parts into batches
+//!  lookup    rows by their primary keys
 //!  verify    the metadata's claims against the data
 //! ```
 #![forbid(unsafe_code)]
@@ -30,6 +31,7 @@ pub use compaction::Retractions;
 pub use data_file::DataFile;
 pub use explain::{FileExplanation, TableExplanation};
 pub use history::{Revision, SnapshotSummary};
+pub use lookup::{Found, KeyLookup};
 pub use plan::Pruned;
 pub use split::Split;
 pub use table::{Table, open_table};

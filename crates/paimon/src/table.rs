@@ -17,6 +17,7 @@ use pagehop_storage::{Account, Files, Location, Storage};
 use crate::error::ErrorLocation;
 use crate::folders::FolderSearch;
 use crate::history::{CONCURRENT_READS, History, branch_folder};
+use crate::lookup::KeptLookups;
 use crate::plan::{Listing, Part, Plan, Pruner};
 use crate::query::{BoundQuery, FileSchemas};
 use crate::read::Reading;
@@ -38,6 +39,7 @@ pub(crate) struct State {
     pub(crate) schema: Arc<TableSchema>,
     pub(crate) snapshot: Option<Snapshot>,
     pub(crate) search: Arc<FolderSearch>,
+    pub(crate) lookups: KeptLookups,
     /// What opening cost, until a scan takes it over.
     opening: Arc<Account>,
 }
@@ -192,12 +194,24 @@ impl Table {
         limit: Option<u64>,
         rows: impl FnOnce(Arc<State>, ScanContext) -> F,
     ) -> Batches {
-        let account = Arc::new(self.0.opening.hand_over());
-        let context = ScanContext::new(self.0.files(account), budget, limit);
+        self.start_on(Account::default(), schema, budget, limit, rows)
+    }
+
+    /// The same, counted on `account`.
+    pub(crate) fn start_on<F: Future<Output = Result<Rows>> + Send + 'static>(
+        &self,
+        account: Account,
+        schema: SchemaRef,
+        budget: Budget,
+        limit: Option<u64>,
+        rows: impl FnOnce(Arc<State>, ScanContext) -> F,
+    ) -> Batches {
+        account.take_over(&self.0.opening);
+        let context = ScanContext::new(self.0.files(Arc::new(account)), budget, limit);
         let meter = context.meter();
-        let root = self.0.root.clone();
-        let rows =
-            stream::once(rows(self.0.clone(), context)).try_flatten().map(move |batch| batch.at(&root));
+        let table = self.0.clone();
+        let rows = stream::once(rows(self.0.clone(), context)).try_flatten();
+        let rows = rows.map(move |batch| batch.at(&table.root));
         batches(schema, meter.clone(), limited(rows.boxed(), limit, meter.metrics))
     }
 }
@@ -212,7 +226,15 @@ impl State {
         let opening = files.account().clone();
         let schema = Arc::new(schema);
         let search = Arc::new(FolderSearch::new(schema.clone()));
-        Ok(Self { storage, root, branch, schema, snapshot, search, opening })
+        Ok(Self { storage, root, branch, schema, snapshot, search, lookups: KeptLookups::default(), opening })
+    }
+
+    /// Whether both are one branch of one table, read in the same schema.
+    pub(crate) fn has_schema_of(&self, other: &Self) -> bool {
+        self.branch.as_str() == other.branch.as_str()
+            && self.schema.id == other.schema.id
+            && self.schema.fields == other.schema.fields
+            && self.schema.raw_options() == other.schema.raw_options()
     }
 
     pub(crate) fn files(&self, account: Arc<Account>) -> Files {

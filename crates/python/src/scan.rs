@@ -127,6 +127,8 @@ impl Scan {
             row_groups_skipped: metrics.row_groups_skipped.total(),
             pages_read: metrics.pages_read,
             pages_skipped: metrics.pages_skipped.total(),
+            cache_hits: metrics.cache_hits,
+            cache_misses: metrics.cache_misses,
         }
     }
 }
@@ -144,6 +146,8 @@ struct Counts {
     row_groups_skipped: u64,
     pages_read: u64,
     pages_skipped: u64,
+    cache_hits: u64,
+    cache_misses: u64,
 }
 
 /// One pass over a scan.

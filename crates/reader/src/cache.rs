@@ -83,7 +83,8 @@ impl ScanCache {
                 len += bytes.len();
             }
         }
-        let cached = CachedBounds { leaf: column.leaf.clone(), domain: column.domain, bounds: bounds.clone() };
+        let cached =
+            CachedBounds { leaf: column.leaf.clone(), domain: column.domain, bounds: bounds.clone() };
         self.file.put(chunk.slot(), Arc::new(cached), len);
     }
 
@@ -125,7 +126,11 @@ impl PageCache {
         }
         self.scan.account.count_hits(1);
         let page = cached.page.clone();
-        if self.decompresses && page.is_compressed() { Some(self.keep_page(offset, page)) } else { Some(page) }
+        if self.decompresses && page.is_compressed() {
+            Some(self.keep_page(offset, page))
+        } else {
+            Some(page)
+        }
     }
 
     /// Takes a page that has been read from the file, and gives it back in the form that is now the quickest to use.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use pagehop_base::{CacheAccount, FileCache};
+use pagehop_base::{Cache, CacheAccount, FileCache, FileId};
 use pagehop_decode::{DataPage, Dictionary, Scratch, WantedRows};
 use pagehop_read_plan::PageLocations;
 use pagehop_row_ranges::{GroupRow, Mask};
@@ -26,7 +26,7 @@ thread_local! {
 /// It fails without a cause. A scan of the same rows then either fills the cache or tells what is wrong.
 pub struct CachedRows {
     binding: Arc<Binding>,
-    cache: FileCache,
+    file: FileId,
     row_groups: Vec<Range<u64>>,
 }
 
@@ -50,11 +50,11 @@ struct Taking<'a> {
 
 impl CachedRows {
     /// `None` if `binding` has a filter, or does not believe indexes.
-    pub fn new(file: &FileMetadata, binding: Arc<Binding>, cache: FileCache) -> Option<Self> {
+    pub fn new(metadata: &FileMetadata, binding: Arc<Binding>, file: FileId) -> Option<Self> {
         if !binding.stages.is_empty() || !binding.use_indexes {
             return None;
         }
-        Some(Self { binding, cache, row_groups: file.row_groups().collect() })
+        Some(Self { binding, file, row_groups: metadata.row_groups().collect() })
     }
 
     /// About how much memory it takes, without the binding.
@@ -63,11 +63,12 @@ impl CachedRows {
     }
 
     /// The `rows` at these positions in the file, which rise, as a batch for each row group that has some.
-    pub fn take(&self, rows: &[u64], account: &CacheAccount) -> Option<Vec<RecordBatch>> {
+    pub fn take(&self, rows: &[u64], cache: &Cache, account: &CacheAccount) -> Option<Vec<RecordBatch>> {
         debug_assert!(rows.is_sorted_by(|row, next| row < next));
+        let cache = &cache.for_id(self.file);
         SCRATCH.with_borrow_mut(|scratch| {
             let scratch = scratch.get_or_insert_with(|| Scratch::new(self.binding.cpu));
-            let mut taking = Taking { cache: &self.cache, scratch, one_row: Mask::filled(true, 1), hits: 0 };
+            let mut taking = Taking { cache, scratch, one_row: Mask::filled(true, 1), hits: 0 };
             let batches = self.take_by_group(rows, &mut taking)?;
             account.count_hits(taking.hits);
             Some(batches)
@@ -83,7 +84,11 @@ impl CachedRows {
 
             let mut leaves = Vec::with_capacity(self.binding.columns.len());
             for column in &self.binding.columns {
-                leaves.push(taking.leaf(&self.binding, column, GroupRows { group, start, rows: in_group })?);
+                leaves.push(taking.leaf(
+                    &self.binding,
+                    column,
+                    GroupRows { group, start, rows: in_group },
+                )?);
             }
             let row_numbers = || in_group.iter().map(|&row| row as i64).collect();
             batches.push(assemble(&self.binding, &leaves, in_group.len(), row_numbers).ok()?);
@@ -132,7 +137,8 @@ impl Taking<'_> {
             return None;
         }
         let leaf = &column.stored.leaf;
-        let page = DataPage::new(cached.page.clone(), entry.ordinal, entry.rows.start, leaf, self.scratch).ok()?;
+        let page =
+            DataPage::new(cached.page.clone(), entry.ordinal, entry.rows.start, leaf, self.scratch).ok()?;
         if page.rows_touched() != entry.rows {
             return None;
         }

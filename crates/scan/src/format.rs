@@ -8,10 +8,10 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use pagehop_base::{Annotations, ArrowTypes, Budget, CacheAccount, Result};
+use pagehop_base::{Annotations, ArrowTypes, Budget, Cache, CacheAccount, Result};
 use pagehop_dataset::{
-    CachedRows, ClosedFile, FileBatches, FileBinding, FileFormat, FileRequest, FormatFile, Layout, ScanContext,
-    SchemaKey, ShapedFile,
+    CachedRows, ClosedFile, FileBatches, FileBinding, FileFormat, FileRequest, FormatFile, Layout,
+    ScanContext, SchemaKey, ShapedFile,
 };
 use pagehop_predicate::{Column, Domain, Filter};
 use pagehop_reader::{Binding, FileMetadata, Request, RowGroupExplanation};
@@ -120,8 +120,8 @@ impl FormatFile for OpenFile {
     }
 
     fn cached_rows(&self, binding: &dyn FileBinding) -> Option<Box<dyn CachedRows>> {
-        let cache = self.object.cache()?.clone();
-        let rows = pagehop_reader::CachedRows::new(&self.metadata, own_binding(binding), cache)?;
+        let file = self.object.cache()?.id();
+        let rows = pagehop_reader::CachedRows::new(&self.metadata, own_binding(binding), file)?;
         Some(Box::new(ParquetRows(rows)))
     }
 
@@ -133,8 +133,8 @@ impl FormatFile for OpenFile {
 struct ParquetRows(pagehop_reader::CachedRows);
 
 impl CachedRows for ParquetRows {
-    fn take(&self, rows: &[u64], account: &CacheAccount) -> Option<Vec<RecordBatch>> {
-        self.0.take(rows, account)
+    fn take(&self, rows: &[u64], cache: &Cache, account: &CacheAccount) -> Option<Vec<RecordBatch>> {
+        self.0.take(rows, cache, account)
     }
 
     fn memory_len(&self) -> usize {

@@ -18,6 +18,8 @@ const COUNTERS: [(&str, ReadCounter); 12] = [
     ("row_groups_skipped", |metrics| skipped_within_split(&metrics.row_groups_skipped)),
     ("pages_read", |metrics| metrics.pages_read),
     ("pages_skipped", |metrics| skipped_within_split(&metrics.pages_skipped)),
+    ("cache_hits", |metrics| metrics.cache_hits),
+    ("cache_misses", |metrics| metrics.cache_misses),
     ("rows_deleted", |metrics| metrics.rows_skipped.by(SkipReason::Deletes)),
     ("rows_superseded", |metrics| metrics.rows_skipped.by(SkipReason::Merge)),
     ("rows_skipped_by_file_index", |metrics| metrics.rows_skipped.by(SkipReason::FileIndex)),

@@ -8,7 +8,7 @@ use arrow_array::{
 };
 use arrow_schema::{DataType, SchemaRef};
 use arrow_select::filter::filter_record_batch;
-use pagehop_base::{CacheAccount, Error, Result, SharedMetrics, SkipReason};
+use pagehop_base::{Cache, CacheAccount, Error, Result, SharedMetrics, SkipReason};
 use pagehop_row_ranges::{RowRanges, RowSelection};
 
 use super::SchemaMapping;
@@ -81,8 +81,8 @@ pub struct ShapedRows {
 }
 
 impl CachedRows for ShapedRows {
-    fn take(&self, rows: &[u64], account: &CacheAccount) -> Option<Vec<RecordBatch>> {
-        let mut batches = self.rows.take(rows, account)?;
+    fn take(&self, rows: &[u64], cache: &Cache, account: &CacheAccount) -> Option<Vec<RecordBatch>> {
+        let mut batches = self.rows.take(rows, cache, account)?;
         for batch in &mut batches {
             self.shaping.check(batch).ok()?;
             *batch = self.shaping.returned(batch).ok()?;

@@ -64,7 +64,9 @@ enum Encoded {
 pub(crate) enum Bookmark {
     /// The index is enough.
     Index,
-    PlainStrings { at: usize },
+    PlainStrings {
+        at: usize,
+    },
     Runs(Hybrid),
 }
 

@@ -99,6 +99,12 @@ impl BatchEncoder {
         matches!(self.keys, KeyEncoder::Packed(_))
     }
 
+    /// Encodes keys in any order. There is at least one.
+    pub(super) fn encode_keys(&self, columns: &[ArrayRef], run: u16) -> Result<Keys> {
+        let columns = conform(columns, &self.key_types)?;
+        self.keys.encode(&columns, columns[0].len(), run)
+    }
+
     /// Encodes the batch that follows `previous` in `run`. An empty one gives `None`.
     pub(super) fn encode(&self, batch: KeyBatch, run: u16, previous: &Batch) -> Result<Option<Batch>> {
         check_lengths(&batch)?;
@@ -106,9 +112,8 @@ impl BatchEncoder {
             return Ok(None);
         }
         check_system_columns(&batch)?;
-        let key_columns = conform(&batch.keys, &self.key_types)?;
+        let keys = self.encode_keys(&batch.keys, run)?;
         let sequence_columns = conform(&batch.sequence_fields, &self.sequence_types)?;
-        let keys = self.keys.encode(&key_columns, batch.rows.len(), run)?;
         let sequence_fields = match &self.sequence_fields {
             Some(encoder) => Some(encoder.encode(&sequence_columns)?),
             None => None,

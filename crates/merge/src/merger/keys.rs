@@ -1,5 +1,7 @@
 //! Turns key columns into [`Head`]s, which compare as the keys do.
 
+use std::cmp::Ordering;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::Decimal128Type;
 use arrow_array::{Array, ArrayRef};
@@ -40,6 +42,28 @@ impl Keys {
     /// The key at `index`, comparable with those of other batches and runs.
     pub(super) fn get(&self, index: usize) -> (u128, &[u8]) {
         (self.heads[index].key(), self.tie_breaker(index))
+    }
+
+    /// The index of this key, if they rise.
+    pub(super) fn find(&self, bits: u128, tie_breaker: &[u8]) -> Option<usize> {
+        let rows = &self.heads[..self.heads.len() - 1];
+        let mut candidates = rows.partition_point(|head| head.key() < bits)..rows.len();
+        if self.whole.is_none() {
+            return (rows.get(candidates.start)?.key() == bits).then_some(candidates.start);
+        }
+        while !candidates.is_empty() {
+            let middle = candidates.start.midpoint(candidates.end);
+            match self.get(middle).cmp(&(bits, tie_breaker)) {
+                Ordering::Less => candidates.start = middle + 1,
+                Ordering::Equal => return Some(middle),
+                Ordering::Greater => candidates.end = middle,
+            }
+        }
+        None
+    }
+
+    pub(super) fn memory_len(&self) -> usize {
+        size_of_val(&self.heads[..]) + self.whole.as_ref().map_or(0, Rows::size)
     }
 
     /// The first row whose key is not above the one before it.

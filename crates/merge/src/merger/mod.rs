@@ -17,6 +17,7 @@ mod batch;
 mod head;
 mod keys;
 mod run;
+mod search;
 mod tree;
 mod versions;
 
@@ -27,6 +28,7 @@ use self::batch::BatchEncoder;
 pub use self::batch::KeyBatch;
 use self::head::Head;
 use self::run::{Run, head_order};
+pub use self::search::{FoundVersion, KeyBlock, KeySearch, SortKey, SoughtKeys};
 use self::tree::LoserTree;
 use self::versions::Version;
 use crate::error::{SavedError, refusal};

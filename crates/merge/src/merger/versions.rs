@@ -22,6 +22,27 @@ pub(super) struct Version {
     pub(super) starts_key: bool,
 }
 
+/// What has the rest of a [`Version`], at its index.
+pub(super) trait VersionSource {
+    fn sequence_fields(&self, index: usize) -> Option<Row<'_>>;
+    fn level(&self) -> i32;
+    fn row(&self, index: usize) -> u64;
+}
+
+impl VersionSource for Run {
+    fn sequence_fields(&self, index: usize) -> Option<Row<'_>> {
+        Some(self.batch.sequence_fields.as_ref()?.row(index))
+    }
+
+    fn level(&self) -> i32 {
+        self.batch.level
+    }
+
+    fn row(&self, index: usize) -> u64 {
+        self.batch.rows[index] as u64
+    }
+}
+
 impl Version {
     /// Orders by sequence number, and then retracts before adds.
     fn rank(self) -> i128 {
@@ -29,24 +50,23 @@ impl Version {
     }
 
     /// Orders from oldest to newest: by the table's sequence fields, if it has any, and then by rank.
-    fn compare(self, other: Self, runs: &[Run]) -> Ordering {
+    fn compare(self, other: Self, runs: &[impl VersionSource]) -> Ordering {
         let by_fields = self.sequence_fields(runs).cmp(&other.sequence_fields(runs));
         by_fields.then(self.rank().cmp(&other.rank()))
     }
 
-    fn sequence_fields(self, runs: &[Run]) -> Option<Row<'_>> {
-        let fields = runs[usize::from(self.run)].batch.sequence_fields.as_ref()?;
-        Some(fields.row(self.index as usize))
+    fn sequence_fields(self, runs: &[impl VersionSource]) -> Option<Row<'_>> {
+        runs[usize::from(self.run)].sequence_fields(self.index as usize)
     }
 
-    fn level(self, runs: &[Run]) -> i32 {
-        runs[usize::from(self.run)].batch.level
+    fn level(self, runs: &[impl VersionSource]) -> i32 {
+        runs[usize::from(self.run)].level()
     }
 
     /// The version as the only record of its key.
-    fn to_result(self, runs: &[Run]) -> Record {
+    fn to_result(self, runs: &[impl VersionSource]) -> Record {
         Record {
-            row: runs[usize::from(self.run)].batch.rows[self.index as usize] as u64,
+            row: runs[usize::from(self.run)].row(self.index as usize),
             sequence_number: self.sequence_number,
             run: self.run.into(),
             kind: self.kind,
@@ -59,15 +79,11 @@ impl Version {
 /// Emits the records of `versions`, which holds whole keys and is left in disorder.
 pub(super) fn resolve(
     rules: &Rules,
-    runs: &[Run],
+    runs: &[impl VersionSource],
     versions: &mut [Version],
     out: &mut Vec<Record>,
 ) -> Result<()> {
-    let highest_number_wins = matches!(rules.engine, Engine::Deduplicate)
-        && rules.sequence_fields().is_empty()
-        && !rules.is_lookup()
-        && !rules.ignore_delete;
-    if highest_number_wins {
+    if rules.highest_number_wins() {
         out.extend(keep_highest_numbers(versions).iter().map(|winner| winner.to_result(runs)));
         return Ok(());
     }
@@ -101,7 +117,12 @@ fn keep_highest_numbers(versions: &mut [Version]) -> &[Version] {
 }
 
 /// Emits the records of one key that has several versions.
-fn resolve_key(rules: &Rules, runs: &[Run], versions: &mut [Version], out: &mut Vec<Record>) -> Result<()> {
+fn resolve_key(
+    rules: &Rules,
+    runs: &[impl VersionSource],
+    versions: &mut [Version],
+    out: &mut Vec<Record>,
+) -> Result<()> {
     versions.sort_by(|a, b| a.compare(*b, runs));
     let max_level = max_level_taking_part(rules, runs, versions);
     let taking_part =
@@ -133,7 +154,7 @@ fn resolve_key(rules: &Rules, runs: &[Run], versions: &mut [Version], out: &mut 
 }
 
 /// In a lookup table, a version above level 0 already contains those of all higher levels, which take no part.
-fn max_level_taking_part(rules: &Rules, runs: &[Run], versions: &[Version]) -> Option<i32> {
+fn max_level_taking_part(rules: &Rules, runs: &[impl VersionSource], versions: &[Version]) -> Option<i32> {
     if !rules.is_lookup() {
         return None;
     }

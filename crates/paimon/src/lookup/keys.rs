@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::DataType;
+use arrow_select::filter::filter;
 use pagehop_base::{Error, Result, Strings};
 use pagehop_paimon_format::{BucketFunction, BucketHash, Field, TableSchema, Value, values_of};
 use pagehop_predicate::{Domain, Literal, Predicate, col};
@@ -12,14 +13,121 @@ use pagehop_predicate::{Domain, Literal, Predicate, col};
 use crate::data_file::{Bucket, Tuple};
 use crate::query::arrow_field;
 
-/// Distinct primary keys.
-pub(super) struct Keys {
-    /// The columns of the primary key, partition columns included.
-    fields: Vec<Field>,
-    all: HashSet<Tuple>,
+/// The columns of a table's primary key, partition columns included, with their Arrow types.
+pub(super) struct KeyColumns(Vec<(String, DataType)>);
+
+/// Primary keys as a caller has given them, in the table's types.
+pub(super) struct SoughtKeys {
+    pub(super) columns: Vec<ArrayRef>,
+    /// The same by rows.
+    pub(super) tuples: Vec<Tuple>,
+}
+
+impl KeyColumns {
+    pub(super) fn of(schema: &TableSchema) -> Result<Self> {
+        if schema.primary_keys.is_empty() {
+            return Err(Error::invalid("the table has no primary key to look up"));
+        }
+        let mut columns = Vec::new();
+        for field in primary_key(schema) {
+            columns.push((field.name.clone(), arrow_field(field, Strings::Utf8)?.data_type().clone()));
+        }
+        Ok(Self(columns))
+    }
+
+    /// `batch` has a column for each of the key's, by name.
+    pub(super) fn read(&self, batch: &RecordBatch) -> Result<SoughtKeys> {
+        if u32::try_from(batch.num_rows()).is_err() {
+            return Err(Error::limit("a lookup takes at most four billion keys"));
+        }
+        let mut columns = Vec::with_capacity(self.0.len());
+        for (name, data_type) in &self.0 {
+            let Some(given) = batch.column_by_name(name) else {
+                return Err(Error::invalid("the keys lack this column").in_column(name));
+            };
+            columns.push(cast_exactly(given, data_type).map_err(|error| error.in_column(name))?);
+        }
+        Ok(SoughtKeys { tuples: rows_as_tuples(&columns)?, columns })
+    }
+}
+
+impl SoughtKeys {
+    /// The same without repeats.
+    pub(super) fn distinct(self) -> Result<Self> {
+        if self.tuples.len() < 2 {
+            return Ok(self);
+        }
+        let mut seen = HashSet::new();
+        let is_first: BooleanArray = self.tuples.iter().map(|key| Some(seen.insert(key))).collect();
+        let mut columns = Vec::with_capacity(self.columns.len());
+        for column in &self.columns {
+            columns.push(filter(column, &is_first).map_err(Error::from_arrow)?);
+        }
+        Ok(Self { tuples: rows_as_tuples(&columns)?, columns })
+    }
+}
+
+/// Which parts of a primary key tell its partition, its bucket, and its place in that.
+pub(super) struct KeyParts {
     /// Which of a partition's columns belong to the key. Under cross-partition updates, not all do.
     partition_columns: Vec<usize>,
-    /// By the values of those columns, so that no bucket has to go through the keys of other partitions.
+    /// Where those are in the key.
+    partition_positions: Vec<usize>,
+    /// With the positions of the bucket key. `None` if a key's bucket cannot be told.
+    bucketing: Option<(BucketFunction, Vec<usize>)>,
+    /// Where the columns are by which files are sorted.
+    pub(super) sorted_positions: Vec<usize>,
+}
+
+impl KeyParts {
+    /// Without `use_indexes`, a key may be in any bucket.
+    pub(super) fn new(schema: &TableSchema, use_indexes: bool) -> Self {
+        let position_in_key = |field: &Field| primary_key(schema).position(|key| key.id == field.id);
+        let mut partition_columns = Vec::new();
+        let mut partition_positions = Vec::new();
+        for (column, field) in schema.partition_fields().into_iter().enumerate() {
+            if let Some(position) = position_in_key(field) {
+                partition_columns.push(column);
+                partition_positions.push(position);
+            }
+        }
+        let function = BucketFunction::of(schema).filter(|_| use_indexes);
+        let bucket_key_positions = schema.bucket_key_fields().into_iter().map(position_in_key).collect();
+        Self {
+            partition_columns,
+            partition_positions,
+            bucketing: function.zip(bucket_key_positions),
+            sorted_positions: schema.key_fields().into_iter().filter_map(position_in_key).collect(),
+        }
+    }
+
+    /// Those of a partition's values that its keys have too.
+    pub(super) fn of_partition(&self, partition: &Tuple) -> Tuple {
+        project(partition, &self.partition_columns)
+    }
+
+    /// The same values, taken from a key.
+    pub(super) fn partition_of_key(&self, key: &Tuple) -> Tuple {
+        project(key, &self.partition_positions)
+    }
+
+    /// `None` if the key's bucket cannot be told.
+    pub(super) fn hash(&self, key: &Tuple) -> Option<BucketHash> {
+        let (function, positions) = self.bucketing.as_ref()?;
+        function.hash(&project(key, positions))
+    }
+}
+
+fn primary_key(schema: &TableSchema) -> impl Iterator<Item = &Field> {
+    schema.primary_keys.iter().filter_map(|name| schema.field(name))
+}
+
+/// Distinct primary keys, for a filtered scan.
+pub(super) struct Keys {
+    fields: Vec<Field>,
+    parts: KeyParts,
+    all: HashSet<Tuple>,
+    /// So that no bucket has to go through the keys of other partitions.
     by_partition: HashMap<Tuple, Vec<HashedKey>>,
 }
 
@@ -30,42 +138,15 @@ struct HashedKey {
 }
 
 impl Keys {
-    /// `batch` has a column for each of the key's, by name. Without `use_indexes`, a key may be in any bucket.
-    pub(super) fn new(batch: &RecordBatch, schema: &TableSchema, use_indexes: bool) -> Result<Self> {
-        if schema.primary_keys.is_empty() {
-            return Err(Error::invalid("the table has no primary key to look up"));
-        }
-        let fields: Vec<_> =
-            schema.primary_keys.iter().filter_map(|name| schema.field(name)).cloned().collect();
-        let mut columns = Vec::with_capacity(fields.len());
-        for field in &fields {
-            columns.push(key_column(batch, field).map_err(|error| error.in_column(&field.name))?);
-        }
-        let all: HashSet<_> = rows_as_tuples(&columns)?.into_iter().collect();
-
-        let position_in_key = |field: &Field| fields.iter().position(|key| key.id == field.id);
-        let mut partition_columns = Vec::new();
-        let mut partition_positions = Vec::new();
-        for (column, field) in schema.partition_fields().into_iter().enumerate() {
-            if let Some(position) = position_in_key(field) {
-                partition_columns.push(column);
-                partition_positions.push(position);
-            }
-        }
-        let function = BucketFunction::of(schema).filter(|_| use_indexes);
-        let bucket_key_positions: Option<Vec<_>> =
-            schema.bucket_key_fields().into_iter().map(position_in_key).collect();
-
+    pub(super) fn new(keys: &[Tuple], schema: &TableSchema, use_indexes: bool) -> Self {
+        let parts = KeyParts::new(schema, use_indexes);
+        let all: HashSet<_> = keys.iter().cloned().collect();
         let mut by_partition: HashMap<Tuple, Vec<HashedKey>> = HashMap::new();
         for key in &all {
-            let hash = match (&function, &bucket_key_positions) {
-                (Some(function), Some(positions)) => function.hash(&project(key, positions)),
-                _ => None,
-            };
-            let partition = project(key, &partition_positions);
-            by_partition.entry(partition).or_default().push(HashedKey { values: key.clone(), hash });
+            let hashed = HashedKey { values: key.clone(), hash: parts.hash(key) };
+            by_partition.entry(parts.partition_of_key(key)).or_default().push(hashed);
         }
-        Ok(Self { fields, all, partition_columns, by_partition })
+        Self { fields: primary_key(schema).cloned().collect(), parts, all, by_partition }
     }
 
     pub(super) fn contains(&self, key: &Tuple) -> bool {
@@ -96,7 +177,7 @@ impl Keys {
     }
 
     fn in_bucket(&self, bucket: &Bucket) -> Vec<&Tuple> {
-        let partition = project(&bucket.partition, &self.partition_columns);
+        let partition = self.parts.of_partition(&bucket.partition);
         let Some(keys) = self.by_partition.get(&partition) else { return Vec::new() };
         let may_be_here = |key: &&HashedKey| match (key.hash, bucket.of) {
             (Some(hash), Some(of)) => hash.bucket(of) == bucket.number,
@@ -106,21 +187,16 @@ impl Keys {
     }
 }
 
-fn project(tuple: &Tuple, positions: &[usize]) -> Tuple {
+pub(super) fn project(tuple: &Tuple, positions: &[usize]) -> Tuple {
     positions.iter().map(|&position| tuple[position].clone()).collect()
-}
-
-/// The column of `batch` that holds `field`, in the type of that field.
-fn key_column(batch: &RecordBatch, field: &Field) -> Result<ArrayRef> {
-    let Some(given) = batch.column_by_name(&field.name) else {
-        return Err(Error::invalid("the keys lack this column"));
-    };
-    cast_exactly(given, arrow_field(field, Strings::Utf8)?.data_type())
 }
 
 /// A cast that rounds would find the row of another key.
 fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     let from = array.data_type();
+    if from == to {
+        return Ok(array.clone());
+    }
     let options = CastOptions { safe: false, ..CastOptions::default() };
     let converted = cast_with_options(array, to, &options).map_err(Error::invalid)?;
     let restored = cast_with_options(&converted, from, &options).map_err(Error::invalid)?;
@@ -132,7 +208,8 @@ fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
 
 pub(super) fn rows_as_tuples(columns: &[ArrayRef]) -> Result<Vec<Tuple>> {
     let row_count = columns.first().map_or(0, |column| column.len());
-    let mut tuples = vec![Tuple::new(); row_count];
+    let mut tuples = Vec::new();
+    tuples.resize_with(row_count, || Tuple::with_capacity(columns.len()));
     for column in columns {
         for (tuple, value) in tuples.iter_mut().zip(values_of(column)?) {
             tuple.push(value);

@@ -78,9 +78,7 @@ impl Plan {
             self.add_plain(bucket, pruner);
             return;
         }
-        // In these tables a compaction hides or drops a key's other versions, whatever their level.
-        let is_settled = |Candidate { file, .. }: &Candidate| file.level() > 0 && !file.stored.may_retract;
-        if (pruner.has_vectors() || rules.is_first_row()) && bucket.iter().all(is_settled) {
+        if needs_no_merge(&bucket, pruner) {
             self.add_plain(bucket, pruner);
             return;
         }
@@ -143,4 +141,12 @@ impl Plan {
             self.pruned.files_by_limit += part.files().count() as u64;
         }
     }
+}
+
+/// Whether a bucket of a primary-key table holds each key once, even where its files overlap.
+pub(crate) fn needs_no_merge(bucket: &[Candidate], pruner: &Pruner) -> bool {
+    // In these tables a compaction hides or drops a key's other versions, whatever their level.
+    let is_first_row = pruner.bound.rules.as_ref().is_some_and(|rules| rules.is_first_row());
+    let is_settled = |Candidate { file, .. }: &Candidate| file.level() > 0 && !file.stored.may_retract;
+    (pruner.has_vectors() || is_first_row) && bucket.iter().all(is_settled)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::try_join;
-use pagehop_base::{Error, ErrorKind, Result, SkipReason};
+use pagehop_base::{Error, ErrorKind, Result, SkipReason, WHOLE_FILE};
 use pagehop_dataset::{FileFormat, FileTask, FormatFile, ScanContext, ShapedBatches, ShapedFile, Share};
 use pagehop_paimon_format::{FileIndex, TableSchema, read_deletion_vector};
 use pagehop_row_ranges::{FileRow, RowSelection};
@@ -15,7 +15,7 @@ use super::avro::AvroFile;
 use super::mapping::FieldIdMapping;
 use super::shapes::{FileShape, Purpose, Shapes};
 use super::{file_index, indexed_rows};
-use crate::data_file::StoredFile;
+use crate::data_file::{DeletionVector, StoredFile};
 use crate::error::{ErrorLocation, or_expired};
 use crate::query::schema_of;
 
@@ -45,6 +45,13 @@ pub(crate) struct OpenedFile {
     /// How many rows the index leaves, if it narrows them.
     pub(crate) indexed_rows: Option<u64>,
     pub(crate) deleted_rows: u64,
+}
+
+impl OpenedFile {
+    /// Starts to read. It may stop after `limit` rows.
+    pub(super) fn scan(self, limit: Option<u64>, context: &ScanContext) -> Result<ShapedBatches> {
+        Ok(self.shaped.scan(limit, context)?.explaining_errors(explain_read_error))
+    }
 }
 
 impl DataFileTask {
@@ -92,14 +99,14 @@ impl DataFileTask {
             selection.keep((FileRow(0)..FileRow(end)).into(), SkipReason::Ranges);
         }
         if !deleted.is_empty() {
-            selection.exclude(deleted.into(), SkipReason::Deletes);
+            selection.exclude(Arc::unwrap_or_clone(deleted).into(), SkipReason::Deletes);
         }
         if let Some(indexed) = indexed {
             keep_indexed(&mut selection, indexed, file.rows);
         }
 
         let schema_id = stored.id;
-        let mapping = Arc::new(FieldIdMapping::new(shape.clone(), file, stored, opened.clone()));
+        let mapping = Arc::new(FieldIdMapping::new(shape.clone(), file, stored, opened.schema_key().fields));
         let shaped = shape.shaper.shape(opened, mapping, selection).map_err(|error| {
             // The query fits the table's schema, so it is the file that lacks a column.
             if error.kind() == ErrorKind::InvalidArgument {
@@ -110,10 +117,10 @@ impl DataFileTask {
         Ok(OpenedFile { shaped, indexed_rows, deleted_rows })
     }
 
-    async fn load_deletion_vector(&self, files: &Files) -> Result<RoaringTreemap> {
+    async fn load_deletion_vector(&self, files: &Files) -> Result<Arc<RoaringTreemap>> {
         match self.rows {
             WantedRows::Live(_) => deleted_rows(&self.file, files).await,
-            WantedRows::OfMerge { .. } => Ok(RoaringTreemap::new()),
+            WantedRows::OfMerge { .. } => Ok(Arc::default()),
         }
     }
 
@@ -154,8 +161,7 @@ impl FileTask for DataFileTask {
             WantedRows::OfMerge { uncounted, .. } => uncounted,
         };
         let opened = self.open(&context.files).await?;
-        let batches = opened.shaped.scan(limit, &context)?;
-        Ok(batches.not_counting_rows(uncounted).explaining_errors(explain_read_error))
+        Ok(opened.scan(limit, &context)?.not_counting_rows(uncounted))
     }
 }
 
@@ -192,8 +198,20 @@ fn keep_indexed(selection: &mut RowSelection, indexed: RoaringBitmap, file_rows:
 }
 
 /// The rows that a file's deletion vector hides.
-pub(crate) async fn deleted_rows(file: &StoredFile, files: &Files) -> Result<RoaringTreemap> {
-    let Some(vector) = &file.vector else { return Ok(RoaringTreemap::new()) };
+pub(crate) async fn deleted_rows(file: &StoredFile, files: &Files) -> Result<Arc<RoaringTreemap>> {
+    let Some(vector) = &file.vector else { return Ok(Arc::default()) };
+    let Some(cache) = files.cache() else { return read_vector(vector, file, files).await.map(Arc::new) };
+    // It is cached with all that it was checked against.
+    let cache = cache.for_file((&**vector, file.rows));
+    if let Some(rows) = cache.get(WHOLE_FILE) {
+        return Ok(rows);
+    }
+    let rows = Arc::new(read_vector(vector, file, files).await?);
+    cache.put(WHOLE_FILE, rows.clone(), rows.serialized_size());
+    Ok(rows)
+}
+
+async fn read_vector(vector: &DeletionVector, file: &StoredFile, files: &Files) -> Result<RoaringTreemap> {
     let read = |location: Location| async move {
         let location = location.with_size(vector.file_size).immutable();
         let bytes = files.read_range(&location, vector.bytes.clone()).await.at(&location)?;

@@ -8,9 +8,9 @@ use std::sync::{Arc, OnceLock};
 use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int8Type;
-use arrow_schema::{DataType, FieldRef, TimeUnit};
+use arrow_schema::{DataType, FieldRef, Fields, TimeUnit};
 use pagehop_base::{Error, Result};
-use pagehop_dataset::{ColumnSource, FormatFile, SchemaMapping, TestedColumn};
+use pagehop_dataset::{ColumnSource, SchemaMapping, TestedColumn};
 use pagehop_paimon_format::{Field, TableSchema, Value, repeat};
 use pagehop_predicate::{Column, Key, col};
 
@@ -27,8 +27,9 @@ pub(super) struct FieldIdMapping {
     file: Arc<StoredFile>,
     /// The schema that the file was written in.
     stored: Arc<TableSchema>,
-    opened: Arc<dyn FormatFile>,
-    /// The columns that it really has. Only the first file of a schema is asked for them.
+    /// The columns that it really has.
+    fields: Fields,
+    /// The same by name. Only the first file of a schema is asked for them.
     columns: OnceLock<FileColumns>,
 }
 
@@ -37,14 +38,14 @@ impl FieldIdMapping {
         shape: Arc<FileShape>,
         file: Arc<StoredFile>,
         stored: Arc<TableSchema>,
-        opened: Arc<dyn FormatFile>,
+        fields: Fields,
     ) -> Self {
-        Self { shape, file, stored, opened, columns: OnceLock::new() }
+        Self { shape, file, stored, fields, columns: OnceLock::new() }
     }
 
     fn columns(&self) -> &FileColumns {
         let case_sensitive = self.shape.schema.options().case_sensitive;
-        self.columns.get_or_init(|| FileColumns::new(&self.opened.schema_key().fields, case_sensitive))
+        self.columns.get_or_init(|| FileColumns::new(&self.fields, case_sensitive))
     }
 
     fn partition_number(&self, column: &Field) -> Option<usize> {

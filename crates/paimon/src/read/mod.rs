@@ -7,6 +7,7 @@ mod file_index;
 mod ignoring;
 mod mapping;
 mod merge;
+mod searched;
 mod shapes;
 
 use std::sync::Arc;
@@ -17,7 +18,8 @@ use pagehop_dataset::{Order, Packable, Rows, ScanContext, overlapped, read_files
 
 pub(crate) use self::file::{DataFileTask, deleted_rows};
 pub(crate) use self::file_index::{indexed_rows, load as load_index};
-pub(crate) use self::merge::{Ordered, SequenceNumbers, folder_of};
+pub(crate) use self::merge::{FoldedOutput, Ordered, SequenceNumbers, are_ordered_by_file, folder_of};
+pub(crate) use self::searched::{FileSearch, SearchedFile};
 pub(crate) use self::shapes::{Purpose, Shapes};
 use crate::plan::Part;
 use crate::query::{BoundQuery, FileSchemas};

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow_schema::{DataType, Field as ArrowField, Schema, TimeUnit};
+use arrow_schema::{DataType, Field as ArrowField, Schema, SchemaRef, TimeUnit};
 use pagehop_base::{ArrowTypes, Error, Result, Strings};
 use pagehop_dataset::{BoundFilter, Condition, Shape, Shaper};
 use pagehop_paimon_format::{Field, TableSchema};
@@ -52,8 +52,15 @@ pub(crate) struct FileShape {
     pub(super) file_schemas: Arc<FileSchemas>,
 }
 
+impl FileShape {
+    /// The schema of its batches.
+    pub(super) fn arrow(&self) -> &SchemaRef {
+        &self.shaper.target().schema
+    }
+}
+
 impl Shapes {
-    pub(super) fn new(bound: Arc<BoundQuery>, schemas: Arc<FileSchemas>) -> Self {
+    pub(crate) fn new(bound: Arc<BoundQuery>, schemas: Arc<FileSchemas>) -> Self {
         Self { bound, schemas, made: Mutex::default() }
     }
 

@@ -85,7 +85,9 @@ impl Window {
             let mut bytes = chunk.layout.bytes.clone();
             let mut first_row = 0;
             if chunk.learned.is_some() {
-                let Some(rest) = chunk.unlearned().filter(|rest| rest.first_row.0 < wanted_end) else { continue };
+                let Some(rest) = chunk.unlearned().filter(|rest| rest.first_row.0 < wanted_end) else {
+                    continue;
+                };
                 bytes.start = rest.offset;
                 first_row = rest.first_row.0;
             }

@@ -175,7 +175,8 @@ fn plan_chunks(scan: &Scan, group: usize, selection: &Selection, pruned: Vec<Pru
     let wants_few_rows = is_lookup(selection);
     let mut chunks = Vec::with_capacity(pruned.len());
     for (chunk, column) in pruned.into_iter().zip(&scan.binding.columns) {
-        let pages = cache.map(|cache| cache.pages_of(ChunkId::new(group, column.stored.index), wants_few_rows));
+        let pages =
+            cache.map(|cache| cache.pages_of(ChunkId::new(group, column.stored.index), wants_few_rows));
         chunks.push(ChunkPlan::new(chunk, selection, pages));
     }
     chunks

@@ -286,7 +286,9 @@ impl Pruning {
         let Some(cache) = &self.scan.cache else { return false };
         let Some(locations) = cache.offset_index(self.chunk_id(column)) else { return false };
         if wants_bounds {
-            let Some(bounds) = cache.page_bounds(self.chunk_id(column), self.stored(column)) else { return false };
+            let Some(bounds) = cache.page_bounds(self.chunk_id(column), self.stored(column)) else {
+                return false;
+            };
             self.chunks[column].page_bounds = Some(bounds);
         }
         self.chunks[column].locations = Some(locations);

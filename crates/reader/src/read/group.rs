@@ -29,7 +29,8 @@ impl GroupReader {
     pub(super) fn new(plan: Arc<GroupPlan>) -> Result<Self> {
         let scan = &plan.scan;
         let returned = &scan.binding.columns[..scan.binding.output_columns];
-        let collectors = returned.iter().map(|column| collector(&scan.binding, column)).collect::<Result<_>>()?;
+        let collectors =
+            returned.iter().map(|column| collector(&scan.binding, column)).collect::<Result<_>>()?;
         let batch_bytes = scan.budget().batch_bytes();
         let sizer = BatchSizer::new(scan, batch_bytes);
 
@@ -111,7 +112,8 @@ impl GroupReader {
             leaves.push(collector.finish().map_err(|error| cursor.in_column(error))?);
         }
 
-        let batch = assemble(&self.plan.scan.binding, &leaves, row_count, || self.row_numbers(rows, row_count))?;
+        let batch =
+            assemble(&self.plan.scan.binding, &leaves, row_count, || self.row_numbers(rows, row_count))?;
         self.plan.reach(rows.span().end);
         Ok(batch)
     }
@@ -147,8 +149,8 @@ pub(crate) fn assemble(
 
 pub(crate) fn collector(binding: &Binding, column: &ScanColumn) -> Result<Collector> {
     let stored = &column.stored;
-    let mut collector = Collector::new(binding.cpu, stored.leaf.clone())
-        .map_err(|error| error.in_column(&stored.path))?;
+    let mut collector =
+        Collector::new(binding.cpu, stored.leaf.clone()).map_err(|error| error.in_column(&stored.path))?;
     if column.is_nested {
         collector = collector.with_levels();
     }

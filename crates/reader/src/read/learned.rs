@@ -61,6 +61,7 @@ impl Learner {
         let last = locations.pages().last()?;
         let offset = chunk.start + last.offset + last.size;
         // Otherwise the chunk ends too soon, which a reader has to find out for itself.
-        (offset < chunk.end).then_some(LearnedPages { locations, rest: Some(Rest { offset, first_row: end }) })
+        (offset < chunk.end)
+            .then_some(LearnedPages { locations, rest: Some(Rest { offset, first_row: end }) })
     }
 }

@@ -82,7 +82,8 @@ impl PageLoader {
                     match ready!(self.chunk.load_planned(planned, load, held, fetched, scratch)) {
                         Ok(()) if !self.rely_on_new_pages(held) => self.leave_plan(held),
                         Ok(()) if self.reaches_past_learned(load) => {
-                            self.position = Position::Sequential(Box::new(self.chunk.sequence_after_learned()));
+                            self.position =
+                                Position::Sequential(Box::new(self.chunk.sequence_after_learned()));
                         }
                         Ok(()) => return Poll::Ready(Ok(())),
                         Err(error) => self.doubt_index(error, held)?,

@@ -53,7 +53,8 @@ impl Sequence {
     /// Takes data pages from `cache` as far as it has them. `layout` is the one that it was made with.
     pub(super) fn with_cache(mut self, cache: Arc<PageCache>, layout: &ChunkLayout) -> Self {
         let is_flat = layout.entries == self.group_end.0;
-        self.caching = Some(Caching { cache, learner: Learner::default(), chunk: layout.bytes.clone(), is_flat });
+        self.caching =
+            Some(Caching { cache, learner: Learner::default(), chunk: layout.bytes.clone(), is_flat });
         self
     }
 

@@ -7,12 +7,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
 use arrow_array::{Int64Array, RecordBatch};
+use arrow_schema::DataType;
 use futures::{StreamExt, TryStreamExt, stream};
 use pagehop_base::{Budget, Error, Result, SkipReason, Strings};
 use pagehop_dataset::{FileTask, ScanContext, ShapedBatches};
-use pagehop_merge::{KeyBatch, Merger, Record, Step};
+use pagehop_merge::{KeyBatch, Merger, Record, Rules, Step};
+use pagehop_paimon_format::TableSchema;
 use pagehop_row_ranges::{Deletes, FileRow, RowSelection};
 
 use super::picks::POSITION_BITS;
@@ -57,8 +58,49 @@ struct KeyPlan {
     shape: Arc<FileShape>,
     /// For one run.
     context: ScanContext,
+    layout: KeyLayout,
+}
+
+/// Where the parts of a record are in the batches of [`Purpose::Keys`].
+#[derive(Clone, Copy)]
+pub(in crate::read) struct KeyLayout {
     key_columns: usize,
     sequence_columns: usize,
+}
+
+impl KeyLayout {
+    pub(in crate::read) fn of(schema: &TableSchema, rules: &Rules) -> Self {
+        Self { key_columns: schema.key_fields().len(), sequence_columns: rules.sequence_fields().len() }
+    }
+
+    /// The types of the key's columns, and those of the sequence fields.
+    pub(in crate::read) fn types(self, shape: &FileShape) -> (Vec<DataType>, Vec<DataType>) {
+        let mut types = shape.arrow().fields().iter().map(|field| field.data_type().clone());
+        let of_key = types.by_ref().take(self.key_columns).collect();
+        (of_key, types.take(self.sequence_columns).collect())
+    }
+
+    /// The records in a batch of `file`, named by their positions in it.
+    pub(in crate::read) fn records(self, batch: &RecordBatch, file: &StoredFile) -> KeyBatch {
+        let (keys, rest) = batch.columns().split_at(self.key_columns);
+        let (sequence_fields, [sequence_numbers @ .., kinds, positions]) =
+            rest.split_at(self.sequence_columns)
+        else {
+            unreachable!("the kinds and the row numbers were asked for");
+        };
+        let sequence_numbers = match sequence_numbers.first() {
+            Some(numbers) => numbers.as_primitive().clone(),
+            None => Int64Array::from_value(*file.sequence_numbers.start(), batch.num_rows()),
+        };
+        KeyBatch {
+            keys: keys.to_vec(),
+            sequence_fields: sequence_fields.to_vec(),
+            sequence_numbers,
+            kinds: kinds.as_primitive().clone(),
+            rows: positions.as_primitive().clone(),
+            level: file.level,
+        }
+    }
 }
 
 /// How far one run has been read.
@@ -86,26 +128,23 @@ impl KeyMerge {
         let bound = &reading.bound;
         let budget = &reading.context.budget;
         let rules = bound.merge_rules()?;
-        let key_columns = bound.schema.key_fields().len();
-        let sequence_columns = rules.sequence_fields().len();
+        let layout = KeyLayout::of(&bound.schema, rules);
         let has_sequence_numbers = numbers.must_be_read(reading, &runs);
-        let columns = key_columns + sequence_columns + usize::from(has_sequence_numbers) + 1;
+        let columns = layout.key_columns + layout.sequence_columns + usize::from(has_sequence_numbers) + 1;
 
         let stays_open = can_stay_open(&runs, columns, bound.schema.fields.len(), budget);
         // Views would keep a closed file's pages alive.
         let strings = if stays_open { Strings::View } else { Strings::Utf8 };
         let shape = reading.shapes.get(Purpose::Keys { strings, has_sequence_numbers })?;
-        let fields = shape.shaper.target().schema.fields();
-        let types: Vec<_> = fields.iter().map(|field| field.data_type().clone()).collect();
-        let mut merger =
-            Merger::new(rules, &types[..key_columns], &types[key_columns..][..sequence_columns], runs.len())?;
+        let (key_types, sequence_types) = layout.types(&shape);
+        let mut merger = Merger::new(rules, &key_types, &sequence_types, runs.len())?;
 
         let mut context = reading.context.divided(runs.len()).on_one_thread();
         context.budget.batch_rows =
             if stays_open { Budget::default().batch_rows } else { CLOSING_BATCH_ROWS };
         // The merger copies each batch once more.
         let shares = shares_by_rows(&runs, budget.merge_step_bytes() / 2);
-        let plan = KeyPlan { runs, shape, context, key_columns, sequence_columns };
+        let plan = KeyPlan { runs, shape, context, layout };
 
         let mut starts = Vec::with_capacity(shares.len());
         for (run, share) in shares.into_iter().enumerate() {
@@ -147,7 +186,7 @@ impl KeyMerge {
 
 /// Whether files of different runs never share a span of sequence numbers, as is usual when one writer made them.
 /// Each file's first number can then stand in for those of all its records.
-fn are_ordered_by_file(runs: &Runs) -> bool {
+pub(crate) fn are_ordered_by_file(runs: &Runs) -> bool {
     let mut files = Vec::new();
     for (run, run_files) in runs.iter().enumerate() {
         files.extend(run_files.iter().map(|file| (file, run)));
@@ -223,7 +262,7 @@ impl Cursor {
                     .metrics
                     .with(|metrics| metrics.rows_skipped.add(SkipReason::Deletes, deleted.len()));
             }
-            self.deleted = Some(deleted.into());
+            self.deleted = Some(Arc::unwrap_or_clone(deleted).into());
         }
         let mut selection = RowSelection::default();
         selection.keep((FileRow(self.next_row)..FileRow(file.rows)).into(), SkipReason::Ranges);
@@ -244,32 +283,15 @@ impl Cursor {
     }
 
     fn make_ready(&mut self, batch: &RecordBatch, file: &StoredFile, plan: &KeyPlan) {
-        let (keys, rest) = batch.columns().split_at(plan.key_columns);
-        let (sequence_fields, [sequence_numbers @ .., kinds, positions]) =
-            rest.split_at(plan.sequence_columns)
-        else {
-            unreachable!("the kinds and the row numbers were asked for");
-        };
-        let positions = positions.as_primitive::<Int64Type>();
-        let Some(&last_position) = positions.values().last() else { return };
+        let mut keys = plan.layout.records(batch, file);
+        let Some(&last_position) = keys.rows.values().last() else { return };
         self.next_row = last_position as u64 + 1;
         self.rows_read += batch.num_rows() as u64;
 
-        let sequence_numbers = match sequence_numbers.first() {
-            Some(numbers) => numbers.as_primitive().clone(),
-            None => Int64Array::from_value(*file.sequence_numbers.start(), batch.num_rows()),
-        };
         let file_bits = (self.file as i64) << POSITION_BITS;
-        let rows =
-            if file_bits == 0 { positions.clone() } else { positions.unary(|position| file_bits + position) };
-        let keys = KeyBatch {
-            keys: keys.to_vec(),
-            sequence_fields: sequence_fields.to_vec(),
-            sequence_numbers,
-            kinds: kinds.as_primitive().clone(),
-            rows,
-            level: file.level,
-        };
+        if file_bits != 0 {
+            keys.rows = keys.rows.unary(|position| file_bits + position);
+        }
         self.ready.push_back((keys, self.file));
     }
 }

@@ -6,28 +6,29 @@
 
 mod keys;
 mod ordered;
+mod output;
 mod picks;
 mod values;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::BooleanArray;
 use arrow_select::filter::filter_record_batch;
 use futures::{StreamExt, TryStreamExt, stream};
 use pagehop_base::{Budget, Error, Result, SkipReason};
-use pagehop_dataset::{Rows, batch_of, read_files};
+use pagehop_dataset::{Rows, read_files};
 use pagehop_merge::Folded;
 use pagehop_storage::Location;
 
+pub(super) use self::keys::KeyLayout;
 use self::keys::KeyMerge;
-pub(crate) use self::keys::SequenceNumbers;
+pub(crate) use self::keys::{SequenceNumbers, are_ordered_by_file};
 pub(crate) use self::ordered::Ordered;
+pub(crate) use self::output::FoldedOutput;
 use self::picks::Picks;
 use super::{Purpose, Reading};
 use crate::data_file::StoredFile;
 use crate::error::ErrorLocation;
-use crate::query::convert;
 
 /// The files of each sorted run.
 pub(crate) type Runs = Vec<Vec<Arc<StoredFile>>>;
@@ -146,16 +147,11 @@ impl Winners {
 
 async fn folded(reading: Reading, runs: Runs) -> Result<Rows> {
     let bound = reading.bound.clone();
-    if bound.query.row_numbers.is_some() || bound.query.file_names.is_some() {
-        return Err(Error::unsupported(
-            "a file name or row number for a row that is folded from several records",
-        ));
-    }
+    FoldedOutput::check(&bound)?;
     let metrics = reading.context.metrics.clone();
     let results = Ordered::start(reading, runs, SequenceNumbers::InOrder).await?.without_retractions();
     let shape = results.shape().clone();
-    let position_by_id: HashMap<_, _> =
-        shape.columns.iter().enumerate().map(|(at, field)| (field.id, at)).collect();
+    let output = FoldedOutput::new(bound, shape.clone());
 
     let finish = move |Folded { mut values, .. }: Folded| {
         if let Some(filter) = &shape.after_folding {
@@ -164,17 +160,7 @@ async fn folded(reading: Reading, runs: Runs) -> Result<Rows> {
             metrics.with(|metrics| metrics.rows_skipped.add(SkipReason::Filter, dropped));
             values = filter_record_batch(&values, &passes).map_err(Error::from_arrow)?;
         }
-        let mut columns = Vec::with_capacity(bound.columns.len());
-        for (column, target) in bound.columns.iter().zip(bound.arrow.fields()) {
-            let position = position_by_id[&column.id];
-            columns.push(convert(
-                values.column(position),
-                &shape.columns[position].ty,
-                column,
-                target.data_type(),
-            )?);
-        }
-        batch_of(&bound.arrow, columns, values.num_rows())
+        output.returned(&values)
     };
     Ok(results.into_stream().map(move |folded| finish(folded?)).boxed())
 }
