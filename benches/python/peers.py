@@ -10,6 +10,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -62,14 +63,14 @@ def with_pyarrow(request: Request) -> Scan:
     )
 
 
-def with_polars(request: Request) -> Scan:
+def with_polars(request: Request, source: str | bytes | None = None) -> Scan:
     import polars as pl
 
     schema = pq.read_schema(request["path"])
     keep = conditions(request, schema, pl.col, "is_in", lambda value: pl.lit(value.as_py()))
 
     def scan() -> Iterable[Any]:
-        frame = pl.scan_parquet(request["path"])
+        frame = pl.scan_parquet(source or request["path"])
         if keep is not None:
             frame = frame.filter(keep)
         return [frame.select(request["workload"]["columns"] or pl.all()).collect()]
@@ -77,17 +78,40 @@ def with_polars(request: Request) -> Scan:
     return scan
 
 
+def with_polars_from_memory(request: Request) -> Scan:
+    return with_polars(request, content_of(request["path"]))
+
+
+@functools.lru_cache(maxsize=1)
+def content_of(path: str) -> bytes:
+    return Path(path).read_bytes()
+
+
 def with_duckdb(request: Request) -> Scan:
     import duckdb
 
     connection = duckdb.connect(config={"threads": 1})
+    return lambda: duckdb_batches(connection.read_parquet(request["path"]), request)
+
+
+def with_duckdb_table(request: Request) -> Scan:
+    connection = database_of(request["path"])
+    return lambda: duckdb_batches(connection.table("copied"), request)
+
+
+@functools.lru_cache(maxsize=1)
+def database_of(path: str) -> Any:
+    """The file's rows in a table in memory, where DuckDB leaves them uncompressed."""
+    import duckdb
+
+    connection = duckdb.connect(config={"threads": 1})
+    connection.read_parquet(path).create("copied")
+    return connection
+
+
+def duckdb_batches(relation: Any, request: Request) -> Iterable[Any]:
     columns = ", ".join(request["workload"]["columns"]) or "*"
-    return lambda: (
-        connection.read_parquet(request["path"])
-        .filter(request["sql"] or "true")
-        .select(columns)
-        .to_arrow_reader(BATCH_ROWS)
-    )
+    return relation.filter(request["sql"] or "true").select(columns).to_arrow_reader(BATCH_ROWS)
 
 
 def sequence_digests(parts: Any, offsets: Any) -> Any:
@@ -142,7 +166,13 @@ def main() -> None:
     os.environ["POLARS_MAX_THREADS"] = "1"
     pa.set_cpu_count(1)
     pa.set_io_thread_count(1)
-    peers = {"pyarrow": with_pyarrow, "polars": with_polars, "duckdb": with_duckdb}
+    peers: dict[str, Callable[[Request], Scan]] = {
+        "pyarrow": with_pyarrow,
+        "polars": with_polars,
+        "polars from memory": with_polars_from_memory,
+        "duckdb": with_duckdb,
+        "duckdb table": with_duckdb_table,
+    }
     for line in sys.stdin:
         request = json.loads(line)
         scan = peers[request["peer"]](request)

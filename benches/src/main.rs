@@ -8,8 +8,12 @@ use pagehop_benches::peers::python::Python;
 use pagehop_benches::peers::worker;
 use pagehop_benches::sections::against::Comparison;
 use pagehop_benches::sections::files::{self, FileRaces};
-use pagehop_benches::sections::{datasets, paimon, store};
+use pagehop_benches::sections::{datasets, lookups, paimon, store};
 use pagehop_benches::{memory, report};
+
+/// What engines use, for pagehop and `parquet` alike.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Times pagehop against other readers, or against another revision of itself.
 #[derive(Parser)]
@@ -29,7 +33,7 @@ struct Arguments {
     /// For the sections lineitem, merge and store
     #[arg(long, value_name = "REVISION|PATH")]
     against: Option<String>,
-    /// A ready bench-worker for --against and for datasets [default: one is built from this checkout]
+    /// A ready bench-worker for --against, plain and datasets [default: one is built from this checkout]
     #[arg(long, value_name = "PATH")]
     worker: Option<PathBuf>,
     /// How long --against times each workload
@@ -46,17 +50,22 @@ struct Arguments {
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Section {
     Lineitem,
+    Plain,
+    Cached,
+    Memory,
     Simd,
     Threads,
     Tables,
     Writers,
     Sweep,
     Shapes,
+    Text,
     Scale,
     /// Needs an S3 server: run the suite under .ci/with-s3
     Store,
     Paimon,
     Merge,
+    Lookups,
     Datasets,
 }
 
@@ -110,16 +119,21 @@ fn against_peers(arguments: &Arguments) -> Result<()> {
     for section in sections {
         let text = match section {
             Section::Lineitem => races.lineitem(arguments.write)?,
+            Section::Plain => races.plain_build(&arguments.our_worker()?)?,
+            Section::Cached => races.cached()?,
+            Section::Memory => races.from_memory()?,
             Section::Simd => races.simd()?,
             Section::Threads => files::threads()?,
             Section::Tables => races.other_tables()?,
             Section::Writers => races.writers()?,
             Section::Sweep => races.sweep()?,
             Section::Shapes => races.shapes()?,
+            Section::Text => races.text()?,
             Section::Scale => files::scale()?,
             Section::Store => store::scans(only)?,
             Section::Paimon => paimon::scans()?,
             Section::Merge => paimon::merges(only)?,
+            Section::Lookups => lookups::hot_keys()?,
             Section::Datasets => datasets::scans(&arguments.our_worker()?, only)?,
         };
         println!("## {}\n\n{text}", section.name());

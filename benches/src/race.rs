@@ -6,9 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::data;
-use crate::peers::python::Python;
-use crate::peers::{Contender, Floor, ParquetRs, pagehop_on};
+use crate::peers::python::Peer;
+use crate::peers::{Contender, Floor, ParquetRs};
 use crate::workloads::Workload;
 
 const ROUNDS: usize = 9;
@@ -27,67 +26,58 @@ pub struct Outcome {
     pub(crate) workload: String,
     pub(crate) rows: u64,
     pub(crate) times: BTreeMap<String, f64>,
+    /// The best other reader's time divided by pagehop's.
+    pub(crate) lead: f64,
 }
 
-impl Outcome {
-    /// The best other reader's time divided by pagehop's.
-    pub(crate) fn lead(&self) -> f64 {
-        let mut best_peer = f64::INFINITY;
-        for (name, &time) in &self.times {
-            if name != "pagehop" && name != "floor" {
-                best_peer = best_peer.min(time);
+/// One workload on one file, and pagehop's way to run it.
+pub(crate) struct Race<'a> {
+    pub(crate) file: &'a str,
+    pub(crate) workload: &'a Workload,
+    pub(crate) ours: &'a dyn Contender,
+}
+
+impl Race<'_> {
+    /// Checks that all contenders give the same rows, and then times them in turns.
+    pub(crate) fn against(
+        &self,
+        parquet: Option<&ParquetRs>,
+        python_peers: &[Peer],
+        floor: Option<Floor>,
+    ) -> Result<Outcome> {
+        let Self { file, workload, ours } = *self;
+        let expected = ours.checksum()?;
+        let check = |name: &str, peer: &dyn Contender| {
+            let agrees = peer.checksum()?.agrees_with(&expected);
+            ensure!(agrees, "{name} and pagehop differ on {} of {file}", workload.name);
+            Ok(())
+        };
+
+        let mut runners = vec![Runner::of("pagehop", ours)];
+        let mut sit_out_time = f64::INFINITY;
+        if let Some(parquet) = parquet {
+            check("parquet", parquet)?;
+            runners.push(Runner::of("parquet", parquet));
+            sit_out_time = to_millis(parquet.time()?) * SIT_OUT_FACTOR;
+        }
+        let mut times_sitting_out = Vec::new();
+        for peer in python_peers {
+            check(peer.name, peer)?;
+            let time = best_time(peer)?;
+            if time > sit_out_time {
+                times_sitting_out.push((peer.name.to_owned(), time));
+            } else {
+                runners.push(Runner::of(peer.name, peer));
             }
         }
-        best_peer / self.times["pagehop"]
-    }
-}
-
-/// Checks that all contenders give the same rows, and then times them in turns.
-pub(crate) fn race(
-    file: &str,
-    workload: &Workload,
-    python: Option<&Python>,
-    with_floor: bool,
-) -> Result<Outcome> {
-    let path = data::file(file)?;
-    let ours = pagehop_on(&path, workload, 1)?;
-    let parquet = ParquetRs::at_its_best(&path, workload)?;
-    let python_peers = match python {
-        Some(python) => python.contenders(&path, workload),
-        None => Vec::new(),
-    };
-
-    let expected = ours.checksum()?;
-    let check = |name: &str, peer: &dyn Contender| {
-        ensure!(
-            peer.checksum()?.agrees_with(&expected),
-            "{name} and pagehop differ on {} of {file}",
-            workload.name
-        );
-        Ok(())
-    };
-    check("parquet", &parquet)?;
-    for peer in &python_peers {
-        check(peer.name, peer)?;
-    }
-
-    let mut runners = vec![Runner::of("pagehop", &ours), Runner::of("parquet", &parquet)];
-    if with_floor {
-        let floor = Floor::of(&ours)?;
-        runners.push(Runner::new("floor", move || floor.time()));
-    }
-    let mut times = BTreeMap::new();
-    let sit_out_time = to_millis(parquet.time()?) * SIT_OUT_FACTOR;
-    for peer in &python_peers {
-        let time = best_time(peer)?;
-        if time > sit_out_time {
-            times.insert(peer.name.to_owned(), time);
-        } else {
-            runners.push(Runner::of(peer.name, peer));
+        if let Some(floor) = floor {
+            runners.push(Runner::new("floor", move || floor.time()));
         }
+
+        let mut outcome = Turns::take(&runners, ROUNDS)?.outcome(file, &workload.name, expected.rows());
+        outcome.times.extend(times_sitting_out);
+        Ok(outcome)
     }
-    times.extend(in_turns(&runners, ROUNDS)?);
-    Ok(Outcome { file: file.to_owned(), workload: workload.name.clone(), rows: expected.rows(), times })
 }
 
 /// A name, and a way to time one run.
@@ -106,23 +96,47 @@ impl<'a> Runner<'a> {
     }
 }
 
-/// Each runner's best turn, in milliseconds. Other tenants of a machine only ever add time.
-pub(crate) fn in_turns(runners: &[Runner], rounds: usize) -> Result<BTreeMap<String, f64>> {
-    let mut best_turns = BTreeMap::new();
-    for _ in 0..rounds {
-        for runner in runners {
-            let time = take_turn(&runner.run)?;
-            let best = best_turns.entry(runner.name.to_owned()).or_insert(time);
-            *best = time.min(*best);
+/// Each runner's milliseconds, round by round.
+pub(crate) struct Turns(BTreeMap<String, Vec<f64>>);
+
+impl Turns {
+    /// Lets the runners take turns in rotation.
+    pub(crate) fn take(runners: &[Runner], rounds: usize) -> Result<Self> {
+        let mut times: BTreeMap<String, Vec<f64>> = BTreeMap::new();
+        for _ in 0..rounds {
+            for runner in runners {
+                times.entry(runner.name.to_owned()).or_default().push(take_turn(&runner.run)?);
+            }
+        }
+        Ok(Self(times))
+    }
+
+    /// For two that need no names but `first` and `second`.
+    pub(crate) fn of_pair(first: &Run, second: &Run, rounds: usize) -> Result<Self> {
+        Self::take(&[Runner::new("first", first), Runner::new("second", second)], rounds)
+    }
+
+    pub(crate) fn median(&self, name: &str) -> f64 {
+        median(&self.0[name])
+    }
+
+    /// The median of the rounds' ratios of time. A machine's speed drifts, but little within a round.
+    pub(crate) fn ratio(&self, dividend: &str, divisor: &str) -> f64 {
+        let pairs = self.0[dividend].iter().zip(&self.0[divisor]);
+        median(&pairs.map(|(dividend, divisor)| dividend / divisor).collect::<Vec<_>>())
+    }
+
+    /// The result of a race in which one runner is `pagehop`.
+    pub(crate) fn outcome(&self, file: &str, workload: &str, rows: u64) -> Outcome {
+        let peers = self.0.keys().filter(|name| !matches!(name.as_str(), "pagehop" | "floor"));
+        Outcome {
+            file: file.to_owned(),
+            workload: workload.to_owned(),
+            rows,
+            times: self.0.keys().map(|name| (name.clone(), self.median(name))).collect(),
+            lead: peers.map(|peer| self.ratio(peer, "pagehop")).fold(f64::INFINITY, f64::min),
         }
     }
-    Ok(best_turns)
-}
-
-/// As [`in_turns`], for two that need no names.
-pub(crate) fn time_pair(first: &Run, second: &Run, rounds: usize) -> Result<(f64, f64)> {
-    let times = in_turns(&[Runner::new("first", first), Runner::new("second", second)], rounds)?;
-    Ok((times["first"], times["second"]))
 }
 
 /// The median of the runs of one turn, in milliseconds.

@@ -5,6 +5,7 @@ use std::fmt::{self, Write};
 use anyhow::{Context, Result};
 
 use crate::data::in_crate;
+use crate::peers::python::{DUCKDB_TABLE, POLARS_FROM_MEMORY};
 use crate::race::Outcome;
 use crate::workloads::FILTERS;
 
@@ -41,7 +42,8 @@ pub(crate) fn geometric_mean(ratios: &[f64]) -> f64 {
 
 /// Every contender's time, and pagehop's lead over the best of the others.
 pub(crate) fn times(outcomes: &[Outcome]) -> String {
-    let mut names = vec!["pagehop", "parquet", "polars", "duckdb", "pyarrow", "floor"];
+    let mut names =
+        vec!["pagehop", "parquet", "polars", "duckdb", "pyarrow", POLARS_FROM_MEMORY, DUCKDB_TABLE, "floor"];
     names.retain(|name| outcomes.iter().any(|outcome| outcome.times.contains_key(*name)));
 
     let mut rows = Vec::new();
@@ -50,7 +52,7 @@ pub(crate) fn times(outcomes: &[Outcome]) -> String {
             outcome.file.clone(),
             outcome.workload.clone(),
             outcome.rows.to_string(),
-            lead(outcome.lead()),
+            lead(outcome.lead),
         ];
         for name in &names {
             row.push(outcome.times.get(*name).map_or_else(String::new, |&time| millis(time)));
@@ -66,15 +68,15 @@ pub(crate) fn times(outcomes: &[Outcome]) -> String {
 pub(crate) fn summary(label: &str, groups: &[(&str, &[Outcome])]) -> String {
     let mut rows = Vec::new();
     for (name, outcomes) in groups {
-        let leads: Vec<_> = outcomes.iter().map(Outcome::lead).collect();
+        let leads: Vec<_> = outcomes.iter().map(|outcome| outcome.lead).collect();
         let filters = outcomes.iter().filter(|outcome| FILTERS.contains(&outcome.workload.as_str()));
-        let filter_leads: Vec<_> = filters.map(Outcome::lead).collect();
-        let least = outcomes.iter().min_by(|a, b| a.lead().total_cmp(&b.lead()));
+        let filter_leads: Vec<_> = filters.map(|outcome| outcome.lead).collect();
+        let least = outcomes.iter().min_by(|a, b| a.lead.total_cmp(&b.lead));
         rows.push(vec![
             name.to_string(),
             format!("{:.2}x", geometric_mean(&leads)),
             format!("{:.2}x", geometric_mean(&filter_leads)),
-            least.map_or_else(String::new, |least| format!("{:.2}x ({})", least.lead(), least.workload)),
+            least.map_or_else(String::new, |least| format!("{:.2}x ({})", least.lead, least.workload)),
         ]);
     }
     table(&[label, "mean lead, all", "mean lead, filters", "least lead"], 1, rows)
@@ -103,7 +105,7 @@ const COLOURS: [&str; 3] = ["#0072b2", "#e69f00", "#009e73"];
 
 /// Draws pagehop's lead on each workload, one colour for each file, to `docs/performance.svg`.
 pub(crate) fn write_chart(outcomes: &[Outcome]) -> Result<()> {
-    let greatest_lead = outcomes.iter().map(Outcome::lead).fold(1.0, f64::max);
+    let greatest_lead = outcomes.iter().map(|outcome| outcome.lead).fold(1.0, f64::max);
     let height_of_1x = TALLEST_BAR / greatest_lead;
 
     let mut svg = String::from(
@@ -133,7 +135,7 @@ fn draw_series(
     let colour = COLOURS[series];
     writeln!(svg, r#"<text x="{}" y="42" fill="{colour}">■ {file}</text>"#, 30 + 130 * series)?;
     for (slot, outcome) in outcomes.iter().enumerate() {
-        let lead = outcome.lead();
+        let lead = outcome.lead;
         let height = lead * height_of_1x;
         let top = BASELINE - height;
         let left = 34 + 72 * slot + 21 * series;

@@ -252,3 +252,13 @@ pub(crate) fn shapes() -> Vec<(&'static str, Workload)> {
         ("wide", full()),
     ]
 }
+
+/// Each column of the text table whole, and all of them under a filter.
+pub(crate) fn text() -> Vec<Workload> {
+    vec![
+        Workload::new("URLs", "url", &[]),
+        Workload::new("JSON", "json", &[]),
+        Workload::new("log lines", "line", &[]),
+        Workload::new("filter 2%", "", &["code < 20"]),
+    ]
+}

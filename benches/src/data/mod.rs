@@ -1,6 +1,7 @@
 //! The files that are read, made when first needed and then kept.
 
 mod synthetic;
+mod text;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -52,6 +53,14 @@ pub(crate) fn table(kind: &str) -> Result<PathBuf> {
     })
 }
 
+/// The like of the table `runs-5`, as pypaimon writes it.
+pub(crate) fn table_by_pypaimon() -> Result<PathBuf> {
+    made_once("pypaimon-runs-5", |draft| {
+        let mut script = Command::new("python3");
+        run(script.arg(in_crate("python/pypaimon_table.py")).arg(file("lineitem-rust")?).arg(draft))
+    })
+}
+
 /// `lineitem` in so many Hive partitions of one file each. `python/writers.py` gives the layout.
 pub(crate) fn hive_folder(file_count: usize) -> Result<PathBuf> {
     let variant = format!("hive-{file_count}");
@@ -79,13 +88,16 @@ fn made_once(name: &str, make: impl FnOnce(&Path) -> Result<()>) -> Result<PathB
 
 fn make_file(name: &str, path: &Path) -> Result<()> {
     let (table, variant) = name.split_once('-').context("a name is table-variant")?;
-    let zstd = paimon_layout(Compression::ZSTD(ZstdLevel::try_new(1)?));
+    let zstd_at = |level| ZstdLevel::try_new(level).map(|level| paimon_layout(Compression::ZSTD(level)));
+    let zstd = zstd_at(1)?;
     let source = || file(&format!("{table}-rust"));
     match variant {
         "zstd" | "snappy" | "none" if table == "lineitem" && python::has("pyarrow") => {
             python::rewrite(variant, &source()?, path)
         }
         "zstd" | "rust" => write(table, zstd, path),
+        "zstd3" => write(table, zstd_at(3)?, path),
+        "zstd9" => write(table, zstd_at(9)?, path),
         "snappy" => write(table, paimon_layout(Compression::SNAPPY), path),
         "none" => write(table, paimon_layout(Compression::UNCOMPRESSED), path),
         "onegroup" => write(table, zstd.set_max_row_group_row_count(None), path),
@@ -129,6 +141,7 @@ fn generate(table: &str) -> Result<Batches> {
         "customer" => Box::new(CustomerArrow::new(CustomerGenerator::new(1.0, 1, 1))),
         "nulls" | "encodings" => Box::new(synthetic::with_nulls()),
         "list" => Box::new(synthetic::with_list()),
+        "text" => Box::new(text::requests()),
         "wide" => Box::new(synthetic::wide()),
         _ => bail!("unknown table"),
     })

@@ -10,7 +10,7 @@ use fastrand::Rng;
 const BATCH_ROWS: usize = 10_000;
 
 /// `columns` makes one batch's columns, and is told the position of its first row.
-fn batches(
+pub(super) fn batches(
     count: usize,
     columns: impl Fn(&mut Rng, usize) -> Vec<(String, ArrayRef)>,
 ) -> impl Iterator<Item = Result<RecordBatch, ArrowError>> {
@@ -19,7 +19,7 @@ fn batches(
 }
 
 /// One batch of a named column of random values, with scattered nulls.
-fn column<A, T>(
+pub(super) fn column<A, T>(
     name: &str,
     random: &mut Rng,
     null_percent: u8,

@@ -10,6 +10,7 @@ use arrow_array::{BooleanArray, RecordBatch};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::{ArrowError, DataType, Schema};
 use arrow_select::filter::filter_record_batch;
+use bytes::Bytes;
 use pagehop_bench_worker::BATCH_ROWS;
 use parquet::DecodeResult;
 use parquet::arrow::arrow_reader::{
@@ -48,6 +49,8 @@ pub(super) struct Plan {
 #[derive(Clone)]
 pub struct ParquetRs<'a> {
     path: &'a Path,
+    /// The file's content, if it is read from memory.
+    bytes: Option<&'a Bytes>,
     schema: Arc<Schema>,
     columns: Vec<usize>,
     conditions: Vec<TypedCondition>,
@@ -62,8 +65,17 @@ pub struct ParquetRs<'a> {
 impl<'a> ParquetRs<'a> {
     /// Tries each way that applies, and keeps the quickest.
     pub fn at_its_best(path: &'a Path, workload: &Workload) -> Result<Self> {
+        Self::at_its_best_on(path, None, workload)
+    }
+
+    /// The same, on the file's `bytes` if they are given.
+    pub(crate) fn at_its_best_on(
+        path: &'a Path,
+        bytes: Option<&'a Bytes>,
+        workload: &Workload,
+    ) -> Result<Self> {
         let mut ways = Vec::new();
-        for way in Self::new(path, workload)?.filterings() {
+        for way in (Self { bytes, ..Self::new(path, workload)? }).filterings() {
             ways.push(Self { uses_push_decoder: false, ..way.clone() });
             ways.push(Self { uses_push_decoder: true, ..way });
         }
@@ -89,6 +101,7 @@ impl<'a> ParquetRs<'a> {
             .map(|deletes| BooleanBuffer::collect_bool(row_count, |row| !deletes.contains(row as u32)));
         Ok(Self {
             path,
+            bytes: None,
             schema: Arc::new(schema),
             columns,
             conditions,
@@ -223,7 +236,12 @@ impl<'a> ParquetRs<'a> {
         filter_record_batch(&batch.project(&returned)?, &keep)
     }
 
-    fn read_blocking(&self, file: File, plan: Plan, consume: &mut dyn FnMut(RecordBatch)) -> Result<()> {
+    fn read_blocking(
+        &self,
+        file: impl ChunkReader + 'static,
+        plan: Plan,
+        consume: &mut dyn FnMut(RecordBatch),
+    ) -> Result<()> {
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, plan.metadata);
         let mut emit = self.emitter(consume);
         for batch in self.configure(builder, plan.groups, plan.selection).build()? {
@@ -232,7 +250,12 @@ impl<'a> ParquetRs<'a> {
         Ok(())
     }
 
-    fn read_by_pushing(&self, file: File, plan: Plan, consume: &mut dyn FnMut(RecordBatch)) -> Result<()> {
+    fn read_by_pushing(
+        &self,
+        file: impl ChunkReader,
+        plan: Plan,
+        consume: &mut dyn FnMut(RecordBatch),
+    ) -> Result<()> {
         let builder = ParquetPushDecoderBuilder::new_with_metadata(plan.metadata);
         let mut decoder = self.configure(builder, plan.groups, plan.selection).build()?;
         let mut emit = self.emitter(consume);
@@ -250,11 +273,12 @@ impl<'a> ParquetRs<'a> {
             }
         }
     }
-}
 
-impl Reader for ParquetRs<'_> {
-    fn read(&self, consume: &mut dyn FnMut(RecordBatch)) -> Result<()> {
-        let file = File::open(self.path)?;
+    fn read_from(
+        &self,
+        file: impl ChunkReader + 'static,
+        consume: &mut dyn FnMut(RecordBatch),
+    ) -> Result<()> {
         let footer = self.footer_reader().parse_and_finish(&file)?;
         let plan = self.plan(footer, |mut reader| {
             reader.read_page_indexes(&file)?;
@@ -264,6 +288,15 @@ impl Reader for ParquetRs<'_> {
             self.read_by_pushing(file, plan, consume)
         } else {
             self.read_blocking(file, plan, consume)
+        }
+    }
+}
+
+impl Reader for ParquetRs<'_> {
+    fn read(&self, consume: &mut dyn FnMut(RecordBatch)) -> Result<()> {
+        match self.bytes {
+            Some(bytes) => self.read_from(bytes.clone(), consume),
+            None => self.read_from(File::open(self.path)?, consume),
         }
     }
 }

@@ -14,6 +14,11 @@ use crate::data::in_crate;
 use crate::process::{JsonProcess, on_cores, run};
 use crate::workloads::Workload;
 
+/// DuckDB on a table in its own format, which it makes from the file beforehand.
+pub(crate) const DUCKDB_TABLE: &str = "duckdb table";
+/// Polars on the file's bytes, which are read beforehand.
+pub(crate) const POLARS_FROM_MEMORY: &str = "polars from memory";
+
 /// Whether the `python3` on the path has this module, and numpy and pyarrow, which all the scripts need.
 pub(crate) fn has(module: &str) -> bool {
     let probe = Command::new("python3").args(["-c", &format!("import numpy, pyarrow, {module}")]).output();
@@ -66,6 +71,17 @@ impl Python {
             return Vec::new();
         }
         self.peers.iter().map(|&name| Peer { name, process: &self.process, path, workload }).collect()
+    }
+
+    /// One of them in another mode, whose `name` starts with its own.
+    pub(crate) fn variant<'a>(
+        &'a self,
+        name: &'static str,
+        path: &'a Path,
+        workload: &'a Workload,
+    ) -> Option<Peer<'a>> {
+        let peer = self.contenders(path, workload).into_iter().find(|peer| name.starts_with(peer.name))?;
+        Some(Peer { name, ..peer })
     }
 }
 

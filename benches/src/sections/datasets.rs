@@ -14,7 +14,7 @@ use crate::data;
 use crate::peers::Contender;
 use crate::peers::python::Python;
 use crate::peers::worker::Worker;
-use crate::race::{Outcome, Runner, in_turns};
+use crate::race::{Outcome, Runner, Turns};
 use crate::report::{self, millis};
 use crate::workloads::{self, Workload};
 
@@ -75,11 +75,11 @@ fn race(
         );
         runners.push(Runner::of(peer.name, peer));
     }
-    let times = in_turns(&runners, ROUNDS)?;
+    let turns = Turns::take(&runners, ROUNDS)?;
 
     let file = folder_label(file_count);
-    eprintln!("{file}, {}: pagehop took {} ms", workload.name, millis(times["pagehop"]));
-    Ok(Outcome { file, workload: workload.name.clone(), rows: expected.rows(), times })
+    eprintln!("{file}, {}: pagehop took {} ms", workload.name, millis(turns.median("pagehop")));
+    Ok(turns.outcome(&file, &workload.name, expected.rows()))
 }
 
 fn growth_row(workload: &str, few: &BTreeMap<String, f64>, many: &BTreeMap<String, f64>) -> Vec<String> {

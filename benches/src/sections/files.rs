@@ -3,14 +3,16 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use pagehop_bench_worker::ScanKind;
 
 use super::is_chosen;
 use crate::data;
 use crate::memory::Job;
-use crate::peers::python::Python;
-use crate::peers::{Contender, pagehop_on};
+use crate::peers::python::{Peer, Python};
+use crate::peers::worker::Worker;
+use crate::peers::{Contender, Floor, ParquetRs, pagehop_on};
 use crate::process::{output, this_program};
-use crate::race::{Outcome, race, time_pair};
+use crate::race::{Outcome, Race, Turns};
 use crate::report::{self, millis};
 use crate::workloads::{self, Workload};
 
@@ -31,6 +33,36 @@ impl FileRaces<'_> {
         }
         let summary = report::summary("file", &report::by_file(&outcomes));
         Ok(format!("{summary}\n{}", report::times(&outcomes)))
+    }
+
+    /// The same scans by a plain release build of pagehop, against `parquet` as this suite has it.
+    pub fn plain_build(&self, worker: &Path) -> Result<String> {
+        let mut outcomes = Vec::new();
+        for file in data::LINEITEM_FILES {
+            let path = data::file(file)?;
+            for workload in workloads::lineitem_for(file, &[])? {
+                if is_chosen(self.only, file, &workload.name) {
+                    let ours = Worker::start(worker, &workload.to_scan(ScanKind::File, path.as_path()))?;
+                    let parquet = ParquetRs::at_its_best(&path, &workload)?;
+                    let race = Race { file, workload: &workload, ours: &ours };
+                    outcomes.push(race.against(Some(&parquet), &[], None)?);
+                }
+            }
+        }
+        Ok(report::summary("file", &report::by_file(&outcomes)))
+    }
+
+    /// URLs, JSON and log lines at three levels of zstd.
+    pub fn text(&self) -> Result<String> {
+        let mut outcomes = Vec::new();
+        for file in ["text-zstd", "text-zstd3", "text-zstd9"] {
+            for workload in workloads::text() {
+                if is_chosen(self.only, file, &workload.name) {
+                    outcomes.push(self.race(file, &workload, false)?);
+                }
+            }
+        }
+        Ok(report::times(&outcomes))
     }
 
     /// `lineitem` from each other writer that is installed.
@@ -82,7 +114,7 @@ impl FileRaces<'_> {
         for file in files {
             for workload in workloads::lineitem_for(file, names)? {
                 if is_chosen(self.only, file, &workload.name) {
-                    outcomes.push(race(file, &workload, self.python.as_ref(), with_floor)?);
+                    outcomes.push(self.race(file, &workload, with_floor)?);
                 }
             }
         }
@@ -94,10 +126,35 @@ impl FileRaces<'_> {
         for (table, workload) in tables_and_workloads {
             let file = format!("{table}-zstd");
             if is_chosen(self.only, &file, &workload.name) {
-                outcomes.push(race(&file, &workload, self.python.as_ref(), false)?);
+                outcomes.push(self.race(&file, &workload, false)?);
             }
         }
         Ok(report::times(&outcomes))
+    }
+
+    fn race(&self, file: &str, workload: &Workload, with_floor: bool) -> Result<Outcome> {
+        let path = data::file(file)?;
+        let ours = pagehop_on(&path, workload, 1)?;
+        let parquet = ParquetRs::at_its_best(&path, workload)?;
+        let floor = if with_floor { Some(Floor::of(&ours)?) } else { None };
+        Race { file, workload, ours: &ours }.against(
+            Some(&parquet),
+            &self.python_peers(&path, workload),
+            floor,
+        )
+    }
+
+    pub(super) fn python_peers<'a>(&'a self, path: &'a Path, workload: &'a Workload) -> Vec<Peer<'a>> {
+        self.python.as_ref().map_or(Vec::new(), |python| python.contenders(path, workload))
+    }
+
+    pub(super) fn python_peer<'a>(
+        &'a self,
+        name: &'static str,
+        path: &'a Path,
+        workload: &'a Workload,
+    ) -> Option<Peer<'a>> {
+        self.python.as_ref()?.variant(name, path, workload)
     }
 }
 
@@ -110,9 +167,8 @@ pub fn threads() -> Result<String> {
             let one = pagehop_on(&path, &workload, 1)?;
             let two = pagehop_on(&path, &workload, 2)?;
             ensure!(one.checksum()? == two.checksum()?, "two threads give other rows than one");
-            let (on_one, on_two) = time_pair(&|| one.time(), &|| two.time(), 21)?;
-            let gain = report::lead(on_one / on_two);
-            rows.push(vec![file.to_owned(), workload.name, millis(on_one), millis(on_two), gain]);
+            let turns = Turns::of_pair(&|| one.time(), &|| two.time(), 21)?;
+            rows.push([vec![file.to_owned(), workload.name], times_and_ratio(&turns)].concat());
         }
     }
     Ok(report::table(&["file", "workload", "1 thread", "2 threads", "gain"], 2, rows))
@@ -126,13 +182,18 @@ pub fn scale() -> Result<String> {
     for workload in workloads::lineitem_for("lineitem-rust", &["q6", "full"])? {
         let large_scan = pagehop_on(&large, &workload, 1)?;
         let small_scan = pagehop_on(&small, &workload, 1)?;
-        let (on_large, on_small) = time_pair(&|| large_scan.time(), &|| small_scan.time(), 5)?;
-        let ratio = report::lead(on_large / on_small);
-        rows.push(vec![format!("{}, ms", workload.name), millis(on_large), millis(on_small), ratio]);
+        let turns = Turns::of_pair(&|| large_scan.time(), &|| small_scan.time(), 5)?;
+        rows.push([vec![format!("{}, ms", workload.name)], times_and_ratio(&turns)].concat());
     }
 
     let peak = |path: &Path| Job { threads: 2, ..Job::scan(path) }.peak_megabytes();
     let label = "full on 2 threads, peak resident MB".to_owned();
     rows.push(vec![label, peak(&large)?, peak(&small)?, String::new()]);
     Ok(report::table(&["", "SF10", "SF1", "ratio"], 1, rows))
+}
+
+/// The cells for a pair: both times, and the first divided by the second.
+fn times_and_ratio(turns: &Turns) -> Vec<String> {
+    let ratio = report::lead(turns.ratio("first", "second"));
+    vec![millis(turns.median("first")), millis(turns.median("second")), ratio]
 }

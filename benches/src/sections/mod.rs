@@ -1,8 +1,10 @@
 //! The sections of the suite. Each gives its results as Markdown.
 
 pub mod against;
+mod cached;
 pub mod datasets;
 pub mod files;
+pub mod lookups;
 pub mod paimon;
 pub mod store;
 

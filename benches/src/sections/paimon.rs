@@ -11,7 +11,7 @@ use crate::memory::Job;
 use crate::peers::python::{Peer, Python};
 use crate::peers::{Contender, pagehop_on};
 use crate::process::{on_cores, output};
-use crate::race::{Runner, in_turns, time_pair, timed};
+use crate::race::{Runner, Turns, timed};
 use crate::report::{lead, millis, table};
 use crate::workloads::{self, Workload};
 
@@ -41,15 +41,23 @@ pub fn merges(only: &str) -> Result<String> {
     let mut rows = vec![race(&path, &workloads::one_key(), &python)?, race(&path, &full, &python)?];
 
     let ours = pagehop_on(&path, &full, 1)?;
-    let (merged, unmerged) = time_pair(&|| ours.time(), &|| timed(|| scan_unmerged(&path)), ROUNDS)?;
-    rows.push(comparison_row("full", merged, "the same files unmerged", unmerged));
+    let turns = Turns::of_pair(&|| ours.time(), &|| timed(|| scan_unmerged(&path)), ROUNDS)?;
+    rows.push(comparison_row("full", "the same files unmerged", &turns));
     if !only.is_empty() {
         return Ok(table(&HEADER, 2, rows));
     }
 
     let java = scan_with_java(&path)?;
     ensure!(java.rows == ours.checksum()?.rows(), "Java gives other rows");
-    rows.push(comparison_row("full", merged, "Java Paimon", java.seconds * 1e3));
+    let merged = turns.median("first");
+    let java_time = java.seconds * 1e3;
+    rows.push(vec![
+        "full".into(),
+        "Java Paimon".into(),
+        millis(merged),
+        millis(java_time),
+        lead(java_time / merged),
+    ]);
     Ok(format!("{}\n{}", table(&HEADER, 2, rows), by_run_count()?))
 }
 
@@ -64,8 +72,8 @@ fn race(path: &Path, workload: &Workload, python: &Python) -> Result<Vec<String>
         peer.name,
         workload.name
     );
-    let (our_time, their_time) = time_pair(&|| ours.time(), &|| peer.time(), ROUNDS)?;
-    Ok(comparison_row(&workload.name, our_time, peer.name, their_time))
+    let turns = Turns::of_pair(&|| ours.time(), &|| peer.time(), ROUNDS)?;
+    Ok(comparison_row(&workload.name, peer.name, &turns))
 }
 
 /// Times opening a table and planning a scan.
@@ -73,21 +81,22 @@ fn race_planning(name: &str, path: &Path, workload: &Workload, python: &Python) 
     let ours = pagehop_on(path, workload, 1)?;
     let peer = paimon_rust(path, workload, python)?;
     let plan = || Ok(Table::open(path)?.plan(ours.options()).wait()?);
-    let (our_time, their_time) = time_pair(&|| timed(plan), &|| peer.time_planning(), ROUNDS)?;
-    Ok(comparison_row(name, our_time, peer.name, their_time))
+    let turns = Turns::of_pair(&|| timed(plan), &|| peer.time_planning(), ROUNDS)?;
+    Ok(comparison_row(name, peer.name, &turns))
 }
 
 fn paimon_rust<'a>(path: &'a Path, workload: &'a Workload, python: &'a Python) -> Result<Peer<'a>> {
     python.contenders(path, workload).pop().context("paimon-rust cannot run this workload")
 }
 
-fn comparison_row(workload: &str, our_time: f64, peer: &str, their_time: f64) -> Vec<String> {
+/// pagehop is the first of the pair.
+fn comparison_row(workload: &str, peer: &str, turns: &Turns) -> Vec<String> {
     vec![
         workload.to_owned(),
         peer.to_owned(),
-        millis(our_time),
-        millis(their_time),
-        lead(their_time / our_time),
+        millis(turns.median("first")),
+        millis(turns.median("second")),
+        lead(turns.ratio("second", "first")),
     ]
 }
 
@@ -131,8 +140,8 @@ fn by_run_count() -> Result<String> {
         let mut row = vec![label.to_owned()];
         for is_compaction in [false, true] {
             let job = Job { is_compaction, ..Job::scan(path.as_path()) };
-            let times = in_turns(&[Runner::new("job", || timed(|| job.run()))], rounds)?;
-            row.push(millis(times["job"]));
+            let turns = Turns::take(&[Runner::new("job", || timed(|| job.run()))], rounds)?;
+            row.push(millis(turns.median("job")));
             row.push(job.peak_megabytes()?);
         }
         rows.push(row);

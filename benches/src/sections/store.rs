@@ -9,7 +9,7 @@ use pagehop::{ParquetFile, ScanOptions, Storage, StorageOptions};
 
 use crate::memory::Job;
 use crate::peers::{Contender, ParquetAsync, Reader, pagehop_on};
-use crate::race::{Runner, in_turns};
+use crate::race::{Runner, Turns};
 use crate::store::{FILE, Server, WORKLOADS};
 use crate::workloads::{self, Workload};
 use crate::{data, report};
@@ -80,7 +80,7 @@ fn race(server: &Server, operator: &Operator, local: &Path, workload: &Workload)
         runners.push(Runner::of(name, contender.as_ref()));
     }
     let rounds = if expected.rows() > 100_000 { 3 } else { 27 };
-    let times = in_turns(&runners, rounds)?;
+    let turns = Turns::take(&runners, rounds)?;
 
     let mut rows = Vec::new();
     for (name, contender) in &contenders {
@@ -91,8 +91,8 @@ fn race(server: &Server, operator: &Operator, local: &Path, workload: &Workload)
         rows.push(vec![
             workload.name.clone(),
             name.to_string(),
-            report::millis(times[*name]),
-            format!("{:.2}x", times["parquet"] / times[*name]),
+            report::millis(turns.median(name)),
+            format!("{:.2}x", turns.ratio("parquet", name)),
             format!("{:.2}", usage.bytes as f64 / 1e6),
             usage.requests.to_string(),
             usage.round_trips.to_string(),

@@ -132,6 +132,26 @@ impl SharedBytes {
         self.slice(start..self.range.len())
     }
 
+    /// `parts` end to end. They are copied unless they lie so in a caller's memory already.
+    pub fn joined(parts: &[Self]) -> Self {
+        if let [first, .., last] = parts
+            && parts.is_sorted_by(Self::is_followed_by)
+        {
+            return Self { owner: first.owner.clone(), range: first.range.start..last.range.end };
+        }
+        let mut joined = BufferMut::default();
+        joined.spare(parts.iter().map(|part| part.len()).sum());
+        for part in parts {
+            joined.extend(part);
+        }
+        joined.freeze()
+    }
+
+    fn is_followed_by(&self, next: &Self) -> bool {
+        let (Owner::Foreign(own), Owner::Foreign(other)) = (&self.owner, &next.owner) else { return false };
+        own.as_ptr_range() == other.as_ptr_range() && self.range.end == next.range.start
+    }
+
     /// The same bytes, copied if they would keep much other memory alive.
     #[must_use]
     pub fn detached(self) -> Self {

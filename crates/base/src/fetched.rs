@@ -1,7 +1,7 @@
 use std::ops::Range;
 use std::task::Poll;
 
-use crate::{BufferMut, SharedBytes};
+use crate::SharedBytes;
 
 /// Where a reader and its driver meet: the bytes supplied so far, and the ranges found missing.
 ///
@@ -41,14 +41,13 @@ impl Fetched {
         if !self.require(range.clone()) {
             return Poll::Pending;
         }
-        let mut joined = BufferMut::default();
-        joined.spare((range.end - range.start) as usize);
-        while let at = range.start + joined.len() as u64
-            && let Some(segment) = self.segment_at(at).filter(|_| at < range.end)
-        {
-            joined.extend(&part(segment, at));
+        let mut parts = Vec::new();
+        let mut at = range.start;
+        while let Some(segment) = self.segment_at(at).filter(|_| at < range.end) {
+            parts.push(part(segment, at));
+            at = end_of(segment);
         }
-        Poll::Ready(joined.freeze())
+        Poll::Ready(SharedBytes::joined(&parts))
     }
 
     /// The bytes in each range that is given. Pending, with all that is missing noted, unless all are here.

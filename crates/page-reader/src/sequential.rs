@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::task::{Poll, ready};
 
-use pagehop_base::{BufferMut, Error, Fetched, Result, SharedBytes};
+use pagehop_base::{Error, Fetched, Result, SharedBytes};
 use pagehop_codec::Codec;
 
 use crate::{Page, PageHeader};
@@ -102,15 +102,7 @@ impl SequentialPages {
         let end = self.position + len as u64;
         let more = ready!(fetched.get(self.position + kept as u64..end));
         fetched.release(self.chunk.start..end);
-        self.ahead = if kept == 0 {
-            more
-        } else {
-            let mut joined = BufferMut::default();
-            joined.spare(len);
-            joined.extend(&self.ahead);
-            joined.extend(&more);
-            joined.freeze()
-        };
+        self.ahead = if kept == 0 { more } else { SharedBytes::joined(&[self.ahead.clone(), more]) };
         Poll::Ready(())
     }
 }

@@ -104,7 +104,7 @@ pub(crate) fn read_range(source: &dyn Source, range: Range<u64>) -> io::Result<S
     if let Some(all) = source.in_memory()
         && range.end <= all.len() as u64
     {
-        return Ok(all.slice(range.start as usize..range.end as usize).into());
+        return Ok(SharedBytes::from(all.clone()).slice(range.start as usize..range.end as usize));
     }
     let mut bytes = BufferMut::default();
     let len = usize::try_from(range.end - range.start).map_err(io::Error::other)?;

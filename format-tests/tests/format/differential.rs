@@ -7,12 +7,11 @@ use std::ops::Range;
 use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use bytes::Bytes;
 use fastrand::Rng;
 use pagehop::roaring::RoaringBitmap;
-use pagehop::{ScanOptions, Strings};
+use pagehop::{ParquetFile, ScanOptions, Storage, StorageOptions, Strings};
 
-use crate::support::{oracle, random, scan, seeds, verify_errors};
+use crate::support::{on_disk, open, oracle, random, seeds, try_scan, verify_errors};
 
 const SCANS_PER_FILE: usize = 6;
 
@@ -25,12 +24,30 @@ fn skipping_equals_reading_everything_then_filtering() {
         assert_eq!(verify_errors(&file), "", "seed {seed}");
         let all = oracle::read_all(&file);
         for _ in 0..SCANS_PER_FILE {
-            check_random_scan(random, &file, &all, seed);
+            check_random_scan(random, &open(&file), &all, seed);
         }
     }
 }
 
-fn check_random_scan(random: &mut Rng, file: &Bytes, all: &RecordBatch, seed: u64) {
+#[test]
+fn what_earlier_scans_have_left_in_the_cache_changes_no_row() {
+    for seed in seeds(0..80) {
+        let random = &mut Rng::with_seed(seed);
+        let max_rows = if seed % 10 == 0 { 12_000 } else { 600 };
+        let file = random::file(random, max_rows);
+        let all = oracle::read_all(&file);
+        // A small cache admits only some pages, and evicts others in the middle of a scan.
+        let cache_size = random.choice([20_000, 200_000, 128 << 20]).unwrap();
+        let storage = Storage::new(StorageOptions::new().cache_size(cache_size));
+        let local = on_disk(&file);
+        let opened = ParquetFile::open_in(&storage, local.path()).wait().unwrap();
+        for _ in 0..2 * SCANS_PER_FILE {
+            check_random_scan(random, &opened, &all, seed);
+        }
+    }
+}
+
+fn check_random_scan(random: &mut Rng, file: &ParquetFile, all: &RecordBatch, seed: u64) {
     let column_count = random.usize(..=4);
     let columns = random.choose_multiple(0..all.num_columns(), column_count);
     let options = ScanOptions::new()
@@ -43,7 +60,7 @@ fn check_random_scan(random: &mut Rng, file: &Bytes, all: &RecordBatch, seed: u6
     let (options, wanted) = select_rows(random, all, options);
     let context = format!("seed {seed}, {options:?}");
 
-    let (mut actual, metrics) = scan(file, &options);
+    let (mut actual, metrics) = try_scan(file, &options).unwrap();
     let positions = actual.remove_column(columns.len());
     let positions: Vec<u64> =
         positions.as_primitive::<Int64Type>().values().iter().map(|&row| row as u64).collect();

@@ -3,6 +3,7 @@
 mod bad_input;
 mod batch_bytes;
 mod buffer_reuse;
+mod caching;
 mod datasets;
 mod differential;
 mod driving;

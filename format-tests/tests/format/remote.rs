@@ -86,8 +86,8 @@ async fn a_lookup_takes_three_round_trips_cold_and_two_warm_without_its_dictiona
     assert_eq!(ids(&cold.rows), [1234]);
     assert_eq!(cold.round_trips, 3);
 
-    let warm = measure(&storage, &matching("id = 1234")).await;
-    assert_eq!(ids(&warm.rows), [1234]);
+    let warm = measure(&storage, &matching("id = 2345")).await;
+    assert_eq!(ids(&warm.rows), [2345]);
     assert_eq!(warm.round_trips, 2);
     assert!(warm.metrics.bytes_read < 10_000, "a page of each column, not {:?}", warm.metrics);
 }

@@ -174,7 +174,7 @@ async fn a_lookup_fetches_little_and_then_uses_the_cache() {
         let (storage, _) = service.start(&file);
         // Without reads from the end, opening a file for the first time takes one more request, for its size.
         let cold_requests = if service.reads_from_end { 5 } else { 6 };
-        for (most_bytes, requests) in [(130_000, cold_requests), (65_000, 5)] {
+        for (most_bytes, requests) in [(130_000, cold_requests), (1, 1)] {
             let (rows, metrics) = scan_in(&storage, service.url(), &matching("id = 5432")).await.unwrap();
             assert_eq!(ids(&rows), [5432], "{}", service.scheme);
             assert_eq!(metrics.requests, requests, "{}", service.scheme);

@@ -8,7 +8,7 @@ use pagehop::{Metrics, SkipReason, Skipped};
 type ReadCounter = fn(&Metrics) -> u64;
 
 /// Each counter's name in DataFusion, and where its value comes from.
-const COUNTERS: [(&str, ReadCounter); 12] = [
+const COUNTERS: [(&str, ReadCounter); 14] = [
     ("bytes_read", |metrics| metrics.bytes_read),
     ("requests", |metrics| metrics.requests),
     ("retries", |metrics| metrics.retries),

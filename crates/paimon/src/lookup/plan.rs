@@ -89,8 +89,7 @@ impl SearchPlan {
             return Vec::new();
         };
         let mut searched = &buckets.all[..];
-        if searched.len() > 1
-            && let Some(count) = buckets.hashed_into
+        if let Some(count @ 2..) = buckets.hashed_into
             && let Some(hash) = self.parts.hash(key)
         {
             let wanted = hash.bucket(count);

@@ -266,5 +266,27 @@ impl Case<'_> {
             self.lines(&sought.project(&key_columns).unwrap()).into_iter().collect();
         let expected = keep(&self.expected, |row| sought_keys.contains(&keys[row]));
         assert_same_rows(self.lines(&found), self.lines(&expected), &context);
+        self.check_handle(random, &keys, &key_columns);
+    }
+
+    /// Looks up some of the `keys` of all rows twice, the second time from the cache.
+    fn check_handle(&self, random: &mut Rng, keys: &[String], key_columns: &[usize]) {
+        let strings = random.choice([Strings::View, Strings::Utf8, Strings::Dictionary]).unwrap();
+        let context = format!("{}, looked up by a handle, {strings:?}", self.name);
+        let handle = self.table.key_lookup(&ScanOptions::new().strings(strings)).unwrap();
+        let chosen = random.choose_multiple(0..keys.len(), 40);
+        let sought = keep(&self.expected, |row| chosen.contains(&row));
+        let sought_keys = self.lines(&sought.project(key_columns).unwrap());
+        let mut expected = Vec::new();
+        for key in &sought_keys {
+            expected.extend(self.lines(&keep(&self.expected, |row| keys[row] == *key)));
+        }
+        for _ in 0..2 {
+            let found = handle.get(&sought).wait().unwrap_or_else(|error| panic!("{context}: {error}"));
+            assert_same_rows(self.lines(&found.rows), expected.clone(), &context);
+            let named: Vec<_> =
+                found.keys.values().iter().map(|&key| sought_keys[key as usize].clone()).collect();
+            assert_same_order(&self.lines(&found.rows.project(key_columns).unwrap()), &named, &context);
+        }
     }
 }

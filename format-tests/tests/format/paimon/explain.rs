@@ -29,7 +29,9 @@ fn assert_reads_as_planned(written: &Written, options: &ScanOptions) {
     let (_, explaining) = written.open().explain(options).wait_with_metrics().unwrap();
     let (_, scan) = drain(written.open().scan(options)).unwrap();
     assert_eq!(plan.pages, scan.pages_read);
-    let expected = plan.bytes..=plan.bytes + explaining.bytes_read;
+    // A column that is both a key and a value is planned twice, and may come from the cache the second time.
+    let least = if scan.cache_hits == 0 { plan.bytes } else { plan.bytes / 2 };
+    let expected = least..=plan.bytes + explaining.bytes_read;
     assert!(expected.contains(&scan.bytes_read), "{} bytes, and not {expected:?}", scan.bytes_read);
 }
 

@@ -10,6 +10,7 @@ mod folders;
 mod forgery;
 mod ignoring;
 mod laid_out;
+mod lookups;
 mod migrated;
 mod model;
 mod options;

@@ -167,6 +167,7 @@ fn merging_equals_replaying_every_record() {
         };
 
         case.check_scans(random);
+        case.check_lookups(random);
         if engine == UnderVectors {
             assert_mentions(case.compact(Retractions::Keep).unwrap_err(), "level 0");
         } else {
@@ -198,6 +199,39 @@ impl Case {
             let (found, _) = drain(self.table.scan(&self.options.clone().filter(filter))).unwrap();
             let expected = keep(&rows, |row| truths[row] == Some(true));
             assert_same_rows(lines(&found, &[]), lines(&expected, &[]), &context);
+        }
+    }
+
+    fn check_lookups(&self, random: &mut Rng) {
+        let last_key = self.results.last().map_or(0, Record::key);
+        let handle = self.table.key_lookup(&self.options).unwrap();
+        for count in [40, 1, 3, 300] {
+            let keys: Vec<i64> = (0..count).map(|_| random.i64(-7..last_key + 3)).collect();
+            let mut positions = Vec::new();
+            let mut records = Vec::new();
+            for (position, key) in keys.iter().enumerate() {
+                if let Ok(index) = self.results.binary_search_by_key(key, Record::key)
+                    && !self.results[index].is_retraction()
+                {
+                    positions.push(position as u32);
+                    records.push(self.results[index].clone());
+                }
+            }
+            let keys: ArrayRef = Arc::new(Int64Array::from(keys));
+            let keys = RecordBatch::try_from_iter([(COLUMNS[0], keys)]).unwrap();
+            let mut expected = lines(&batch(&records), &[]);
+
+            // The second time, the rows come from the cache.
+            for is_warm in [false, true] {
+                let found = handle.get(&keys).wait().unwrap();
+                assert_same_order(&lines(&found.rows, &[]), &expected, &self.context);
+                assert_eq!(found.keys.values(), &positions, "{}", self.context);
+                assert!(!is_warm || found.metrics.files_read == 0, "{}", self.context);
+            }
+            expected.sort();
+            expected.dedup();
+            let (found, _) = drain(self.table.lookup(&keys, &self.options)).unwrap();
+            assert_same_rows(lines(&found, &[]), expected, &self.context);
         }
     }
 

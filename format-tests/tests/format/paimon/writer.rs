@@ -55,26 +55,32 @@ impl File {
     }
 }
 
-/// A table with one snapshot, in a temporary folder.
+/// A table in a temporary folder.
 pub(super) struct Written(TempDir);
 
 impl Written {
     pub(super) fn new(options: &[(&str, &str)], files: &[File]) -> Self {
         let table = Self(tempfile::tempdir().unwrap());
         table.put_schema(options);
-        table.put_manifests(files);
+        table.commit(1, files);
+        table
+    }
+
+    /// Adds a snapshot of these files, which are named by their positions.
+    pub(super) fn commit(&self, id: i64, files: &[File]) {
+        let suffix = if id == 1 { String::new() } else { format!("-{id}") };
+        self.put_manifests(files, &suffix);
         let snapshot = json!({
             "version": 3,
-            "id": 1,
+            "id": id,
             "schemaId": 0,
             "baseManifestList": "base",
-            "deltaManifestList": "delta",
-            "indexManifest": table.put_vectors(files),
+            "deltaManifestList": format!("delta{suffix}"),
+            "indexManifest": self.put_vectors(files, &suffix),
             "commitKind": "APPEND",
             "timeMillis": 1,
         });
-        table.put("snapshot/snapshot-1", snapshot.to_string().as_bytes());
-        table
+        self.put(&format!("snapshot/snapshot-{id}"), snapshot.to_string().as_bytes());
     }
 
     pub(super) fn path(&self, within: &str) -> PathBuf {
@@ -114,14 +120,15 @@ impl Written {
     }
 
     /// Writes the data files, one manifest that adds them all, and the snapshot's two manifest lists.
-    fn put_manifests(&self, files: &[File]) {
+    fn put_manifests(&self, files: &[File], suffix: &str) {
         let mut entries = Vec::new();
         for (number, file) in files.iter().enumerate() {
             entries.push(self.put_data(&data_file_name(number), file));
         }
-        let size = self.put_avro("manifest", entries);
+        let name = format!("manifest{suffix}");
+        let size = self.put_avro(&name, entries);
         let manifest = record([
-            ("_FILE_NAME", "manifest".into()),
+            ("_FILE_NAME", name.into()),
             ("_FILE_SIZE", size.into()),
             ("_NUM_ADDED_FILES", (files.len() as i64).into()),
             ("_VERSION", 2.into()),
@@ -129,7 +136,7 @@ impl Written {
             ("_PARTITION_STATS", stats(&[])),
             ("_SCHEMA_ID", 0_i64.into()),
         ]);
-        self.put_avro("delta", vec![manifest]);
+        self.put_avro(&format!("delta{suffix}"), vec![manifest]);
         self.put_avro("base", Vec::new());
     }
 
@@ -188,7 +195,7 @@ impl Written {
     }
 
     /// Writes the deletion vectors and their index manifest, whose name it returns. `None` if there are none.
-    fn put_vectors(&self, files: &[File]) -> Option<&str> {
+    fn put_vectors(&self, files: &[File], suffix: &str) -> Option<String> {
         const VERSION: u8 = 1;
         let mut bytes = vec![VERSION];
         let mut ranges = Vec::new();
@@ -217,13 +224,14 @@ impl Written {
             ("_PARTITION", binary_row(&[])),
             ("_BUCKET", 0.into()),
             ("_INDEX_TYPE", "DELETION_VECTORS".into()),
-            ("_FILE_NAME", "vectors".into()),
-            ("_FILE_SIZE", self.put("index/vectors", &bytes).into()),
+            ("_FILE_NAME", format!("vectors{suffix}").into()),
+            ("_FILE_SIZE", self.put(&format!("index/vectors{suffix}"), &bytes).into()),
             ("_ROW_COUNT", (ranges.len() as i64).into()),
             ("_DELETIONS_VECTORS_RANGES", Avro::Array(ranges)),
         ]);
-        self.put_avro("indexes", vec![entry]);
-        Some("indexes")
+        let name = format!("indexes{suffix}");
+        self.put_avro(&name, vec![entry]);
+        Some(name)
     }
 }
 

@@ -10,8 +10,10 @@ pub(crate) mod store;
 pub(crate) mod thrift;
 
 use std::fmt::Display;
+use std::io::Write;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
@@ -23,6 +25,7 @@ use bytes::Bytes;
 use pagehop::{Batches, Metrics, ParquetFile, Result, ScanOptions};
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
+use tempfile::NamedTempFile;
 
 /// Settings for pages of exactly `rows` rows.
 pub(crate) fn pages_of(rows: usize) -> WriterPropertiesBuilder {
@@ -64,6 +67,14 @@ pub(crate) fn bulky(rows: usize, seed: u64) -> RecordBatch {
 
 pub(crate) fn open(file: &Bytes) -> ParquetFile {
     ParquetFile::from_source("test.parquet", file.clone()).unwrap()
+}
+
+/// A local file that is old enough to be cached.
+pub(crate) fn on_disk(bytes: &[u8]) -> NamedTempFile {
+    let mut file = NamedTempFile::new().unwrap();
+    file.write_all(bytes).unwrap();
+    file.as_file().set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
+    file
 }
 
 pub(crate) fn matching(sql: &str) -> ScanOptions {

@@ -15,6 +15,8 @@ public final class Run {
             }
         } else if (arguments.length == 2 && arguments[0].equals("time")) {
             FullScan.time(path(arguments[1]));
+        } else if (arguments.length == 2 && arguments[0].equals("lookups")) {
+            Lookups.serve(path(arguments[1]));
         } else {
             exitWithUsage();
         }
@@ -41,7 +43,7 @@ public final class Run {
     private static void exitWithUsage() {
         System.err.println("usage: run write deletes|runs-N|deep|many-files LINEITEM.parquet OUT");
         System.err.println("       run database INSERTED DELETED OUT TABLE:KEY,KEY...");
-        System.err.println("       run time TABLE");
+        System.err.println("       run time|lookups TABLE");
         System.exit(2);
     }
 }
