@@ -1,5 +1,6 @@
 //! Lookups of single keys in a table of five runs, against Java's `LocalTableQuery`.
 
+use std::cell::RefCell;
 use std::hint::black_box;
 use std::path::Path;
 use std::process::Command;
@@ -19,11 +20,13 @@ use crate::process::JsonProcess;
 use crate::race::{Runner, Turns, timed};
 use crate::report::{lead, table};
 
-const ROUNDS: usize = 21;
+const ROUNDS: usize = 11;
 /// A run looks up so many keys, each in a call of its own.
 const KEY_COUNT: usize = 2000;
-/// Java compiles its code while it does these.
-const WARM_UPS: usize = 50;
+/// Enough that no run of new keys repeats one.
+const POOL_SIZE: usize = 200 * KEY_COUNT;
+/// Java compiles its code during these, and new keys come to nearly all blocks and pages.
+const WARM_UPS: usize = 20;
 
 /// An order and a line number.
 type Key = (i64, i32);
@@ -35,16 +38,22 @@ struct JavaRun {
     checksum: i64,
 }
 
-/// One key again and again, and many scattered ones, on tables with page indexes and without.
+/// One key again and again, the same scattered keys in each run, and keys that were never asked for, on
+/// tables with page indexes and without.
 pub fn hot_keys() -> Result<String> {
-    let scattered = scattered_keys()?;
-    let repeated = vec![scattered[KEY_COUNT / 2]; KEY_COUNT];
+    let pool = scattered_keys()?;
+    let unused = RefCell::new(pool.chunks(KEY_COUNT).skip(1).cycle());
+    let kinds: [(&str, &dyn Fn() -> Vec<Key>); 3] = [
+        ("one", &|| vec![pool[0]; KEY_COUNT]),
+        ("the same 2,000", &|| pool[..KEY_COUNT].to_vec()),
+        ("new ones", &|| unused.borrow_mut().next().unwrap_or_default().to_vec()),
+    ];
     let mut rows = Vec::new();
     for (writer, path) in [("Java", data::table("runs-5")?), ("pypaimon", data::table_by_pypaimon()?)] {
         let storage = Storage::new(StorageOptions::new().cache_size(CACHE_SIZE));
         let table = Table::open_in(&storage, path.as_path(), &Revision::latest()).wait()?;
         let java = JsonProcess::start(Command::new(in_crate("paimon/run")).arg("lookups").arg(&path))?;
-        for (label, keys) in [("one", &repeated), ("2,000", &scattered)] {
+        for (label, keys) in kinds {
             let mut row = vec![writer.to_owned(), label.to_owned()];
             row.extend(race(&path, &table, &java, keys)?);
             rows.push(row);
@@ -64,34 +73,31 @@ pub fn hot_keys() -> Result<String> {
     Ok(table(&header, 2, rows))
 }
 
-fn race(path: &Path, table: &Table, java: &JsonProcess, keys: &[Key]) -> Result<Vec<String>> {
-    let options = ScanOptions::new();
-    let handle = table.key_lookup(&options)?;
-    let batches: Vec<_> = keys.iter().map(|&key| key_batch(key)).collect::<Result<_>>()?;
-    let by_java = || java.request::<JavaRun>(&keys);
-    let by_table = |table: &Table, keys: &RecordBatch| -> Result<i64> {
-        table.lookup(keys, &options)?.map(|rows| Ok(checksum(&rows?))).sum()
-    };
-    let all_by_table = || batches.iter().map(|keys| by_table(table, keys)).sum::<Result<i64>>();
-
-    let expected = by_java()?.checksum;
+/// `keys` gives those of the next run.
+fn race(path: &Path, table: &Table, java: &JsonProcess, keys: &dyn Fn() -> Vec<Key>) -> Result<Vec<String>> {
+    let handle = table.key_lookup(&ScanOptions::new())?;
     for _ in 0..WARM_UPS {
-        by_java()?;
-    }
-    for _ in 0..2 {
-        ensure!(look_up(&handle, &batches)? == expected, "the handle and Java differ");
-        ensure!(all_by_table()? == expected, "the table and Java differ");
+        let keys = keys();
+        let expected = java.request::<JavaRun>(&keys)?.checksum;
+        let batches = key_batches(&keys)?;
+        ensure!(by_handle(&handle, &batches)? == expected, "the handle and Java differ");
+        ensure!(by_table(table, &batches)? == expected, "the table and Java differ");
     }
 
+    let time_run = |run: &dyn Fn(&[RecordBatch]) -> Result<i64>| {
+        let batches = key_batches(&keys())?;
+        timed(|| run(&batches))
+    };
+    let first_key = key_batches(&keys()[..1])?;
     let runners = [
-        Runner::new("handle", || timed(|| look_up(&handle, &batches))),
-        Runner::new("java", || Ok(Duration::from_secs_f64(by_java()?.seconds))),
-        Runner::new("table", || timed(all_by_table)),
+        Runner::new("handle", || time_run(&|batches| by_handle(&handle, batches))),
+        Runner::new("java", || Ok(Duration::from_secs_f64(java.request::<JavaRun>(&keys())?.seconds))),
+        Runner::new("table", || time_run(&|batches| by_table(table, batches))),
         Runner::new("first", || {
             let table = Table::open(path)?;
-            timed(|| by_table(&table, &batches[KEY_COUNT / 2]))
+            timed(|| by_table(&table, &first_key))
         }),
-        Runner::new("two threads", || timed(|| look_up_on_two_threads(&handle, &batches))),
+        Runner::new("two threads", || time_run(&|batches| on_two_threads(&handle, batches))),
     ];
     let turns = Turns::take(&runners, ROUNDS)?;
     let micros_per_key = |name| format!("{:.1}", turns.median(name) * 1e3 / KEY_COUNT as f64);
@@ -102,11 +108,11 @@ fn race(path: &Path, table: &Table, java: &JsonProcess, keys: &[Key]) -> Result<
         lead(turns.ratio("java", "handle")),
         format!("{:.0}", turns.median("first") * 1e3),
         format!("{:.0}x", turns.ratio("first", "handle") * KEY_COUNT as f64),
-        lead(2.0 * turns.ratio("handle", "two threads")),
+        lead(turns.ratio("handle", "two threads")),
     ])
 }
 
-fn look_up(handle: &KeyLookup, batches: &[RecordBatch]) -> Result<i64> {
+fn by_handle(handle: &KeyLookup, batches: &[RecordBatch]) -> Result<i64> {
     let mut sum = 0;
     for keys in batches {
         sum += checksum(&black_box(handle.get(keys).wait()?).rows);
@@ -114,12 +120,22 @@ fn look_up(handle: &KeyLookup, batches: &[RecordBatch]) -> Result<i64> {
     Ok(sum)
 }
 
-/// Each thread looks up all keys, and starts at another.
-fn look_up_on_two_threads(handle: &KeyLookup, batches: &[RecordBatch]) -> Result<i64> {
+fn by_table(table: &Table, batches: &[RecordBatch]) -> Result<i64> {
+    let options = ScanOptions::new();
+    let mut sum = 0;
+    for keys in batches {
+        for rows in table.lookup(keys, &options)? {
+            sum += checksum(&black_box(rows?));
+        }
+    }
+    Ok(sum)
+}
+
+fn on_two_threads(handle: &KeyLookup, batches: &[RecordBatch]) -> Result<i64> {
     let (front, back) = batches.split_at(batches.len() / 2);
     std::thread::scope(|scope| {
-        let other = scope.spawn(|| anyhow::Ok(look_up(handle, back)? + look_up(handle, front)?));
-        Ok(look_up(handle, batches)? + other.join().expect("a lookup does not panic")?)
+        let other = scope.spawn(|| by_handle(handle, back));
+        Ok(by_handle(handle, front)? + other.join().expect("a lookup does not panic")?)
     })
 }
 
@@ -127,7 +143,11 @@ fn checksum(rows: &RecordBatch) -> i64 {
     rows["l_partkey"].as_primitive::<Int64Type>().values().iter().sum()
 }
 
-fn key_batch((order, line): Key) -> Result<RecordBatch> {
+fn key_batches(keys: &[Key]) -> Result<Vec<RecordBatch>> {
+    keys.iter().map(key_batch).collect()
+}
+
+fn key_batch(&(order, line): &Key) -> Result<RecordBatch> {
     let columns: [(&str, ArrayRef); 2] = [
         ("l_orderkey", Arc::new(Int64Array::from(vec![order]))),
         ("l_linenumber", Arc::new(Int32Array::from(vec![line]))),
@@ -139,7 +159,7 @@ fn key_batch((order, line): Key) -> Result<RecordBatch> {
 fn scattered_keys() -> Result<Vec<Key>> {
     let file = ParquetFile::open(data::file("lineitem-rust")?)?;
     let mut random = fastrand::Rng::with_seed(3);
-    let rows = random.choose_multiple(0..file.row_count(), KEY_COUNT);
+    let rows = random.choose_multiple(0..file.row_count(), POOL_SIZE);
     let options = ScanOptions::new().columns(["l_orderkey", "l_linenumber"]);
     let mut keys = Vec::new();
     for batch in file.scan(&options.rows(rows.into_iter().map(|row| row..row + 1)))? {

@@ -6,9 +6,11 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// The cache's size is divided by these.
+/// A scan that is larger than the cache then spends a few hundredths of its time on filling it.
 const FIRST_READ_DIVISOR: u64 = 16;
+/// So that no scan evicts its own pages, or all of another's.
 const REPEATED_READ_DIVISOR: u64 = 2;
+/// So that one page does not displace very many.
 const LARGEST_PAGE_DIVISOR: u64 = 8;
 
 /// Counts one scan's pages and dictionaries.

@@ -58,6 +58,6 @@ mod record;
 mod rules;
 
 pub use fold::Folded;
-pub use merger::{FoundVersion, KeyBatch, KeyBlock, KeySearch, Merger, SortKey, SoughtKeys, Step};
+pub use merger::{FoundVersion, KeyBatch, KeyBlock, KeySearch, Merger, SortKey, SortKeys, Step};
 pub use record::{Record, RowKind};
 pub use rules::Rules;

@@ -106,6 +106,11 @@ impl PageLocations {
         self.chunk_start
     }
 
+    /// Where the first data page starts in the file.
+    pub fn first_page_start(&self) -> u64 {
+        self.chunk_start + self.pages[0].offset
+    }
+
     /// Every data page, in order. There is at least one.
     pub fn pages(&self) -> &[PageEntry] {
         &self.pages

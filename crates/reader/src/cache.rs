@@ -38,7 +38,8 @@ impl ChunkId {
         (self.0, 0)
     }
 
-    /// For the page at this position in the file.
+    /// For the data page at this position in the file. A dictionary has that of the first data page, so it is not
+    /// found by an offset index that leaves that page out.
     pub(crate) fn page_slot(self, offset: u64) -> Slot {
         (self.0, offset)
     }
@@ -160,12 +161,13 @@ impl PageCache {
         Some(page.decompressed().ok()?.detached())
     }
 
-    pub(crate) fn has_dictionary(&self) -> bool {
-        self.scan.file.contains::<Dictionary>(self.chunk.slot())
+    pub(crate) fn has_dictionary(&self, end: u64) -> bool {
+        self.scan.file.contains::<Dictionary>(self.chunk.page_slot(end))
     }
 
-    pub(crate) fn dictionary(&self) -> Option<Dictionary> {
-        let cached = self.scan.file.get::<Dictionary>(self.chunk.slot())?;
+    /// The dictionary that reaches to `end` in the file.
+    pub(crate) fn dictionary(&self, end: u64) -> Option<Dictionary> {
+        let cached = self.scan.file.get::<Dictionary>(self.chunk.page_slot(end))?;
         self.scan.account.count_hits(1);
         Some(Arc::unwrap_or_clone(cached))
     }
@@ -174,12 +176,17 @@ impl PageCache {
     pub(crate) fn offer_dictionary<E>(
         &self,
         page: Page,
+        end: u64,
         open: impl FnOnce(Page) -> Result<Dictionary, E>,
     ) -> Result<Dictionary, E> {
         self.scan.account.count_miss();
         let Some(kept) = self.admit(&page) else { return open(page) };
         let dictionary = open(kept)?;
-        self.scan.file.put(self.chunk.slot(), Arc::new(dictionary.clone()), dictionary.max_memory_len());
+        self.scan.file.put(
+            self.chunk.page_slot(end),
+            Arc::new(dictionary.clone()),
+            dictionary.max_memory_len(),
+        );
         Ok(dictionary)
     }
 

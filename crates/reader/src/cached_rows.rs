@@ -1,4 +1,4 @@
-//! Taking single rows out of cached pages, with no plan and no reading.
+//! RowReader single rows out of cached pages, with no plan and no reading.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -17,7 +17,7 @@ use crate::schema::LeafBatch;
 use crate::{Binding, FileMetadata};
 
 thread_local! {
-    /// Making one takes longer than taking a row.
+    /// Making one takes longer than reader a row.
     static SCRATCH: RefCell<Option<Scratch>> = const { RefCell::new(None) };
 }
 
@@ -41,7 +41,7 @@ struct GroupRows<'a> {
 }
 
 /// The working memory and the counts of one call.
-struct Taking<'a> {
+struct RowReader<'a> {
     cache: &'a FileCache,
     scratch: &'a mut Scratch,
     one_row: Mask,
@@ -68,14 +68,14 @@ impl CachedRows {
         let cache = &cache.for_id(self.file);
         SCRATCH.with_borrow_mut(|scratch| {
             let scratch = scratch.get_or_insert_with(|| Scratch::new(self.binding.cpu));
-            let mut taking = Taking { cache, scratch, one_row: Mask::filled(true, 1), hits: 0 };
-            let batches = self.take_by_group(rows, &mut taking)?;
-            account.count_hits(taking.hits);
+            let mut reader = RowReader { cache, scratch, one_row: Mask::filled(true, 1), hits: 0 };
+            let batches = self.take_by_group(rows, &mut reader)?;
+            account.count_hits(reader.hits);
             Some(batches)
         })
     }
 
-    fn take_by_group(&self, mut rows: &[u64], taking: &mut Taking) -> Option<Vec<RecordBatch>> {
+    fn take_by_group(&self, mut rows: &[u64], reader: &mut RowReader) -> Option<Vec<RecordBatch>> {
         let mut batches = Vec::new();
         while let Some(&first) = rows.first() {
             let group = self.row_groups.partition_point(|group| group.end <= first);
@@ -84,7 +84,7 @@ impl CachedRows {
 
             let mut leaves = Vec::with_capacity(self.binding.columns.len());
             for column in &self.binding.columns {
-                leaves.push(taking.leaf(
+                leaves.push(reader.leaf(
                     &self.binding,
                     column,
                     GroupRows { group, start, rows: in_group },
@@ -97,7 +97,7 @@ impl CachedRows {
     }
 }
 
-impl Taking<'_> {
+impl RowReader<'_> {
     fn leaf(&mut self, binding: &Binding, column: &ScanColumn, wanted: GroupRows) -> Option<LeafBatch> {
         let chunk = ChunkId::new(wanted.group, column.stored.index);
         let locations = KnownPages::of(self.cache, chunk)?;
@@ -111,7 +111,8 @@ impl Taking<'_> {
             }
             let (cached, page) = current.as_mut()?;
             if page.is_coded() && !has_dictionary {
-                collector.set_dictionary(&*self.cache.get::<Dictionary>(chunk.slot())?).ok()?;
+                let slot = chunk.page_slot(locations.get().first_page_start());
+                collector.set_dictionary(&*self.cache.get::<Dictionary>(slot)?).ok()?;
                 has_dictionary = true;
                 self.hits += 1;
             }

@@ -143,7 +143,8 @@ impl Decoder {
 
     /// Goes on until `wanted` bytes are out, and gives how many are. All are out only if the frame is sound.
     ///
-    /// `frame` is the same each time, and after a `None` there is no going on. `out` begins with what has been written so far. It has room for all, and is quicker with [`SLACK`] more.
+    /// `frame` is the same each time, and after a `None` there is no going on. `out` begins with what has been
+    /// written so far. It has room for all, and is quicker with [`SLACK`] more.
     pub fn run(&mut self, frame: &[u8], out: &mut [u8], wanted: usize) -> Option<usize> {
         loop {
             let written = self.progress.written;
@@ -213,24 +214,27 @@ impl Decoder {
     ) -> Option<Option<OpenBlock>> {
         let count = block.literals.count;
         let end_limit = self.len.min(block.start + self.header.max_block_len);
+        // The blocks before may have given more than is wanted.
+        let wanted_here = wanted.saturating_sub(block.start);
         if !block.has_sequences {
             // The literals are the output.
             let room = &mut out[block.start..];
-            let written =
-                block.literals.decode(frame, &self.huffman, wanted - block.start, room, self.with)?;
+            let written = block.literals.decode(frame, &self.huffman, wanted_here, room, self.with)?;
             self.progress.written = block.start + written;
             return Some((written < count).then_some(block));
         }
 
         // The literals are likely to be spread evenly over the block.
-        let share = (wanted - block.start) as f64 / (end_limit - block.start).max(1) as f64;
+        let share = wanted_here as f64 / (end_limit - block.start).max(1) as f64;
         self.prepare_literals(&mut block, frame, (1.1 * share * count as f64) as usize + SLACK)?;
         self.run_sequences(&mut block, frame, out, end_limit, wanted)?;
         if self.sequences.left > 0 {
             // All of the content cannot be out while a sequence is left.
             return (self.progress.written < self.len).then_some(Some(block));
         }
-        self.sequences.stream.is_at_start().then_some(())?;
+        if !self.sequences.stream.is_at_start() {
+            return None;
+        }
 
         self.prepare_literals(&mut block, frame, count)?;
         let Progress { literals_used, written } = self.progress;
@@ -289,7 +293,7 @@ impl Decoder {
             let literals = &literal_bytes(block, frame, &self.decoded_literals)[..block.ready];
             self.progress = sequence.execute(literals, &mut out[..end_limit], self.progress)?;
         }
-        (!self.sequences.stream.is_overdrawn()).then_some(())
+        if self.sequences.stream.is_overdrawn() { None } else { Some(()) }
     }
 }
 

@@ -91,7 +91,9 @@ impl CachedRows for ShapedRows {
     }
 
     fn memory_len(&self) -> usize {
-        self.rows.memory_len()
+        /// For the plan and the binding, which this may keep alive after their scan has gone.
+        const BYTES_PER_COLUMN: usize = 1 << 10;
+        self.rows.memory_len() + self.shaping.plan.returned.len() * BYTES_PER_COLUMN
     }
 }
 

@@ -28,7 +28,7 @@ use self::batch::BatchEncoder;
 pub use self::batch::KeyBatch;
 use self::head::Head;
 use self::run::{Run, head_order};
-pub use self::search::{FoundVersion, KeyBlock, KeySearch, SortKey, SoughtKeys};
+pub use self::search::{FoundVersion, KeyBlock, KeySearch, SortKey, SortKeys};
 use self::tree::LoserTree;
 use self::versions::Version;
 use crate::error::{SavedError, refusal};

@@ -26,7 +26,7 @@ pub struct KeySearch {
 pub struct SortKey<'a>(u128, Cow<'a, [u8]>);
 
 /// Keys in any order.
-pub struct SoughtKeys(Keys);
+pub struct SortKeys(Keys);
 
 /// Consecutive records of one file. There is at least one.
 pub struct KeyBlock {
@@ -58,8 +58,8 @@ impl KeySearch {
     }
 
     /// The keys in these `columns`, which have at least one row.
-    pub fn sought(&self, columns: &[ArrayRef]) -> Result<SoughtKeys> {
-        self.encoder.encode_keys(columns, 0).map(SoughtKeys)
+    pub fn sought(&self, columns: &[ArrayRef]) -> Result<SortKeys> {
+        self.encoder.encode_keys(columns, 0).map(SortKeys)
     }
 
     /// Checks a batch as a merge does. Its row numbers and its level are not kept.
@@ -110,7 +110,7 @@ impl SortKey<'_> {
     }
 }
 
-impl SoughtKeys {
+impl SortKeys {
     /// The key in this row.
     pub fn get(&self, index: usize) -> SortKey<'_> {
         SortKey::at(&self.0, index)
@@ -118,9 +118,9 @@ impl SoughtKeys {
 }
 
 impl KeyBlock {
-    /// Its lowest key.
-    pub fn first_key(&self) -> SortKey<'_> {
-        SortKey::at(&self.keys, 0)
+    /// The key of the record at `index`.
+    pub fn key(&self, index: usize) -> SortKey<'_> {
+        SortKey::at(&self.keys, index)
     }
 
     /// The index of the record with this key.

@@ -65,7 +65,7 @@ impl Shared {
             table: table.clone(),
             options: options.clone(),
             key_columns: KeyColumns::of(&asked.schema).at(&table.0.root)?,
-            searcher: Searcher::new(&table.0, &asked),
+            searcher: Searcher::new(&table.0, &asked, u64::MAX),
             asked,
             budget,
         })

@@ -14,6 +14,8 @@ use crate::table::State;
 
 /// Each may hold a plan of the whole table.
 const MAX_KEPT_QUERIES: usize = 4;
+/// A caller who has not asked for a handle does not expect a large table to be planned whole, and the plan kept.
+const MAX_PLANNED_ENTRIES: u64 = 20_000;
 /// The first search of a file reads a dozen of its blocks one after another, where a filtered scan reads one page
 /// of each column. On an object store that takes many lookups to repay.
 const FILTERED_REMOTE_LOOKUPS: u64 = 16;
@@ -70,6 +72,6 @@ impl KeptLookup {
     }
 
     pub(super) fn searcher(&self, table: &State) -> Option<&Searcher> {
-        self.searcher.get_or_init(|| Searcher::new(table, &self.asked)).as_ref()
+        self.searcher.get_or_init(|| Searcher::new(table, &self.asked, MAX_PLANNED_ENTRIES)).as_ref()
     }
 }

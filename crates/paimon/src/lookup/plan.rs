@@ -45,7 +45,7 @@ pub(super) enum Versions {
 }
 
 impl SearchPlan {
-    /// `None` if some files are not sorted. `owner` is that of their entries in `cache`.
+    /// `None` if some files are not sorted. `owner` is passed to [`SearchedFile::new`].
     pub(super) fn new(
         buckets: Vec<Vec<Candidate>>,
         pruner: &Pruner,

@@ -15,14 +15,15 @@ use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use pagehop_base::{Error, ErrorKind, Result, Strings};
 use pagehop_dataset::{Projection, Query, ScanContext, batch_of};
 use pagehop_merge::{Record, SortKey};
-use pagehop_predicate::{Evaluator, Filter, col};
+use pagehop_paimon_format::TableSchema;
+use pagehop_predicate::{Domain, Evaluator, Filter, col};
 use pagehop_storage::Files;
 
 use super::Answers;
 use super::keys::SoughtKeys;
 use super::plan::{SearchPlan, Versions};
 use crate::data_file::Tuple;
-use crate::plan::{Listing, Pruner};
+use crate::plan::{Listing, Manifests, Pruner};
 use crate::query::{BoundQuery, resolve_paths};
 use crate::read::{FileSearch, FoldedOutput, Purpose, SearchedFile, Shapes};
 use crate::table::State;
@@ -41,11 +42,13 @@ pub(super) struct Searcher {
     /// Whose entries the cache holds. A searcher of a later snapshot may take them over.
     owner: u64,
     is_remote: bool,
+    /// A snapshot with more manifest entries is not planned.
+    max_entries: u64,
     /// `None` if the snapshot's files cannot be searched.
-    planned: OnceLock<Option<Planned>>,
+    planned: OnceLock<Option<PreparedSearch>>,
 }
 
-struct Planned {
+struct PreparedSearch {
     plan: SearchPlan,
     search: FileSearch,
     /// Only if the engine folds.
@@ -53,7 +56,7 @@ struct Planned {
 }
 
 /// A record that takes part in an answer.
-struct Taken<'a> {
+struct FoundRecord<'a> {
     file: &'a SearchedFile,
     record: Record,
     /// Which of the keys it answers.
@@ -62,14 +65,16 @@ struct Taken<'a> {
 
 impl Searcher {
     /// `None` if only a filtered scan can answer this query.
-    pub(super) fn new(table: &State, asked: &Arc<BoundQuery>) -> Option<Self> {
+    pub(super) fn new(table: &State, asked: &Arc<BoundQuery>, max_entries: u64) -> Option<Self> {
         static NEXT_OWNER: AtomicU64 = AtomicU64::new(0);
         let files = table.files(Arc::default());
         let rules = asked.rules.as_ref()?;
         let is_answerable = rules.picks_whole_records() || FoldedOutput::check(asked).is_ok();
         let may_search = asked.query.use_indexes && !asked.schema.options().ignores_files();
         let has_room = files.cache().is_some_and(|cache| cache.capacity() >= MIN_CACHE_BYTES);
-        if !has_room || !is_answerable || !may_search {
+        // Old releases have no dependable order of floats.
+        let has_float_key = asked.schema.key_fields().iter().any(|field| field.ty.domain() == Domain::Float);
+        if has_float_key || !has_room || !is_answerable || !may_search {
             return None;
         }
 
@@ -85,6 +90,7 @@ impl Searcher {
             filter,
             owner: NEXT_OWNER.fetch_add(1, Ordering::Relaxed),
             is_remote: !files.is_local(&table.root),
+            max_entries,
             planned: OnceLock::new(),
         })
     }
@@ -109,8 +115,11 @@ impl Searcher {
             Some(planned) => planned,
             None => {
                 // Threads that come at once each plan, so that none depends on another being polled.
-                let planned = unless_unsearchable(self.plan(table, &context.files).boxed().await)?;
-                self.planned.get_or_init(|| planned.flatten())
+                match unless_unsearchable(self.plan(table, &context.files).boxed().await) {
+                    Ok(planned) => self.planned.get_or_init(|| planned.flatten()),
+                    // The keys may not need the manifest that cannot be read just now.
+                    Err(_) => return Ok(None),
+                }
             }
         };
         match planned {
@@ -119,11 +128,17 @@ impl Searcher {
         }
     }
 
-    async fn plan(&self, table: &State, files: &Files) -> Result<Option<Planned>> {
+    async fn plan(&self, table: &State, files: &Files) -> Result<Option<PreparedSearch>> {
         let bound = &self.unfiltered;
         let Some(cache) = files.cache() else { return Ok(None) };
+        if entry_count(table, files).await? > self.max_entries {
+            return Ok(None);
+        }
         let pruner = Pruner::new(bound);
         let listing = Listing::new(table, files, &pruner).await?;
+        if !listing.schemas.values().all(|stored| has_keys_like(stored, &bound.schema)) {
+            return Ok(None);
+        }
         let Some(plan) = SearchPlan::new(listing.buckets, &pruner, cache, self.owner) else {
             return Ok(None);
         };
@@ -134,10 +149,19 @@ impl Searcher {
         let values =
             shapes.get(if folds { Purpose::Values { strings: Strings::View } } else { Purpose::Winners })?;
         let folded = folds.then(|| FoldedOutput::new(bound.clone(), values.clone()));
-        Ok(Some(Planned { plan, search: FileSearch::new(shapes, values, rules, cache.clone())?, folded }))
+        Ok(Some(PreparedSearch {
+            plan,
+            search: FileSearch::new(shapes, values, rules, cache.clone())?,
+            folded,
+        }))
     }
 
-    async fn search(&self, planned: &Planned, keys: &SoughtKeys, context: &ScanContext) -> Result<Answers> {
+    async fn search(
+        &self,
+        planned: &PreparedSearch,
+        keys: &SoughtKeys,
+        context: &ScanContext,
+    ) -> Result<Answers> {
         let together = if self.is_remote { MAX_READS_TOGETHER.min(context.budget.open_files) } else { 1 };
         let mut taken = planned.find_all(keys, together, context).await?;
         if planned.folded.is_none() {
@@ -171,6 +195,24 @@ impl Searcher {
     }
 }
 
+/// How many entries the snapshot's manifests have.
+async fn entry_count(table: &State, files: &Files) -> Result<u64> {
+    let Some(snapshot) = &table.snapshot else { return Ok(0) };
+    let lists = Manifests::of(table, files).lists(snapshot).await?;
+    let counts = lists
+        .iter()
+        .flat_map(|list| list.iter())
+        .map(|manifest| manifest.added_files.saturating_add(manifest.deleted_files));
+    Ok(counts.fold(0, u64::saturating_add))
+}
+
+/// A file's first and last key are in the types of its own schema.
+fn has_keys_like(stored: &TableSchema, current: &TableSchema) -> bool {
+    let then = stored.key_fields();
+    let now = current.key_fields();
+    then.len() == now.len() && then.iter().zip(now).all(|(then, now)| then.ty.kind == now.ty.kind)
+}
+
 /// `None` if the filter names a column of which only a part is returned.
 fn unfiltered_query(asked: &BoundQuery) -> Option<Query> {
     let mut paths = resolve_paths(&asked.schema, asked.query.columns.as_ref()).ok()?;
@@ -201,14 +243,14 @@ fn unless_unsearchable<T>(outcome: Result<T>) -> Result<Option<T>> {
     }
 }
 
-impl Planned {
+impl PreparedSearch {
     /// The records of all keys, key by key.
     async fn find_all(
         &self,
         keys: &SoughtKeys,
         together: usize,
         context: &ScanContext,
-    ) -> Result<Vec<Taken<'_>>> {
+    ) -> Result<Vec<FoundRecord<'_>>> {
         if keys.tuples.is_empty() {
             return Ok(Vec::new());
         }
@@ -228,7 +270,7 @@ impl Planned {
         key: &Tuple,
         sort_key: SortKey<'_>,
         context: &ScanContext,
-    ) -> Result<Vec<Taken<'_>>> {
+    ) -> Result<Vec<FoundRecord<'_>>> {
         let mut taken = Vec::new();
         for (section, candidates) in self.plan.candidates(key) {
             let mut files = Vec::new();
@@ -247,7 +289,7 @@ impl Planned {
                 let mut records = Vec::new();
                 self.search.keys.resolve(versions, &mut records)?;
                 for record in records {
-                    taken.push(Taken { file: files[record.run as usize], record, key: index });
+                    taken.push(FoundRecord { file: files[record.run as usize], record, key: index });
                 }
             }
         }
@@ -257,12 +299,12 @@ impl Planned {
     /// A row of values for each of the records, of which there is at least one.
     async fn values(
         &self,
-        taken: &[Taken<'_>],
+        taken: &[FoundRecord<'_>],
         together: usize,
         context: &ScanContext,
     ) -> Result<RecordBatch> {
-        let place = |taken: &Taken| (std::ptr::from_ref(taken.file).addr(), taken.record.row);
-        let mut distinct: Vec<&Taken> = taken.iter().collect();
+        let place = |taken: &FoundRecord| (std::ptr::from_ref(taken.file).addr(), taken.record.row);
+        let mut distinct: Vec<&FoundRecord> = taken.iter().collect();
         distinct.sort_unstable_by_key(|taken| place(taken));
         distinct.dedup_by_key(|taken| place(taken));
 
@@ -286,7 +328,7 @@ impl Planned {
             return Ok(batches.remove(0));
         }
         let source_of =
-            |taken: &Taken| sources[distinct.partition_point(|other| place(other) < place(taken))];
+            |taken: &FoundRecord| sources[distinct.partition_point(|other| place(other) < place(taken))];
         let order: Vec<_> = taken.iter().map(source_of).collect();
         let mut columns = Vec::with_capacity(batches[0].num_columns());
         for column in 0..batches[0].num_columns() {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::try_join;
-use pagehop_base::{Error, ErrorKind, Result, SkipReason, WHOLE_FILE};
+use pagehop_base::{Cache, Error, ErrorKind, FileCache, Result, SkipReason, WHOLE_FILE};
 use pagehop_dataset::{FileFormat, FileTask, FormatFile, ScanContext, ShapedBatches, ShapedFile, Share};
 use pagehop_paimon_format::{FileIndex, TableSchema, read_deletion_vector};
 use pagehop_row_ranges::{FileRow, RowSelection};
@@ -201,8 +201,7 @@ fn keep_indexed(selection: &mut RowSelection, indexed: RoaringBitmap, file_rows:
 pub(crate) async fn deleted_rows(file: &StoredFile, files: &Files) -> Result<Arc<RoaringTreemap>> {
     let Some(vector) = &file.vector else { return Ok(Arc::default()) };
     let Some(cache) = files.cache() else { return read_vector(vector, file, files).await.map(Arc::new) };
-    // It is cached with all that it was checked against.
-    let cache = cache.for_file((&**vector, file.rows));
+    let cache = vector_cache(vector, file, cache);
     if let Some(rows) = cache.get(WHOLE_FILE) {
         return Ok(rows);
     }
@@ -211,7 +210,17 @@ pub(crate) async fn deleted_rows(file: &StoredFile, files: &Files) -> Result<Arc
     Ok(rows)
 }
 
-async fn read_vector(vector: &DeletionVector, file: &StoredFile, files: &Files) -> Result<RoaringTreemap> {
+/// A deletion vector is cached under all that it was checked against.
+pub(super) fn vector_cache(vector: &DeletionVector, file: &StoredFile, cache: &Cache) -> FileCache {
+    cache.for_file((vector, file.rows))
+}
+
+/// The rows in `vector`, read anew.
+pub(crate) async fn read_vector(
+    vector: &DeletionVector,
+    file: &StoredFile,
+    files: &Files,
+) -> Result<RoaringTreemap> {
     let read = |location: Location| async move {
         let location = location.with_size(vector.file_size).immutable();
         let bytes = files.read_range(&location, vector.bytes.clone()).await.at(&location)?;

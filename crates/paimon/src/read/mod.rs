@@ -4,6 +4,7 @@ mod avro;
 mod file;
 mod file_columns;
 mod file_index;
+mod hot_rows;
 mod ignoring;
 mod mapping;
 mod merge;
@@ -16,7 +17,7 @@ use futures::{StreamExt, stream};
 use pagehop_base::{Error, Result};
 use pagehop_dataset::{Order, Packable, Rows, ScanContext, overlapped, read_files, read_parts};
 
-pub(crate) use self::file::{DataFileTask, deleted_rows};
+pub(crate) use self::file::{DataFileTask, read_vector};
 pub(crate) use self::file_index::{indexed_rows, load as load_index};
 pub(crate) use self::merge::{FoldedOutput, Ordered, SequenceNumbers, are_ordered_by_file, folder_of};
 pub(crate) use self::searched::{FileSearch, SearchedFile};

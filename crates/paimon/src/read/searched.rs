@@ -16,7 +16,8 @@ use pagehop_merge::{FoundVersion, KeyBlock, KeySearch, Rules, SortKey};
 use pagehop_row_ranges::{FileRow, RowRanges, RowSelection};
 use roaring::RoaringTreemap;
 
-use super::file::{DataFileTask, OpenedFile, WantedRows, deleted_rows};
+use super::file::{DataFileTask, OpenedFile, WantedRows, deleted_rows, vector_cache};
+use super::hot_rows::RowSlot;
 use super::merge::KeyLayout;
 use super::shapes::FileShape;
 use super::{Purpose, Shapes};
@@ -53,7 +54,7 @@ pub(crate) struct SearchedFile {
     pub(crate) keys: RangeInclusive<Tuple>,
     has_sequence_numbers: bool,
     cache: FileCache,
-    /// Only for its deletion vector, which a later snapshot may replace.
+    /// That of its deletion vector, whose name takes long to hash.
     vector_cache: Option<FileCache>,
 }
 
@@ -61,12 +62,11 @@ pub(crate) struct SearchedFile {
 struct Fences(Box<[OnceLock<SortKey<'static>>]>);
 
 impl SearchedFile {
-    /// Files with the same name and the same `owner` share what is cached.
+    /// `owner` stands for the query and the schema. Files with the same name and owner share what is cached.
     pub(crate) fn new(file: DataFile, has_sequence_numbers: bool, cache: &Cache, owner: u64) -> Self {
         let DataFile { stored, keys } = file;
         let file_cache = cache.for_file((owner, stored.location().as_str(), has_sequence_numbers));
-        let vector_cache =
-            stored.vector.as_ref().map(|vector| cache.for_file((owner, &vector.file, &vector.bytes)));
+        let vector_cache = stored.vector.as_ref().map(|vector| vector_cache(vector, &stored, cache));
         Self { stored, keys, has_sequence_numbers, cache: file_cache, vector_cache }
     }
 
@@ -88,7 +88,8 @@ impl SearchedFile {
                 Some(fence) => fence,
                 None => {
                     let block = self.block(middle, search, context).await?;
-                    fences.0[middle].get_or_init(|| block.first_key().into_owned())
+                    let first = middle as u64 * BLOCK_ROWS - self.rows_of_block(middle).start;
+                    fences.0[middle].get_or_init(|| block.key(first as usize).into_owned())
                 }
             };
             if fence <= key {
@@ -100,7 +101,7 @@ impl SearchedFile {
 
         let block = self.block(candidates.start, search, context).await?;
         let Some(index) = block.find(key) else { return Ok(None) };
-        let row = candidates.start as u64 * BLOCK_ROWS + index as u64;
+        let row = self.rows_of_block(candidates.start).start + index as u64;
         if self.is_deleted(row, context).await? {
             return Ok(None);
         }
@@ -116,7 +117,7 @@ impl SearchedFile {
         // Every search starts with this block. Reading it checks the row count, before room is made on its word.
         self.block(blocks as usize / 2, search, context).await?;
         let fences = Arc::new(Fences((0..blocks).map(|_| OnceLock::new()).collect()));
-        // Long keys take more, but a thousand times less than their blocks.
+        // As much again is allowed for the bytes of keys that are not integers.
         self.cache.put(WHOLE_FILE, fences.clone(), 2 * size_of_val(&*fences.0));
         Ok(fences)
     }
@@ -131,11 +132,16 @@ impl SearchedFile {
         if let Some(block) = self.cache.get(slot) {
             return Ok(block);
         }
-        let start = number as u64 * BLOCK_ROWS;
-        let rows = start..self.stored.rows.min(start + BLOCK_ROWS);
+        let rows = self.rows_of_block(number);
         let block = Arc::new(self.read_block(rows, search, context).await?);
         self.cache.put(slot, block.clone(), block.memory_len());
         Ok(block)
+    }
+
+    /// A block has a row of each neighbour too, so that a key which is repeated across its edge is noticed.
+    fn rows_of_block(&self, number: usize) -> Range<u64> {
+        let start = number as u64 * BLOCK_ROWS;
+        start.saturating_sub(1)..self.stored.rows.min(start + BLOCK_ROWS + 1)
     }
 
     // What reads files is boxed, which keeps the futures of lookups that need none small.
@@ -164,12 +170,32 @@ impl SearchedFile {
             return Ok(deleted.contains(row));
         }
         let deleted = deleted_rows(&self.stored, &context.files).boxed().await?;
-        cache.put(WHOLE_FILE, deleted.clone(), deleted.serialized_size());
         Ok(deleted.contains(row))
     }
 
     /// The values of these `rows`, which rise.
     pub(crate) async fn values(
+        &self,
+        rows: &[u64],
+        search: &FileSearch,
+        context: &ScanContext,
+    ) -> Result<Vec<RecordBatch>> {
+        let &[row] = rows else { return self.decode(rows, search, context).await };
+        let slot = RowSlot::find(&self.cache, row);
+        if let Some(values) = slot.kept() {
+            context.files.account().cache().count_hits(1);
+            return Ok(vec![values]);
+        }
+        let batches = self.decode(rows, search, context).await?;
+        if let [values] = &batches[..]
+            && values.num_rows() == 1
+        {
+            slot.offer(values);
+        }
+        Ok(batches)
+    }
+
+    async fn decode(
         &self,
         rows: &[u64],
         search: &FileSearch,

@@ -18,7 +18,7 @@ use crate::DataFile;
 use crate::data_file::{POSTPONED, StoredFile, Tuple};
 use crate::plan::{Part, has_doubtful_bounds};
 use crate::query::{BoundQuery, FileSchemas, sequence_number_field, value_kind_field};
-use crate::read::{Reading, deleted_rows, load_index};
+use crate::read::{Reading, load_index, read_vector};
 
 /// Reads every record of the files of one schema, in the types that their metadata is in.
 ///
@@ -104,7 +104,9 @@ impl FileCheck<'_> {
             placement: self.placement(),
             findings: Vec::new(),
         };
-        if let Err(error) = deleted_rows(file, &reading.context.files).await {
+        if let Some(vector) = &file.vector
+            && let Err(error) = read_vector(vector, file, &reading.context.files).await
+        {
             pass.findings.push(error);
         }
 

@@ -99,7 +99,11 @@ impl ChunkPlan {
 
     /// Whether the dictionary is loaded, or in the cache just now.
     pub(crate) fn has_dictionary(&self) -> bool {
-        self.dictionary.get().is_some() || self.cache.as_ref().is_some_and(|cache| cache.has_dictionary())
+        match (&self.cache, &self.pages) {
+            _ if self.dictionary.get().is_some() => true,
+            (Some(cache), Some(plan)) => cache.has_dictionary(plan.dictionary_prefix().end),
+            _ => false,
+        }
     }
 
     /// Records that a reader takes these pages to hold the rows that the offset index says. False if it must not.

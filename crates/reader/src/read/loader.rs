@@ -107,7 +107,7 @@ impl PageLoader {
         fetched: &mut Fetched,
         scratch: &mut Scratch,
     ) -> Poll<Result<()>> {
-        while self.dictionary().is_none() && !self.chunk.take_cached_dictionary() {
+        while self.dictionary().is_none() {
             let prefix = match &mut self.position {
                 Position::Planned(planned) => planned.plan().dictionary_prefix(),
                 Position::Checking(..) => {
@@ -122,9 +122,13 @@ impl PageLoader {
             if prefix.is_empty() && need == DictionaryIs::Optional {
                 break;
             }
+            let end = prefix.end;
+            if self.chunk.take_cached_dictionary(end) {
+                break;
+            }
             let bytes = ready!(fetched.get(prefix));
             match read_dictionary_prefix(bytes, self.chunk.plan().layout.codec) {
-                Ok(page) => self.chunk.open_dictionary(page)?,
+                Ok(page) => self.chunk.open_dictionary(page, end)?,
                 Err(error) => self.doubt_index(error, held)?,
             }
         }
@@ -206,5 +210,5 @@ impl PageLoader {
 /// The bytes before the first data page, if its location has been learned.
 fn learned_prefix(plan: &ChunkPlan) -> Option<Range<u64>> {
     let locations = &plan.learned.as_ref()?.locations;
-    Some(locations.chunk_start()..locations.chunk_start() + locations.pages()[0].offset)
+    Some(locations.chunk_start()..locations.first_page_start())
 }

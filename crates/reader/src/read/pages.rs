@@ -205,18 +205,19 @@ impl ChunkPages {
         let Some(header) = next.filter(|header| !header.is_data()) else {
             return Poll::Ready(Ok(()));
         };
-        if self.plan().dictionary.get().is_some() || self.take_cached_dictionary() {
+        let end = sequence.position() + header.total_len() as u64;
+        if self.plan().dictionary.get().is_some() || self.take_cached_dictionary(end) {
             sequence.skip(&header);
         } else {
             let page = ready!(sequence.read_dictionary(fetched))?;
-            self.open_dictionary(page)?;
+            self.open_dictionary(page, end)?;
         }
         Poll::Ready(Ok(()))
     }
 
-    /// Makes the cache's dictionary that of the chunk. False if it has none.
-    pub(super) fn take_cached_dictionary(&self) -> bool {
-        let Some(dictionary) = self.plan().cache.as_ref().and_then(|cache| cache.dictionary()) else {
+    /// Makes the cache's dictionary that of the chunk. False if it has none that reaches to `end` in the file.
+    pub(super) fn take_cached_dictionary(&self, end: u64) -> bool {
+        let Some(dictionary) = self.plan().cache.as_ref().and_then(|cache| cache.dictionary(end)) else {
             return false;
         };
         self.share_dictionary(dictionary);
@@ -224,10 +225,10 @@ impl ChunkPages {
     }
 
     /// Makes a page that has been read from the file the chunk's dictionary.
-    pub(super) fn open_dictionary(&self, page: Page) -> Result<()> {
+    pub(super) fn open_dictionary(&self, page: Page, end: u64) -> Result<()> {
         let open = |page| Dictionary::new(page, self.stored().leaf.physical, self.group.is_lookup());
         let dictionary = match &self.plan().cache {
-            Some(cache) => cache.offer_dictionary(page, open)?,
+            Some(cache) => cache.offer_dictionary(page, end, open)?,
             None => open(page)?,
         };
         self.share_dictionary(dictionary);

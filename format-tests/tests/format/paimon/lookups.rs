@@ -78,6 +78,11 @@ fn a_hot_key_opens_no_file() {
         assert_eq!((metrics.requests, metrics.files_read, metrics.rows), (0, 0, 1));
         assert!(metrics.cache_hits >= 3, "{metrics:?}");
     }
+
+    // The row has been read twice now, and is kept decoded. Its neighbour is not mistaken for it.
+    let again = get(&handle, [4321]);
+    assert_eq!((again.rows, again.metrics.cache_hits), (rows, 1));
+    assert_eq!(get(&handle, [4327]).rows["k"].as_primitive::<Int64Type>().values(), &[4327]);
 }
 
 #[test]
@@ -138,6 +143,27 @@ fn keys_out_of_order_in_a_file_that_needs_no_merge_are_still_found() {
     let written = Written::new(&[], &[file]);
     let handle = written.open().key_lookup(&ScanOptions::new()).unwrap();
     assert_eq!(answers(&get(&handle, [10, 80])), [(0, 1), (1, 1)]);
+}
+
+#[test]
+fn a_key_repeated_at_the_edge_of_a_block_gives_both_rows_as_a_scan_does() {
+    for key in [1022, 1023, 1024] {
+        let written = Written::new(&[], &[run_of((0..=key).chain(key..3000), 1)]);
+        let handle = written.open().key_lookup(&ScanOptions::new()).unwrap();
+        assert_eq!(answers(&get(&handle, [key])), [(0, 1), (0, 1)], "key {key}");
+    }
+}
+
+#[test]
+fn verifying_reads_a_deletion_vector_that_a_lookup_has_cached() {
+    let mut file = run_of(0..10, 1);
+    file.level = 5;
+    file.deleted.insert(3);
+    let written = Written::new(&[("deletion-vectors.enabled", "true")], &[file]);
+    let table = written.open();
+    assert_eq!(answers(&get(&table.key_lookup(&ScanOptions::new()).unwrap(), [3])), []);
+    std::fs::remove_file(written.path("index/vectors")).unwrap();
+    assert_mentions(&table.verify().unwrap()[0], "deletion vector");
 }
 
 #[test]

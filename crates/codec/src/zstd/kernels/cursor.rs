@@ -1,6 +1,7 @@
 //! A position among a block's sequences, its literals and the output, as pointers.
 
 use std::hint::{assert_unchecked, black_box, cold_path, select_unpredictable};
+use std::marker::PhantomData;
 
 use super::copies::load_word;
 use super::{SLACK, WORD_BITS};
@@ -47,16 +48,17 @@ pub(super) struct Cursor<'a> {
     pub(super) out: *mut u8,
     out_start: *mut u8,
     pub(super) out_end: *mut u8,
+    output: PhantomData<&'a mut [u8]>,
 }
 
 impl<'a> Cursor<'a> {
-    /// `None` if a buffer's end is too near. It may decode `left` sequences, and must not outlive `out`.
+    /// `None` if a buffer's end is too near. It may decode `left` sequences.
     #[inline(always)]
     pub(super) fn new(
         input: Input<'a>,
         sequences: &Sequences,
         left: usize,
-        out: &mut [u8],
+        out: &'a mut [u8],
         progress: Progress,
     ) -> Option<Self> {
         let literal_count = input.literals_ready.min(input.literals.len().checked_sub(SLACK)?);
@@ -81,6 +83,7 @@ impl<'a> Cursor<'a> {
             out: out_start.wrapping_add(progress.written),
             out_start,
             out_end: out_start.wrapping_add(out_len),
+            output: PhantomData,
         })
     }
 

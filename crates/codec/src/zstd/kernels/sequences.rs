@@ -178,7 +178,7 @@ fn any<const USES_THIRD: bool>(cursor: &mut Cursor) -> Option<Sequence> {
         cursor.left -= count;
         while count > 0 {
             let states = cursor.states();
-            // Counting an offset as 15 bits at least also leaves out the lengths that have no short base.
+            // Counting an offset as 15 bits at least also excludes the length codes with 16 extra bits.
             if states.literals.extra_bits + states.matched.extra_bits + states.offset.extra_bits.max(15) > 30
             {
                 cold_path();
