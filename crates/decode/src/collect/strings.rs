@@ -48,24 +48,28 @@ struct Extent {
     long_bytes: usize,
     /// Whether the strings fill a fair share of the region.
     is_dense: bool,
+    /// Whether the lengths that may lie between the strings would pass for ASCII.
+    has_ascii_lengths: bool,
 }
 
 impl Extent {
     /// Of strings whose spans rise without overlap in one page, and so have fewer than 2^31 bytes together.
     fn in_page(cpu: Cpu, spans: &[Span], first: Span, last: Span) -> Self {
-        let (all_bytes, long_bytes) = vectorised!(cpu, || {
+        let (all_bytes, long_bytes, length_bits) = vectorised!(cpu, || {
             let mut all: u32 = 0;
             let mut long: u32 = 0;
+            let mut bits: u32 = 0;
             for span in spans {
+                bits |= span.len;
                 all += span.len;
                 long += if span.len > MAX_INLINE { span.len } else { 0 };
             }
-            (all as usize, long as usize)
+            (all as usize, long as usize, bits)
         });
         let region = first.range().start..last.range().end;
         // They fill a quarter of the region, counting the four bytes of each one's length.
         let is_dense = region.len() <= 4 * (all_bytes + 4 * spans.len());
-        Self { region, long_bytes, is_dense }
+        Self { region, long_bytes, is_dense, has_ascii_lengths: length_bits.to_le_bytes().is_ascii() }
     }
 
     /// Of strings in any order, which may repeat.
@@ -73,7 +77,8 @@ impl Extent {
         let lengths = strings.spans.iter().map(|span| span.len);
         let long_bytes: usize = lengths.filter(|&len| len > MAX_INLINE).map(|len| len as usize).sum();
         let most_bytes = long_bytes + MAX_INLINE as usize * strings.spans.len();
-        Self { region: 0..strings.bytes.len(), long_bytes, is_dense: strings.bytes.len() <= 4 * most_bytes }
+        let is_dense = strings.bytes.len() <= 4 * most_bytes;
+        Self { region: 0..strings.bytes.len(), long_bytes, is_dense, has_ascii_lengths: true }
     }
 }
 
@@ -97,7 +102,7 @@ impl StringColumn {
     }
 
     pub(super) fn push(&mut self, cpu: Cpu, strings: Strings) -> Result<()> {
-        let Extent { region, long_bytes, is_dense } = self.check(cpu, strings)?;
+        let Extent { region, long_bytes, is_dense, .. } = self.check(cpu, strings)?;
         match strings.owner {
             // Each string fits in its view, so none refers to a buffer.
             _ if long_bytes == 0 => self.push_views(strings, COPIES, 0),
@@ -145,7 +150,8 @@ impl StringColumn {
             (Some(_), Some(&first), Some(&last)) => Extent::in_page(cpu, strings.spans, first, last),
             _ => Extent::scattered(strings),
         };
-        if !self.is_text || extent.is_dense && is_text_throughout(cpu, strings, &extent.region) {
+        let may_be_one_text = extent.is_dense && extent.has_ascii_lengths;
+        if !self.is_text || may_be_one_text && is_text_throughout(cpu, strings, &extent.region) {
             return Ok(extent);
         }
         if !strings.iter().all(is_utf8) {
@@ -229,7 +235,19 @@ struct ViewParts {
 }
 
 fn is_utf8(bytes: &[u8]) -> bool {
-    bytes.is_ascii() || simdutf8::basic::from_utf8(bytes).is_ok()
+    is_ascii(bytes) || simdutf8::basic::from_utf8(bytes).is_ok()
+}
+
+/// The last block overlaps the one before it, which saves the standard library's loop over single bytes.
+fn is_ascii(bytes: &[u8]) -> bool {
+    let Some(&last) = bytes.last_chunk() else {
+        return bytes.is_ascii();
+    };
+    let mut bits = u128::from_ne_bytes(last);
+    for &block in bytes.as_chunks().0 {
+        bits |= u128::from_ne_bytes(block);
+    }
+    bits & u128::from_ne_bytes([0x80; 16]) == 0
 }
 
 /// A sufficient test over one long span: any part of valid text that cuts no character is valid.
@@ -320,6 +338,19 @@ unsafe fn offset_array<T: ByteArrayType>(strings: &BinaryViewArray) -> Result<Ar
 mod tests {
     use super::*;
     use crate::cpu::SimdLevel;
+
+    #[test]
+    fn a_stray_byte_is_found_anywhere_in_a_string_of_any_length() {
+        for len in 0..140 {
+            let mut text = vec![b'a'; len];
+            assert!(is_utf8(&text));
+            for at in 0..len {
+                text[at] = 0xFF;
+                assert!(!is_utf8(&text), "byte {at} of {len}");
+                text[at] = b'a';
+            }
+        }
+    }
 
     #[test]
     fn valid_text_cut_inside_a_character_is_refused() {
