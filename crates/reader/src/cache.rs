@@ -11,7 +11,7 @@ use pagehop_base::{CacheAccount, FileCache, Slot};
 use pagehop_decode::{Dictionary, Leaf, SeekTable};
 use pagehop_page_reader::Page;
 use pagehop_predicate::{Bounds, Domain, Key};
-use pagehop_read_plan::{PageEntry, PageLocations};
+use pagehop_read_plan::PageLocations;
 
 use crate::read::LearnedPages;
 use crate::schema::LeafColumn;
@@ -198,7 +198,8 @@ impl PageCache {
     pub(crate) fn keep_learned_pages(&self, learned: LearnedPages) {
         let count = learned.locations.pages().len();
         if self.learned_pages().is_none_or(|known| known.locations.pages().len() < count) {
-            self.scan.file.put(self.chunk.slot(), Arc::new(learned), count * size_of::<PageEntry>());
+            let len = size_of_val(learned.locations.pages());
+            self.scan.file.put(self.chunk.slot(), Arc::new(learned), len);
         }
     }
 }

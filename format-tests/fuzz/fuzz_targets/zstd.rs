@@ -41,7 +41,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 
     let mut expected = Vec::with_capacity(MAX_LEN);
     let is_sound = zstd_safe::decompress(&mut expected, &frame).is_ok();
-    let stated_len = zstd_safe::get_frame_content_size(&frame).ok().flatten().unwrap_or(u64::from(stops) << 6);
+    let stated_len =
+        zstd_safe::get_frame_content_size(&frame).ok().flatten().unwrap_or(u64::from(stops) << 6);
     let len = if is_sound { expected.len() } else { MAX_LEN.min(stated_len as usize) };
     let step = len / (usize::from(stops % 16) + 1) + 1;
 
