@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::hint::black_box;
 use std::path::Path;
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -97,7 +97,7 @@ fn race(path: &Path, table: &Table, java: &JsonProcess, keys: &dyn Fn() -> Vec<K
             let table = Table::open(path)?;
             timed(|| by_table(&table, &first_key))
         }),
-        Runner::new("two threads", || time_run(&|batches| on_two_threads(&handle, batches))),
+        Runner::new("two threads", || on_two_threads(&handle, [keys(), keys()])),
     ];
     let turns = Turns::take(&runners, ROUNDS)?;
     let micros_per_key = |name| format!("{:.1}", turns.median(name) * 1e3 / KEY_COUNT as f64);
@@ -108,7 +108,7 @@ fn race(path: &Path, table: &Table, java: &JsonProcess, keys: &dyn Fn() -> Vec<K
         lead(turns.ratio("java", "handle")),
         format!("{:.0}", turns.median("first") * 1e3),
         format!("{:.0}x", turns.ratio("first", "handle") * KEY_COUNT as f64),
-        lead(turns.ratio("handle", "two threads")),
+        lead(2.0 * turns.ratio("handle", "two threads")),
     ])
 }
 
@@ -131,11 +131,19 @@ fn by_table(table: &Table, batches: &[RecordBatch]) -> Result<i64> {
     Ok(sum)
 }
 
-fn on_two_threads(handle: &KeyLookup, batches: &[RecordBatch]) -> Result<i64> {
-    let (front, back) = batches.split_at(batches.len() / 2);
+/// How long the slower of two threads takes, when they start together with a run each.
+fn on_two_threads(handle: &KeyLookup, [first, mut second]: [Vec<Key>; 2]) -> Result<Duration> {
+    // Equal runs would otherwise ask for each key at the same moment.
+    second.reverse();
+    let start = Barrier::new(2);
+    let run = |keys: &[Key]| {
+        let batches = key_batches(keys);
+        start.wait();
+        timed(|| by_handle(handle, &batches?))
+    };
     std::thread::scope(|scope| {
-        let other = scope.spawn(|| by_handle(handle, back));
-        Ok(by_handle(handle, front)? + other.join().expect("a lookup does not panic")?)
+        let other = scope.spawn(|| run(&second));
+        Ok(run(&first)?.max(other.join().expect("a lookup does not panic")?))
     })
 }
 

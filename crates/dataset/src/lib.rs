@@ -50,4 +50,4 @@ pub use shape::{
     ColumnSource, Conversion, SchemaMapping, Shape, ShapedBatches, ShapedFile, ShapedRows, Shaper,
     TestedColumn,
 };
-pub use task::{Task, metered_task, task};
+pub use task::{Task, finished_task, metered_task, task};

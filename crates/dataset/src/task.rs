@@ -16,11 +16,17 @@ use crate::offload::Offloaded;
 ///
 /// When awaited on tokio, it computes on the blocking pool. Dropping it stops its requests.
 #[must_use = "a task does nothing until it is awaited or waited for"]
-pub struct Task<T> {
-    work: Offloaded<T>,
-    meter: Meter,
-    /// What opening the input cost.
-    opening: Arc<Account>,
+pub struct Task<T>(State<T>);
+
+enum State<T> {
+    Unfinished {
+        work: Offloaded<T>,
+        meter: Meter,
+        /// What opening the input cost.
+        opening: Arc<Account>,
+    },
+    /// The result, until it is taken. The box keeps a task `Unpin` whatever its result is.
+    Finished(Option<Box<T>>),
 }
 
 /// Wraps a future that may compute or read local files as it is polled.
@@ -34,7 +40,12 @@ pub fn metered_task<T>(
     opening: Arc<Account>,
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Task<T> {
-    Task { work: Offloaded::new(stream::once(work).boxed()), meter, opening }
+    Task(State::Unfinished { work: Offloaded::new(stream::once(work).boxed()), meter, opening })
+}
+
+/// Wraps a result that took no reading.
+pub fn finished_task<T>(value: T) -> Task<T> {
+    Task(State::Finished(Some(Box::new(value))))
 }
 
 impl<T: Send + 'static> Task<T> {
@@ -46,15 +57,20 @@ impl<T: Send + 'static> Task<T> {
     /// Also gives the metrics of a count or an explanation, which take over the cost of opening as a scan's would.
     #[doc(hidden)]
     pub fn wait_with_metrics(self) -> Result<(T, Metrics)> {
-        let meter = self.meter.clone();
-        meter.account.take_over(&self.opening);
+        let State::Unfinished { meter, opening, .. } = &self.0 else {
+            return Ok((self.wait()?, Metrics::default()));
+        };
+        let meter = meter.clone();
+        meter.account.take_over(opening);
         let outcome = self.wait()?;
         Ok((outcome, meter.read()))
     }
 
     /// Computes, and reads local files, on the task that awaits it.
     pub fn inline(mut self) -> Self {
-        self.work.is_inline = true;
+        if let State::Unfinished { work, .. } = &mut self.0 {
+            work.is_inline = true;
+        }
         self
     }
 }
@@ -63,7 +79,10 @@ impl<T: Send + 'static> Future for Task<T> {
     type Output = Result<T>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
-        let progress = self.work.poll_next_unpin(context);
+        let progress = match &mut self.0 {
+            State::Unfinished { work, .. } => work.poll_next_unpin(context),
+            State::Finished(value) => Poll::Ready(value.take().map(|value| Ok(*value))),
+        };
         progress.map(|outcome| outcome.expect("a task is not polled after it has ended"))
     }
 }

@@ -1,4 +1,4 @@
-//! RowReader single rows out of cached pages, with no plan and no reading.
+//! Reading single rows out of cached pages, with no plan and no reading.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -17,7 +17,7 @@ use crate::schema::LeafBatch;
 use crate::{Binding, FileMetadata};
 
 thread_local! {
-    /// Making one takes longer than reader a row.
+    /// Making one takes longer than reading a row.
     static SCRATCH: RefCell<Option<Scratch>> = const { RefCell::new(None) };
 }
 

@@ -7,9 +7,10 @@ use arrow_array::{RecordBatch, UInt32Array};
 use arrow_schema::SchemaRef;
 use futures::FutureExt;
 use pagehop_base::{Budget, Error, Metrics, Result};
-use pagehop_dataset::{ScanContext, ScanOptions, Task, task};
+use pagehop_dataset::{ScanContext, ScanOptions, Task, finished_task, task};
 use pagehop_storage::Account;
 
+use super::Answers;
 use super::filtered::FilteredLookup;
 use super::keys::{KeyColumns, SoughtKeys};
 use super::search::Searcher;
@@ -85,9 +86,21 @@ impl Shared {
                 FilteredLookup::new(keys, &self.asked)?.answer(keys, table, context.clone()).boxed().await?
             }
         };
-        let mut metrics = context.meter().read();
+        Ok(Found::new(answers, context.meter().read()))
+    }
+
+    fn get_hot(&self, keys: &SoughtKeys) -> Option<Found> {
+        let answers = self.searcher.as_ref()?.hot_keys.get(keys)?;
+        let mut metrics = Metrics::default();
+        metrics.cache_hits = 1;
+        Some(Found::new(answers, metrics))
+    }
+}
+
+impl Found {
+    fn new(answers: Answers, mut metrics: Metrics) -> Self {
         metrics.rows = answers.rows.num_rows() as u64;
-        Ok(Found { rows: answers.rows, keys: answers.keys.into(), metrics })
+        Self { rows: answers.rows, keys: answers.keys.into(), metrics }
     }
 }
 
@@ -96,8 +109,14 @@ impl KeyLookup {
     ///
     /// All their rows come as one batch, so it is the number of keys that bounds the memory.
     pub fn get(&self, keys: &RecordBatch) -> Task<Found> {
+        let keys = self.0.key_columns.read(keys);
+        // Setting up a read would take as long again, and writes to counters that all threads share.
+        if let Ok(keys) = &keys
+            && let Some(found) = self.0.get_hot(keys)
+        {
+            return finished_task(found);
+        }
         let shared = self.0.clone();
-        let keys = shared.key_columns.read(keys);
         task(async move {
             let root = &shared.table.0.root;
             shared.get(&keys.at(root)?).await.at(root)

@@ -4,14 +4,17 @@
 //! |---|---|
 //! | `filtered` | A scan under a filter that lists the keys. It serves any table, and is the best for a single call |
 //! | `search`, `plan` | Binary search in cached blocks of keys, for lookups that go on |
+//! | `hot_keys`, `packed` | The answers that searches have found for single keys |
 //! | `handle` | [`KeyLookup`], which searches if it can |
 //! | `kept` | Lets [`Table::lookup`] change from the one way to the other |
 //! | `keys` | The keys, and the parts of them that tell the partition and the bucket |
 
 mod filtered;
 mod handle;
+mod hot_keys;
 mod kept;
 mod keys;
+mod packed;
 mod plan;
 mod search;
 

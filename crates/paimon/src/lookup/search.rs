@@ -20,6 +20,7 @@ use pagehop_predicate::{Domain, Evaluator, Filter, col};
 use pagehop_storage::Files;
 
 use super::Answers;
+use super::hot_keys::HotKeys;
 use super::keys::SoughtKeys;
 use super::plan::{SearchPlan, Versions};
 use crate::data_file::Tuple;
@@ -41,6 +42,8 @@ pub(super) struct Searcher {
     filter: Option<Evaluator>,
     /// Whose entries the cache holds. A searcher of a later snapshot may take them over.
     owner: u64,
+    /// These hold for one snapshot only.
+    pub(super) hot_keys: HotKeys,
     is_remote: bool,
     /// A snapshot with more manifest entries is not planned.
     max_entries: u64,
@@ -71,10 +74,10 @@ impl Searcher {
         let rules = asked.rules.as_ref()?;
         let is_answerable = rules.picks_whole_records() || FoldedOutput::check(asked).is_ok();
         let may_search = asked.query.use_indexes && !asked.schema.options().ignores_files();
-        let has_room = files.cache().is_some_and(|cache| cache.capacity() >= MIN_CACHE_BYTES);
+        let cache = files.cache().filter(|cache| cache.capacity() >= MIN_CACHE_BYTES)?;
         // Old releases have no dependable order of floats.
         let has_float_key = asked.schema.key_fields().iter().any(|field| field.ty.domain() == Domain::Float);
-        if has_float_key || !has_room || !is_answerable || !may_search {
+        if has_float_key || !is_answerable || !may_search {
             return None;
         }
 
@@ -84,11 +87,13 @@ impl Searcher {
             let parts = asked.filter.all.conditions().iter().map(|condition| condition.filter.clone());
             filter = Some(Evaluator::new(&Filter::All(parts.collect()), &unfiltered.arrow).ok()?);
         }
+        let owner = NEXT_OWNER.fetch_add(1, Ordering::Relaxed);
         Some(Self {
             asked: asked.clone(),
             unfiltered,
             filter,
-            owner: NEXT_OWNER.fetch_add(1, Ordering::Relaxed),
+            owner,
+            hot_keys: HotKeys::new(cache, owner, asked.arrow.clone()),
             is_remote: !files.is_local(&table.root),
             max_entries,
             planned: OnceLock::new(),
@@ -111,6 +116,10 @@ impl Searcher {
         keys: &SoughtKeys,
         context: &ScanContext,
     ) -> Result<Option<Answers>> {
+        if let Some(answers) = self.hot_keys.get(keys) {
+            context.files.account().cache().count_hits(1);
+            return Ok(Some(answers));
+        }
         let planned = match self.planned.get() {
             Some(planned) => planned,
             None => {
@@ -122,10 +131,12 @@ impl Searcher {
                 }
             }
         };
-        match planned {
-            Some(planned) => unless_unsearchable(self.search(planned, keys, context).await),
-            None => Ok(None),
+        let Some(planned) = planned else { return Ok(None) };
+        let answers = unless_unsearchable(self.search(planned, keys, context).await)?;
+        if let Some(answers) = &answers {
+            self.hot_keys.offer(keys, &answers.rows);
         }
+        Ok(answers)
     }
 
     async fn plan(&self, table: &State, files: &Files) -> Result<Option<PreparedSearch>> {

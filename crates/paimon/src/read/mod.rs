@@ -4,7 +4,6 @@ mod avro;
 mod file;
 mod file_columns;
 mod file_index;
-mod hot_rows;
 mod ignoring;
 mod mapping;
 mod merge;

@@ -17,7 +17,6 @@ use pagehop_row_ranges::{FileRow, RowRanges, RowSelection};
 use roaring::RoaringTreemap;
 
 use super::file::{DataFileTask, OpenedFile, WantedRows, deleted_rows, vector_cache};
-use super::hot_rows::RowSlot;
 use super::merge::KeyLayout;
 use super::shapes::FileShape;
 use super::{Purpose, Shapes};
@@ -175,27 +174,6 @@ impl SearchedFile {
 
     /// The values of these `rows`, which rise.
     pub(crate) async fn values(
-        &self,
-        rows: &[u64],
-        search: &FileSearch,
-        context: &ScanContext,
-    ) -> Result<Vec<RecordBatch>> {
-        let &[row] = rows else { return self.decode(rows, search, context).await };
-        let slot = RowSlot::find(&self.cache, row);
-        if let Some(values) = slot.kept() {
-            context.files.account().cache().count_hits(1);
-            return Ok(vec![values]);
-        }
-        let batches = self.decode(rows, search, context).await?;
-        if let [values] = &batches[..]
-            && values.num_rows() == 1
-        {
-            slot.offer(values);
-        }
-        Ok(batches)
-    }
-
-    async fn decode(
         &self,
         rows: &[u64],
         search: &FileSearch,

@@ -266,15 +266,16 @@ impl Case<'_> {
             self.lines(&sought.project(&key_columns).unwrap()).into_iter().collect();
         let expected = keep(&self.expected, |row| sought_keys.contains(&keys[row]));
         assert_same_rows(self.lines(&found), self.lines(&expected), &context);
-        self.check_handle(random, &keys, &key_columns);
+        for count in [1, 40] {
+            self.check_handle(random, count, &keys, &key_columns);
+        }
     }
 
-    /// Looks up one or some of the `keys` of all rows, and then again from the cache.
-    fn check_handle(&self, random: &mut Rng, keys: &[String], key_columns: &[usize]) {
+    /// Looks up `count` of the `keys` of all rows, and then again from the cache.
+    fn check_handle(&self, random: &mut Rng, count: usize, keys: &[String], key_columns: &[usize]) {
         let strings = random.choice([Strings::View, Strings::Utf8, Strings::Dictionary]).unwrap();
         let context = format!("{}, looked up by a handle, {strings:?}", self.name);
         let handle = self.table.key_lookup(&ScanOptions::new().strings(strings)).unwrap();
-        let count = random.choice([1, 40, 40]).unwrap();
         let chosen = random.choose_multiple(0..keys.len(), count);
         let sought = keep(&self.expected, |row| chosen.contains(&row));
         let sought_keys = self.lines(&sought.project(key_columns).unwrap());
@@ -282,7 +283,7 @@ impl Case<'_> {
         for key in &sought_keys {
             expected.extend(self.lines(&keep(&self.expected, |row| keys[row] == *key)));
         }
-        for _ in 0..3 {
+        for _ in 0..2 {
             let found = handle.get(&sought).wait().unwrap_or_else(|error| panic!("{context}: {error}"));
             assert_same_rows(self.lines(&found.rows), expected.clone(), &context);
             let named: Vec<_> =

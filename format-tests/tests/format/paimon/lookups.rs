@@ -64,9 +64,9 @@ fn a_hot_key_opens_no_file() {
     let written = Written::new(&[], &three_runs());
     let table = written.open();
     let handle = table.key_lookup(&ScanOptions::new()).unwrap();
-    assert!(get(&handle, [4321]).metrics.bytes_read > 0);
+    assert!(get(&handle, [4327]).metrics.bytes_read > 0);
     for _ in 0..2 {
-        drain(table.lookup(&keys([4321]), &ScanOptions::new())).unwrap();
+        drain(table.lookup(&keys([4327]), &ScanOptions::new())).unwrap();
     }
 
     std::fs::remove_dir_all(written.path("bucket-0")).unwrap();
@@ -79,7 +79,7 @@ fn a_hot_key_opens_no_file() {
         assert!(metrics.cache_hits >= 3, "{metrics:?}");
     }
 
-    // The row has been read twice now, and is kept decoded. Its neighbour is not mistaken for it.
+    // The answer is kept now, and takes no pages. Its neighbour is not mistaken for it.
     let again = get(&handle, [4321]);
     assert_eq!((again.rows, again.metrics.cache_hits), (rows, 1));
     assert_eq!(get(&handle, [4327]).rows["k"].as_primitive::<Int64Type>().values(), &[4327]);
@@ -134,6 +134,33 @@ fn a_moved_handle_sees_the_new_snapshot_and_reads_only_what_is_new() {
     let unchanged = get(&new, [7000]);
     assert_eq!((answers(&unchanged), unchanged.metrics.files_read), (vec![(0, 1)], 0));
     assert_eq!(answers(&get(&old, [3, 4, 5])), [(1, 1), (2, 1)]);
+}
+
+#[test]
+fn a_kept_answer_holds_for_its_own_snapshot_and_query_only() {
+    let written = Written::new(&[], &[run_of(0..10, 1)]);
+    let storage = Storage::default();
+    let table = open_in(&storage, &written);
+    let old = table.key_lookup(&ScanOptions::new()).unwrap();
+    let filtered = table.key_lookup(&matching("a > 1")).unwrap();
+    written.commit(2, &[run_of(0..10, 1), run_of(9..11, 2)]);
+    let new = old.moved_to(&open_in(&storage, &written)).unwrap();
+
+    for is_repeated in [false, true] {
+        for (handle, key, run) in [
+            (&old, 9, Some(1)),
+            (&old, 10, None),
+            (&filtered, 9, None),
+            (&new, 9, Some(2)),
+            (&new, 10, Some(2)),
+        ] {
+            let found = get(handle, [key]);
+            assert_eq!(answers(&found), Vec::from_iter(run.map(|run| (0, run))), "key {key}");
+            if is_repeated {
+                assert_eq!(found.metrics.cache_hits, 1);
+            }
+        }
+    }
 }
 
 #[test]

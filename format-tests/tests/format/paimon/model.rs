@@ -221,8 +221,8 @@ impl Case {
             let keys = RecordBatch::try_from_iter([(COLUMNS[0], keys)]).unwrap();
             let mut expected = lines(&batch(&records), &[]);
 
-            // The rows come from cached pages the second time, and single ones decoded the third.
-            for is_warm in [false, true, true] {
+            // The rows come from cached pages the second time, or for a single key from its kept answer.
+            for is_warm in [false, true] {
                 let found = handle.get(&keys).wait().unwrap();
                 assert_same_order(&lines(&found.rows, &[]), &expected, &self.context);
                 assert_eq!(found.keys.values(), &positions, "{}", self.context);
