@@ -212,12 +212,19 @@ impl FileCheck<'_> {
             for (position, field) in columns.into_iter().enumerate() {
                 let Some(field) = field else { continue };
                 let Some(summary) = summary_of(field) else { continue };
-                let is_ignored =
-                    has_doubtful_bounds(&stats.bounds(position, &field.ty, None), &field.ty, entry);
-                let summary = if is_ignored { &summary.without_bounds() } else { summary };
-                for fault in summary.faults(stats, position, &field.ty, NullCount::Exact) {
-                    let cause = format!("the manifest's {kind} statistics {fault}");
-                    findings.push(Error::corrupt(cause).in_column(&field.name));
+                let finding = |fault| {
+                    Error::corrupt(format!("the manifest's {kind} statistics {fault}")).in_column(&field.name)
+                };
+                findings.extend(summary.false_null_count(stats, position, NullCount::Exact).map(finding));
+
+                let bounds = stats.bounds(position, &field.ty, None);
+                for fault in summary.false_bounds(stats, position, &field.ty) {
+                    if has_doubtful_bounds(&bounds, &field.ty, entry) {
+                        findings
+                            .push(finding(fault).noting("pagehop ignores them, but other readers may not"));
+                    } else {
+                        findings.push(finding(fault));
+                    }
                 }
             }
         }

@@ -35,20 +35,26 @@ impl Summary {
         }
     }
 
-    pub(super) fn without_bounds(&self) -> Self {
-        Self { null_count: self.null_count, ..Self::default() }
-    }
-
     /// What is false in the statistics at `position`. Each goes on a sentence whose subject is the statistics.
     pub(super) fn faults(&self, stats: &Stats, position: usize, ty: &Type, nulls: NullCount) -> Vec<String> {
-        let mut faults = Vec::new();
-        if let Some(stated) = stats.null_counts.get(position)
-            && stated != self.null_count
-            && (nulls == NullCount::Exact || stated == 0)
-        {
-            faults.push(format!("count {stated} nulls, but there are {}", self.null_count));
-        }
+        let mut faults = Vec::from_iter(self.false_null_count(stats, position, nulls));
+        faults.extend(self.false_bounds(stats, position, ty));
+        faults
+    }
 
+    pub(super) fn false_null_count(
+        &self,
+        stats: &Stats,
+        position: usize,
+        nulls: NullCount,
+    ) -> Option<String> {
+        let stated = stats.null_counts.get(position)?;
+        let is_false = stated != self.null_count && (nulls == NullCount::Exact || stated == 0);
+        is_false.then(|| format!("count {stated} nulls, but there are {}", self.null_count))
+    }
+
+    pub(super) fn false_bounds(&self, stats: &Stats, position: usize, ty: &Type) -> Vec<String> {
+        let mut faults = Vec::new();
         let (stated_min, stated_max) = match (stats.min.value(position, ty), stats.max.value(position, ty)) {
             (Ok(min), Ok(max)) => (min, max),
             (Err(error), _) | (_, Err(error)) => {

@@ -11,7 +11,7 @@ use pagehop::{Location, Metrics, Retractions, Revision, ScanOptions, Storage, Ta
 use super::answers::{check_table_with, tables_in};
 use super::drain;
 use super::rows::lines;
-use crate::support::matching;
+use crate::support::{assert_mentions, matching};
 
 /// Enough for each column to be tested several times.
 const QUERIES_PER_READ: usize = 80;
@@ -38,6 +38,16 @@ fn check(name: &str) {
 fn passing(table: &Table, filter: &str) -> (Vec<i32>, Metrics) {
     let (rows, metrics) = drain(table.scan(&matching(filter).columns(["id"]).threads(1))).unwrap();
     (lines(&rows, &[]).iter().map(|id| id.trim_matches('"').parse().unwrap()).collect(), metrics)
+}
+
+#[test]
+fn verify_reports_the_false_bounds_that_scans_ignore() {
+    let findings = open("migrated_bounds", &Revision::latest()).verify().unwrap();
+    assert!(!findings.is_empty());
+    for finding in findings {
+        assert_mentions(&finding, "the manifest's value statistics give");
+        assert_mentions(&finding, "pagehop ignores them");
+    }
 }
 
 #[test]
