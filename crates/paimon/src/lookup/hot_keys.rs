@@ -3,10 +3,11 @@
 //! A search takes a block of keys from each run and a page of each column, even if all are cached. A snapshot never
 //! changes, so a key that is asked again can be spared that. Answers that are not asked again are evicted first.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
+use arrow_schema::{Schema, SchemaRef};
 use pagehop_base::{Cache, FileCache, Slot};
 use pagehop_paimon_format::Value;
 
@@ -15,8 +16,14 @@ use super::keys::SoughtKeys;
 use super::packed::PackedRow;
 use crate::data_file::Tuple;
 
+thread_local! {
+    /// The rows of a join often come grouped by their key, and cloning a batch is quicker than unpacking it.
+    static LAST_ANSWER: RefCell<Option<LastAnswer>> = const { RefCell::new(None) };
+}
+
 /// Those of one query on one snapshot.
 pub(super) struct HotKeys {
+    owner: u64,
     cache: FileCache,
     hasher: ahash::RandomState,
     schema: SchemaRef,
@@ -29,20 +36,46 @@ struct KeptAnswer {
     row: Option<PackedRow>,
 }
 
+struct LastAnswer {
+    owner: u64,
+    kept: Arc<KeptAnswer>,
+    /// Its schema is this thread's own copy, so that threads do not contend for the count of its references.
+    rows: RecordBatch,
+}
+
 impl HotKeys {
     /// No other query or snapshot may have the same `owner`.
     pub(super) fn new(cache: &Cache, owner: u64, schema: SchemaRef) -> Self {
-        Self { cache: cache.for_file(("hot keys", owner)), hasher: ahash::RandomState::new(), schema }
+        Self { owner, cache: cache.for_file(("hot keys", owner)), hasher: ahash::RandomState::new(), schema }
     }
 
     /// `None` unless `keys` is a single key whose answer is kept.
     pub(super) fn get(&self, keys: &SoughtKeys) -> Option<Answers> {
         let [key] = &keys.tuples[..] else { return None };
+        // A thread that is ending has no last answer any more, and searches.
+        let rows = LAST_ANSWER.try_with(|last| self.rows_of(key, &mut last.borrow_mut())).ok()??;
+        Some(Answers { keys: vec![0; rows.num_rows()], rows })
+    }
+
+    fn rows_of(&self, key: &Tuple, last: &mut Option<LastAnswer>) -> Option<RecordBatch> {
+        let own_last = last.as_ref().filter(|last| last.owner == self.owner);
+        if let Some(last) = own_last
+            && last.kept.key == *key
+        {
+            return Some(last.rows.clone());
+        }
+
         let kept = self.cache.get::<KeptAnswer>(self.slot(key)).filter(|kept| kept.key == *key)?;
-        Some(match &kept.row {
-            Some(row) => Answers { rows: row.unpack(&self.schema)?, keys: vec![0] },
-            None => Answers { rows: RecordBatch::new_empty(self.schema.clone()), keys: Vec::new() },
-        })
+        let schema = match own_last {
+            Some(last) => last.rows.schema(),
+            None => Arc::new(Schema::clone(&self.schema)),
+        };
+        let rows = match &kept.row {
+            Some(row) => row.unpack(&schema)?,
+            None => RecordBatch::new_empty(schema),
+        };
+        *last = Some(LastAnswer { owner: self.owner, kept, rows: rows.clone() });
+        Some(rows)
     }
 
     /// Keeps the `rows` that answer `keys`, if that is a single key.

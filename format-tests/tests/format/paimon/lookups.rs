@@ -158,6 +158,8 @@ fn a_kept_answer_holds_for_its_own_snapshot_and_query_only() {
             assert_eq!(answers(&found), Vec::from_iter(run.map(|run| (0, run))), "key {key}");
             if is_repeated {
                 assert_eq!(found.metrics.cache_hits, 1);
+                // This one is the thread's last answer.
+                assert_eq!(get(handle, [key]).rows, found.rows);
             }
         }
     }
