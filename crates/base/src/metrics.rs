@@ -34,7 +34,7 @@ pub struct Metrics {
     pub dictionaries_read: u64,
     /// Data and dictionary pages that came from the storage's cache, and answers to keys that a lookup found there.
     pub cache_hits: u64,
-    /// Those that were sought there and had to be fetched. Both stay zero where no cache is in use.
+    /// Pages that were sought there and had to be fetched. Both stay zero where no cache is in use.
     pub cache_misses: u64,
     /// Rows not returned.
     pub rows_skipped: Skipped,

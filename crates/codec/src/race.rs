@@ -14,6 +14,7 @@ const PAGES_PER_LATE_TRIAL: u32 = 256;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Contender {
     Ours,
+    /// Also the plainer one of two kernels.
     Library,
 }
 

@@ -8,8 +8,8 @@ mod kernels;
 
 use pagehop_base::BufferMut;
 
-use self::kernels::Kernel;
-use super::race::Race;
+use self::kernels::{Kernel, SHORT_MOVE};
+use super::race::{Contender, Race};
 use super::{CodecResult, expect_len, wrong_len};
 
 /// The longest element that a tag describes without further length bytes.
@@ -18,7 +18,13 @@ const MAX_SHORT: usize = 64;
 const MAX_EXPANSION: usize = 22;
 /// A block starts with little to copy from, so its elements are typical only after so many bytes.
 const UNTYPICAL_LEN: usize = 8 << 10;
+/// How much of a block each of two kernels decodes when they are timed.
+const TRIAL_LEN: usize = 8 << 10;
 const SAMPLED_ELEMENTS: usize = 64;
+/// With so many long copies in the sample, their mispredicted branches cost more than a wider move for every copy.
+const MIN_LONG_COPIES: usize = SAMPLED_ELEMENTS / 10;
+/// In plain numbers every other element is a literal, and in prose very few are.
+const MIN_LITERALS: usize = SAMPLED_ELEMENTS / 3;
 
 /// How far decoding has come in the input and in the output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -60,9 +66,32 @@ pub(super) fn go_on(stored: &[u8], out: &mut [u8], wanted: usize, at: &mut Posit
     let elements = elements(stored, out.len())?;
     *at = decode(elements, out, wanted.min(UNTYPICAL_LEN), *at, Kernel::Singly)?;
     if at.written < wanted {
-        *at = decode(elements, out, wanted, *at, kernel_for(&elements[at.read..]))?;
+        *at = decode_typical(elements, out, wanted, *at)?;
     }
     (at.written < out.len() || at.read == elements.len()).then_some(at.written)
+}
+
+/// Decodes with the kernel that suits the elements, if that has been seen to beat the plain one on this processor.
+fn decode_typical(input: &[u8], out: &mut [u8], wanted: usize, mut at: Position) -> Option<Position> {
+    static SHORT_PAIRS: Race = Race::new();
+    static LONG_PAIRS: Race = Race::new();
+    let suitable = kernel_for(&input[at.read..]);
+    let race = match suitable {
+        Kernel::Singly => return decode(input, out, wanted, at, Kernel::Singly),
+        Kernel::ShortPairs => &SHORT_PAIRS,
+        Kernel::LongPairs => &LONG_PAIRS,
+    };
+    let kernel_of = |contender| if contender == Contender::Ours { suitable } else { Kernel::Singly };
+
+    // They take successive parts. Decoding anything twice would falsify the race of this decoder with `snap`.
+    if wanted - at.written >= 2 * TRIAL_LEN {
+        let next_part = |contender| {
+            at = decode(input, out, wanted.min(at.written + TRIAL_LEN), at, kernel_of(contender)).ok_or(())?;
+            Ok::<_, ()>(())
+        };
+        race.run(next_part).ok()?;
+    }
+    decode(input, out, wanted, at, kernel_of(race.leader()))
 }
 
 /// The kernel that suits the elements at the start of `input`.
@@ -76,14 +105,14 @@ fn kernel_for(mut input: &[u8]) -> Kernel {
                 literals += 1;
                 stored_len = stored_len.saturating_add(len);
             }
-            Element::Copy { .. } if len > 16 => long_copies += 1,
+            Element::Copy { .. } if len > SHORT_MOVE => long_copies += 1,
             Element::Copy { .. } => {}
         }
         input = input.get(stored_len..).unwrap_or_default();
     }
-    if long_copies >= SAMPLED_ELEMENTS / 10 {
+    if long_copies >= MIN_LONG_COPIES {
         Kernel::LongPairs
-    } else if literals >= SAMPLED_ELEMENTS / 3 {
+    } else if literals >= MIN_LITERALS {
         Kernel::ShortPairs
     } else {
         Kernel::Singly

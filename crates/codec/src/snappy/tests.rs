@@ -54,6 +54,80 @@ fn the_kernels_agree_with_their_safe_twin_on_sound_and_damaged_input() {
     }
 }
 
+/// Elements that no encoder need write, such as literals in a row, and how many bytes they stand for.
+fn arbitrary_elements(random: &mut Rng) -> (Vec<u8>, usize) {
+    let mut input = vec![0, 1];
+    let mut written = 1;
+    let longest = random.choice([6, 17, 34, 64]).unwrap();
+    for _ in 0..random.usize(..600) {
+        let mut len = random.usize(1..=longest);
+        let farthest = random.choice([9, 40, 2047, 2047]).unwrap();
+        let back = random.usize(1..=farthest.min(written));
+        match random.u8(..16) {
+            0..6 => {
+                if len <= 60 {
+                    input.push((len as u8 - 1) << 2);
+                } else {
+                    input.extend([60 << 2, len as u8 - 1]);
+                }
+                input.extend(std::iter::repeat_with(|| random.u8(..)).take(len));
+            }
+            6..10 => {
+                len = random.usize(4..12);
+                input.extend([((back >> 8) << 5 | (len - 4) << 2 | 1) as u8, back as u8]);
+            }
+            10..15 => {
+                input.push((len as u8 - 1) << 2 | 2);
+                input.extend((back as u16).to_le_bytes());
+            }
+            _ => {
+                input.push((len as u8 - 1) << 2 | 3);
+                input.extend((back as u32).to_le_bytes());
+            }
+        }
+        written += len;
+    }
+    (input, written)
+}
+
+#[test]
+fn the_kernels_take_any_elements_and_go_on_from_any_stop() {
+    let mut random = Rng::with_seed(11);
+    for round in 0..300 {
+        let (elements, len) = arbitrary_elements(&mut random);
+        let mut safe = vec![0; len];
+        let end = by_safe_twin(&elements, &mut safe).unwrap();
+
+        let guarded = if random.bool() { Guarded::at_start } else { Guarded::at_end };
+        let mut input = guarded(elements.len());
+        input.copy_from_slice(&elements);
+        for kernel in [Kernel::Singly, Kernel::ShortPairs, Kernel::LongPairs] {
+            let mut fast = guarded(len);
+            let mut at = Position::default();
+            while at.written < len {
+                let wanted = random.usize(at.written + 1..=len);
+                at = decode(&input, &mut fast, wanted, at, kernel).unwrap();
+                assert!(at.written >= wanted && fast[..at.written] == safe[..at.written], "round {round}");
+                fast[at.written..].fill(0xA5);
+            }
+            assert_eq!(at, end);
+        }
+    }
+}
+
+#[test]
+fn blocks_that_are_long_enough_for_a_trial_decode_alike() {
+    let mut random = Rng::with_seed(13);
+    for _ in 0..40 {
+        let len = random.usize(UNTYPICAL_LEN..UNTYPICAL_LEN + 4 * TRIAL_LEN);
+        let plain = numbers(&mut random, len);
+        let stored = snap::raw::Encoder::new().compress_vec(&plain).unwrap();
+        let mut out = vec![0; len];
+        assert_eq!(go_on(&stored, &mut out, len, &mut Position::default()), Some(len));
+        assert!(out == plain);
+    }
+}
+
 #[test]
 fn the_kernel_suits_the_elements() {
     let literal = [2 << 2, b'a', b'b', b'c'];

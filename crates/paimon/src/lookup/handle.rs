@@ -108,6 +108,7 @@ impl KeyLookup {
     /// Looks up `keys`, which has a column for each of the primary key's, by name.
     ///
     /// All their rows come as one batch, so it is the number of keys that bounds the memory.
+    /// The task of a single key whose answer is cached is finished at once, so awaiting it does not yield.
     pub fn get(&self, keys: &RecordBatch) -> Task<Found> {
         let keys = self.0.key_columns.read(keys);
         // Setting up a read would take as long again, and writes to counters that all threads share.

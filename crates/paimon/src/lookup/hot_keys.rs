@@ -1,7 +1,7 @@
 //! The answers to single keys, kept in the storage's cache.
 //!
 //! A search takes a block of keys from each run and a page of each column, even if all are cached. A snapshot never
-//! changes, so a key that is asked again can be spared that. Answers that are not asked again are evicted first.
+//! changes, so a key that is asked again can be spared that.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -16,14 +16,19 @@ use super::keys::SoughtKeys;
 use super::packed::PackedRow;
 use crate::data_file::Tuple;
 
+/// A thread may hold on to a key outside the cache's size.
+const MAX_KEY_BYTES: usize = 4 << 10;
+/// The cache's table of entries never shrinks, so absent keys must not fill it with tiny ones.
+const MIN_CHARGED_BYTES: usize = 1 << 10;
+
 thread_local! {
     /// The rows of a join often come grouped by their key, and cloning a batch is quicker than unpacking it.
     static LAST_ANSWER: RefCell<Option<LastAnswer>> = const { RefCell::new(None) };
 }
 
-/// Those of one query on one snapshot.
+/// The kept answers of one query on one snapshot.
 pub(super) struct HotKeys {
-    owner: u64,
+    id: u64,
     cache: FileCache,
     hasher: ahash::RandomState,
     schema: SchemaRef,
@@ -37,28 +42,30 @@ struct KeptAnswer {
 }
 
 struct LastAnswer {
-    owner: u64,
+    id: u64,
     kept: Arc<KeptAnswer>,
     /// Its schema is this thread's own copy, so that threads do not contend for the count of its references.
     rows: RecordBatch,
 }
 
 impl HotKeys {
-    /// No other query or snapshot may have the same `owner`.
-    pub(super) fn new(cache: &Cache, owner: u64, schema: SchemaRef) -> Self {
-        Self { owner, cache: cache.for_file(("hot keys", owner)), hasher: ahash::RandomState::new(), schema }
+    /// No other query or snapshot may have the same `id`.
+    pub(super) fn new(cache: &Cache, id: u64, schema: SchemaRef) -> Self {
+        Self { id, cache: cache.for_file(("hot keys", id)), hasher: ahash::RandomState::new(), schema }
     }
 
     /// `None` unless `keys` is a single key whose answer is kept.
     pub(super) fn get(&self, keys: &SoughtKeys) -> Option<Answers> {
         let [key] = &keys.tuples[..] else { return None };
         // A thread that is ending has no last answer any more, and searches.
-        let rows = LAST_ANSWER.try_with(|last| self.rows_of(key, &mut last.borrow_mut())).ok()??;
+        let Ok(Some(rows)) = LAST_ANSWER.try_with(|last| self.rows_of(key, &mut last.borrow_mut())) else {
+            return None;
+        };
         Some(Answers { keys: vec![0; rows.num_rows()], rows })
     }
 
     fn rows_of(&self, key: &Tuple, last: &mut Option<LastAnswer>) -> Option<RecordBatch> {
-        let own_last = last.as_ref().filter(|last| last.owner == self.owner);
+        let own_last = last.as_ref().filter(|last| last.id == self.id);
         if let Some(last) = own_last
             && last.kept.key == *key
         {
@@ -74,13 +81,16 @@ impl HotKeys {
             Some(row) => row.unpack(&schema)?,
             None => RecordBatch::new_empty(schema),
         };
-        *last = Some(LastAnswer { owner: self.owner, kept, rows: rows.clone() });
+        *last = Some(LastAnswer { id: self.id, kept, rows: rows.clone() });
         Some(rows)
     }
 
     /// Keeps the `rows` that answer `keys`, if that is a single key.
     pub(super) fn offer(&self, keys: &SoughtKeys, rows: &RecordBatch) {
         let [key] = &keys.tuples[..] else { return };
+        if memory_len(key) > MAX_KEY_BYTES {
+            return;
+        }
         let row = match rows.num_rows() {
             0 => None,
             1 => {
@@ -90,7 +100,11 @@ impl HotKeys {
             _ => return,
         };
         let len = size_of::<KeptAnswer>() + memory_len(key) + row.as_ref().map_or(0, PackedRow::memory_len);
-        self.cache.put(self.slot(key), Arc::new(KeptAnswer { key: key.clone(), row }), len);
+        self.cache.put(
+            self.slot(key),
+            Arc::new(KeptAnswer { key: key.clone(), row }),
+            len.max(MIN_CHARGED_BYTES),
+        );
     }
 
     fn slot(&self, key: &Tuple) -> Slot {

@@ -1,7 +1,7 @@
 //! One row in one buffer.
 //!
 //! A batch of one row is three allocations for each column, and may hold on to whole pages. Threads that share it
-//! also contend for the counts of its references. A packed row is a tenth of its size, and is only ever read.
+//! also contend for the counts of its references. A packed row is far smaller, and is only ever read.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -17,11 +17,11 @@ use arrow_buffer::{Buffer, OffsetBuffer, ToByteSlice};
 use arrow_schema::{DataType, SchemaRef};
 use pagehop_dataset::batch_of;
 
-/// Copying a longer row at each lookup takes longer than finding it in its pages.
+/// A row is copied at each lookup, and a thread holds on to its last one.
 const MAX_ROW_BYTES: usize = 64 << 10;
 
 pub(super) struct PackedRow {
-    bytes: Vec<u8>,
+    bytes: Box<[u8]>,
     /// Where each column's value is in `bytes`, unless it is null.
     cells: Vec<Option<Range<u32>>>,
 }
@@ -46,13 +46,13 @@ impl PackedRow {
             bytes.extend_from_slice(value);
             cells.push(Some(start as u32..bytes.len() as u32));
         }
-        Some(Self { bytes, cells })
+        Some(Self { bytes: bytes.into(), cells })
     }
 
     /// `schema` is that of the batch that was packed.
     pub(super) fn unpack(&self, schema: &SchemaRef) -> Option<RecordBatch> {
         // Arrow aligns this copy for any type.
-        let bytes = Buffer::from_slice_ref(&self.bytes);
+        let bytes = Buffer::from_slice_ref(&*self.bytes);
         let mut columns = Vec::with_capacity(self.cells.len());
         for (cell, field) in self.cells.iter().zip(schema.fields()) {
             columns.push(match cell {
@@ -67,7 +67,7 @@ impl PackedRow {
     }
 
     pub(super) fn memory_len(&self) -> usize {
-        self.bytes.capacity() + size_of_val(&self.cells[..])
+        self.bytes.len() + size_of_val(&self.cells[..])
     }
 }
 

@@ -42,7 +42,7 @@ pub(super) struct Searcher {
     filter: Option<Evaluator>,
     /// Whose entries the cache holds. A searcher of a later snapshot may take them over.
     owner: u64,
-    /// These hold for one snapshot only.
+    /// Unlike the entries of `owner`, its answers are never taken over.
     pub(super) hot_keys: HotKeys,
     is_remote: bool,
     /// A snapshot with more manifest entries is not planned.

@@ -14,6 +14,8 @@ use super::{MAX_SHORT, Position};
 
 /// How many input bytes are looked over at once. With the elements that start in them, offsets fit a byte.
 const STRETCH: usize = 128;
+/// What is moved for an element that is no longer.
+pub(super) const SHORT_MOVE: usize = 16;
 
 /// What a tag means to the kernels.
 #[derive(Clone, Copy)]
@@ -60,7 +62,7 @@ impl Tag {
     }
 }
 
-/// Each decodes any block. They differ in which they are quickest on.
+/// They take the same elements, and differ only in speed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kernel {
     /// For short copies in a row, as in prose. Processors without AVX2 always run this one.
@@ -75,7 +77,11 @@ impl Kernel {
     pub(super) fn run(self, input: &[u8], out: &mut [u8], at: Position) -> Position {
         #[cfg(target_arch = "x86_64")]
         if self != Self::Singly && std::arch::is_x86_feature_detected!("avx2") {
-            let in_pairs = if self == Self::LongPairs { avx2::in_pairs::<32> } else { avx2::in_pairs::<16> };
+            let in_pairs = if self == Self::LongPairs {
+                avx2::in_pairs::<{ 2 * SHORT_MOVE }>
+            } else {
+                avx2::in_pairs::<SHORT_MOVE>
+            };
             // SAFETY: the processor has AVX2.
             return unsafe { in_pairs(input, out, at) };
         }
@@ -119,14 +125,15 @@ fn short_element(tag_byte: u8, after_tag: &[u8], out: &mut [u8], written: usize)
     // SAFETY: `after_tag` has 64 bytes, and `out` more than that from `written` on. A copy starts
     // `back <= written` bytes before, so its 64 are in `out` too. Bytes moved beyond `len` are
     // initialised, and are overwritten by later elements. Those that count are final before
-    // they are moved: all at once if `back >= len`, and otherwise eight at a time.
+    // they are moved: all at once if `back >= len`, and otherwise eight at a time. No branch
+    // reads or writes more than 64 bytes.
     unsafe {
         let to = out.as_mut_ptr().add(written);
         let is_literal = tag_byte & 3 == 0;
         let from = select_unpredictable(is_literal, after_tag.as_ptr(), to.sub(back.into()).cast_const());
         if back >= tag.min_back {
-            if tag.len <= 16 {
-                std::ptr::copy(from, to, 16);
+            if usize::from(tag.len) <= SHORT_MOVE {
+                std::ptr::copy(from, to, SHORT_MOVE);
             } else {
                 std::ptr::copy(from, to, MAX_SHORT);
             }
