@@ -63,7 +63,7 @@ pub struct Paused {
 
 enum Position {
     Snappy(snappy::Position),
-    Zstd(Box<zstd::Decoder>),
+    Zstd(zstd::PooledDecoder),
 }
 
 /// The error says what is wrong with the compressed bytes.
@@ -146,9 +146,7 @@ impl Codec {
         let Paused { written, position } = std::mem::take(paused);
         let mut position = match position {
             Some(position) => position,
-            None if self == Self::Zstd => {
-                Position::Zstd(zstd::Decoder::new(stored, len, zstd::Kernels::best())?)
-            }
+            None if self == Self::Zstd => Position::Zstd(zstd::PooledDecoder::new(stored, len)?),
             None => Position::Snappy(snappy::Position::default()),
         };
         // What has been handed out can no longer be written to. Copying it is far quicker than decoding it again.

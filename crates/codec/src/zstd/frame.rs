@@ -125,9 +125,10 @@ struct OpenBlock {
 
 impl Decoder {
     /// Starts before the first block of a frame that is to have `len` bytes of content.
-    pub fn new(frame: &[u8], len: usize, with: Kernels) -> Option<Box<Self>> {
+    #[inline]
+    pub fn new(frame: &[u8], len: usize, with: Kernels) -> Option<Self> {
         let header = Header::read(frame, len)?;
-        Some(Box::new(Self {
+        Some(Self {
             header,
             with,
             len,
@@ -138,7 +139,12 @@ impl Decoder {
             tables: Tables::UNSET,
             huffman: Huffman::UNSET,
             decoded_literals: BufferMut::default(),
-        }))
+        })
+    }
+
+    /// Gives up its pooled buffer. It must not run again.
+    pub(super) fn release_literals(&mut self) {
+        self.decoded_literals = BufferMut::default();
     }
 
     /// Goes on until `wanted` bytes are out, and gives how many are. All are out only if the frame is sound.

@@ -10,6 +10,7 @@ mod huffman;
 mod kernels;
 mod library;
 mod literals;
+mod reuse;
 mod sequences;
 mod tables;
 #[cfg(test)]
@@ -20,6 +21,7 @@ use self::frame::{Block, BlockKind, Header, sequence_count};
 pub use self::kernels::{Kernels, SLACK};
 pub(crate) use self::library::expand as expand_by_library;
 use self::literals::Section;
+pub(crate) use self::reuse::PooledDecoder;
 use crate::race::Race;
 
 /// No block stands for more bytes.
