@@ -92,7 +92,9 @@ def test_metrics_show_the_skipping_of_the_latest_pass(numbers_file: Path) -> Non
         metrics = scan.metrics
         assert (metrics["rows"], metrics["row_groups_read"], metrics["row_groups_skipped"]) == (1, 1, 3)
         assert metrics["pages_read"] == 4 < metrics["pages_skipped"]
-        assert 0 < metrics["bytes_read"] < numbers_file.stat().st_size / 10
+        # A later pass may find its pages in the cache.
+        assert metrics["bytes_read"] > 0 or metrics["cache_hits"] >= 4
+        assert metrics["bytes_read"] < numbers_file.stat().st_size / 10
 
 
 @pytest.mark.parametrize(("name", "answer", "revision"), known_reads())
