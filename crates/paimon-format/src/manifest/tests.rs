@@ -150,7 +150,13 @@ fn entry(number: i64, is_old: bool) -> (Typed, ManifestEntry) {
 }
 
 fn manifest(count: i64, is_old: bool, codec: Codec) -> (Bytes, Vec<ManifestEntry>) {
-    let (records, expected) = (0..count).map(|number| entry(number, is_old)).unzip();
+    let mut records = Vec::new();
+    let mut expected = Vec::new();
+    for number in 0..count {
+        let (record, decoded) = entry(number, is_old);
+        records.push(record);
+        expected.push(decoded);
+    }
     (write(records, codec), expected)
 }
 

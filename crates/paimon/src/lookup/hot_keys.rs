@@ -88,7 +88,8 @@ impl HotKeys {
     /// Keeps the `rows` that answer `keys`, if that is a single key.
     pub(super) fn offer(&self, keys: &SoughtKeys, rows: &RecordBatch) {
         let [key] = &keys.tuples[..] else { return };
-        if memory_len(key) > MAX_KEY_BYTES {
+        let key_len = memory_len(key);
+        if key_len > MAX_KEY_BYTES {
             return;
         }
         let row = match rows.num_rows() {
@@ -99,12 +100,9 @@ impl HotKeys {
             }
             _ => return,
         };
-        let len = size_of::<KeptAnswer>() + memory_len(key) + row.as_ref().map_or(0, PackedRow::memory_len);
-        self.cache.put(
-            self.slot(key),
-            Arc::new(KeptAnswer { key: key.clone(), row }),
-            len.max(MIN_CHARGED_BYTES),
-        );
+        let len = size_of::<KeptAnswer>() + key_len + row.as_ref().map_or(0, PackedRow::memory_len);
+        let kept = Arc::new(KeptAnswer { key: key.clone(), row });
+        self.cache.put(self.slot(key), kept, len.max(MIN_CHARGED_BYTES));
     }
 
     fn slot(&self, key: &Tuple) -> Slot {

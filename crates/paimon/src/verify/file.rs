@@ -218,13 +218,13 @@ impl FileCheck<'_> {
                 findings.extend(summary.false_null_count(stats, position, NullCount::Exact).map(finding));
 
                 let bounds = stats.bounds(position, &field.ty, None);
+                let is_ignored = has_doubtful_bounds(&bounds, &field.ty, entry);
                 for fault in summary.false_bounds(stats, position, &field.ty) {
-                    if has_doubtful_bounds(&bounds, &field.ty, entry) {
-                        findings
-                            .push(finding(fault).noting("pagehop ignores them, but other readers may not"));
-                    } else {
-                        findings.push(finding(fault));
+                    let mut error = finding(fault);
+                    if is_ignored {
+                        error = error.noting("pagehop ignores them, but other readers may not");
                     }
+                    findings.push(error);
                 }
             }
         }
