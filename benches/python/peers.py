@@ -43,7 +43,10 @@ def conditions(request: Request, schema: Any, column: Callable[[str], Any], is_i
     for condition in request["workload"]["filter"]:
         name = condition["column"]
         values = pa.array(condition["values"]).cast(schema.field(name).type)
-        if len(values) > 1:
+        if condition["operator"] == "LIKE":
+            # Only Polars is asked. It has no LIKE, and these patterns have nothing to escape.
+            parts.append(column(name).str.contains(values[0].as_py().strip("%").replace("%", ".*")))
+        elif len(values) > 1:
             parts.append(getattr(column(name), is_in)(values.to_pylist()))
         else:
             parts.append(OPERATORS[condition["operator"]](column(name), literal(values[0])))

@@ -60,6 +60,7 @@ enum Section {
     Sweep,
     Shapes,
     Text,
+    Engine,
     Scale,
     /// Needs an S3 server: run the suite under .ci/with-s3
     Store,
@@ -129,6 +130,7 @@ fn against_peers(arguments: &Arguments) -> Result<()> {
             Section::Sweep => races.sweep()?,
             Section::Shapes => races.shapes()?,
             Section::Text => races.text()?,
+            Section::Engine => races.engine()?,
             Section::Scale => files::scale()?,
             Section::Store => store::scans(only)?,
             Section::Paimon => paimon::scans()?,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use datafusion::prelude::{ParquetReadOptions, SessionConfig, SessionContext};
-use pagehop::Storage;
+use pagehop::{Storage, StorageOptions};
 use pagehop_datafusion::{PaimonCatalog, ParquetFolder};
 
 use crate::data::TABLES;
@@ -38,7 +38,8 @@ pub(crate) async fn on_own_reader(files: &Path, config: SessionConfig) -> Result
 
 pub(crate) async fn on_pagehop(files: &Path, config: SessionConfig) -> Result<SessionContext> {
     let context = SessionContext::new_with_config(config);
-    let storage = Storage::default();
+    // DataFusion's reader keeps no pages from one run to the next, so neither does pagehop.
+    let storage = Storage::new(StorageOptions::new().cache_size(0));
     for table in TABLES {
         let path = table.path_in(files);
         let provider = ParquetFolder::open(&storage, path.as_path()).await?;

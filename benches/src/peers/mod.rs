@@ -19,6 +19,7 @@ use pagehop_bench_worker::{Checksum, PreparedScan, Scan, ScanKind};
 pub(crate) use self::floor::Floor;
 pub(crate) use self::parquet_async::ParquetAsync;
 pub use self::parquet_rs::ParquetRs;
+pub(crate) use self::parquet_rs::schema_with_views;
 use crate::race::{best_time, timed};
 use crate::workloads::Workload;
 
@@ -50,7 +51,7 @@ impl<R: Reader> Contender for R {
 }
 
 /// Times each way to run a workload, and keeps the quickest.
-fn quickest<C: Contender>(ways: Vec<C>) -> Result<C> {
+pub(crate) fn quickest<C: Contender>(ways: Vec<C>) -> Result<C> {
     let mut quickest = None;
     let mut least_time = f64::INFINITY;
     for way in ways {

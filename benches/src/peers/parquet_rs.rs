@@ -302,7 +302,7 @@ impl Reader for ParquetRs<'_> {
 }
 
 /// The file's schema, with strings as views.
-fn schema_with_views(footer: &ParquetMetaData) -> Result<Schema> {
+pub(crate) fn schema_with_views(footer: &ParquetMetaData) -> Result<Schema> {
     let stored = parquet_to_arrow_schema(footer.file_metadata().schema_descr(), None)?;
     let mut fields = Vec::new();
     for field in stored.fields() {

@@ -3,6 +3,7 @@
 pub mod against;
 mod cached;
 pub mod datasets;
+mod engine;
 pub mod files;
 pub mod lookups;
 pub mod paimon;

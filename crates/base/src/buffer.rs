@@ -6,24 +6,33 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use crate::Charge;
 use crate::pool::{self, Block};
 
 /// A reference to a block that returns it to the pool when it is the last.
 #[derive(Clone, Default)]
-struct Lease(Option<Arc<Block>>);
+struct Lease {
+    block: Option<Arc<Block>>,
+    charge: Charge,
+}
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        if let Some(block) = self.0.take() {
+        if let Some(block) = self.block.take() {
             pool::give_back(block);
         }
     }
 }
 
 impl Lease {
+    fn new(capacity: usize) -> Self {
+        let block = pool::take(capacity);
+        Self { charge: Charge::new(block.bytes().len() as u64), block: Some(block) }
+    }
+
     #[inline]
     fn bytes(&self) -> &[u8] {
-        self.0.as_deref().map_or(&[], Block::bytes)
+        self.block.as_deref().map_or(&[], Block::bytes)
     }
 }
 
@@ -48,14 +57,14 @@ impl BufferMut {
 
     #[cold]
     fn grow(&mut self, capacity: usize) {
-        let old = std::mem::replace(&mut self.lease, Lease(Some(pool::take(capacity))));
+        let old = std::mem::replace(&mut self.lease, Lease::new(capacity));
         let used = self.len;
         self.all_mut()[..used].copy_from_slice(&old.bytes()[..used]);
     }
 
     #[inline]
     fn all_mut(&mut self) -> &mut [u8] {
-        match &mut self.lease.0 {
+        match &mut self.lease.block {
             Some(block) => Arc::get_mut(block).expect("a writable block has one owner").bytes_mut(),
             None => &mut [],
         }
@@ -158,9 +167,17 @@ impl SharedBytes {
         match &self.owner {
             _ if self.is_empty() => Self::default(),
             // The pool rounds up by less than a quarter.
-            Owner::Pooled(lease) if lease.bytes().len() <= self.len() + self.len() / 4 => self,
+            Owner::Pooled(lease) if lease.bytes().len() <= self.len() + self.len() / 4 => self.uncharged(),
             _ => self.to_vec().into(),
         }
+    }
+
+    /// The same bytes for a cache or an array, which outlive their use by the scan that made them.
+    fn uncharged(mut self) -> Self {
+        if let Owner::Pooled(lease) = &mut self.owner {
+            lease.charge = Charge::default();
+        }
+        self
     }
 
     /// How much memory they keep alive, once they are [detached](Self::detached).
@@ -210,7 +227,7 @@ impl From<Vec<u8>> for SharedBytes {
 
 impl From<SharedBytes> for Bytes {
     fn from(shared: SharedBytes) -> Self {
-        Self::from_owner(shared)
+        Self::from_owner(shared.uncharged())
     }
 }
 

@@ -17,8 +17,10 @@ pub enum ErrorKind {
     Corrupt,
     /// The file uses a feature that pagehop does not implement.
     Unsupported,
-    /// The file exceeds a stated limit, or a value exceeds the type asked for.
+    /// The file exceeds a stated limit, or a value exceeds the type asked for, or the memory pool is full.
     Limit,
+    /// The caller has cancelled the scan.
+    Cancelled,
 }
 
 /// A failure, with its cause and as much of its place as is known. It prints as one line.

@@ -12,6 +12,7 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use pagehop_base::{Error, Metrics, Result, SharedMetrics};
 use pagehop_storage::Account;
 
+use crate::Host;
 use crate::offload::Offloaded;
 
 /// Batches that are decoded as the stream is polled. Some may be empty.
@@ -71,6 +72,8 @@ pub struct Meter {
     pub metrics: SharedMetrics,
     /// The traffic.
     pub account: Arc<Account>,
+    /// Has the memory pool, and may cancel the work.
+    pub host: Host,
 }
 
 impl Meter {
@@ -105,7 +108,7 @@ pub struct BatchStream {
 
 /// Wraps a stream that decodes as it is polled. It is dropped at its end or its first error.
 pub fn batches(schema: SchemaRef, meter: Meter, rows: Rows) -> Batches {
-    let mut unfinished = Some(rows);
+    let mut unfinished = Some(meter.host.run(rows));
     let fused = stream::poll_fn(move |context| {
         let Some(rows) = &mut unfinished else { return Poll::Ready(None) };
         let next = rows.poll_next_unpin(context);

@@ -12,16 +12,20 @@
 //!
 //! The consumer's thread may be one of the workers: when its next batch is not ready, it then decodes
 //! another rather than sleep. That is only for local files. While it waited for a store, the batch that
-//! ends the scan might be ready and go unnoticed.
+//! ends the scan might be ready and go unnoticed. With an engine's threads it is always so, since none of those
+//! may be free.
 
 use std::collections::VecDeque;
+use std::pin::pin;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
 
 use arrow_array::RecordBatch;
+use futures::future::{Either, select};
 use futures::task::AtomicWaker;
-use pagehop_base::{Budget, Result};
+use pagehop_base::{Budget, Charge, Result};
 
+use crate::Host;
 use crate::threads::Threads;
 
 /// Tasks that may be in the queue beyond one for each thread, so that a slow one does not stall the rest.
@@ -65,6 +69,7 @@ pub struct Executor<S, W> {
     /// The worker that the consumer's thread runs, if it runs one.
     consumer: Option<Runner<W>>,
     threads: Threads,
+    host: Host,
 }
 
 struct Shared<S> {
@@ -101,6 +106,7 @@ struct Output {
     /// `None` at the end of the task.
     batch: Result<Option<RecordBatch>>,
     bytes: u64,
+    _charge: Charge,
 }
 
 /// A worker, and the id of the task that it has in hand.
@@ -115,9 +121,11 @@ impl<S: TaskSource, W: Worker<Task = S::Task>> Executor<S, W> {
         source: S,
         new_worker: impl Fn() -> W,
         budget: &Budget,
+        host: &Host,
         order: Order,
         consumer_works: bool,
     ) -> Result<Self> {
+        let consumer_works = consumer_works || host.spawn.is_some();
         let queue = Queue {
             order,
             max_tasks: budget.threads + SPARE_TASKS,
@@ -139,9 +147,10 @@ impl<S: TaskSource, W: Worker<Task = S::Task>> Executor<S, W> {
             shared: Arc::new(shared),
             consumer: consumer_works.then(new_runner),
             threads: Threads::default(),
+            host: host.clone(),
         };
         for _ in usize::from(consumer_works)..budget.threads {
-            executor.threads.spawn(new_runner().run(executor.shared.clone()))?;
+            executor.threads.spawn(host, new_runner().run(executor.shared.clone()))?;
         }
         Ok(executor)
     }
@@ -168,7 +177,11 @@ impl<S: TaskSource, W: Worker<Task = S::Task>> Executor<S, W> {
             match &mut self.consumer {
                 Some(runner) if queue.has_work_for(runner.task) => {
                     drop(queue);
-                    pollster::block_on(runner.step(&self.shared));
+                    let step = pin!(runner.step(&self.shared));
+                    if let Either::Right((error, _)) = pollster::block_on(select(step, self.host.cancelled()))
+                    {
+                        return Poll::Ready(Err(error));
+                    }
                     queue = self.shared.queue();
                 }
                 _ => return Poll::Pending,
@@ -302,7 +315,8 @@ impl<W: Worker> Runner<W> {
             Ok(Some(batch)) => bytes = batch.get_array_memory_size() as u64,
             _ => self.task = None,
         }
-        let is_awaited = shared.queue().push(task, Output { batch, bytes });
+        let output = Output { batch, bytes, _charge: Charge::new(bytes) };
+        let is_awaited = shared.queue().push(task, output);
         if is_awaited {
             shared.has_news.wake();
         }
@@ -379,7 +393,9 @@ mod tests {
         budget.threads = 3;
         let made = Arc::new(AtomicU64::new(0));
         let new_worker = || Numbering { numbers: 0..0, fails_at, made: made.clone() };
-        let mut executor = Executor::start(Tasks(0..20), new_worker, &budget, order, consumer_works).unwrap();
+        let mut executor =
+            Executor::start(Tasks(0..20), new_worker, &budget, &Host::default(), order, consumer_works)
+                .unwrap();
         let mut numbers = Vec::new();
         let mut most_ahead = 0;
         while let Ok(Some(batch)) = pollster::block_on(poll_fn(|context| executor.poll_batch(context))) {

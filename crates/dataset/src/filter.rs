@@ -3,8 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use arrow_array::{BooleanArray, RecordBatch};
+use arrow_schema::Schema;
 use pagehop_base::{Error, Result};
-use pagehop_predicate::{Column, Domain, Filter, MAX_DEPTH, Predicate, PredicateError, Test, Verdict};
+use pagehop_predicate::{
+    Column, Domain, Evaluator, Filter, MAX_DEPTH, Predicate, PredicateError, RowFilter, RowTest, Test,
+    Verdict,
+};
 
 /// The conditions that a row must pass. It is bound once a scan, and clones share the result.
 #[derive(Clone, Debug, Default)]
@@ -34,6 +39,30 @@ impl Condition {
         })?;
         Ok(Self { predicate: predicate.clone(), filter, domains })
     }
+
+    /// Whether it can be tested only on decoded rows.
+    pub fn needs_rows(&self) -> bool {
+        !self.filter.row_tests().is_empty()
+    }
+
+    /// The whole condition as one callback, for a format to run on the `stored` columns.
+    ///
+    /// `convert` turns a batch of those into one of `schema`, in whose domains the condition is bound.
+    pub fn as_callback(
+        &self,
+        stored: Vec<Column>,
+        schema: &Schema,
+        convert: impl Fn(&RecordBatch) -> Result<RecordBatch> + Send + Sync + 'static,
+    ) -> Result<Filter<Test<Column>>> {
+        let evaluator = Evaluator::new(&self.filter, schema)?;
+        let mut filter = RowFilter::of_paths(stored, move |batch| {
+            Ok(BooleanArray::new(evaluator.evaluate(&convert(batch)?)?, None))
+        });
+        if self.filter.runs_on_dictionary() {
+            filter = filter.on_dictionary();
+        }
+        Ok(Filter::Rows(Arc::new(RowTest::Callback { filter, outcome: true })))
+    }
 }
 
 impl BoundFilter {
@@ -61,6 +90,14 @@ impl BoundFilter {
     /// Whether it has no condition, so that every row passes.
     pub fn is_empty(&self) -> bool {
         self.conditions.is_empty()
+    }
+
+    /// An evaluator of all its conditions on batches of `schema`.
+    pub fn evaluator(&self, schema: &Schema) -> Result<Evaluator> {
+        Evaluator::new(
+            &Filter::All(self.conditions.iter().map(|condition| condition.filter.clone()).collect()),
+            schema,
+        )
     }
 
     /// The verdict on some rows, from the verdict of each test on the same rows.

@@ -57,11 +57,14 @@ pub trait FormatFile: Any + Send + Sync {
     fn bind(&self, request: FileRequest) -> Result<Arc<dyn FileBinding>>;
 
     /// Starts to read exactly the selected `rows`. `binding` is from a file with the same key.
+    ///
+    /// Only a format that [applies the filter](Self::applies_filter) has to heed `tightening`, or to go in reverse.
     fn scan(
         &self,
         binding: Arc<dyn FileBinding>,
         rows: RowSelection,
         limit: Option<u64>,
+        tightening: Option<Tightening>,
         context: &ScanContext,
     ) -> Result<Box<dyn FileBatches>>;
 
@@ -73,6 +76,9 @@ pub trait FormatFile: Any + Send + Sync {
     /// What has been learnt of the file, in a form that does not keep it open.
     fn close(&self) -> Arc<dyn ClosedFile>;
 }
+
+/// Gives the latest filter that has been added to a running scan, as a binding with the scan's own columns.
+pub type Tightening = Box<dyn Fn() -> Result<Option<Arc<dyn FileBinding>>> + Send + Sync>;
 
 /// Reads single rows of a file from the cache alone. It does not keep the file open.
 pub trait CachedRows: Send + Sync {
@@ -113,7 +119,7 @@ pub trait ClosedFile: Send + Sync {
 pub struct FileRequest<'a> {
     /// The paths to return. Those into one top-level column give that column once.
     pub columns: &'a [Column],
-    /// Bound in the [domains](FormatFile::domain) of the file.
+    /// Bound in the [domains](FormatFile::domain) of the file. Its only row tests are callbacks.
     pub filter: &'a Filter<Test<Column>>,
     /// The name of a last column with each row's position in the file, as `Int64`.
     pub row_numbers: Option<&'a str>,

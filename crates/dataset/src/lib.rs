@@ -2,6 +2,7 @@
 //!
 //! ```text
 //!  ScanOptions    a Query (what is asked), a RowSelection (which rows) and a Budget (resources)
+//!  Host, Steering an engine's memory pool, threads and cancellation; its live filter, and the direction
 //!  BoundFilter    the filter, bound once to the scan's own columns
 //!  pack           cuts large files into Shares, and packs parts into splits of about equal size
 //!  read_parts     reads splits on the threads of one Executor
@@ -16,12 +17,15 @@
 #![forbid(unsafe_code)]
 
 mod batches;
+mod cancel;
 mod context;
 mod cutting;
 mod executor;
 mod filter;
 pub mod folder;
 mod format;
+mod host;
+mod live_filter;
 mod measure;
 mod offload;
 mod options;
@@ -34,20 +38,25 @@ mod threads;
 pub mod wire;
 
 pub use batches::{BatchStream, Batches, Meter, Rows, batch_of, batches, count_rows, limited};
+pub use cancel::CancelToken;
 pub use context::ScanContext;
 pub use cutting::{Layout, Packable, Share, pack};
 pub use executor::{Executor, Order, TaskSource, Worker};
 pub use filter::{BoundFilter, Condition};
+pub use folder::required::RequiredSchema;
 pub use format::{
     CachedRows, ClosedFile, FileBatches, FileBinding, FileFormat, FileRequest, FormatFile, SchemaKey,
+    Tightening,
 };
+pub use host::Host;
+pub use live_filter::{Latest, LiveFilter, Steering};
 pub use measure::decoded_bytes;
 pub use options::{Query, ScanOptions};
-pub use parts::{overlapped, read_parts};
+pub use parts::{LIKELY_EXPANSION, overlapped, read_parts};
 pub use projection::Projection;
 pub use sequence::{FileTask, read_files};
 pub use shape::{
     ColumnSource, Conversion, SchemaMapping, Shape, ShapedBatches, ShapedFile, ShapedRows, Shaper,
-    TestedColumn,
+    TestedColumn, tightened_rows,
 };
 pub use task::{Task, finished_task, metered_task, task};

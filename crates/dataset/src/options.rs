@@ -1,13 +1,14 @@
 //! The options of a scan, and their three parts.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow_schema::TimeUnit;
-use pagehop_base::{ArrowTypes, Budget, Error, Result, SkipReason, Strings};
-use pagehop_predicate::{Column, Predicate};
+use pagehop_base::{ArrowTypes, Budget, Error, MemoryPool, Result, SkipReason, Strings};
+use pagehop_predicate::{Column, Predicate, RowFilter};
 use pagehop_row_ranges::{Deletes, FileRow, RowRanges, RowSelection};
 
-use crate::Projection;
+use crate::{CancelToken, Host, LiveFilter, Projection, RequiredSchema, Steering};
 
 /// What to read from a file, dataset or table, and how. By default: everything, on the calling thread.
 ///
@@ -18,8 +19,12 @@ use crate::Projection;
 pub struct ScanOptions {
     query: Query,
     rows: Option<RowRanges<FileRow>>,
-    deletes: Option<Deletes>,
+    byte_range: Option<Range<u64>>,
+    deletes: Vec<Deletes>,
+    required_schema: Option<RequiredSchema>,
     budget: Budget,
+    host: Host,
+    steering: Steering,
 }
 
 /// What a scan asks for, whatever the files and however they are read. A split carries it.
@@ -81,25 +86,61 @@ impl ScanOptions {
         &self.query
     }
 
-    /// Which rows of a single file.
-    pub fn row_selection(&self) -> RowSelection {
+    /// What the engine has lent.
+    pub fn host(&self) -> &Host {
+        &self.host
+    }
+
+    /// How the engine steers the scan.
+    pub fn steering(&self) -> &Steering {
+        &self.steering
+    }
+
+    /// The columns that a single file is to be read as, if not its own.
+    pub fn view(&self) -> Option<&RequiredSchema> {
+        self.required_schema.as_ref()
+    }
+
+    /// Which rows of a single file, of which `rows_in_bytes` tells the rows that belong to a range of bytes.
+    pub fn row_selection(&self, rows_in_bytes: impl FnOnce(&Range<u64>) -> Vec<Range<u64>>) -> RowSelection {
         let mut selection = RowSelection::default();
         if let Some(ranges) = &self.rows {
             selection.keep(ranges.clone(), SkipReason::Ranges);
         }
-        if let Some(deletes) = &self.deletes {
+        if let Some(bytes) = &self.byte_range {
+            selection.keep(file_rows(rows_in_bytes(bytes)), SkipReason::Ranges);
+        }
+        for deletes in &self.deletes {
             selection.exclude(deletes.clone(), SkipReason::Deletes);
         }
         selection
     }
 
-    /// Refuses rows given by position, which mean nothing among many files. `input` is "table" or "dataset".
-    pub fn refuse_positions(&self, input: &str) -> Result<()> {
-        if self.rows.is_some() || self.deletes.is_some() {
-            let cause = format!("rows and deletes by position are for a single file, not for a {input}");
-            return Err(Error::invalid(cause));
+    /// The same options for only those of their rows that are at these positions, with no limit, in file order.
+    pub fn within_rows(&self, positions: impl Iterator<Item = u64>) -> Self {
+        let mut rows = file_rows(positions.map(|position| position..position + 1));
+        if let Some(given) = &self.rows {
+            rows = rows.intersection(given);
         }
-        Ok(())
+        let mut options = self.clone();
+        options.rows = Some(rows);
+        options.query.limit = None;
+        options.steering.is_reversed = false;
+        options
+    }
+
+    /// Refuses what means nothing among many files. `input` is "table" or "dataset".
+    pub fn refuse_positions(&self, input: &str) -> Result<()> {
+        let refused = if self.rows.is_some() || !self.deletes.is_empty() {
+            "rows and deletes by position are"
+        } else if self.byte_range.is_some() {
+            "a byte range is"
+        } else if self.required_schema.is_some() {
+            "a required schema is"
+        } else {
+            return Ok(());
+        };
+        Err(Error::invalid(format!("{refused} for a single file, not for a {input}")))
     }
 
     /// The resources, unless nothing can be read with them.
@@ -145,17 +186,59 @@ impl ScanOptions {
         self
     }
 
+    /// Returns only the rows for which the engine's own function is true, along with any filter given before.
+    ///
+    /// It sees only rows that are still wanted when its turn comes, and the other columns are read only for the
+    /// rows that it passes. A split that is planned with one cannot be serialised; give it when reading instead.
+    pub fn row_filter(self, filter: RowFilter) -> Self {
+        self.filter(filter.into())
+    }
+
+    /// Lets `filter` tighten the scan while it runs. Lookups and compactions do not heed it.
+    pub fn live_filter(mut self, filter: &LiveFilter) -> Self {
+        self.steering.live_filter = Some(filter.clone());
+        self
+    }
+
     /// Returns only rows at these positions in the file. Ranges may overlap, come in any order, and
     /// reach past the end.
     pub fn rows(mut self, ranges: impl IntoIterator<Item = Range<u64>>) -> Self {
-        let ranges = ranges.into_iter().map(|range| FileRow(range.start)..FileRow(range.end));
-        self.rows = Some(ranges.collect());
+        self.rows = Some(file_rows(ranges));
+        self
+    }
+
+    /// For a single file: returns only the row groups whose middle lies within these bytes, as Spark and Hive
+    /// divide a file. Ranges that cover the file without overlap give each row once.
+    pub fn byte_range(mut self, bytes: Range<u64>) -> Self {
+        self.byte_range = Some(bytes);
         self
     }
 
     /// Leaves out the rows at these positions in the file: a `RoaringBitmap` or `RoaringTreemap`.
+    ///
+    /// It replaces any deletes that were given before. [`add_deletes`](Self::add_deletes) keeps them.
     pub fn deletes(mut self, deletes: impl Into<Deletes>) -> Self {
-        self.deletes = Some(deletes.into());
+        self.deletes = vec![deletes.into()];
+        self
+    }
+
+    /// Leaves out these rows, along with any given before.
+    pub fn add_deletes(mut self, deletes: impl Into<Deletes>) -> Self {
+        self.deletes.push(deletes.into());
+        self
+    }
+
+    /// For a single file: reads it as if it had this schema. Columns and filters then go by its names and types.
+    pub fn required_schema(mut self, schema: RequiredSchema) -> Self {
+        self.required_schema = Some(schema);
+        self
+    }
+
+    /// Returns the rows of a file or a dataset last to first, so that a limit takes the last ones.
+    ///
+    /// A table's rows have no order. Its newer files and rows tend to come first, where they need no merge.
+    pub fn reverse(mut self) -> Self {
+        self.steering.is_reversed = true;
         self
     }
 
@@ -174,6 +257,30 @@ impl ScanOptions {
     /// How many threads decode. With one, the default, all work happens on the calling thread.
     pub fn threads(mut self, threads: usize) -> Self {
         self.budget.threads = threads;
+        self
+    }
+
+    /// Runs the work of the other [`threads`](Self::threads) as jobs that `spawn` hands to the engine's own.
+    ///
+    /// A job keeps its thread until the scan ends. The thread that takes the batches works too, so the scan goes on
+    /// even if no job is ever started.
+    pub fn spawn_with(mut self, spawn: impl Fn(Box<dyn FnOnce() + Send>) + Send + Sync + 'static) -> Self {
+        self.host.spawn = Some(Arc::new(spawn));
+        self
+    }
+
+    /// Lets `token` end the scan from another thread.
+    pub fn cancel_token(mut self, token: &CancelToken) -> Self {
+        self.host.cancel_token = Some(token.clone());
+        self
+    }
+
+    /// Counts the memory that the scan holds against the engine's `pool`, and gives it all back at the end.
+    ///
+    /// If the pool refuses, the scan fails with [`ErrorKind::Limit`](pagehop_base::ErrorKind::Limit). How much it
+    /// aims to use is still set by [`memory`](Self::memory).
+    pub fn memory_pool(mut self, pool: Arc<dyn MemoryPool>) -> Self {
+        self.host.pool = Some(pool);
         self
     }
 
@@ -230,4 +337,8 @@ impl ScanOptions {
         self.query.use_indexes = use_indexes;
         self
     }
+}
+
+fn file_rows(ranges: impl IntoIterator<Item = Range<u64>>) -> RowRanges<FileRow> {
+    ranges.into_iter().map(|range| FileRow(range.start)..FileRow(range.end)).collect()
 }

@@ -15,22 +15,25 @@ const SPLITS_PER_THREAD: u64 = 4;
 /// Smaller shares of a file spend too much of their time on its dictionaries.
 const MIN_SHARE_BYTES: u64 = 32 << 20;
 /// About how many times as large rows are when decoded as when stored.
-const LIKELY_EXPANSION: u64 = 8;
+pub const LIKELY_EXPANSION: u64 = 8;
 
 /// Reads some parts one after another, within the context's budget.
 type ReadSplit<P> = Arc<dyn Fn(Vec<P>, ScanContext) -> Rows + Send + Sync>;
 
 /// The rows of `parts`, read on the context's threads in splits of at most about `split_size`.
 ///
-/// With one thread or a limit, `read` gets all the parts at once, and so the order is the same every time.
+/// With one thread, with a limit or in reverse, `read` gets all the parts at once, and so the order is the same every time.
 pub fn read_parts<P: Packable + Send + 'static>(
-    parts: Vec<P>,
+    mut parts: Vec<P>,
     context: ScanContext,
     order: Order,
     split_size: u64,
     read: impl Fn(Vec<P>, ScanContext) -> Rows + Send + Sync + 'static,
 ) -> Rows {
-    if context.budget.threads == 1 || context.limit.is_some() {
+    if context.steering.is_reversed {
+        parts.reverse();
+    }
+    if context.budget.threads == 1 || context.limit.is_some() || context.steering.is_reversed {
         return read(parts, context);
     }
     let read: ReadSplit<P> = Arc::new(read);
@@ -102,7 +105,7 @@ fn read_splits<P: Send + 'static>(
     };
     let mut budget = context.budget;
     budget.threads = workers;
-    match Executor::start(Splits(splits.into_iter()), new_worker, &budget, order, false) {
+    match Executor::start(Splits(splits.into_iter()), new_worker, &budget, &context.host, order, false) {
         Ok(mut executor) => {
             stream::poll_fn(move |context| executor.poll_batch(context).map(Result::transpose)).boxed()
         }

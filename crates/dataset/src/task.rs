@@ -30,17 +30,18 @@ enum State<T> {
 }
 
 /// Wraps a future that may compute or read local files as it is polled.
-pub fn task<T>(work: impl Future<Output = Result<T>> + Send + 'static) -> Task<T> {
+pub fn task<T: 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Task<T> {
     metered_task(Meter::default(), Arc::default(), work)
 }
 
 /// The same, for work that is counted in `meter`, on an input whose opening is counted in `opening`.
-pub fn metered_task<T>(
+pub fn metered_task<T: 'static>(
     meter: Meter,
     opening: Arc<Account>,
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Task<T> {
-    Task(State::Unfinished { work: Offloaded::new(stream::once(work).boxed()), meter, opening })
+    let work = Offloaded::new(meter.host.run(stream::once(work).boxed()));
+    Task(State::Unfinished { work, meter, opening })
 }
 
 /// Wraps a result that took no reading.

@@ -76,7 +76,7 @@ fn padded(words: &[u64]) -> Words {
 }
 
 /// Appends to `out` the bits of `bits` at the places that `places` marks.
-pub(crate) fn compress(cpu: Cpu, bits: &Mask, places: &Mask, out: &mut Mask) {
+pub fn compress(cpu: Cpu, bits: &Mask, places: &Mask, out: &mut Mask) {
     vectorised!(cpu, || {
         for (bits, places) in bits.words().chunks(LANES).zip(places.words().chunks(LANES)) {
             let bits = padded(bits);
@@ -100,7 +100,7 @@ pub(crate) fn compress(cpu: Cpu, bits: &Mask, places: &Mask, out: &mut Mask) {
 }
 
 /// Replaces `out` with `places`, each of whose set bits takes the next of `bits`.
-pub(crate) fn expand(cpu: Cpu, bits: &Mask, places: &Mask, out: &mut Mask) {
+pub fn expand(cpu: Cpu, bits: &Mask, places: &Mask, out: &mut Mask) {
     out.overwrite(places.len(), |out| {
         vectorised!(cpu, || {
             let mut taken = 0;

@@ -121,6 +121,7 @@ mod validity;
 mod wanted;
 mod zone;
 
+pub use bits::{compress, expand};
 pub use calendar::Calendar;
 pub use collect::collector::Collector;
 pub use collect::leaf_levels::LeafLevels;

@@ -51,7 +51,7 @@ impl Table {
         check(files, &bound).at(&self.0.root)?;
         let layout = FileLayout::new(&bound.schema, bound.query.types.strings).at(&self.0.root)?;
         let inputs = files.to_vec();
-        Ok(self.start(layout.arrow.clone(), budget, None, move |table, context| async move {
+        Ok(self.start(layout.arrow.clone(), budget, options.host(), None, move |table, context| async move {
             let schema_ids = inputs.iter().map(|file| file.stored.schema_id).collect();
             let schemas = table.file_schemas(&context.files, schema_ids).await?;
             let reading = Reading::new(bound, Arc::new(schemas), context).strict();

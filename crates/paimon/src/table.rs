@@ -8,8 +8,8 @@ use arrow_schema::SchemaRef;
 use futures::{StreamExt, TryStreamExt, stream};
 use pagehop_base::{Budget, Result};
 use pagehop_dataset::{
-    Batches, Meter, Rows, ScanContext, ScanOptions, Task, batches, count_rows, limited, metered_task, pack,
-    task,
+    Batches, Host, Meter, Rows, ScanContext, ScanOptions, Task, batches, count_rows, limited, metered_task,
+    pack, task,
 };
 use pagehop_paimon_format::{Snapshot, TableSchema};
 use pagehop_storage::{Account, Files, Location, Storage};
@@ -108,7 +108,9 @@ impl Table {
         let (bound, budget) = self.bind(options)?;
         let schema = bound.arrow.clone();
         let limit = bound.query.limit;
-        Ok(self.start(schema, budget, limit, move |table, context| async move {
+        let steering = options.steering().clone();
+        Ok(self.start(schema, budget, options.host(), limit, move |table, context| async move {
+            let context = context.steered_by(&steering);
             let plan = Plan::new(&table, &context.files, &Pruner::new(&bound)).await?;
             Ok(Reading::new(bound, Arc::new(plan.schemas), context).rows_on_threads(plan.parts))
         }))
@@ -168,18 +170,19 @@ impl Table {
     }
 
     /// A task that plans a scan and goes on from there.
-    pub(crate) fn planned<T, F: Future<Output = Result<T>> + Send>(
+    pub(crate) fn planned<T: 'static, F: Future<Output = Result<T>> + Send>(
         &self,
         options: &ScanOptions,
         then: impl FnOnce(Reading, Vec<Part>, Pruned) -> F + Send + 'static,
     ) -> Task<T> {
         let table = self.0.clone();
         let bound = self.bind(options);
-        let meter = Meter::default();
+        let meter = Meter { host: options.host().for_new_scan(), ..Meter::default() };
         metered_task(meter.clone(), table.opening.clone(), async move {
             let (bound, budget) = bound?;
             let mut context = ScanContext::new(table.files(meter.account), budget, bound.query.limit);
             context.metrics = meter.metrics;
+            context.host = meter.host;
             let plan = Plan::new(&table, &context.files, &Pruner::new(&bound)).await.at(&table.root)?;
             let reading = Reading::new(bound, Arc::new(plan.schemas), context);
             then(reading, plan.parts, plan.pruned).await.at(&table.root)
@@ -191,10 +194,11 @@ impl Table {
         &self,
         schema: SchemaRef,
         budget: Budget,
+        host: &Host,
         limit: Option<u64>,
         rows: impl FnOnce(Arc<State>, ScanContext) -> F,
     ) -> Batches {
-        self.start_on(Account::default(), schema, budget, limit, rows)
+        self.start_on(Account::default(), schema, budget, host, limit, rows)
     }
 
     /// The same, counted on `account`.
@@ -203,11 +207,12 @@ impl Table {
         account: Account,
         schema: SchemaRef,
         budget: Budget,
+        host: &Host,
         limit: Option<u64>,
         rows: impl FnOnce(Arc<State>, ScanContext) -> F,
     ) -> Batches {
         account.take_over(&self.0.opening);
-        let context = ScanContext::new(self.0.files(Arc::new(account)), budget, limit);
+        let context = ScanContext::new(self.0.files(Arc::new(account)), budget, limit).hosted_by(host);
         let meter = context.meter();
         let table = self.0.clone();
         let rows = stream::once(rows(self.0.clone(), context)).try_flatten();

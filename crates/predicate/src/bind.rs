@@ -1,10 +1,15 @@
 //! From what a user writes to a [`Filter`]: negations move into the leaves, and literals become keys.
 
+use std::collections::HashSet;
 use std::hash::Hash;
+use std::sync::Arc;
 
+use crate::domain::KeyPosition;
 use crate::filter::Junction;
+use crate::pattern::Simple;
 use crate::{
-    Column, Comparison, Domain, Filter, Literal, MAX_DEPTH, Predicate, PredicateError, Test, ValueSet,
+    Column, Comparison, Domain, Filter, Key, Literal, MAX_DEPTH, Pattern, Predicate, PredicateError, RowTest,
+    Test, ValueSet,
 };
 
 impl Predicate {
@@ -49,7 +54,46 @@ impl Predicate {
                 let (column, domain) = resolve(name)?;
                 let values = self.values_where(outcome, name, domain)?;
                 let null = outcome && matches!(self, Self::IsNull(_));
-                Ok(Filter::Leaf(Test { column, values, null }))
+                Ok(Filter::Leaf(Test::new(column, values, null)))
+            }
+            Self::Like(name, text) | Self::ILike(name, text) => {
+                let (column, domain) = resolve(name)?;
+                if domain == Domain::Null {
+                    return Ok(Filter::Leaf(Test::new(column, ValueSet::EMPTY, false)));
+                }
+                if domain != Domain::Bytes {
+                    return Err(mismatch(name, domain, &text.as_str().into()).into());
+                }
+                let pattern = Pattern::new(text, matches!(self, Self::ILike(..)));
+                Ok(Filter::Leaf(like(column, pattern, outcome)))
+            }
+            Self::CompareColumns(left, comparison, right) => {
+                let (_, left_domain) = resolve(left)?;
+                let (_, right_domain) = resolve(right)?;
+                if left_domain == Domain::Null || right_domain == Domain::Null {
+                    return Ok(Filter::Any(Vec::new()));
+                }
+                if !left_domain.compares_with(right_domain) {
+                    return Err(E::from(PredicateError::ColumnMismatch {
+                        left: left.to_string(),
+                        left_holds: left_domain.describe(),
+                        right: right.to_string(),
+                        right_holds: right_domain.describe(),
+                    }));
+                }
+                let comparison = if outcome { *comparison } else { comparison.negated() };
+                Ok(Filter::Rows(Arc::new(RowTest::Compare(left.clone(), comparison, right.clone()))))
+            }
+            Self::InTuples(columns, tuples) => in_tuples(columns, tuples, outcome, resolve),
+            Self::Unknown => Ok(Filter::Any(Vec::new())),
+            Self::RowFilter(filter) => {
+                if filter.columns().is_empty() {
+                    return Err(PredicateError::Malformed("a row filter has no column".to_owned()).into());
+                }
+                for column in filter.columns() {
+                    resolve(column)?;
+                }
+                Ok(Filter::Rows(Arc::new(RowTest::Callback { filter: filter.clone(), outcome })))
             }
         }
     }
@@ -90,7 +134,7 @@ impl Predicate {
             }
             Self::StartsWith(_, prefix) => Err(mismatch(column, domain, &format!("{prefix}%").into())),
             Self::IsNull(_) => Ok(ValueSet::EMPTY),
-            Self::And(_) | Self::Or(_) | Self::Not(_) => unreachable!("only leaves have values"),
+            _ => unreachable!("no other predicate is a set of values"),
         }
     }
 
@@ -101,6 +145,67 @@ impl Predicate {
             _ => false,
         }
     }
+}
+
+/// The test for the strings on which `pattern` has the `outcome`.
+fn like<C>(column: C, pattern: Pattern, outcome: bool) -> Test<C> {
+    let matching = match pattern.simplified() {
+        Some(Simple::Equals(text)) => ValueSet::only(Key::Bytes(text.into_bytes())),
+        Some(Simple::StartsWith(prefix)) => ValueSet::with_prefix(prefix.as_bytes()),
+        None => {
+            let has_prefix = outcome && !pattern.prefix().is_empty();
+            let values = if has_prefix { ValueSet::with_prefix(pattern.prefix()) } else { ValueSet::ALL };
+            let pattern = if outcome { pattern } else { pattern.negated() };
+            return Test { column, values, null: false, pattern: Some(Arc::new(pattern)) };
+        }
+    };
+    Test::new(column, if outcome { matching } else { matching.complement() }, false)
+}
+
+/// The rows for which `(columns) IN (tuples)` is `outcome`.
+fn in_tuples<C, E>(
+    columns: &[Column],
+    tuples: &[Vec<Literal>],
+    outcome: bool,
+    resolve: &mut impl FnMut(&Column) -> Result<(C, Domain), E>,
+) -> Result<Filter<Test<C>>, E>
+where
+    C: Clone + Eq + Hash,
+    E: From<PredicateError>,
+{
+    if columns.is_empty() {
+        return Err(PredicateError::Malformed("IN has no column".to_owned()).into());
+    }
+    let mut domains = Vec::new();
+    for column in columns {
+        domains.push(resolve(column)?.1);
+    }
+    let key_of = |(domain, literal): (&Domain, &Literal)| match domain.position_of(literal)? {
+        KeyPosition::At(key) => Some(key),
+        _ => None,
+    };
+    let mut keyed = HashSet::new();
+    let mut parts = Vec::new();
+    for tuple in tuples {
+        if tuple.len() != columns.len() {
+            let cause = format!("IN has {} columns, and a tuple of {} values", columns.len(), tuple.len());
+            return Err(PredicateError::Malformed(cause).into());
+        }
+        if let Some(keys) = domains.iter().zip(tuple).map(key_of).collect::<Option<Vec<Key>>>() {
+            keyed.insert(keys);
+        } else {
+            // With NULL or a value that its column cannot hold, a tuple equals no row, but may leave one unknown.
+            let filter = Predicate::equals_tuple(columns, tuple).rows_where(outcome, 0, resolve)?;
+            if !outcome {
+                parts.push(filter);
+            }
+        }
+    }
+    if !keyed.is_empty() {
+        let test = RowTest::InTuples { columns: columns.to_vec(), tuples: keyed, outcome };
+        parts.push(Filter::Rows(Arc::new(test)));
+    }
+    Ok(Filter::join(if outcome { Junction::Any } else { Junction::All }, parts))
 }
 
 /// The values for which `column <comparison> literal` is true.

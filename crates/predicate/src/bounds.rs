@@ -47,10 +47,12 @@ impl<C> Test<C> {
         if min.is_some() && max.is_some() && min > max {
             return Verdict::Maybe;
         }
+        // Bounds cannot prove that strings match a pattern.
+        let best = if self.pattern.is_some() { Verdict::Maybe } else { Verdict::Always };
         // Nulls, NaNs and other values each get a verdict. Only if those agree does it hold for all rows.
         let verdicts = [
             bounds.may_hold_null.then(|| self.null.into()),
-            bounds.may_hold_value.then(|| self.values.covers(min.as_ref(), max.as_ref())),
+            bounds.may_hold_value.then(|| self.values.covers(min.as_ref(), max.as_ref()).min(best)),
             bounds.may_hold_nan.then(|| self.values.contains(&Key::float(f64::NAN)).into()),
         ];
         let mut verdicts = verdicts.into_iter().flatten();
@@ -77,7 +79,7 @@ mod tests {
 
     #[test]
     fn nulls_nans_and_contradictions_hold_back_both_verdicts() {
-        let big = Test { column: (), values: ValueSet::at_least(Key::float(10.0)), null: false };
+        let big = Test::new((), ValueSet::at_least(Key::float(10.0)), false);
         let small = Test { values: big.values.clone().complement(), ..big.clone() };
         assert_eq!(big.verdict(&floats(0.0, 9.0)), Verdict::Never);
         assert_eq!(big.verdict(&floats(0.0, 10.0)), Verdict::Maybe);

@@ -159,6 +159,19 @@ impl Domain {
         })
     }
 
+    /// Whether columns of the two domains can be compared with each other.
+    pub(crate) fn compares_with(self, other: Self) -> bool {
+        use Domain::*;
+        matches!(
+            (self, other),
+            (Boolean, Boolean)
+                | (Exact { .. } | Float, Exact { .. } | Float)
+                | (Bytes | Uuid, Bytes | Uuid)
+                | (Instant { .. }, Instant { .. })
+                | (TimeOfDay { .. }, TimeOfDay { .. })
+        )
+    }
+
     /// What a column of this domain holds, for error messages.
     pub(crate) fn describe(self) -> &'static str {
         match self {

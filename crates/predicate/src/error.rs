@@ -27,6 +27,23 @@ pub enum PredicateError {
         /// The literal, as SQL.
         literal: String,
     },
+    /// Two columns hold different kinds of value.
+    #[error(
+        "column {left} holds {left_holds} and cannot be compared with column {right}, which holds {right_holds}"
+    )]
+    ColumnMismatch {
+        /// The first column's path.
+        left: String,
+        /// What it holds.
+        left_holds: &'static str,
+        /// The second column's path.
+        right: String,
+        /// What it holds.
+        right_holds: &'static str,
+    },
+    /// A part of the predicate has the wrong number of columns or values.
+    #[error("the predicate is malformed: {0}")]
+    Malformed(String),
     /// The predicate nests deeper than [`MAX_DEPTH`].
     #[error("the predicate nests deeper than the limit of {MAX_DEPTH} levels")]
     TooDeep,

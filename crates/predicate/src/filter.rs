@@ -2,18 +2,42 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
+use std::sync::Arc;
 
-use crate::{ValueSet, Verdict};
+use crate::{Column, Key, Pattern, RowTest, ValueSet, Verdict};
 
 /// One column's part in a [`Filter`]: which of its values pass.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Test<C> {
     /// The binder's name for the column.
     pub column: C,
-    /// The non-null values that pass.
+    /// The non-null values that pass or, if there is a pattern, that may.
     pub values: ValueSet,
     /// Whether null passes.
     pub null: bool,
+    /// What a string has to pass. Only strings among `values` do.
+    pub pattern: Option<Arc<Pattern>>,
+}
+
+impl<C> Test<C> {
+    /// A test without a pattern.
+    pub fn new(column: C, values: ValueSet, null: bool) -> Self {
+        Self { column, values, null, pattern: None }
+    }
+
+    /// The same test of another column.
+    pub fn on<D>(&self, column: D) -> Test<D> {
+        Test { column, values: self.values.clone(), null: self.null, pattern: self.pattern.clone() }
+    }
+
+    /// Whether one value passes. `None` stands for null.
+    pub fn passes(&self, value: Option<&Key>) -> bool {
+        match (value, &self.pattern) {
+            (None, _) => self.null,
+            (Some(Key::Bytes(string)), Some(pattern)) => pattern.passes(string, &mut Vec::new()),
+            (Some(key), _) => self.values.contains(key),
+        }
+    }
 }
 
 /// A predicate with every negation pushed into its leaves, so that two truth values suffice.
@@ -25,6 +49,8 @@ pub enum Filter<T> {
     Any(Vec<Filter<T>>),
     /// A test of one column.
     Leaf(T),
+    /// A test that needs its rows decoded. It is no leaf for the methods here.
+    Rows(Arc<RowTest>),
 }
 
 impl<T> Filter<T> {
@@ -35,6 +61,7 @@ impl<T> Filter<T> {
             Self::All(parts) => Filter::All(map_parts(parts)),
             Self::Any(parts) => Filter::Any(map_parts(parts)),
             Self::Leaf(leaf) => Filter::Leaf(convert(leaf)),
+            Self::Rows(test) => Filter::Rows(test),
         }
     }
 
@@ -46,6 +73,7 @@ impl<T> Filter<T> {
             Self::All(parts) => Filter::All(map_parts(parts)?),
             Self::Any(parts) => Filter::Any(map_parts(parts)?),
             Self::Leaf(leaf) => Filter::Leaf(convert(leaf)?),
+            Self::Rows(test) => Filter::Rows(test.clone()),
         })
     }
 
@@ -58,7 +86,38 @@ impl<T> Filter<T> {
                     part.for_each_leaf(visit);
                 }
             }
+            Self::Rows(_) => {}
         }
+    }
+
+    /// Its tests that need their rows decoded.
+    pub fn row_tests(&self) -> Vec<&RowTest> {
+        match self {
+            Self::Leaf(_) => Vec::new(),
+            Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::row_tests).collect(),
+            Self::Rows(test) => vec![test],
+        }
+    }
+
+    /// The same tree with every row test taken to pass. It keeps all the rows that this one does.
+    #[must_use]
+    pub fn relaxed(self) -> Self {
+        let relax = |parts: Vec<Self>| parts.into_iter().map(Self::relaxed);
+        let is_true = |part: &Self| matches!(part, Self::All(parts) if parts.is_empty());
+        match self {
+            Self::Leaf(_) => self,
+            Self::Rows(_) => Self::All(Vec::new()),
+            Self::All(parts) => Self::All(relax(parts).filter(|part| !is_true(part)).collect()),
+            Self::Any(parts) => {
+                let parts: Vec<_> = relax(parts).collect();
+                if parts.iter().any(is_true) { Self::All(Vec::new()) } else { Self::Any(parts) }
+            }
+        }
+    }
+
+    /// Whether it calls the caller's code.
+    pub fn has_callback(&self) -> bool {
+        self.row_tests().iter().any(|test| matches!(test, RowTest::Callback { .. }))
     }
 
     /// The verdict on some rows, from the verdict of each leaf on the same rows.
@@ -68,7 +127,28 @@ impl<T> Filter<T> {
             Self::All(parts) => parts.iter().map(of_part).min().unwrap_or(Verdict::Always),
             Self::Any(parts) => parts.iter().map(of_part).max().unwrap_or(Verdict::Never),
             Self::Leaf(leaf) => of_leaf(leaf),
+            Self::Rows(_) => Verdict::Maybe,
         }
+    }
+}
+
+impl Filter<Test<Column>> {
+    /// The columns that it tests, each as often as it does.
+    pub fn columns(&self) -> Vec<&Column> {
+        match self {
+            Self::Leaf(test) => vec![&test.column],
+            Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::columns).collect(),
+            Self::Rows(test) => test.columns(),
+        }
+    }
+
+    /// Whether it tests one column, and may be run on that column's dictionary in place of its rows.
+    pub fn runs_on_dictionary(&self) -> bool {
+        let allows = |test: &&RowTest| match test {
+            RowTest::Callback { filter, .. } => filter.runs_on_dictionary(),
+            _ => true,
+        };
+        self.columns().windows(2).all(|pair| pair[0] == pair[1]) && self.row_tests().iter().all(allows)
     }
 }
 
@@ -87,7 +167,7 @@ impl<C: Clone + Eq + Hash> Filter<Test<C>> {
         let mut by_column: Vec<Vec<Test<C>>> = Vec::new();
         let mut positions = HashMap::new();
         for part in Self::flatten(junction, parts) {
-            let Self::Leaf(test) = part else {
+            let Self::Leaf(test @ Test { pattern: None, .. }) = part else {
                 branches.push(part);
                 continue;
             };
@@ -130,12 +210,12 @@ fn fuse<C: Clone>(junction: Junction, tests: Vec<Test<C>>) -> Test<C> {
         Junction::Any => {
             let null = tests.iter().any(|test| test.null);
             let values = ValueSet::union(tests.into_iter().map(|test| test.values));
-            Test { column, values, null }
+            Test::new(column, values, null)
         }
         Junction::All => {
             let null = tests.iter().all(|test| test.null);
             let failing = ValueSet::union(tests.into_iter().map(|test| test.values.complement()));
-            Test { column, values: failing.complement(), null }
+            Test::new(column, failing.complement(), null)
         }
     }
 }

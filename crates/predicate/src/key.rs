@@ -5,7 +5,7 @@ use arrow_buffer::i256;
 /// A value reduced to its position in its column's order.
 ///
 /// Every key has a successor with nothing in between, so all comparisons become half-open ranges.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Key {
     /// An integer, an unscaled decimal, a count of ticks, a boolean as 0 or 1, or a [`float_rank`].
     Int(i256),

@@ -6,6 +6,9 @@
 //! values or [`Bounds`] has one question to answer. For rows that are already in Arrow, that is the
 //! [`Evaluator`].
 //!
+//! Two things go beyond sets of values. A leaf may also have a [`Pattern`] to match, and a [`RowTest`], such
+//! as a comparison of two columns, needs its rows decoded.
+//!
 //! ```
 //! use pagehop_predicate::{Bounds, Domain, Key, PredicateError, Verdict, col};
 //!
@@ -36,7 +39,10 @@ mod filter;
 mod key;
 mod literal;
 mod number;
+mod pattern;
 mod predicate;
+mod row_filter;
+mod row_test;
 #[cfg(feature = "sql")]
 mod sql;
 mod time;
@@ -50,7 +56,10 @@ pub use filter::{Filter, Test};
 pub use key::{Key, NAN_RANK, float_from_rank, float_rank};
 pub use literal::Literal;
 pub use number::Number;
+pub use pattern::Pattern;
 pub use predicate::{Column, Comparison, Predicate, col};
+pub use row_filter::RowFilter;
+pub use row_test::RowTest;
 pub use value_set::ValueSet;
 
 /// How deeply `AND`, `OR`, `NOT` and parentheses may nest. A chain of one operator is one level.

@@ -1,5 +1,6 @@
 //! Exact decimal literals, which are never rounded to fit a column.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
@@ -24,6 +25,11 @@ impl Number {
     /// `unscaled / 10^scale`.
     pub fn decimal(unscaled: i128, scale: i8) -> Self {
         Self::new(unscaled < 0, &unscaled.unsigned_abs().to_string(), -i64::from(scale))
+    }
+
+    /// The same for any width.
+    pub(crate) fn wide_decimal(unscaled: i256, scale: i8) -> Self {
+        Self::new(unscaled.is_negative(), unscaled.to_string().trim_start_matches('-'), -i64::from(scale))
     }
 
     fn new(negative: bool, digits: &str, exponent: i64) -> Self {
@@ -74,6 +80,28 @@ impl Number {
             value = value.checked_mul(i256::from(10))?.checked_add(digit)?;
         }
         Some(value)
+    }
+}
+
+impl Ord for Number {
+    fn cmp(&self, other: &Self) -> Ordering {
+        // Zero is the least. Of the others, more digits before the point win, and then the digits decide.
+        let whole_len = |number: &Self| number.digits.len() as i64 + number.exponent;
+        let by_magnitude = (other.digits.is_empty().cmp(&self.digits.is_empty()))
+            .then(whole_len(self).cmp(&whole_len(other)))
+            .then(self.digits.cmp(&other.digits));
+        match (self.negative, other.negative) {
+            (false, false) => by_magnitude,
+            (true, true) => by_magnitude.reverse(),
+            (true, false) => Ordering::Less,
+            (false, true) => Ordering::Greater,
+        }
+    }
+}
+
+impl PartialOrd for Number {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use pagehop_base::{ArrowTypes, Error, Result};
 use pagehop_decode::{Cpu, Matcher};
-use pagehop_predicate::{Column, Domain, Filter, Test};
+use pagehop_predicate::{Column, Domain, Filter, RowFilter, RowTest, Test};
 
 use crate::FileMetadata;
 use crate::schema::{LeafColumn, Nesting, Node, Output};
@@ -19,7 +19,8 @@ use crate::schema::{LeafColumn, Nesting, Node, Output};
 pub struct Request<'a> {
     /// The columns to return, or `None` for all. A path passes through lists and maps.
     pub columns: Option<&'a [Column]>,
-    /// Bound in the domains that [`FileMetadata::domain`] gives.
+    /// Bound in the domains that [`FileMetadata::domain`] gives. Its only row tests are callbacks that must
+    /// be true, each a part of the top-level `AND`.
     pub filter: &'a Filter<Test<Column>>,
     /// The name of a last column with each row's position in the file.
     pub row_numbers: Option<&'a str>,
@@ -67,6 +68,18 @@ pub(crate) struct Stage {
     pub(crate) filter: Filter<usize>,
     /// The scan's columns that it tests.
     pub(crate) columns: Vec<usize>,
+    /// If it is one. Its leaves are then the `columns`, in their order.
+    pub(crate) callback: Option<Callback>,
+}
+
+/// A row filter, and how to build its batches.
+pub(crate) struct Callback {
+    pub(crate) filter: RowFilter,
+    pub(crate) schema: SchemaRef,
+    /// These number the leaves by their positions among the stage's columns.
+    pub(crate) outputs: Vec<Arc<Output>>,
+    /// For each of the stage's columns, whether it lies within a struct or list.
+    pub(crate) is_nested: Vec<bool>,
 }
 
 /// A node that a predicate tests, as one of the scan's columns and a definition level in it.
@@ -116,7 +129,11 @@ impl Binding {
             by_leaf: HashMap::new(),
             tests: Vec::new(),
         };
-        let outputs = binder.outputs(request.columns)?;
+        let Projection { outputs, is_nested, .. } = binder.project(request.columns)?;
+        // They are the first to be added, so their positions are those among the scan's columns.
+        for (column, is_nested) in binder.columns.iter_mut().zip(is_nested) {
+            column.is_nested = is_nested;
+        }
         let output_columns = binder.columns.len();
         let stages = binder.stages(request.filter)?;
 
@@ -151,6 +168,11 @@ impl Binding {
         &self.schema
     }
 
+    /// The path of a leaf that its filter reads and that it does not return, if there is one.
+    pub fn first_column_only_tested(&self) -> Option<&str> {
+        self.columns.get(self.output_columns).map(|column| column.stored.path.as_str())
+    }
+
     /// Whether the file's statistics and indexes are believed.
     pub fn uses_indexes(&self) -> bool {
         self.use_indexes
@@ -181,6 +203,16 @@ struct Binder<'a> {
     tests: Vec<ScanTest>,
 }
 
+/// Some top-level columns, and the leaves that they are built from.
+#[derive(Default)]
+struct Projection {
+    outputs: Vec<Arc<Output>>,
+    /// For each leaf, the scan's column.
+    columns: Vec<usize>,
+    /// For each leaf, whether it lies within a struct or list.
+    is_nested: Vec<bool>,
+}
+
 impl Binder<'_> {
     /// The scan's column for one of the file's leaves, which is added if it is new.
     fn column_for(&mut self, leaf: usize) -> Result<usize> {
@@ -195,14 +227,14 @@ impl Binder<'_> {
     }
 
     /// One output for each top-level column that a path leads into, and another each time that it is named whole again.
-    fn outputs(&mut self, paths: Option<&[Column]>) -> Result<Vec<Arc<Output>>> {
+    fn project(&mut self, paths: Option<&[Column]>) -> Result<Projection> {
         let schema = &self.file.schema;
         let named: Vec<(usize, &Node)> = match paths {
             Some(paths) => paths.iter().map(|path| schema.find_projected(path)).collect::<Result<_>>()?,
             None => schema.roots.iter().enumerate().collect(),
         };
         let leaves: BTreeSet<usize> = named.iter().flat_map(|(_, node)| node.leaves.clone()).collect();
-        let mut outputs = Vec::new();
+        let mut projection = Projection::default();
         // For each top-level column: its output, and whether it has been named whole.
         let mut placed: HashMap<usize, (Arc<Output>, bool)> = HashMap::new();
         for (index, node) in named {
@@ -210,28 +242,34 @@ impl Binder<'_> {
             let is_whole = std::ptr::eq(root, node);
             if let Some((output, was_whole)) = placed.get_mut(&index) {
                 if is_whole && *was_whole {
-                    outputs.push(output.clone());
+                    projection.outputs.push(output.clone());
                 }
                 *was_whole |= is_whole;
-            } else if let Some(output) = self.output(root, &leaves)? {
+            } else if let Some(output) = self.output(root, &leaves, &mut projection)? {
                 let output = Arc::new(output);
-                outputs.push(output.clone());
+                projection.outputs.push(output.clone());
                 placed.insert(index, (output, is_whole));
             }
         }
-        Ok(outputs)
+        Ok(projection)
     }
 
-    fn output(&mut self, root: &Node, leaves: &BTreeSet<usize>) -> Result<Option<Output>> {
+    fn output(
+        &mut self,
+        root: &Node,
+        leaves: &BTreeSet<usize>,
+        projection: &mut Projection,
+    ) -> Result<Option<Output>> {
         Output::project(root, &mut |leaf| {
             if !leaves.contains(&leaf) {
                 return Ok(None);
             }
             let index = self.column_for(leaf)?;
             let column = &mut self.columns[index];
-            column.is_nested = !matches!(root.nesting, Nesting::Leaf);
-            column.readers = 1;
-            Ok(Some((index, column.stored.returned.clone())))
+            column.readers += 1;
+            projection.columns.push(index);
+            projection.is_nested.push(!matches!(root.nesting, Nesting::Leaf));
+            Ok(Some((projection.columns.len() - 1, column.stored.returned.clone())))
         })
     }
 
@@ -242,15 +280,30 @@ impl Binder<'_> {
         };
         let mut stages = Vec::new();
         for part in parts {
-            let first_test = self.tests.len();
-            let filter = part.try_map(&mut |test| self.add_test(test))?;
-            let columns: BTreeSet<_> = self.tests[first_test..].iter().map(ScanTest::column).collect();
-            for &column in &columns {
+            let stage = self.stage(part)?;
+            for &column in &stage.columns {
                 self.columns[column].stages.push(stages.len());
             }
-            stages.push(Stage { filter, columns: columns.into_iter().collect() });
+            stages.push(stage);
         }
         Ok(stages)
+    }
+
+    fn stage(&mut self, part: &Filter<Test<Column>>) -> Result<Stage> {
+        let first_test = self.tests.len();
+        let filter = part.try_map(&mut |test| self.add_test(test))?;
+        if let Filter::Rows(test) = part
+            && let RowTest::Callback { filter: row_filter, outcome: true } = &**test
+        {
+            let Projection { outputs, columns, is_nested } = self.project(Some(row_filter.columns()))?;
+            let fields: Vec<_> = outputs.iter().map(|output| output.field.clone()).collect();
+            let schema = Arc::new(Schema::new(fields));
+            let callback = Callback { filter: row_filter.clone(), schema, outputs, is_nested };
+            return Ok(Stage { filter, columns, callback: Some(callback) });
+        }
+        assert!(part.row_tests().is_empty(), "other row tests have been made into callbacks");
+        let columns: BTreeSet<_> = self.tests[first_test..].iter().map(ScanTest::column).collect();
+        Ok(Stage { filter, columns: columns.into_iter().collect(), callback: None })
     }
 
     /// Prepares a test, and returns its position in `tests`.
@@ -267,11 +320,15 @@ impl Binder<'_> {
         let column = &mut self.columns[index];
         column.readers += 1;
 
-        let matcher = Matcher::new(column.stored.leaf.clone(), node.defined, &test.values, test.null);
+        let leaf = column.stored.leaf.clone();
+        let matcher = match &test.pattern {
+            Some(pattern) => Ok(Matcher::for_pattern(leaf, pattern.clone())),
+            None => Matcher::new(leaf, node.defined, &test.values, test.null),
+        };
         let matcher = matcher.map_err(|error| error.in_column(&column.stored.path))?;
         let tested = Tested { column: index, defined: node.defined };
         self.tests.push(ScanTest {
-            test: Test { column: tested, values: test.values.clone(), null: test.null },
+            test: test.on(tested),
             matcher: Arc::new(matcher),
             probes: OnceLock::new(),
         });

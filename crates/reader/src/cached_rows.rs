@@ -101,7 +101,7 @@ impl RowReader<'_> {
     fn leaf(&mut self, binding: &Binding, column: &ScanColumn, wanted: GroupRows) -> Option<LeafBatch> {
         let chunk = ChunkId::new(wanted.group, column.stored.index);
         let locations = KnownPages::of(self.cache, chunk)?;
-        let mut collector = collector(binding, column).ok()?;
+        let mut collector = collector(binding, &column.stored, column.is_nested).ok()?;
         let mut has_dictionary = false;
         let mut current: Option<(Arc<CachedPage>, DataPage)> = None;
         for &row in wanted.rows {

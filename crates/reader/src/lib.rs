@@ -94,4 +94,4 @@ pub use read::WindowReader;
 pub use report::{
     ChunkExplanation, ColumnLayout, Explainer, Inspector, PageExplanation, RowGroupExplanation, Verifier,
 };
-pub use scan::Scan;
+pub use scan::{Scan, Tightening};

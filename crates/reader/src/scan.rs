@@ -4,11 +4,16 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use arrow_schema::SchemaRef;
-use pagehop_base::{Budget, CacheAccount, FileCache, SharedMetrics, SkipReason};
+use pagehop_base::{Budget, CacheAccount, FileCache, Result, SharedMetrics, SkipReason};
 use pagehop_row_ranges::RowSelection;
 
 use crate::cache::ScanCache;
 use crate::{Binding, FileMetadata};
+
+/// Gives the latest filter that has been added to a running scan, the same `Arc` until that changes.
+///
+/// The binding returns what the scan's own does, and tests no other column.
+pub type Tightening = Box<dyn Fn() -> Result<Option<Arc<Binding>>> + Send + Sync>;
 
 /// A binding applied to some rows of one file. Planners and readers on any thread share it.
 pub struct Scan {
@@ -16,6 +21,8 @@ pub struct Scan {
     pub(crate) binding: Arc<Binding>,
     pub(crate) rows: RowSelection,
     pub(crate) cache: Option<ScanCache>,
+    pub(crate) is_reversed: bool,
+    tightening: Option<Tightening>,
     limit: Option<u64>,
     budget: Budget,
     metrics: SharedMetrics,
@@ -42,6 +49,8 @@ impl Scan {
             binding,
             rows,
             cache: None,
+            is_reversed: false,
+            tightening: None,
             limit,
             budget,
             metrics: SharedMetrics::default(),
@@ -58,6 +67,35 @@ impl Scan {
             self.cache = Some(ScanCache { file: cache, account });
         }
         self
+    }
+
+    /// With `is_reversed`, the last row comes first.
+    #[must_use]
+    pub fn steered(self, is_reversed: bool, tightening: Option<Tightening>) -> Self {
+        Self { is_reversed, tightening, ..self }
+    }
+
+    /// Whether it may be tightened, or goes backwards. Either way it is likely to want few of its rows.
+    pub(crate) fn is_steered(&self) -> bool {
+        self.is_reversed || self.may_tighten()
+    }
+
+    pub(crate) fn may_tighten(&self) -> bool {
+        self.tightening.is_some()
+    }
+
+    /// The filter that rows must pass besides the binding's own, as of now.
+    pub(crate) fn tightened(&self) -> Result<Option<Arc<Binding>>> {
+        let Some(tightening) = &self.tightening else { return Ok(None) };
+        let binding = tightening()?;
+        debug_assert!(binding.iter().all(|binding| binding.columns.len() == self.binding.output_columns));
+        Ok(binding)
+    }
+
+    /// A scan of the whole file with another binding, whose work is counted nowhere.
+    pub(crate) fn with_binding(&self, binding: Arc<Binding>) -> Self {
+        let scan = Self::new(self.file.clone(), binding, RowSelection::default(), None, self.budget);
+        Self { cache: self.cache.clone(), ..scan }
     }
 
     /// The schema of the batches.
@@ -94,8 +132,8 @@ impl Scan {
         self.limit.unwrap_or(u64::MAX)
     }
 
-    /// Whether it has both a limit and a filter, so that nobody can tell beforehand at which row it ends.
+    /// Whether its plan cannot tell at which row it ends, as when it has both a limit and a filter.
     pub fn may_end_anywhere(&self) -> bool {
-        self.limit.is_some() && !self.binding.stages.is_empty()
+        self.may_tighten() || (self.limit.is_some() && (self.is_reversed || !self.binding.stages.is_empty()))
     }
 }

@@ -35,6 +35,7 @@ impl Matches {
     pub fn of_filter<T>(filter: &Filter<T>, group: &Range<GroupRow>, of_leaf: &impl Fn(&T) -> Self) -> Self {
         match filter {
             Filter::Leaf(leaf) => of_leaf(leaf),
+            Filter::Rows(_) => Self::from_pages([(group.clone(), Verdict::Maybe)]),
             Filter::All(parts) => {
                 let mut all = Self::from_pages([(group.clone(), Verdict::Always)]);
                 for part in parts {

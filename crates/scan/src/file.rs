@@ -6,13 +6,19 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use arrow_schema::{SchemaRef, TimeUnit};
+use futures::{StreamExt, stream};
 use pagehop_base::{Annotations, Error, Fetched, Result};
-use pagehop_dataset::{Batches, Meter, Query, ScanOptions, Task, batches, metered_task, task};
-use pagehop_predicate::{Column, Filter};
-use pagehop_reader::{Binding, ColumnLayout, Inspector, Request, RowGroupExplanation, Scan, Verifier};
-use pagehop_storage::{Account, Files, Location, Object, Source, Storage};
+use pagehop_dataset::{
+    Batches, Meter, RequiredSchema, Rows, ScanContext, ScanOptions, ShapedBatches, ShapedFile, Steering,
+    Task, batches, limited, metered_task, task,
+};
+use pagehop_predicate::Column;
+use pagehop_reader::{ColumnLayout, Inspector, RowGroupExplanation, Scan, Verifier};
+use pagehop_row_ranges::RowSelection;
+use pagehop_storage::{Account, Files, Location, Object, Source, Storage, StorageOptions};
 use pollster::block_on;
 
+use crate::binding::{bind, tightening};
 use crate::driver::Driver;
 use crate::file_scan::FileScan;
 use crate::open_file::OpenFile;
@@ -57,7 +63,10 @@ impl ParquetFile {
 
     /// The schema of the batches that a scan with these options gives.
     pub fn schema(&self, options: &ScanOptions) -> Result<SchemaRef> {
-        Ok(self.new_scan(options, None)?.schema().clone())
+        match options.view() {
+            Some(required) => Ok(self.shape(required, options)?.0),
+            None => Ok(self.new_scan(options, None)?.schema().clone()),
+        }
     }
 
     /// How many rows the file has.
@@ -93,13 +102,40 @@ impl ParquetFile {
 
     /// Starts a scan. The options are checked now; errors in the data come with the batches.
     pub fn scan(&self, options: &ScanOptions) -> Result<Batches> {
+        let (schema, meter, rows) = self.start(options)?;
+        Ok(batches(schema, meter, rows))
+    }
+
+    pub(crate) fn start(&self, options: &ScanOptions) -> Result<(SchemaRef, Meter, Rows)> {
+        if let Some(required) = options.view() {
+            return self.start_shaped(required, options);
+        }
         let account = Arc::new(Account::default());
         let scan = self.new_scan(options, Some(&account))?;
         account.take_over(&self.opening);
         let schema = scan.schema().clone();
-        let meter = Meter { metrics: scan.metrics().clone(), account };
-        let file_scan = FileScan::start(scan, Driver::new(&self.file.object, &meter.account))?;
-        Ok(batches(schema, meter, file_scan.into_stream()))
+        let meter = Meter { metrics: scan.metrics().clone(), account, host: options.host().for_new_scan() };
+        let file_scan = FileScan::start(scan, Driver::new(&self.file.object, &meter.account), &meter.host)?;
+        Ok((schema, meter, file_scan.into_stream()))
+    }
+
+    fn start_shaped(
+        &self,
+        required: &RequiredSchema,
+        options: &ScanOptions,
+    ) -> Result<(SchemaRef, Meter, Rows)> {
+        let (schema, shaped) = self.shape(required, options)?;
+        let limit = options.query().limit;
+        // The file is open, so only the account of these is used.
+        let storage = Storage::new(StorageOptions::new().cache_size(0));
+        let files = Files::new(&storage, Arc::new(self.opening.hand_over()));
+        let context = ScanContext::new(files, options.budget()?, limit)
+            .hosted_by(options.host())
+            .steered_by(options.steering());
+        let next =
+            async |mut batches: ShapedBatches| Ok(batches.next_batch().await?.map(|batch| (batch, batches)));
+        let rows = stream::try_unfold(shaped.scan(limit, &context)?, next).boxed();
+        Ok((schema, context.meter(), limited(rows, limit, context.metrics)))
     }
 
     /// Plans a scan, reading indexes but no page, and tells what it would read and why not the rest.
@@ -111,8 +147,13 @@ impl ParquetFile {
     #[doc(hidden)]
     pub fn explain_task(&self, options: &ScanOptions) -> Task<Vec<RowGroupExplanation>> {
         let file = self.file.clone();
-        let scan = self.new_scan(options, None);
-        let meter = Meter::default();
+        let scan = match options.view() {
+            Some(required) => self
+                .shape(required, options)
+                .map(|(_, shaped)| file.scan_to_explain(shaped, options.query().limit)),
+            None => self.new_scan(options, None),
+        };
+        let meter = Meter { host: options.host().for_new_scan(), ..Meter::default() };
         let account = meter.account.clone();
         metered_task(meter, self.opening.clone(), async move { file.explain(scan?, &account).await })
     }
@@ -155,35 +196,37 @@ impl ParquetFile {
         }
     }
 
+    /// Names this file in `error`.
+    pub(crate) fn name_in(&self, error: Error) -> Error {
+        self.file.name_in(error)
+    }
+
     fn new_scan(&self, options: &ScanOptions, account: Option<&Account>) -> Result<Arc<Scan>> {
         let budget = options.budget()?;
         let query = options.query();
-        let binding = self.bind(query).map_err(|error| self.file.name_in(error))?;
-        Ok(self.file.new_scan(Arc::new(binding), options.row_selection(), query.limit, budget, account))
+        let metadata = &self.file.metadata;
+        let rows = self.selected_rows(options)?;
+        let binding = bind(metadata, query, query.filter.as_ref()).map_err(|error| self.name_in(error))?;
+        let Steering { live_filter, is_reversed } = options.steering().clone();
+        let tightening = live_filter.map(|filter| tightening(metadata.clone(), query.clone(), filter));
+        let scan = self.file.new_scan(Arc::new(binding), rows, query.limit, budget, account);
+        Ok(Arc::new(scan.steered(is_reversed, tightening)))
     }
 
-    fn bind(&self, query: &Query) -> Result<Binding> {
-        if query.file_names.is_some() {
-            return Err(Error::invalid(
-                "a column of file names is for tables and datasets, not for a single file",
-            ));
+    fn shape(&self, required: &RequiredSchema, options: &ScanOptions) -> Result<(SchemaRef, ShapedFile)> {
+        options.budget()?;
+        let rows = self.selected_rows(options)?;
+        required
+            .shape(Arc::new(self.file.clone()), options.query(), rows)
+            .map_err(|error| self.name_in(error))
+    }
+
+    fn selected_rows(&self, options: &ScanOptions) -> Result<RowSelection> {
+        if options.query().file_names.is_some() {
+            let cause = "a column of file names is for tables and datasets, not for a single file";
+            return Err(self.name_in(Error::invalid(cause)));
         }
-        let metadata = &self.file.metadata;
-        let columns = query.columns.as_ref().map(|columns| columns.resolve(metadata.fields())).transpose()?;
-        let filter = match &query.filter {
-            Some(predicate) => predicate.bind(&mut |column| {
-                Ok::<_, Error>((column.clone(), metadata.domain(column, query.types)?))
-            })?,
-            None => Filter::All(Vec::new()),
-        };
-        let request = Request {
-            columns: columns.as_deref(),
-            filter: &filter,
-            row_numbers: query.row_numbers.as_deref(),
-            types: query.types,
-            use_indexes: query.use_indexes,
-        };
-        Binding::new(metadata, request)
+        Ok(options.row_selection(|bytes| self.file.metadata.rows_in_bytes(bytes)))
     }
 }
 

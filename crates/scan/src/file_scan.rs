@@ -8,7 +8,7 @@ use arrow_array::RecordBatch;
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, stream};
 use pagehop_base::{Result, SharedMetrics};
-use pagehop_dataset::{Executor, FileBatches, Order, Rows, TaskSource, Worker};
+use pagehop_dataset::{Executor, FileBatches, Host, Order, Rows, TaskSource, Worker};
 use pagehop_reader::Scan;
 use tracing::Instrument;
 
@@ -35,7 +35,7 @@ enum Work {
 }
 
 impl FileScan {
-    pub(crate) fn start(scan: Arc<Scan>, driver: Driver) -> Result<Self> {
+    pub(crate) fn start(scan: Arc<Scan>, driver: Driver, host: &Host) -> Result<Self> {
         let file = driver.object.name().clone();
         let span = tracing::debug_span!("scan", file = &*file);
         let jobs = Jobs::new(&scan, driver.sibling());
@@ -44,8 +44,9 @@ impl FileScan {
         } else {
             let new_worker = || WindowWorker::new(&scan, driver.sibling());
             let consumer_works = !driver.object.is_remote();
-            let executor = span
-                .in_scope(|| Executor::start(jobs, new_worker, scan.budget(), Order::ByTask, consumer_works));
+            let executor = span.in_scope(|| {
+                Executor::start(jobs, new_worker, scan.budget(), host, Order::ByTask, consumer_works)
+            });
             Work::Parallel(Box::new(executor.map_err(|error| error.in_file(&file))?))
         };
         Ok(Self { file, rows_left: scan.limit(), scan, work: Some(work), span })

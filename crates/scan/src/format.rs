@@ -11,10 +11,10 @@ use futures::future::BoxFuture;
 use pagehop_base::{Annotations, ArrowTypes, Budget, Cache, CacheAccount, Result};
 use pagehop_dataset::{
     CachedRows, ClosedFile, FileBatches, FileBinding, FileFormat, FileRequest, FormatFile, Layout,
-    ScanContext, SchemaKey, ShapedFile,
+    ScanContext, SchemaKey, ShapedFile, Tightening,
 };
 use pagehop_predicate::{Column, Domain, Filter};
-use pagehop_reader::{Binding, FileMetadata, Request, RowGroupExplanation};
+use pagehop_reader::{Binding, FileMetadata, Request, RowGroupExplanation, Scan};
 use pagehop_row_ranges::RowSelection;
 use pagehop_storage::{Files, Location, Stat};
 
@@ -44,9 +44,15 @@ pub async fn explain(
 ) -> Result<Vec<RowGroupExplanation>> {
     let file: &dyn Any = &*shaped.file;
     let Some(file) = file.downcast_ref::<OpenFile>().cloned() else { return Ok(Vec::new()) };
-    let limit = shaped.limit_for_format(limit);
-    let scan = file.new_scan(own_binding(&*shaped.binding), shaped.rows, limit, Budget::default(), None);
-    file.explain(scan, files.account()).await
+    file.explain(file.scan_to_explain(shaped, limit), files.account()).await
+}
+
+impl OpenFile {
+    /// `shaped` is this very file.
+    pub(crate) fn scan_to_explain(&self, shaped: ShapedFile, limit: Option<u64>) -> Arc<Scan> {
+        let limit = shaped.limit_for_format(limit);
+        Arc::new(self.new_scan(own_binding(&*shaped.binding), shaped.rows, limit, Budget::default(), None))
+    }
 }
 
 struct ParquetBinding(Arc<Binding>);
@@ -112,11 +118,16 @@ impl FormatFile for OpenFile {
         binding: Arc<dyn FileBinding>,
         rows: RowSelection,
         limit: Option<u64>,
+        tightening: Option<Tightening>,
         context: &ScanContext,
     ) -> Result<Box<dyn FileBatches>> {
         let account = context.files.account();
         let scan = self.new_scan(own_binding(&*binding), rows, limit, context.budget, Some(account));
-        Ok(Box::new(FileScan::start(scan, Driver::new(&self.object, account))?))
+        let tightening = tightening.map(|latest| -> pagehop_reader::Tightening {
+            Box::new(move || Ok(latest()?.map(|binding| own_binding(&*binding))))
+        });
+        let scan = Arc::new(scan.steered(context.steering.is_reversed, tightening));
+        Ok(Box::new(FileScan::start(scan, Driver::new(&self.object, account), &context.host)?))
     }
 
     fn cached_rows(&self, binding: &dyn FileBinding) -> Option<Box<dyn CachedRows>> {

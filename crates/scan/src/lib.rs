@@ -12,6 +12,8 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod binding;
+mod bloom;
 mod driver;
 mod file;
 mod file_scan;
@@ -20,7 +22,9 @@ mod job;
 mod jobs;
 mod open_file;
 mod prefetch;
+mod take;
 mod worker;
 
+pub use bloom::bloom_filter;
 pub use file::{ParquetFile, open_file};
 pub use format::{Parquet, explain};

@@ -46,7 +46,7 @@ impl OpenFile {
         limit: Option<u64>,
         mut budget: Budget,
         account: Option<&Account>,
-    ) -> Arc<Scan> {
+    ) -> Scan {
         // Without an index every thread goes through every page, which is dear over a network.
         if budget.threads > 1
             && self.object.is_remote()
@@ -58,7 +58,7 @@ impl OpenFile {
         if let (Some(cache), Some(account)) = (self.object.cache(), account) {
             scan = scan.with_cache(cache.clone(), account.cache().clone());
         }
-        Arc::new(scan)
+        scan
     }
 
     /// Plans a scan, reading indexes but no page.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures::future::{BoxFuture, Shared};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
-use pagehop_base::{Fetched, SharedBytes};
+use pagehop_base::{Charge, Fetched, SharedBytes};
 
 use crate::Account;
 
@@ -19,6 +19,7 @@ struct Transfer {
     range: Range<u64>,
     outcome: Shared<BoxFuture<'static, Result<SharedBytes, Arc<io::Error>>>>,
     account: Arc<Account>,
+    _charge: Charge,
 }
 
 impl Request {
@@ -29,7 +30,8 @@ impl Request {
     ) -> Self {
         account.hold(range.end - range.start);
         let outcome = bytes.map(|outcome| outcome.map_err(Arc::new)).boxed().shared();
-        Self(Arc::new(Transfer { range, outcome, account: account.clone() }))
+        let charge = Charge::new(range.end - range.start);
+        Self(Arc::new(Transfer { range, outcome, account: account.clone(), _charge: charge }))
     }
 
     /// Which of the file's bytes they are.

@@ -21,7 +21,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let others = ValueSet::union([ValueSet::above(&key), ValueSet::at_least(key.clone()).complement()]);
     for values in [others.clone().complement(), others, ValueSet::at_least(key)] {
         for null in [false, true] {
-            let test = Test { column: (), values: values.clone(), null };
+            let test = Test::new((), values.clone(), null);
             if let Ok(Some(rows)) = index.rows(name, ty, &test, ROWS) {
                 assert!(rows.max().is_none_or(|last| u64::from(last) < ROWS));
             }

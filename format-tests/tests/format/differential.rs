@@ -4,12 +4,13 @@
 
 use std::ops::Range;
 
-use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
+use arrow_array::{RecordBatch, UInt64Array};
+use arrow_select::take::take_record_batch;
 use fastrand::Rng;
 use pagehop::roaring::RoaringBitmap;
-use pagehop::{ParquetFile, ScanOptions, Storage, StorageOptions, Strings};
+use pagehop::{LiveFilter, ParquetFile, ScanOptions, Storage, StorageOptions, Strings};
 
 use crate::support::{on_disk, open, oracle, random, seeds, try_scan, verify_errors};
 
@@ -57,7 +58,7 @@ fn check_random_scan(random: &mut Rng, file: &ParquetFile, all: &RecordBatch, se
         .threads(random.choice([1, 1, 3]).unwrap())
         .strings(random.choice([Strings::View, Strings::Utf8, Strings::Dictionary]).unwrap())
         .use_indexes(random.u8(..8) > 0);
-    let (options, wanted) = select_rows(random, all, options);
+    let (options, wanted) = select_rows(random, all, &columns, options);
     let context = format!("seed {seed}, {options:?}");
 
     let (mut actual, metrics) = try_scan(file, &options).unwrap();
@@ -66,20 +67,40 @@ fn check_random_scan(random: &mut Rng, file: &ParquetFile, all: &RecordBatch, se
         positions.as_primitive::<Int64Type>().values().iter().map(|&row| row as u64).collect();
     assert_eq!(positions, wanted, "{context}");
 
-    let is_wanted = |row: usize| wanted.binary_search(&(row as u64)).is_ok();
-    let expected = oracle::keep(&all.project(&columns).unwrap(), is_wanted);
-    oracle::assert_same(&actual, &expected, &context);
+    if !columns.is_empty() {
+        let expected =
+            take_record_batch(&all.project(&columns).unwrap(), &UInt64Array::from(wanted)).unwrap();
+        oracle::assert_same(&actual, &expected, &context);
+    }
     assert_eq!(metrics.rows + metrics.rows_skipped.total(), all.num_rows() as u64, "{context}");
 }
 
-/// Adds any of a filter, ranges, deletes and a limit to `options`. Also returns the rows that they leave.
-fn select_rows(random: &mut Rng, all: &RecordBatch, mut options: ScanOptions) -> (ScanOptions, Vec<u64>) {
+/// Adds any of filters, ranges, deletes, a reversal and a limit to `options`. Also returns the rows that they leave.
+fn select_rows(
+    random: &mut Rng,
+    all: &RecordBatch,
+    returned: &[usize],
+    mut options: ScanOptions,
+) -> (ScanOptions, Vec<u64>) {
     let rows = all.num_rows() as u64;
     let mut wanted: Vec<u64> = (0..rows).collect();
     if random.u8(..4) > 0 {
         let (predicate, truths) = oracle::predicate(random, all, 3);
         wanted.retain(|&row| truths[row as usize] == Some(true));
         options = options.filter(predicate);
+    }
+    while random.u8(..4) == 0 {
+        let (predicate, truths) = oracle::row_filter(random, all);
+        let outcome = random.bool();
+        wanted.retain(|&row| truths[row as usize] == Some(outcome));
+        options = options.filter(if outcome { predicate } else { !predicate });
+    }
+    if random.u8(..4) == 0 && !returned.is_empty() {
+        let (predicate, truths) = oracle::predicate(random, &all.project(returned).unwrap(), 1);
+        wanted.retain(|&row| truths[row as usize] == Some(true));
+        let live = LiveFilter::new();
+        live.tighten(predicate);
+        options = options.live_filter(&live);
     }
     if random.u8(..3) == 0 {
         let ranges = random_ranges(random, rows);
@@ -90,6 +111,10 @@ fn select_rows(random: &mut Rng, all: &RecordBatch, mut options: ScanOptions) ->
         let deletes = random_deletes(random, rows);
         wanted.retain(|&row| !deletes.contains(row as u32));
         options = options.deletes(deletes);
+    }
+    if random.u8(..4) == 0 {
+        wanted.reverse();
+        options = options.reverse();
     }
     if random.u8(..6) == 0 {
         let limit = random.usize(..=wanted.len() + 1);

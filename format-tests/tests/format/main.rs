@@ -7,6 +7,7 @@ mod caching;
 mod datasets;
 mod differential;
 mod driving;
+mod engine;
 mod faulty_store;
 mod indexes;
 mod invalid_values;

@@ -13,15 +13,18 @@ use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_expr::utils::reassign_expr_columns;
-use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr, PhysicalSortExpr};
 use datafusion::physical_expr_common::physical_expr::is_volatile;
 use datafusion::physical_plan::execution_plan::SchedulingType;
 use datafusion::physical_plan::filter_pushdown::{FilterPushdownPropagation, PushedDown};
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
-use datafusion::physical_plan::{DisplayFormatType, Partitioning, apply_expression_roots};
+use datafusion::physical_plan::{
+    DisplayFormatType, Partitioning, SortOrderPushdownResult, apply_expression_roots,
+};
 use pagehop::{Predicate, Storage};
 
 use super::columns::ReadColumns;
+use super::hint::Hint;
 use super::run_time::is_run_time;
 use super::{ScanPlan, ScanRequest, ScanSplit, partition, split};
 use crate::translate::{self, field_path};
@@ -35,6 +38,10 @@ pub(super) struct PagehopDataSource {
     pub(super) partitions: Arc<[Vec<ScanSplit>]>,
     /// Filters that the optimiser handed over after the splits were planned.
     pub(super) added_filters: Vec<Predicate>,
+    /// Those that pagehop cannot express, or only in part. DataFusion applies them as well.
+    pub(super) hints: Vec<Arc<dyn PhysicalExpr>>,
+    /// Whether a sort above wants the greatest values first, which in most tables are in the last rows.
+    pub(super) prefers_last_rows: bool,
     pub(super) run_time_filters: Vec<Arc<dyn PhysicalExpr>>,
     pub(super) metrics: ExecutionPlanMetricsSet,
     location: String,
@@ -51,6 +58,8 @@ impl PagehopDataSource {
             storage: plan.storage,
             partitions: partitions.into(),
             added_filters: Vec::new(),
+            hints: Vec::new(),
+            prefers_last_rows: false,
             run_time_filters: Vec::new(),
             metrics: ExecutionPlanMetricsSet::new(),
             location: plan.location,
@@ -87,13 +96,19 @@ impl PagehopDataSource {
             self.run_time_filters.push(filter);
             return Ok(PushedDown::No);
         }
-        let Some(translation) = translate::physical(&filter, table_schema) else {
-            return Ok(PushedDown::No);
-        };
-        if !self.filters().any(|known| *known == translation.predicate) {
-            self.added_filters.push(translation.predicate);
+        if let Some(translation) = translate::physical(&filter, table_schema) {
+            if !self.filters().any(|known| *known == translation.predicate) {
+                self.added_filters.push(translation.predicate);
+            }
+            if translation.is_exact {
+                return Ok(PushedDown::Yes);
+            }
         }
-        Ok(if translation.is_exact { PushedDown::Yes } else { PushedDown::No })
+        let is_flat_hint = Hint::new(&filter, table_schema)?.is_some_and(|hint| !hint.is_nested());
+        if is_flat_hint && !self.hints.contains(&filter) {
+            self.hints.push(filter);
+        }
+        Ok(PushedDown::No)
     }
 }
 
@@ -124,7 +139,7 @@ impl DataSource for PagehopDataSource {
     fn partition_statistics(&self, partition: Option<usize>) -> Result<Arc<Statistics>> {
         let partitions = self.partitions.len();
         let mut statistics = Statistics::clone(&self.statistics);
-        if self.filters().next().is_some() || !self.run_time_filters.is_empty() {
+        if self.filters().next().is_some() || !self.hints.is_empty() || !self.run_time_filters.is_empty() {
             statistics = statistics.to_inexact();
         }
         if let Some(limit) = self.request.limit {
@@ -147,7 +162,7 @@ impl DataSource for PagehopDataSource {
     }
 
     fn with_fetch(&self, limit: Option<usize>) -> Option<Arc<dyn DataSource>> {
-        // pagehop would count rows towards the limit that run-time filters drop afterwards.
+        // A run-time filter would drop rows below a limit that was meant to count them.
         if !self.run_time_filters.is_empty() {
             return None;
         }
@@ -189,6 +204,20 @@ impl DataSource for PagehopDataSource {
             .with_updated_node(Arc::new(source)))
     }
 
+    fn try_pushdown_sort(
+        &self,
+        order: &[PhysicalSortExpr],
+    ) -> Result<SortOrderPushdownResult<Arc<dyn DataSource>>> {
+        let is_descending = order.first().is_some_and(|first| first.options.descending);
+        // Below a limit, another order would mean other rows.
+        if !is_descending || self.request.limit.is_some() {
+            return Ok(SortOrderPushdownResult::Unsupported);
+        }
+        Ok(SortOrderPushdownResult::Inexact {
+            inner: Arc::new(Self { prefers_last_rows: true, ..self.clone() }),
+        })
+    }
+
     /// Joins look here for their filters, and make only those that someone uses.
     fn apply_expressions(
         &self,
@@ -207,6 +236,7 @@ impl DataSource for PagehopDataSource {
         ];
         push_list(&mut parts, "projection", self.output_schema.fields().iter().map(|field| field.name()));
         push_list(&mut parts, "filters", self.filters());
+        push_list(&mut parts, "hints", &self.hints);
         push_list(&mut parts, "run_time_filters", &self.run_time_filters);
         if let Some(limit) = self.request.limit {
             parts.push(format!("limit={limit}"));

@@ -4,9 +4,9 @@
 //! assigned to DataFusion's partitions. The optimiser may then hand the scan more projections, filters and
 //! a limit (`data_source`), and at last each partition reads its splits one after another (`partition`).
 
-mod batch_filter;
 mod columns;
 mod data_source;
+mod hint;
 mod lookup_table;
 mod memory;
 mod metrics;

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::error::Result;
@@ -9,21 +10,17 @@ use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::projection::Projector;
 use datafusion::physical_expr::utils::reassign_expr_columns;
-use datafusion::physical_plan::metrics::RecordOutput;
+use datafusion::physical_plan::metrics::{Count, RecordOutput};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::{StreamExt, TryStreamExt, future, stream};
-use pagehop::{BatchStream, ScanOptions};
+use pagehop::{BatchStream, RowFilter, ScanOptions};
 
 use super::columns::ReadColumns;
+use super::hint::Hint;
 use super::metrics::PartitionMetrics;
 use super::run_time::RunTimeFilters;
 use super::{PagehopDataSource, ScanSplit, memory};
 use crate::external;
-
-/// While a run-time filter may still tighten, a partition looks at it again after this many rows.
-const FIRST_REFRESH_ROWS: u64 = 1 << 15;
-/// Each interval is this many times the one before, because starting a read anew has a cost.
-const REFRESH_GROWTH: u64 = 4;
 
 /// Nothing is reserved or read before the first poll, by when the joins above have made their filters.
 pub(super) fn read(
@@ -54,9 +51,10 @@ struct PartitionReader {
     unread_splits: VecDeque<ScanSplit>,
     /// The batches of the split that is being read.
     current: Option<BatchStream>,
+    hints: Vec<RowFilter>,
     run_time_filters: RunTimeFilters,
+    is_reversed: bool,
     rows_until_limit: Option<usize>,
-    rows_until_refresh: u64,
 }
 
 impl PartitionReader {
@@ -77,6 +75,18 @@ impl PartitionReader {
 
         let splits = &source.partitions[partition];
         let rows = splits.iter().map(ScanSplit::estimated_rows).fold(0, u64::saturating_add);
+        let table_schema = &source.request.table_schema;
+        let mut hints = Vec::new();
+        for filter in &source.hints {
+            if let Some(hint) = Hint::new(filter, table_schema)? {
+                hints.push(hint.row_filter(rows, Count::new()).on_dictionary());
+            }
+        }
+        let dropped_rows = metrics.rows_dropped_by_joins.clone();
+        let run_time_filters =
+            RunTimeFilters::new(&source.run_time_filters, table_schema, rows, dropped_rows);
+        // A sort without a limit has no filter, and needs every row in any case.
+        let is_reversed = source.prefers_last_rows && run_time_filters.may_tighten();
         Ok(Self {
             columns,
             projector,
@@ -85,9 +95,10 @@ impl PartitionReader {
             metrics,
             unread_splits: splits.iter().cloned().collect(),
             current: None,
-            run_time_filters: RunTimeFilters::new(&source.run_time_filters, rows),
+            hints,
+            run_time_filters,
+            is_reversed,
             rows_until_limit: source.request.limit,
-            rows_until_refresh: FIRST_REFRESH_ROWS,
             source,
         })
     }
@@ -96,34 +107,19 @@ impl PartitionReader {
         while self.rows_until_limit != Some(0) {
             // Local reads never wait, so this is where other tasks get a turn and a query can be cancelled.
             tokio::task::coop::consume_budget().await;
-            let Some(batches) = &mut self.current else {
-                let Some(split) = self.unread_splits.pop_front() else { break };
-                self.start_split(split)?;
-                continue;
-            };
-            let Some(decoded) = decode_next(batches, &mut self.metrics).await? else {
-                self.current = None;
-                continue;
-            };
-            if let Some(output) = self.filter_and_project(&decoded)? {
-                return Ok(Some(output));
+            if let Some(decoded) = future::poll_fn(|context| self.poll_split(context)).await? {
+                return self.project(&decoded).map(Some);
             }
+            let next =
+                if self.is_reversed { self.unread_splits.pop_back() } else { self.unread_splits.pop_front() };
+            let Some(split) = next else { break };
+            self.start_split(&split)?;
         }
         Ok(None)
     }
 
-    fn start_split(&mut self, mut split: ScanSplit) -> Result<()> {
-        let may_tighten = self.run_time_filters.may_tighten();
+    fn start_split(&mut self, split: &ScanSplit) -> Result<()> {
         let options = self.read_options(split.estimated_rows())?;
-        if may_tighten {
-            let (head, rest) = split.split_at(self.rows_until_refresh);
-            split = head;
-            if let Some(rest) = rest {
-                self.unread_splits.push_front(rest);
-            }
-        }
-        self.rows_until_refresh = self.rows_until_refresh.saturating_mul(REFRESH_GROWTH);
-
         let batches = split.read(&self.source.storage, &self.columns.paths, &options).map_err(external)?;
         self.metrics.start_split();
         self.current = Some(batches.into_stream().inline());
@@ -136,40 +132,37 @@ impl PartitionReader {
         if let Some(rows) = self.rows_until_limit {
             options = options.limit(rows as u64);
         }
-        self.run_time_filters.refresh(&self.source.request.table_schema, &self.columns.schema, split_rows)?;
-        for filter in self.run_time_filters.predicates().chain(&self.source.added_filters) {
+        if self.is_reversed {
+            options = options.reverse();
+        }
+        for filter in &self.source.added_filters {
             options = options.filter(filter.clone());
         }
-        Ok(options)
+        for hint in &self.hints {
+            options = options.row_filter(hint.clone());
+        }
+        self.run_time_filters.start_split(options, split_rows)
     }
 
-    /// `None` if the run-time filters leave no row.
-    fn filter_and_project(&mut self, decoded: &RecordBatch) -> Result<Option<RecordBatch>> {
-        let _timer = self.metrics.baseline.elapsed_compute().timer();
-        let kept = self.run_time_filters.filter_batch(self.columns.with_schema(decoded)?);
-        self.metrics.rows_dropped_by_joins.add(decoded.num_rows() - kept.num_rows());
-        if kept.num_rows() == 0 {
-            return Ok(None);
-        }
-        if let Some(rows) = &mut self.rows_until_limit {
-            *rows -= kept.num_rows();
-        }
-        let output = self.projector.project_batch(&kept)?;
-        Ok(Some(output.record_output(&self.metrics.baseline)))
-    }
-}
-
-/// Only the polls count as computing, not the waits for a store between them.
-async fn decode_next(
-    batches: &mut BatchStream,
-    metrics: &mut PartitionMetrics,
-) -> Result<Option<RecordBatch>> {
-    let clock = metrics.baseline.elapsed_compute().clone();
-    let next = future::poll_fn(|context| {
+    /// The next batch of the split that is being read. A scan is pending between its windows, so each of those
+    /// gets the latest filters.
+    fn poll_split(&mut self, context: &mut Context) -> Poll<Result<Option<RecordBatch>>> {
+        let Some(batches) = &mut self.current else { return Poll::Ready(Ok(None)) };
+        // Only the polls count as computing, not the waits for a store between them.
+        let clock = self.metrics.baseline.elapsed_compute().clone();
         let _timer = clock.timer();
-        batches.poll_next_unpin(context)
-    })
-    .await;
-    metrics.update(batches.metrics());
-    next.transpose().map_err(external)
+        self.run_time_filters.refresh()?;
+        let next = ready!(batches.poll_next_unpin(context));
+        self.metrics.update(batches.metrics());
+        Poll::Ready(next.transpose().map_err(external))
+    }
+
+    fn project(&mut self, decoded: &RecordBatch) -> Result<RecordBatch> {
+        let _timer = self.metrics.baseline.elapsed_compute().timer();
+        if let Some(rows) = &mut self.rows_until_limit {
+            *rows -= decoded.num_rows();
+        }
+        let output = self.projector.project_batch(&self.columns.with_schema(decoded)?)?;
+        Ok(output.record_output(&self.metrics.baseline))
+    }
 }

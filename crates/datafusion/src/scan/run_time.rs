@@ -1,21 +1,20 @@
 //! The filters that joins, top-k sorts and aggregates work out while a query runs.
 //!
 //! They are hints: whoever made one still checks every row. What pagehop can express becomes a predicate,
-//! and prunes pages. The rest, such as a lookup in a join's hash table, is tried on the decoded batches.
+//! and prunes pages. The rest, such as a lookup in a join's hash table, becomes a row filter.
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::Schema;
+use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::tree_node::TreeNode;
 use datafusion::error::Result;
 use datafusion::physical_expr::expressions::DynamicFilterPhysicalExpr;
-use datafusion::physical_expr::utils::reassign_expr_columns;
 use datafusion::physical_expr::{PhysicalExpr, split_conjunction};
 use datafusion::physical_expr_common::physical_expr::{snapshot_generation, snapshot_physical_expr};
-use pagehop::Predicate;
+use datafusion::physical_plan::metrics::Count;
+use pagehop::{LiveFilter, Predicate, ScanOptions};
 
-use super::batch_filter::BatchFilter;
+use super::hint::Hint;
 use crate::translate;
 
 /// Making a predicate of one of a join's keys costs about as much as decoding this many rows.
@@ -37,81 +36,135 @@ fn has_dynamic_part(
 /// One partition's view of a scan's run-time filters.
 pub(super) struct RunTimeFilters {
     filters: Vec<RunTimeFilter>,
+    table_schema: SchemaRef,
     /// An estimate.
     partition_rows: u64,
+    dropped_rows: Count,
+    /// How many keys of a join are worth listing for the split that is being read.
+    max_keys: usize,
+    /// Has what that split did not get at its start.
+    live: Option<LiveFilter>,
 }
 
 struct RunTimeFilter {
     expression: Arc<dyn PhysicalExpr>,
-    /// The version of the expression that the predicates and batch filters were made from.
+    /// The version of the expression that the parts were made from.
     generation: Option<u64>,
-    predicates: Vec<Predicate>,
-    batch_filters: Vec<BatchFilter>,
+    parts: Vec<Part>,
+}
+
+struct Part {
+    predicate: Predicate,
+    /// Whether a split gets it at its start, which lets it skip whole files, or else in the live filter.
+    is_given_at_start: bool,
 }
 
 impl RunTimeFilters {
-    pub(super) fn new(expressions: &[Arc<dyn PhysicalExpr>], partition_rows: u64) -> Self {
+    pub(super) fn new(
+        expressions: &[Arc<dyn PhysicalExpr>],
+        table_schema: &SchemaRef,
+        partition_rows: u64,
+        dropped_rows: Count,
+    ) -> Self {
         let mut filters = Vec::new();
         for expression in expressions {
             filters.push(RunTimeFilter {
                 expression: expression.clone(),
                 generation: None,
-                predicates: Vec::new(),
-                batch_filters: Vec::new(),
+                parts: Vec::new(),
             });
         }
-        Self { filters, partition_rows }
+        Self {
+            filters,
+            table_schema: table_schema.clone(),
+            partition_rows,
+            dropped_rows,
+            max_keys: 0,
+            live: None,
+        }
     }
 
     pub(super) fn may_tighten(&self) -> bool {
-        self.filters.iter().any(|filter| has_dynamic_part(&filter.expression, |part| !part.is_complete()))
+        self.filters.iter().any(RunTimeFilter::may_tighten)
     }
 
-    /// Translates the filters that have changed, before a split of about `split_rows` rows is read.
-    pub(super) fn refresh(
-        &mut self,
-        table_schema: &Schema,
-        batch_schema: &Schema,
-        split_rows: u64,
-    ) -> Result<()> {
-        let max_keys = (split_rows / ROWS_PER_KEY).clamp(MIN_KEYS, MAX_KEYS) as usize;
-        for filter in &mut self.filters {
-            let generation = Some(snapshot_generation(&filter.expression));
-            if filter.generation == generation {
-                continue;
+    /// Adds the filters to the options for a split of about `split_rows` rows.
+    pub(super) fn start_split(&mut self, mut options: ScanOptions, split_rows: u64) -> Result<ScanOptions> {
+        // Asked first, so that a filter which is completed in between still gets its last state through.
+        let mut needs_live_filter = self.may_tighten();
+        self.max_keys = (split_rows / ROWS_PER_KEY).clamp(MIN_KEYS, MAX_KEYS) as usize;
+        self.translate_changed()?;
+        let live = LiveFilter::new();
+        for part in self.filters.iter().flat_map(|filter| &filter.parts) {
+            if part.is_given_at_start {
+                options = options.filter(part.predicate.clone());
+            } else {
+                live.tighten(part.predicate.clone());
+                needs_live_filter = true;
             }
-            filter.generation = generation;
-            filter.predicates.clear();
-            filter.batch_filters.clear();
+        }
+        self.live = None;
+        if needs_live_filter {
+            options = options.live_filter(self.live.insert(live));
+        }
+        Ok(options)
+    }
 
-            let snapshot = snapshot_physical_expr(filter.expression.clone())?;
-            for part in split_conjunction(&snapshot) {
-                if let Some(translation) = translate::run_time(part, table_schema, max_keys) {
-                    filter.predicates.push(translation.predicate);
-                    if translation.is_exact {
-                        continue;
-                    }
-                }
-                let test = reassign_expr_columns(part.clone(), batch_schema)?;
-                filter.batch_filters.push(BatchFilter::new(test, self.partition_rows));
-            }
+    /// Hands any change to the split that is being read.
+    pub(super) fn refresh(&mut self) -> Result<()> {
+        if let Some(live) = self.live.clone()
+            && self.translate_changed()?
+        {
+            let parts = self.filters.iter().flat_map(|filter| &filter.parts);
+            live.replace(Predicate::And(parts.map(|part| part.predicate.clone()).collect()));
         }
         Ok(())
     }
 
-    /// What pagehop is to apply, as of the last refresh.
-    pub(super) fn predicates(&self) -> impl Iterator<Item = &Predicate> {
-        self.filters.iter().flat_map(|filter| &filter.predicates)
+    /// Whether any filter had changed.
+    fn translate_changed(&mut self) -> Result<bool> {
+        let mut has_changed = false;
+        for filter in &mut self.filters {
+            let generation = Some(snapshot_generation(&filter.expression));
+            if filter.generation != generation {
+                filter.generation = generation;
+                let row_filter =
+                    |hint: &Hint| hint.row_filter(self.partition_rows, self.dropped_rows.clone()).into();
+                filter.parts = filter.translate(&self.table_schema, self.max_keys, row_filter)?;
+                has_changed = true;
+            }
+        }
+        Ok(has_changed)
+    }
+}
+
+impl RunTimeFilter {
+    fn may_tighten(&self) -> bool {
+        has_dynamic_part(&self.expression, |part| !part.is_complete())
     }
 
-    /// Applies the rest, the most selective first.
-    pub(super) fn filter_batch(&mut self, mut batch: RecordBatch) -> RecordBatch {
-        let mut filters: Vec<_> =
-            self.filters.iter_mut().flat_map(|filter| &mut filter.batch_filters).collect();
-        filters.sort_by(|a, b| a.kept_fraction().total_cmp(&b.kept_fraction()));
-        for filter in filters {
-            batch = filter.apply(batch);
+    fn translate(
+        &self,
+        table: &Schema,
+        max_keys: usize,
+        row_filter: impl Fn(&Hint) -> Predicate,
+    ) -> Result<Vec<Part>> {
+        let may_tighten = self.may_tighten();
+        let snapshot = snapshot_physical_expr(self.expression.clone())?;
+        let mut parts = Vec::new();
+        for part in split_conjunction(&snapshot) {
+            if let Some(translation) = translate::run_time(part, table, max_keys) {
+                parts.push(Part { predicate: translation.predicate, is_given_at_start: true });
+                if translation.is_exact {
+                    continue;
+                }
+            }
+            if let Some(hint) = Hint::new(part, table)? {
+                // The live filter can be replaced, and tests only the fields of a struct that are returned.
+                let is_given_at_start = !may_tighten && !hint.is_nested();
+                parts.push(Part { predicate: row_filter(&hint), is_given_at_start });
+            }
         }
-        batch
+        Ok(parts)
     }
 }

@@ -34,17 +34,6 @@ impl ScanSplit {
         }
     }
 
-    /// About its first `rows` stored rows, and the rest. A table's split stays whole.
-    pub(super) fn split_at(self, rows: u64) -> (Self, Option<Self>) {
-        match self {
-            Self::Table(_) => (self, None),
-            Self::Dataset(split) => {
-                let (head, rest) = split.split_at(rows);
-                (Self::Dataset(head), rest.map(Self::Dataset))
-            }
-        }
-    }
-
     /// Filters among the `options` hold in addition to those that it was planned with.
     pub(super) fn read(
         &self,

@@ -17,7 +17,7 @@ use datafusion::physical_plan::joins::HashTableLookupExpr;
 use pagehop::{Column, Comparison, Literal, Predicate};
 
 pub(crate) use self::operand::field_path;
-use self::operand::{column, constant, literal};
+use self::operand::{column, compares_alike, constant, literal};
 
 /// Well within pagehop's own limit on nesting. What lies deeper is left to DataFusion.
 const MAX_DEPTH: usize = 64;
@@ -157,9 +157,21 @@ impl Translator<'_> {
     fn comparison(self, binary: &BinaryExpr) -> Option<Translation> {
         if constant(binary.right()).is_some() {
             self.compare_with_constant(binary.left(), *binary.op(), binary.right())
-        } else {
+        } else if constant(binary.left()).is_some() {
             self.compare_with_constant(binary.right(), binary.op().swap()?, binary.left())
+        } else {
+            self.compare_columns(binary)
         }
+    }
+
+    fn compare_columns(self, binary: &BinaryExpr) -> Option<Translation> {
+        let data_type = binary.left().data_type(self.schema).ok()?;
+        if !compares_alike(&data_type) || data_type != binary.right().data_type(self.schema).ok()? {
+            return None;
+        }
+        let left = column(binary.left(), self.schema)?;
+        let right = column(binary.right(), self.schema)?;
+        Some(Translation::exact(left.compare(self.wanted_comparison(*binary.op())?, right)))
     }
 
     fn compare_with_constant(
@@ -168,8 +180,13 @@ impl Translator<'_> {
         operator: Operator,
         constant: &Expression,
     ) -> Option<Translation> {
+        Some(compare(column(tested, self.schema)?, self.wanted_comparison(operator)?, literal(constant)?))
+    }
+
+    /// The comparison that is true where `operator` has the wanted value.
+    fn wanted_comparison(self, operator: Operator) -> Option<Comparison> {
         let operator = if self.wanted { operator } else { operator.negate()? };
-        let comparison = match operator {
+        Some(match operator {
             Operator::Eq => Comparison::Eq,
             Operator::NotEq => Comparison::NotEq,
             Operator::Lt => Comparison::Lt,
@@ -177,8 +194,7 @@ impl Translator<'_> {
             Operator::Gt => Comparison::Gt,
             Operator::GtEq => Comparison::GtEq,
             _ => return None,
-        };
-        Some(compare(column(tested, self.schema)?, comparison, literal(constant)?))
+        })
     }
 
     fn is_null(self, tested: &Expression) -> Option<Translation> {
@@ -194,6 +210,7 @@ impl Translator<'_> {
     }
 
     fn like(self, like: &LikeExpr) -> Option<Translation> {
+        // Beyond ASCII, the two engines fold case in different ways.
         if like.case_insensitive() {
             return None;
         }
@@ -204,6 +221,7 @@ impl Translator<'_> {
         match rest {
             "" => Some(self.exactly(column.eq(prefix))),
             "%" => Some(self.exactly(column.starts_with(prefix))),
+            _ if !rest.contains('\\') => Some(self.exactly(column.like(&pattern))),
             _ if self.wanted && !prefix.is_empty() => Some(Translation::superset(column.starts_with(prefix))),
             _ => None,
         }

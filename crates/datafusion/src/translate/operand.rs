@@ -55,6 +55,15 @@ fn keeps_values(from: &DataType, to: &DataType) -> bool {
     }
 }
 
+/// Whether both engines put two values of this type in the same order. On NaNs they differ.
+pub(super) fn compares_alike(data_type: &DataType) -> bool {
+    use DataType::{Boolean, Date32, Time32, Time64, Timestamp};
+    data_type.is_integer()
+        || data_type.is_decimal()
+        || data_type.is_string()
+        || matches!(data_type, Boolean | Date32 | Time32(_) | Time64(_) | Timestamp(..))
+}
+
 pub(super) fn constant(expression: &Expression) -> Option<&ScalarValue> {
     expression.downcast_ref::<expressions::Literal>().map(expressions::Literal::value)
 }

@@ -84,6 +84,11 @@ async fn comparisons_that_both_engines_make_alike_are_taken_over() {
         "s > 'a'",
         "s LIKE 'a%'",
         "s NOT LIKE 'a%'",
+        "s LIKE 'a_c'",
+        "s NOT LIKE '%c'",
+        "s LIKE '_'",
+        "i < l",
+        "p.x <> i OR flag",
         "coded = 'abc'",
         "flag",
         "p IS NULL",
@@ -128,15 +133,24 @@ async fn what_pagehop_cannot_express_is_left_to_datafusion() {
     check(
         Pushed::AsSuperset,
         &[
-            "s LIKE 'a_c'",
             r"s LIKE 'a\%'",
             "(i > 0 AND l % 2 = 0) OR flag",
             "CASE WHEN l % 2 = 0 THEN i > 0 WHEN flag THEN s = 'abc' END",
         ],
     )
     .await;
-    check(Pushed::Not, &["i < l", "s LIKE '%c'", "s NOT LIKE 'a_c'", "s ILIKE 'a%'", "flag OR l % 2 = 0"])
-        .await;
+    check(
+        Pushed::Not,
+        &["d < f", "s ILIKE 'a%'", "flag OR l % 2 = 0", "CASE WHEN l <> 0 THEN 7 / l = 7 END"],
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn what_is_left_to_datafusion_still_spares_the_other_columns_pages() {
+    let twins = Twins::new(numbered(50 * PAGE_ROWS as i64), undivided()).await;
+    let run = twins.agree("SELECT note FROM t WHERE id % 20000 = 777").await;
+    assert_eq!((run.rows.len(), run.count("pages_read")), (3, 50 + 3), "{}", run.plan_text());
 }
 
 #[tokio::test]

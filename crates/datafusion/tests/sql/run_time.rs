@@ -82,8 +82,9 @@ async fn a_foreign_key_keeps_its_nulls_and_values_unlike_those_of_the_first_batc
 async fn a_top_k_sort_prunes_the_rest_of_the_split_that_is_being_read() {
     let twins = Twins::new(numbered(ROWS), undivided()).await;
     let run = twins.agree("SELECT id FROM t ORDER BY id LIMIT 3").await;
-    assert!(run.count("pages_read") < PAGES / 5, "{}", run.count("pages_read"));
-    twins.agree("SELECT note FROM t ORDER BY id DESC LIMIT 3").await;
+    assert!(run.count("pages_read") < PAGES / 20, "{}", run.count("pages_read"));
+    let run = twins.agree("SELECT id FROM t ORDER BY id DESC LIMIT 3").await;
+    assert!(run.count("pages_read") < PAGES / 20, "{}", run.count("pages_read"));
     twins.agree("SELECT note FROM t ORDER BY scattered % 100, id DESC LIMIT 3").await;
     twins.agree("SELECT min(scattered), max(scattered) FROM t").await;
 }

@@ -11,10 +11,11 @@ use pagehop_predicate::{Column, Key, col};
 
 use super::bound::{BoundQuery, Maps, ReturnedColumn, within_structs};
 use super::conform::{conform, fits};
+use super::matching::Matching;
 use super::partition::{Partition, typed_value};
 use super::prune::key_of;
 use super::widen::list_element;
-use crate::{ColumnSource, Conversion, FormatFile, SchemaMapping, TestedColumn};
+use crate::{BoundFilter, ColumnSource, Conversion, FormatFile, SchemaMapping, TestedColumn};
 
 pub(super) struct NameMapping {
     query: Arc<BoundQuery>,
@@ -77,13 +78,13 @@ impl NameMapping {
             }
             return Ok(ColumnSource::Stored {
                 paths: column.paths.clone(),
-                conversion: through(vec![target]),
+                conversion: through(vec![target], Matching::default()),
             });
         }
 
         // This file may have other names for a map's key and value, so maps are narrowed after their conversion.
         let with_whole_maps = column.narrowed(Maps::KeptWhole).data_type().clone();
-        if !fits(stored.data_type(), &with_whole_maps) {
+        if !fits(stored.data_type(), &with_whole_maps, Matching::default()) {
             let cause =
                 format!("the file has {}, which does not widen to {with_whole_maps}", stored.data_type());
             return Err(Error::invalid(cause).in_column(name));
@@ -92,7 +93,10 @@ impl NameMapping {
         if paths.is_empty() {
             paths.push(col(name));
         }
-        Ok(ColumnSource::Stored { paths, conversion: through(vec![with_whole_maps, target]) })
+        Ok(ColumnSource::Stored {
+            paths,
+            conversion: through(vec![with_whole_maps, target], Matching::default()),
+        })
     }
 }
 
@@ -105,11 +109,11 @@ pub(super) fn duration_unit(data_type: &DataType) -> Option<TimeUnit> {
 }
 
 /// Converts to each of these types in turn.
-fn through(types: Vec<DataType>) -> Option<Conversion> {
+pub(super) fn through(types: Vec<DataType>, matching: Matching) -> Option<Conversion> {
     Some(Box::new(move |array| {
         let mut array = array.clone();
         for data_type in &types {
-            array = conform(&array, data_type)?;
+            array = conform(&array, data_type, matching)?;
         }
         Ok(array)
     }))
@@ -163,7 +167,7 @@ impl SchemaMapping for NameMapping {
         Ok((field, source))
     }
 
-    fn tested(&self, column: &Column) -> TestedColumn {
+    fn tested(&self, column: &Column, _: &BoundFilter) -> TestedColumn {
         let (name, below) = column.path().split_first().expect("a bound column has a name");
         if let Some(number) = self.query.partition_number(name) {
             return TestedColumn::Partition(number);
@@ -171,7 +175,7 @@ impl SchemaMapping for NameMapping {
         let field = self.query.field(name).expect("the filter is bound to this schema");
         match self.stored(name) {
             Ok(None) => TestedColumn::Missing,
-            Ok(Some(stored)) if fits(stored.data_type(), field.data_type()) => {
+            Ok(Some(stored)) if fits(stored.data_type(), field.data_type(), Matching::default()) => {
                 let Some(leaf) = within_structs(stored, below) else { return TestedColumn::Missing };
                 // A duration is compared as a plain count of its unit, so a literal holds for one unit alone.
                 let unit = self.query.field_at(column).and_then(|field| duration_unit(field.data_type()));

@@ -20,12 +20,14 @@ mod conform;
 mod footer;
 mod glob;
 mod mapping;
+mod matching;
 mod options;
 mod padding;
 mod part;
 mod partition;
 mod prepare;
 mod prune;
+pub mod required;
 mod scan;
 mod split;
 mod tables;
@@ -111,7 +113,9 @@ impl FolderDataset {
         options.refuse_positions("dataset")?;
         let budget = options.budget()?;
         let files = Files::new(&self.0.storage, Arc::new(self.0.opening.hand_over()));
-        prepare::prepare(&self.0, files, options.query(), budget).await
+        let is_reversed = options.steering().is_reversed;
+        let scan = prepare::prepare(&self.0, files, options.query(), budget, is_reversed).await?;
+        Ok(scan.under(options.host(), options.steering()))
     }
 }
 

@@ -17,6 +17,11 @@ pub(super) fn with_padded_numbers(predicate: &Predicate, types: &PartitionTypes)
             Predicate::Not(inner) => unvisited.push(inner),
             Predicate::Compare(column, _, literal) => pad(column, std::slice::from_mut(literal), types),
             Predicate::In(column, literals) => pad(column, literals, types),
+            Predicate::InTuples(columns, tuples) => {
+                for (column, literal) in tuples.iter_mut().flat_map(|tuple| columns.iter().zip(tuple)) {
+                    pad(column, std::slice::from_mut(literal), types);
+                }
+            }
             _ => {}
         }
     }

@@ -26,12 +26,14 @@ pub(super) async fn prepare(
     files: Files,
     query: &Query,
     budget: Budget,
+    is_reversed: bool,
 ) -> Result<FolderScan> {
     let preparer = Preparer { dataset, files: &files, query, budget };
     let types = PartitionTypes::new(Arc::new(dataset.options.given_types()), text_type(query.types));
     let mut walk = Walk::new(dataset, &files, &budget, query.filter.as_ref(), types)?;
     loop {
-        let chosen = match query.limit {
+        // In reverse, a limit takes its rows from the last files.
+        let chosen = match query.limit.filter(|_| !is_reversed) {
             None => preparer.all_files(&mut walk).await?,
             Some(limit) => preparer.first_files(&mut walk, limit).await?,
         };

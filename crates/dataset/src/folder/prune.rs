@@ -59,20 +59,7 @@ impl Pruner {
 
 /// The columns that a predicate tests, each as often as it does.
 pub(super) fn tested_columns(predicate: Option<&Predicate>) -> Vec<&Column> {
-    use Predicate::{And, Compare, In, IsNull, Not, Or, StartsWith};
-    let mut columns = Vec::new();
-    let mut parts = Vec::from_iter(predicate);
-    while let Some(part) = parts.pop() {
-        match part {
-            And(inner) | Or(inner) => parts.extend(inner),
-            Not(inner) => parts.push(inner),
-            Compare(column, ..) | In(column, _) | IsNull(column) | StartsWith(column, _) => {
-                columns.push(column)
-            }
-            _ => {}
-        }
-    }
-    columns
+    predicate.map(Predicate::columns).unwrap_or_default()
 }
 
 fn key_type(column: &Column, types: &PartitionTypes) -> Option<DataType> {
@@ -84,7 +71,7 @@ fn key_type(column: &Column, types: &PartitionTypes) -> Option<DataType> {
 
 /// Replaces each test of another column, whose type is still unknown, by one that binds to any type.
 fn tests_of_keys(predicate: &Predicate, types: &PartitionTypes, depth: usize) -> Result<Predicate> {
-    use Predicate::{And, Compare, In, IsNull, Not, Or, StartsWith};
+    use Predicate::{And, Not, Or};
     if depth > MAX_DEPTH {
         return Err(PredicateError::TooDeep.into());
     }
@@ -93,11 +80,7 @@ fn tests_of_keys(predicate: &Predicate, types: &PartitionTypes, depth: usize) ->
         And(parts) => And(parts.iter().map(of_part).collect::<Result<_>>()?),
         Or(parts) => Or(parts.iter().map(of_part).collect::<Result<_>>()?),
         Not(inner) => !of_part(inner)?,
-        Compare(column, ..) | In(column, _) | IsNull(column) | StartsWith(column, _)
-            if key_type(column, types).is_some() =>
-        {
-            predicate.clone()
-        }
+        test if test.columns().iter().all(|column| key_type(column, types).is_some()) => test.clone(),
         // No key has an empty name, so this binds as a test of some other column, whose verdict is always open.
         _ => col("").is_null(),
     })
@@ -109,7 +92,7 @@ pub(super) fn verdict_on_value<C>(test: &Test<C>, value: &ArrayRef) -> Verdict {
         return test.null.into();
     }
     match key_of(value) {
-        Some(key) => test.values.contains(&key).into(),
+        Some(key) => test.passes(Some(&key)).into(),
         None => Verdict::Maybe,
     }
 }

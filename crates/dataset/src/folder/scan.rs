@@ -19,7 +19,7 @@ use super::prune::key_of;
 use super::split::{FolderSplit, SplitPlan};
 use super::unite::DatasetSchema;
 use super::walk::WalkCounts;
-use crate::{Batches, FileFormat, Order, Query, ScanContext, ShapedFile, batches, pack};
+use crate::{Batches, FileFormat, Host, Order, Query, ScanContext, ShapedFile, Steering, batches, pack};
 
 /// Under a smaller limit, files are read one at a time, so that little is read in vain.
 const MIN_LIMIT_FOR_THREADS: u64 = 200_000;
@@ -33,6 +33,8 @@ pub struct FolderScan {
     preparing: Files,
     files: Vec<DatasetFile>,
     counts: WalkCounts,
+    host: Host,
+    steering: Steering,
 }
 
 /// One of the files that a scan of a dataset may read, as it was when the scan was prepared.
@@ -62,7 +64,13 @@ impl FolderScan {
             preparing: preparing.clone(),
             files,
             counts,
+            host: Host::default(),
+            steering: Steering::default(),
         })
+    }
+
+    pub(super) fn under(self, host: &Host, steering: &Steering) -> Self {
+        Self { host: host.clone(), steering: steering.clone(), ..self }
     }
 
     /// The same scan, in the same schema, with a further filter. Nothing is read.
@@ -74,7 +82,9 @@ impl FolderScan {
         let (plan, pruner) = self.plan.filtered(predicate)?;
         let planned = self.files.iter().filter_map(|file| file.planned.filtered(&pruner)).collect();
         let format = self.reader.format.clone();
-        Self::new(format, &self.preparing, &plan.schema, &plan.query, self.budget, planned, self.counts)
+        let scan =
+            Self::new(format, &self.preparing, &plan.schema, &plan.query, self.budget, planned, self.counts)?;
+        Ok(scan.under(&self.host, &self.steering))
     }
 
     /// The schema of the batches.
@@ -114,7 +124,7 @@ impl FolderScan {
 
     /// A context for counting or explaining, with an account of its own.
     pub fn new_context(&self) -> ScanContext {
-        ScanContext::new(self.uncounted_files(), self.budget, None)
+        ScanContext::new(self.uncounted_files(), self.budget, None).hosted_by(&self.host)
     }
 
     /// How many folders preparing looked into.
@@ -141,7 +151,9 @@ impl FolderScan {
     pub fn scan(&self) -> Batches {
         let files = Files::new(self.preparing.storage(), Arc::new(self.preparing.account().hand_over()));
         let small_limit = self.plan.query.limit.filter(|&limit| limit < MIN_LIMIT_FOR_THREADS);
-        let context = ScanContext::new(files, self.budget, small_limit);
+        let context = ScanContext::new(files, self.budget, small_limit)
+            .hosted_by(&self.host)
+            .steered_by(&self.steering);
         batches(self.schema(), context.meter(), self.reader.read(self.parts(), context, Order::ByTask))
     }
 

@@ -126,7 +126,9 @@ impl FolderSplit {
             let pruner = reader.query.pruner(added)?;
             parts.retain(|part| pruner.verdict(&part.file.partitions) != Verdict::Never);
         }
-        let context = ScanContext::new(Files::new(storage, Arc::default()), options.budget()?, query.limit);
+        let context = ScanContext::new(Files::new(storage, Arc::default()), options.budget()?, query.limit)
+            .hosted_by(options.host())
+            .steered_by(options.steering());
         let schema = reader.query.output().clone();
         Ok(batches(schema, context.meter(), reader.read(parts, context, Order::ByTask)))
     }

@@ -65,12 +65,12 @@ impl FolderSplit {
             uuids: schema.uuids.iter().map(|column| column.path().to_vec()).collect(),
             parts: self.parts.iter().map(write_part).collect(),
         };
-        wire::encode(Kind::Dataset, &[], &stored)
+        wire::encode(Kind::Dataset, &stored.query.required(), &stored)
     }
 
     /// Reads what [`to_bytes`](Self::to_bytes) wrote, in this release or an earlier one.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        read_split(wire::decode(Kind::Dataset, &[], bytes)?).map_err(wire::damaged)
+        read_split(wire::decode(Kind::Dataset, wire::Query::UNDERSTOOD, bytes)?).map_err(wire::damaged)
     }
 }
 

@@ -3,17 +3,16 @@
 use std::sync::Arc;
 
 use arrow_array::{
-    ArrayRef, BooleanArray, DictionaryArray, Int32Array, RecordBatch, StringArray, StringViewArray,
-    new_null_array,
+    ArrayRef, DictionaryArray, Int32Array, RecordBatch, StringArray, StringViewArray, new_null_array,
 };
 use arrow_schema::{DataType, SchemaRef};
-use arrow_select::filter::filter_record_batch;
 use pagehop_base::{Cache, CacheAccount, Error, Result, SharedMetrics, SkipReason};
 use pagehop_row_ranges::{RowRanges, RowSelection};
 
 use super::SchemaMapping;
+use super::live::{LiveFile, keep_passing};
 use super::plan::{Input, Residual, SchemaPlan};
-use crate::{CachedRows, FileBatches, FileBinding, FormatFile, ScanContext, batch_of};
+use crate::{CachedRows, FileBatches, FileBinding, FormatFile, ScanContext, Tightening, batch_of};
 
 /// A file whose scan is worked out.
 pub struct ShapedFile {
@@ -40,7 +39,7 @@ impl ShapedFile {
         plan: Arc<SchemaPlan>,
         mut rows: RowSelection,
     ) -> Result<Self> {
-        let bound = plan.bind(&*file, &*mapping).map_err(|error| error.in_file(file.name()))?;
+        let bound = plan.bind(&plan.filter, &*file, &*mapping).map_err(|error| error.in_file(file.name()))?;
         if bound.is_ruled_out {
             rows.keep(RowRanges::default(), SkipReason::Statistics);
         }
@@ -62,9 +61,18 @@ impl ShapedFile {
 
     /// Starts to read. It may stop after `limit` rows, but need not.
     pub fn scan(self, limit: Option<u64>, context: &ScanContext) -> Result<ShapedBatches> {
-        let limit = self.limit_for_format(limit);
+        let Shaping { mapping, plan } = &self.shaping;
+        let live = context.steering.live_filter.clone().map(|filter| LiveFile {
+            filter,
+            plan: plan.clone(),
+            file: self.file.clone(),
+            mapping: mapping.clone(),
+        });
+        let limit = self.limit_for_format(limit).filter(|_| live.is_none());
+        let tightening = live.clone().map(|live| Box::new(move || live.binding()) as Tightening);
         Ok(ShapedBatches {
-            batches: self.file.scan(self.binding, self.rows, limit, context)?,
+            batches: self.file.scan(self.binding, self.rows, limit, tightening, context)?,
+            live,
             file: self.file,
             shaping: self.shaping,
             total: context.metrics.clone(),
@@ -102,6 +110,7 @@ pub struct ShapedBatches {
     batches: Box<dyn FileBatches>,
     file: Arc<dyn FormatFile>,
     shaping: Shaping,
+    live: Option<LiveFile>,
     total: SharedMetrics,
     uncounted_rows: &'static [SkipReason],
     explain_error: fn(Error) -> Error,
@@ -141,17 +150,17 @@ impl ShapedBatches {
         if let Some(residual) = &self.shaping.plan.residual {
             stored = self.filter(residual, &stored)?;
         }
-        self.shaping.returned(&stored)
+        let returned = self.shaping.returned(&stored)?;
+        match &self.live {
+            Some(live) => live.filter(returned, &self.total),
+            None => Ok(returned),
+        }
     }
 
     /// The stored rows that pass. Only those are converted afterwards, so a value that is filtered out cannot fail a cast.
     fn filter(&self, residual: &Residual, stored: &RecordBatch) -> Result<RecordBatch> {
         let tested = self.shaping.batch(&residual.inputs, &residual.schema, stored)?;
-        let passes = BooleanArray::new(residual.evaluator.evaluate(&tested)?, None);
-        let passed = filter_record_batch(stored, &passes).map_err(Error::from_arrow)?;
-        let dropped = (stored.num_rows() - passed.num_rows()) as u64;
-        self.total.with(|metrics| metrics.rows_skipped.add(SkipReason::Filter, dropped));
-        Ok(passed)
+        keep_passing(&residual.evaluator, &tested, stored, &self.total)
     }
 }
 

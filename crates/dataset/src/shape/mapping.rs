@@ -7,6 +7,8 @@ use arrow_schema::{DataType, FieldRef, TimeUnit};
 use pagehop_base::Result;
 use pagehop_predicate::{Column, Key};
 
+use crate::BoundFilter;
+
 /// Turns a column as a file gives it into the scan's type for it.
 ///
 /// The array may have more fields than were asked for, if the scan reads the column for another purpose too.
@@ -53,8 +55,8 @@ pub trait SchemaMapping: Send + Sync {
     /// The field and source of the scan's whole top-level column of this name, for the evaluator to test.
     fn whole_column(&self, name: &str) -> Result<(FieldRef, ColumnSource)>;
 
-    /// How to test a column of the filter.
-    fn tested(&self, column: &Column) -> TestedColumn;
+    /// How to test a column for the sake of `filter`.
+    fn tested(&self, column: &Column, filter: &BoundFilter) -> TestedColumn;
 
     /// Stored columns that are read and converted only so that their conversion can refuse bad values.
     fn checked(&self) -> Vec<ColumnSource> {

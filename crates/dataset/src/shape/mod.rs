@@ -8,6 +8,7 @@
 //! ```
 
 mod file;
+mod live;
 mod mapping;
 mod plan;
 mod pushdown;
@@ -22,6 +23,7 @@ use pagehop_base::{ArrowTypes, Result};
 use pagehop_row_ranges::RowSelection;
 
 pub use self::file::{ShapedBatches, ShapedFile, ShapedRows};
+pub use self::live::tightened_rows;
 pub use self::mapping::{ColumnSource, Conversion, SchemaMapping, TestedColumn};
 use self::plan::SchemaPlan;
 use crate::{BoundFilter, FormatFile, SchemaKey};

@@ -5,11 +5,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_schema::{FieldRef, Schema, SchemaRef, TimeUnit};
 use pagehop_base::Result;
-use pagehop_predicate::{Column, Evaluator, Filter};
+use pagehop_predicate::{Column, Evaluator};
 
+use super::live::Tightened;
 use super::pushdown::{Pushdown, is_never};
 use super::{ColumnSource, Conversion, SchemaMapping, Shape};
-use crate::{FileBinding, FileRequest, FormatFile};
+use crate::{BoundFilter, FileBinding, FileRequest, FormatFile, Latest};
 
 /// No stored column has this name.
 const ROW_NUMBERS: &str = "\0row";
@@ -24,7 +25,13 @@ pub(super) struct SchemaPlan {
     /// Columns that are only converted.
     pub(super) checked: Vec<Input>,
     pub(super) residual: Option<Residual>,
-    pushdown: Pushdown,
+    pub(super) filter: DividedFilter,
+    pub(super) tightened: Latest<Tightened>,
+}
+
+/// A filter, and the bindings that a format has made with its part of it.
+pub(super) struct DividedFilter {
+    pub(super) pushdown: Pushdown,
     /// By the outcomes of the tests of constant columns.
     bindings: Mutex<HashMap<Vec<bool>, Arc<FormatBinding>>>,
 }
@@ -68,7 +75,7 @@ impl SchemaPlan {
         }
         let checked = mapping.checked().into_iter().map(|source| reads.add(source)).collect();
         let int96_units = mapping.int96_units()?;
-        let pushdown = Pushdown::new(shape, file, mapping, &int96_units)?;
+        let pushdown = Pushdown::new(&shape.filter, shape.types, file, mapping, &int96_units)?;
         let residual = Residual::new(&pushdown, mapping, &mut reads)?;
         Ok(Self {
             shape: shape.clone(),
@@ -77,22 +84,35 @@ impl SchemaPlan {
             returned,
             checked,
             residual,
-            pushdown,
-            bindings: Mutex::default(),
+            filter: DividedFilter { pushdown, bindings: Mutex::default() },
+            tightened: Latest::default(),
         })
     }
 
+    /// Divides another filter for the same files.
+    pub(super) fn divide(
+        &self,
+        filter: &BoundFilter,
+        file: &dyn FormatFile,
+        mapping: &dyn SchemaMapping,
+    ) -> Result<DividedFilter> {
+        let pushdown = Pushdown::new(filter, self.shape.types, file, mapping, &self.int96_units)?;
+        Ok(DividedFilter { pushdown, bindings: Mutex::default() })
+    }
+
+    /// The request for this plan's columns under `divided`.
     pub(super) fn bind(
         &self,
+        divided: &DividedFilter,
         file: &dyn FormatFile,
         mapping: &dyn SchemaMapping,
     ) -> Result<Arc<FormatBinding>> {
-        let outcomes = self.pushdown.constant_outcomes(mapping);
-        let mut bindings = self.bindings.lock().unwrap_or_else(PoisonError::into_inner);
+        let outcomes = divided.pushdown.constant_outcomes(mapping);
+        let mut bindings = divided.bindings.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(bound) = bindings.get(&outcomes) {
             return Ok(bound.clone());
         }
-        let filter = self.pushdown.filter_for(mapping);
+        let filter = divided.pushdown.filter_for(mapping);
         let binding = file.bind(FileRequest {
             columns: &self.paths,
             filter: &filter,
@@ -123,8 +143,7 @@ impl Residual {
             inputs.push(reads.add(source));
         }
         let schema = Arc::new(Schema::new(fields));
-        let filter = Filter::All(conditions.iter().map(|condition| condition.filter.clone()).collect());
-        let evaluator = Evaluator::new(&filter, &schema)?;
+        let evaluator = pushdown.residual.evaluator(&schema)?;
         Ok(Some(Self { schema, inputs, evaluator }))
     }
 }

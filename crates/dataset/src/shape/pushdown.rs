@@ -1,39 +1,46 @@
 //! Dividing a filter into what the files of one schema can test as they are stored, and what is left over.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::mem::discriminant;
+use std::sync::Arc;
 
-use arrow_schema::TimeUnit;
+use arrow_array::{RecordBatch, new_null_array};
+use arrow_schema::{Schema, TimeUnit};
 use pagehop_base::{ArrowTypes, Error, Result};
-use pagehop_predicate::{Column, Domain, Filter, Predicate, Test};
+use pagehop_predicate::{Column, Domain, Filter, Predicate, Test, col};
 
-use super::{SchemaMapping, Shape, TestedColumn};
-use crate::{BoundFilter, Condition, FormatFile};
+use super::{ColumnSource, SchemaMapping, TestedColumn};
+use crate::{BoundFilter, Condition, FormatFile, batch_of};
 
 /// A filter, divided for one schema.
 pub(super) struct Pushdown {
     /// For the format. It has no test of a [`TestedColumn::Converted`].
     pushed: Filter<Test<TestedColumn>>,
+    /// For the format too: the conditions that need decoded rows.
+    callbacks: Vec<Filter<Test<Column>>>,
     /// For the evaluator.
     pub(super) residual: BoundFilter,
 }
 
 impl Pushdown {
     pub(super) fn new(
-        shape: &Shape,
+        filter: &BoundFilter,
+        types: ArrowTypes,
         file: &dyn FormatFile,
         mapping: &dyn SchemaMapping,
         int96_units: &HashMap<Column, TimeUnit>,
     ) -> Result<Self> {
         let stored_domain = |path: &Column| {
-            let int96_unit = int96_units.get(path).copied().or(shape.types.int96_unit);
-            file.domain(path, ArrowTypes { int96_unit, ..shape.types })
+            let int96_unit = int96_units.get(path).copied().or(types.int96_unit);
+            file.domain(path, ArrowTypes { int96_unit, ..types })
         };
-        let locate = |column: &Column, domain| Located::new(mapping.tested(column), domain, &stored_domain);
+        let locate =
+            |column: &Column, domain| Located::new(mapping.tested(column, filter), domain, &stored_domain);
         let mut pushable = Vec::new();
+        let mut callbacks = Vec::new();
         let mut residual = Vec::new();
         let mut located = HashMap::new();
-        for condition in shape.filter.conditions() {
+        for condition in filter.conditions() {
             for (column, &domain) in &condition.domains {
                 if !located.contains_key(column) {
                     located.insert(column.clone(), locate(column, domain)?);
@@ -46,7 +53,13 @@ impl Pushdown {
             if is_pushable {
                 pushable.push(condition.predicate.clone());
             }
-            if !is_pushable || (reads_values && !file.applies_filter()) {
+            if condition.needs_rows() {
+                let callback = if file.applies_filter() { as_callback(condition, mapping)? } else { None };
+                match callback {
+                    Some(callback) => callbacks.push(callback),
+                    None => residual.push(condition.clone()),
+                }
+            } else if !is_pushable || (reads_values && !file.applies_filter()) {
                 residual.push(condition.clone());
             }
         }
@@ -59,12 +72,11 @@ impl Pushdown {
             let Located { tested, domain, stored_ticks } = &located[column];
             Ok::<_, Error>(((tested.clone(), *stored_ticks), *domain))
         })?;
-        let pushed = bound.map(&mut |Test { column: (column, stored_ticks), values, null }| Test {
-            column,
-            values: values.in_finer_ticks(stored_ticks),
-            null,
+        let pushed = bound.relaxed().map(&mut |test| {
+            let Test { column: (column, stored_ticks), values, null, pattern } = test;
+            Test { column, values: values.in_finer_ticks(stored_ticks), null, pattern }
         });
-        Ok(Self { pushed, residual: residual.into_iter().collect() })
+        Ok(Self { pushed, callbacks, residual: residual.into_iter().collect() })
     }
 
     /// Whether a file's rows pass each test of a column that is constant within it.
@@ -76,8 +88,63 @@ impl Pushdown {
 
     /// The filter for a file's format. It is the same for all files with the same [outcomes](Self::constant_outcomes).
     pub(super) fn filter_for(&self, mapping: &dyn SchemaMapping) -> Filter<Test<Column>> {
-        settle(&self.pushed, mapping)
+        let settled = settle(&self.pushed, mapping);
+        if self.callbacks.is_empty() || is_never(&settled) {
+            return settled;
+        }
+        let mut parts = if let Filter::All(parts) = settled { parts } else { vec![settled] };
+        parts.extend_from_slice(&self.callbacks);
+        Filter::All(parts)
     }
+}
+
+/// A condition as a callback on the stored columns, which converts them first.
+///
+/// `None` if it tests a partition, which differs among the files that share the callback, or no stored column at
+/// all. Likewise for a nested column, of which the scan may be reading only a part.
+fn as_callback(condition: &Condition, mapping: &dyn SchemaMapping) -> Result<Option<Filter<Test<Column>>>> {
+    let names: BTreeSet<_> = condition.domains.keys().map(|column| &column.path()[0]).collect();
+    let mut stored = Vec::new();
+    let mut fields = Vec::new();
+    // For each field, its position among the stored columns and its conversion, unless it is missing.
+    let mut sources = Vec::new();
+    for name in names {
+        let (field, source) = mapping.whole_column(name)?;
+        match source {
+            ColumnSource::Stored { paths, conversion } if !field.data_type().is_nested() => {
+                // A flat column may have been cast from a nested one.
+                let path = col(&paths[0].path()[0]);
+                if paths != [path.clone()] {
+                    return Ok(None);
+                }
+                let position = stored.iter().position(|known| *known == path).unwrap_or(stored.len());
+                if position == stored.len() {
+                    stored.push(path);
+                }
+                sources.push(Some((position, conversion)));
+            }
+            ColumnSource::Missing => sources.push(None),
+            _ => return Ok(None),
+        }
+        fields.push(field.as_ref().clone().with_nullable(true));
+    }
+    if stored.is_empty() {
+        return Ok(None);
+    }
+    let schema = Arc::new(Schema::new(fields));
+    let converted_schema = schema.clone();
+    let convert = move |batch: &RecordBatch| {
+        let mut columns = Vec::with_capacity(sources.len());
+        for (source, field) in sources.iter().zip(converted_schema.fields()) {
+            columns.push(match source {
+                Some((position, Some(convert))) => convert(batch.column(*position))?,
+                Some((position, None)) => batch.column(*position).clone(),
+                None => new_null_array(field.data_type(), batch.num_rows()),
+            });
+        }
+        batch_of(&converted_schema, columns, batch.num_rows())
+    };
+    condition.as_callback(stored, &schema, convert).map(Some)
 }
 
 fn tests_any(condition: &Condition, is_such: impl Fn(&Column) -> bool) -> bool {
@@ -130,7 +197,7 @@ fn constant_outcome(test: &Test<TestedColumn>, mapping: &dyn SchemaMapping) -> O
         TestedColumn::Missing => None,
         TestedColumn::Stored(_) | TestedColumn::Converted => return None,
     };
-    Some(key.map_or(test.null, |key| test.values.contains(&key)))
+    Some(test.passes(key.as_ref()))
 }
 
 /// Whether no row can pass, whatever the file holds.
@@ -145,9 +212,10 @@ fn is_always<T>(filter: &Filter<T>) -> bool {
 /// Replaces each test of a constant by its outcome, and drops what that makes needless.
 fn settle(filter: &Filter<Test<TestedColumn>>, mapping: &dyn SchemaMapping) -> Filter<Test<Column>> {
     match filter {
-        Filter::Leaf(Test { column: TestedColumn::Stored(path), values, null }) => {
-            Filter::Leaf(Test { column: path.clone(), values: values.clone(), null: *null })
+        Filter::Leaf(test @ Test { column: TestedColumn::Stored(path), .. }) => {
+            Filter::Leaf(test.on(path.clone()))
         }
+        Filter::Rows(_) => unreachable!("the pushed filter has been relaxed"),
         Filter::Leaf(test) => {
             let passes =
                 constant_outcome(test, mapping).expect("a pushed test is of a stored or a constant column");

@@ -103,6 +103,7 @@ impl FormatFile for Digits {
         _: Arc<dyn FileBinding>,
         rows: RowSelection,
         limit: Option<u64>,
+        _: Option<crate::Tightening>,
         _: &ScanContext,
     ) -> Result<Box<dyn FileBatches>> {
         // The only selection that these tests lead to is the empty one of a file that is ruled out.
@@ -138,7 +139,7 @@ impl SchemaMapping for InPartition {
         Ok((Arc::new(Field::new(name, DataType::Int64, true)), source))
     }
 
-    fn tested(&self, column: &Column) -> TestedColumn {
+    fn tested(&self, column: &Column, _: &BoundFilter) -> TestedColumn {
         if *column == col("n") { TestedColumn::Stored(col("stored")) } else { TestedColumn::Partition(0) }
     }
 

@@ -90,6 +90,25 @@ pub(super) enum Node {
         column: Path,
         prefix: String,
     },
+    /// Requires `like`. The escape is the backslash.
+    Like {
+        column: Path,
+        pattern: String,
+        ignores_case: bool,
+    },
+    /// Requires `compare_columns`.
+    CompareColumns {
+        left: Path,
+        comparison: Comparison,
+        right: Path,
+    },
+    /// Requires `in_tuples`.
+    InTuples {
+        columns: Vec<Path>,
+        tuples: Vec<Vec<Literals>>,
+    },
+    /// Requires `unknown`.
+    Unknown,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

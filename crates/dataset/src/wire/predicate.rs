@@ -10,6 +10,17 @@ use pagehop_predicate::{Column, Comparison, Literal, MAX_DEPTH, Predicate, Predi
 use super::Bytes;
 use super::frozen::{self, Literals, Node};
 
+/// What a reader must understand in order to read a node that format 2 did not have at first.
+pub(super) fn requirement(node: &Node) -> Option<&'static str> {
+    match node {
+        Node::Like { .. } => Some("like"),
+        Node::CompareColumns { .. } => Some("compare_columns"),
+        Node::InTuples { .. } => Some("in_tuples"),
+        Node::Unknown => Some("unknown"),
+        _ => None,
+    }
+}
+
 pub(super) fn write_filter(filter: Option<&Predicate>) -> Result<Vec<Node>> {
     let mut nodes = Vec::new();
     if let Some(predicate) = filter {
@@ -53,6 +64,21 @@ fn write_node(predicate: &Predicate) -> Result<Node> {
         Predicate::StartsWith(column, prefix) => {
             Node::StartsWith { column: column.path().to_vec(), prefix: prefix.clone() }
         }
+        Predicate::Like(column, pattern) | Predicate::ILike(column, pattern) => Node::Like {
+            column: column.path().to_vec(),
+            pattern: pattern.clone(),
+            ignores_case: matches!(predicate, Predicate::ILike(..)),
+        },
+        Predicate::CompareColumns(left, comparison, right) => Node::CompareColumns {
+            left: left.path().to_vec(),
+            comparison: write_comparison(*comparison),
+            right: right.path().to_vec(),
+        },
+        Predicate::InTuples(columns, tuples) => Node::InTuples {
+            columns: columns.iter().map(|column| column.path().to_vec()).collect(),
+            tuples: tuples.iter().map(|tuple| write_literals(tuple)).collect::<Result<_>>()?,
+        },
+        Predicate::Unknown => Node::Unknown,
         other => return Err(Error::unsupported(format!("in a split, the predicate {other}"))),
     })
 }
@@ -140,6 +166,16 @@ fn read_predicate(nodes: &mut vec::IntoIter<Node>, depth: usize) -> Result<Predi
         Node::In { column, literals } => Predicate::In(column_from_path(column)?, read_literals(literals)?),
         Node::IsNull { column } => Predicate::IsNull(column_from_path(column)?),
         Node::StartsWith { column, prefix } => Predicate::StartsWith(column_from_path(column)?, prefix),
+        Node::Like { column, pattern, ignores_case: false } => column_from_path(column)?.like(pattern),
+        Node::Like { column, pattern, ignores_case: true } => column_from_path(column)?.ilike(pattern),
+        Node::CompareColumns { left, comparison, right } => {
+            column_from_path(left)?.compare(read_comparison(comparison), column_from_path(right)?)
+        }
+        Node::InTuples { columns, tuples } => Predicate::InTuples(
+            columns.into_iter().map(column_from_path).collect::<Result<_>>()?,
+            tuples.into_iter().map(read_literals).collect::<Result<_>>()?,
+        ),
+        Node::Unknown => Predicate::Unknown,
     })
 }
 

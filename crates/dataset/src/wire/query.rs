@@ -1,13 +1,24 @@
 //! Converts a [`Query`] and a [`Share`] to and from the forms that splits store.
 
+use std::collections::BTreeSet;
+
 use arrow_schema::TimeUnit;
 use pagehop_base::{ArrowTypes, Error, Result, Strings};
 
 use super::frozen;
-use super::predicate::{column_from_path, read_filter, write_filter};
+use super::predicate::{column_from_path, read_filter, requirement, write_filter};
 use crate::{Projection, Query, Share};
 
 impl frozen::Query {
+    /// All that a query may [require](Self::required).
+    pub const UNDERSTOOD: &[&str] = &["compare_columns", "in_tuples", "like", "unknown"];
+
+    /// What a reader must understand to read it.
+    pub fn required(&self) -> Vec<&'static str> {
+        let names: BTreeSet<_> = self.filter.iter().filter_map(requirement).collect();
+        names.into_iter().collect()
+    }
+
     /// The stored form of `query`.
     pub fn new(query: &Query) -> Result<Self> {
         // Every field is named, so that a new one cannot be left out of splits unnoticed. The size of splits

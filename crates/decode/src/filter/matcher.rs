@@ -1,11 +1,14 @@
 //! A test of one column, in the form that suits its type.
 
+use std::sync::Arc;
+
 use arrow_schema::DataType;
 use pagehop_base::{BufferMut, Result};
-use pagehop_predicate::{Key, ValueSet};
+use pagehop_predicate::{Key, Pattern, ValueSet};
 use pagehop_row_ranges::Mask;
 
 use super::numbers::{NumberTest, number_test};
+use super::patterns;
 use super::strings::StringSet;
 use crate::convert::Conversion;
 use crate::cpu::Cpu;
@@ -30,6 +33,7 @@ enum ValueTest {
     },
     Numbers(Conversion, Box<dyn NumberTest>),
     Strings(StringSet),
+    Pattern(Arc<Pattern>),
 }
 
 impl Matcher {
@@ -48,6 +52,11 @@ impl Matcher {
             }
         };
         Ok(Self { leaf, defined, passes_null, values })
+    }
+
+    /// Tests the strings of `leaf` against a pattern. Null fails.
+    pub fn for_pattern(leaf: Leaf, pattern: Arc<Pattern>) -> Self {
+        Self { defined: leaf.max_definition, leaf, passes_null: false, values: ValueTest::Pattern(pattern) }
     }
 
     pub(super) fn leaf(&self) -> &Leaf {
@@ -100,6 +109,14 @@ impl Matcher {
             (ValueTest::Strings(set), Values::Strings(strings)) => set.test(strings.iter(), out),
             (ValueTest::Strings(set), Values::Fixed(stored)) => {
                 set.test(stored.chunks_exact(self.leaf.physical.width().unwrap_or(1)), out);
+            }
+            (ValueTest::Pattern(pattern), Values::Strings(strings)) => patterns::test(pattern, strings, out),
+            (ValueTest::Pattern(pattern), Values::Fixed(stored)) => {
+                patterns::test_each(
+                    pattern,
+                    stored.chunks_exact(self.leaf.physical.width().unwrap_or(1)),
+                    out,
+                );
             }
             _ => unreachable!("a test and its decoders follow from the same physical type"),
         }

@@ -2,5 +2,6 @@
 
 pub(crate) mod matcher;
 mod numbers;
+mod patterns;
 mod strings;
 pub(crate) mod tester;

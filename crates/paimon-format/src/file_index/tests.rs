@@ -78,6 +78,7 @@ impl Column {
             column: (),
             values: if random.bool() { values.complement() } else { values },
             null: random.u8(..3) == 0,
+            pattern: None,
         }
     }
 
@@ -303,7 +304,7 @@ fn answers_equal_testing_every_row() {
 fn a_long_list_is_answered() {
     let column = Column { ty: ty("INT"), values: (0..5000).map(|row| int(row * 7)).collect() };
     let values = ValueSet::union((0..100_000).map(|number| only(Key::int(number * 2))));
-    let test = Test { column: (), values, null: false };
+    let test = Test::new((), values, false);
     for (kind, index) in column.indexes() {
         let expected = (kind != "bloom-filter").then(|| (0..5000).step_by(2).collect());
         assert_eq!(column.search(&index, &test).unwrap(), expected);
@@ -320,8 +321,8 @@ fn hashes_and_names_are_those_of_java() {
 #[test]
 fn unwritten_unknown_and_mismatched_indexes() {
     let column = Column { ty: ty("INT"), values: vec![None; 3] };
-    let is_not_null = Test { column: (), values: ValueSet::ALL, null: false };
-    let is_null = Test { column: (), values: ValueSet::EMPTY, null: true };
+    let is_not_null = Test::new((), ValueSet::ALL, false);
+    let is_null = Test::new((), ValueSet::EMPTY, true);
     assert_eq!(column.search(&container("bitmap", None), &is_not_null).unwrap(), Some(RoaringBitmap::new()));
     assert_eq!(column.search(&container("bitmap", None), &is_null).unwrap(), None);
     assert_eq!(column.search(&container("novel", Some(b"?")), &is_not_null).unwrap(), None);

@@ -61,7 +61,7 @@ impl Table {
         if keys.tuples.len() > MAX_SEARCHED_KEYS || !kept.is_worth_searching(&self.0) {
             let lookup = FilteredLookup::new(&keys, &kept.asked).at(root)?;
             let rows = move |table: Arc<_>, context| async move { lookup.rows(&table, context).await };
-            return Ok(self.start(schema, budget, limit, rows));
+            return Ok(self.start(schema, budget, options.host(), limit, rows));
         }
 
         budget.threads = 1;
@@ -70,6 +70,7 @@ impl Table {
             Account::expecting_repeats(),
             schema,
             budget,
+            options.host(),
             limit,
             move |table, context| async move {
                 if let Some(searcher) = kept.searcher(&table)

@@ -68,12 +68,15 @@ fn all_tests(filter: &Filter<Test<Column>>, holds: &impl Fn(&Test<Column>) -> bo
     match filter {
         Filter::Leaf(test) => holds(test),
         Filter::All(parts) | Filter::Any(parts) => parts.iter().all(|part| all_tests(part, holds)),
+        // It is run on converted values.
+        Filter::Rows(_) => true,
     }
 }
 
 /// Whether the first `length` bytes of a value tell if it passes: they do if no edge is longer.
 fn is_decided_by_prefix(test: &Test<Column>, length: u32) -> bool {
-    test.values.edges().iter().all(|edge| matches!(edge, Key::Bytes(bytes) if bytes.len() <= length as usize))
+    let is_short = |edge: &Key| matches!(edge, Key::Bytes(bytes) if bytes.len() <= length as usize);
+    test.pattern.is_none() && test.values.edges().iter().all(is_short)
 }
 
 /// `ignores_cut` tells whether values compare alike when they are cut to some number of bytes.
@@ -115,6 +118,6 @@ impl StoredColumn<'_> {
             Self::Missing => None,
             Self::Comparable(_) | Self::Retyped => return Verdict::Maybe,
         };
-        value.map_or(test.null, |value| test.values.contains(&value.key())).into()
+        test.passes(value.map(Value::key).as_ref()).into()
     }
 }

@@ -25,7 +25,10 @@ impl TableFilter {
         let mut on_key = Vec::new();
         let mut on_values = Vec::new();
         for condition in given.conditions() {
-            if condition.domains.keys().all(|column| is_in_key(column, schema)) {
+            // A callback may not answer alike for all versions of a key.
+            if !condition.filter.has_callback()
+                && condition.domains.keys().all(|column| is_in_key(column, schema))
+            {
                 on_key.push(condition.clone());
             } else {
                 if let Some(implied) = implied_condition(condition, schema) {
@@ -95,9 +98,8 @@ fn implied_on_key(predicate: &Predicate, outcome: bool, schema: &TableSchema) ->
             let known: Vec<_> = implied.flatten().collect();
             if known.is_empty() { None } else { Some(And(known)) }
         }
-        Compare(column, ..) | In(column, _) | IsNull(column) | StartsWith(column, _)
-            if is_in_key(column, schema) =>
-        {
+        RowFilter(_) => None,
+        test if test.columns().iter().all(|column| is_in_key(column, schema)) => {
             Some(if outcome { predicate.clone() } else { !predicate.clone() })
         }
         _ => None,

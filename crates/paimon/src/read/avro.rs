@@ -127,6 +127,7 @@ impl FormatFile for AvroFile {
         binding: Arc<dyn FileBinding>,
         rows: RowSelection,
         _limit: Option<u64>,
+        _tightening: Option<pagehop_dataset::Tightening>,
         context: &ScanContext,
     ) -> Result<Box<dyn FileBatches>> {
         let binding: Arc<dyn Any + Send + Sync> = binding;

@@ -53,6 +53,7 @@ type OfTest<'a> = &'a dyn Fn(&Test<Column>) -> Result<Candidates>;
 fn candidates(filter: &Filter<Test<Column>>, of_test: OfTest) -> Result<Candidates> {
     match filter {
         Filter::Leaf(test) => of_test(test),
+        Filter::Rows(_) => Ok(None),
         Filter::All(parts) => in_all(&mut parts.iter(), of_test),
         Filter::Any(parts) => {
             let mut in_any = RoaringBitmap::new();

@@ -35,7 +35,7 @@ impl Reading {
         let reading = self.clone();
         let read = move |parts| {
             let reading = reading.clone();
-            async move { reading.series(reading.readable(parts).await?) }
+            async move { reading.series(reading.unsteered().readable(parts).await?) }
         };
         stream::iter(parts).chunks(together).then(read).try_flatten().boxed()
     }
@@ -166,7 +166,7 @@ async fn decode(task: DataFileTask, context: &ScanContext) -> Result<(), Fault> 
     let shaped = task.open(&context.files).await.map_err(|error| Fault { error, rows_before: 0 })?.shaped;
     let layout = shaped.file.layout();
     let placed = |error| Fault { rows_before: rows_before(&error, &layout), error };
-    let mut batches = shaped.file.scan(shaped.binding, shaped.rows, None, context).map_err(placed)?;
+    let mut batches = shaped.file.scan(shaped.binding, shaped.rows, None, None, context).map_err(placed)?;
     while batches.next_batch().await.map_err(placed)?.is_some() {}
     Ok(())
 }

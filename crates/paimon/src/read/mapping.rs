@@ -10,7 +10,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int8Type;
 use arrow_schema::{DataType, FieldRef, Fields, TimeUnit};
 use pagehop_base::{Error, Result};
-use pagehop_dataset::{ColumnSource, SchemaMapping, TestedColumn};
+use pagehop_dataset::{BoundFilter, ColumnSource, SchemaMapping, TestedColumn};
 use pagehop_paimon_format::{Field, TableSchema, Value, repeat};
 use pagehop_predicate::{Column, Key, col};
 
@@ -134,11 +134,11 @@ impl SchemaMapping for FieldIdMapping {
         Ok((Arc::new(arrow), source))
     }
 
-    fn tested(&self, column: &Column) -> TestedColumn {
+    fn tested(&self, column: &Column, filter: &BoundFilter) -> TestedColumn {
         if self.is_value_kind(&column.path()[0]) {
             return TestedColumn::Stored(column.clone());
         }
-        match filtered_column(column, &self.shape.filter, &self.shape.schema, &self.stored) {
+        match filtered_column(column, filter, &self.shape.schema, &self.stored) {
             StoredColumn::Partition(number) => TestedColumn::Partition(number),
             StoredColumn::Missing => TestedColumn::Missing,
             StoredColumn::Retyped => TestedColumn::Converted,

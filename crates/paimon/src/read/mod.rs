@@ -14,7 +14,10 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use pagehop_base::{Error, Result};
-use pagehop_dataset::{Order, Packable, Rows, ScanContext, overlapped, read_files, read_parts};
+use pagehop_dataset::{
+    BoundFilter, Order, Packable, Rows, ScanContext, Steering, overlapped, read_files, read_parts,
+    tightened_rows,
+};
 
 pub(crate) use self::file::{DataFileTask, read_vector};
 pub(crate) use self::file_index::{indexed_rows, load as load_index};
@@ -112,11 +115,28 @@ impl Reading {
                         metrics.with(|metrics| metrics.rows_passed += stored_rows);
                         None.into()
                     });
-                    return Ok(merge::merged_rows(self.clone(), runs).chain(progress_at_end).boxed());
+                    return Ok(self.merged(runs).chain(progress_at_end).boxed());
                 }
             }
         }
         Ok(read_files(tasks, self.context.clone()))
+    }
+
+    /// A merge needs all versions of a key in their order, so only its results are steered.
+    fn merged(&self, runs: merge::Runs) -> Rows {
+        let rows = merge::merged_rows(self.unsteered(), runs);
+        let Some(filter) = self.context.steering.live_filter.clone() else { return rows };
+        tightened_rows(
+            rows,
+            filter,
+            self.shapes.returned(&BoundFilter::default()),
+            self.context.metrics.clone(),
+        )
+    }
+
+    /// The same reading, for passes over files whose rows are not the scan's.
+    fn unsteered(&self) -> Self {
+        self.within(self.context.clone().steered_by(&Steering::default()))
     }
 }
 

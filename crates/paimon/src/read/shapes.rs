@@ -7,7 +7,7 @@ use arrow_schema::{DataType, Field as ArrowField, Schema, SchemaRef, TimeUnit};
 use pagehop_base::{ArrowTypes, Error, Result, Strings};
 use pagehop_dataset::{BoundFilter, Condition, Shape, Shaper};
 use pagehop_paimon_format::{Field, TableSchema};
-use pagehop_predicate::{Domain, Evaluator, Filter, col};
+use pagehop_predicate::{Domain, Evaluator, col};
 
 use crate::query::{
     BoundQuery, FileSchemas, VALUE_KIND, arrow_field, sequence_number_field, value_kind_field,
@@ -115,8 +115,7 @@ impl Shapes {
         }
         let mut after_folding = None;
         if matches!(purpose, Purpose::Values { .. }) && !bound.filter.on_values.is_empty() {
-            let parts = bound.filter.on_values.conditions().iter().map(|condition| condition.filter.clone());
-            after_folding = Some(Evaluator::new(&Filter::All(parts.collect()), &shape.schema)?);
+            after_folding = Some(bound.filter.on_values.evaluator(&shape.schema)?);
         }
         Ok(FileShape {
             shaper: Shaper::new(shape),
@@ -130,7 +129,7 @@ impl Shapes {
     }
 
     /// Batches as the scan returns them.
-    fn returned(&self, filter: &BoundFilter) -> Shape {
+    pub(super) fn returned(&self, filter: &BoundFilter) -> Shape {
         let query = &self.bound.query;
         Shape {
             schema: self.bound.arrow.clone(),

@@ -81,10 +81,15 @@ impl Split {
         let budget = options.budget()?;
         let query = self.scan.query.narrowed_by(options.query());
         let bound = Arc::new(BoundQuery::new(&self.scan.schema, &query)?);
-        let context = ScanContext::new(Files::new(storage, Arc::default()), budget, query.limit);
+        let context = ScanContext::new(Files::new(storage, Arc::default()), budget, query.limit)
+            .hosted_by(options.host())
+            .steered_by(options.steering());
         let meter = context.meter();
-        let rows =
-            Reading::new(bound.clone(), self.scan.file_schemas.clone(), context).rows(self.parts.clone());
+        let mut parts = self.parts.clone();
+        if context.steering.is_reversed {
+            parts.reverse();
+        }
+        let rows = Reading::new(bound.clone(), self.scan.file_schemas.clone(), context).rows(parts);
         Ok(batches(bound.arrow.clone(), meter.clone(), limited(rows, query.limit, meter.metrics)))
     }
 }

@@ -4,6 +4,7 @@
 //! is one loop for each native type, not each Arrow type, so dates share theirs with integers.
 
 use std::fmt::Debug;
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayAccessor};
@@ -11,7 +12,8 @@ use arrow_buffer::{ArrowNativeType, BooleanBuffer, i256};
 use arrow_schema::DataType;
 use half::f16;
 
-use crate::{Domain, Key, ValueSet, float_rank};
+use super::values::strings;
+use crate::{Domain, Key, Pattern, ValueSet, float_rank};
 
 /// A value set in the form that suits one Arrow type.
 #[derive(Debug)]
@@ -24,6 +26,7 @@ pub(super) enum Kernel {
     },
     Number(Box<dyn NumberKernel>),
     Bytes(BytesSet),
+    Pattern(Arc<Pattern>),
     /// The kernel for a dictionary's values.
     Dictionary(Box<Kernel>),
 }
@@ -62,6 +65,17 @@ impl Kernel {
         }
     }
 
+    /// `None` unless `data_type` holds strings.
+    pub(super) fn for_pattern(pattern: &Arc<Pattern>, data_type: &DataType) -> Option<Self> {
+        match data_type {
+            DataType::Dictionary(_, values) => {
+                Some(Self::Dictionary(Box::new(Self::for_pattern(pattern, values)?)))
+            }
+            _ if Domain::of(data_type) == Domain::Bytes => Some(Self::Pattern(pattern.clone())),
+            _ => None,
+        }
+    }
+
     fn for_numbers<T: Ranked>(set: &ValueSet) -> Option<Self> {
         let mut starts_inside = set.starts_inside();
         let mut edges = Vec::with_capacity(set.edges().len());
@@ -96,6 +110,11 @@ impl Kernel {
             },
             Self::Number(set) => set.test(array),
             Self::Bytes(set) => set.test(array),
+            Self::Pattern(pattern) => {
+                let strings = strings(array).expect("the kernel was made for strings");
+                let mut spare = Vec::new();
+                BooleanBuffer::collect_bool(strings.len(), |row| pattern.passes(strings[row], &mut spare))
+            }
             Self::Dictionary(kernel) => {
                 let dictionary = array.as_any_dictionary();
                 if dictionary.values().is_empty() {

@@ -4,10 +4,13 @@
 //! conditions on columns that a cast, a merge or a partition's path must make first.
 
 mod kernels;
+mod rows;
 #[cfg(test)]
 mod tests;
+mod values;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, RecordBatch};
@@ -16,7 +19,9 @@ use arrow_schema::{DataType, Fields, Schema};
 use pagehop_base::{Error, Result};
 
 use self::kernels::Kernel;
-use crate::{Column, Filter, Test};
+use self::rows::{TupleIndex, compare_columns};
+pub(crate) use self::values::literals_of;
+use crate::{Column, Filter, RowTest, Test};
 
 /// A [`Filter`] made ready for the record batches of one schema.
 ///
@@ -37,7 +42,15 @@ use crate::{Column, Filter, Test};
 /// ```
 #[derive(Debug)]
 pub struct Evaluator {
-    filter: Filter<ColumnTest>,
+    root: Node,
+}
+
+#[derive(Debug)]
+enum Node {
+    All(Vec<Node>),
+    Any(Vec<Node>),
+    Column(ColumnTest),
+    Rows(RowsTest),
 }
 
 impl Evaluator {
@@ -47,39 +60,53 @@ impl Evaluator {
     /// [`Domain::of`](crate::Domain::of) its column's type.
     pub fn new(filter: &Filter<Test<Column>>, schema: &Schema) -> Result<Self> {
         let mut finder = ColumnFinder { schema, names: HashMap::new() };
-        let filter = filter.try_map(&mut |test| ColumnTest::new(test, &mut finder))?;
-        Ok(Self { filter })
+        Ok(Self { root: Node::new(filter, &mut finder)? })
     }
 
     /// Which rows pass. The tested columns must have the positions and types that they had in the schema.
     pub fn evaluate(&self, batch: &RecordBatch) -> Result<BooleanBuffer> {
-        passing_rows(&self.filter, batch)
+        self.root.passing_rows(batch)
     }
 }
 
-fn passing_rows(filter: &Filter<ColumnTest>, batch: &RecordBatch) -> Result<BooleanBuffer> {
-    let rows = batch.num_rows();
-    match filter {
-        Filter::Leaf(test) => test.passing_rows(batch),
-        Filter::All(parts) => {
-            let mut passing = BooleanBuffer::new_set(rows);
-            for part in parts {
-                passing &= &passing_rows(part, batch)?;
-                if passing.count_set_bits() == 0 {
-                    break;
+impl Node {
+    fn new(filter: &Filter<Test<Column>>, finder: &mut ColumnFinder<'_>) -> Result<Self> {
+        let mut nodes = |parts: &[Filter<Test<Column>>]| -> Result<Vec<Self>> {
+            parts.iter().map(|part| Self::new(part, finder)).collect()
+        };
+        Ok(match filter {
+            Filter::All(parts) => Self::All(nodes(parts)?),
+            Filter::Any(parts) => Self::Any(nodes(parts)?),
+            Filter::Leaf(test) => Self::Column(ColumnTest::new(test, finder)?),
+            Filter::Rows(test) => Self::Rows(RowsTest::new(test, finder)?),
+        })
+    }
+
+    fn passing_rows(&self, batch: &RecordBatch) -> Result<BooleanBuffer> {
+        let rows = batch.num_rows();
+        match self {
+            Self::Column(test) => test.passing_rows(batch),
+            Self::Rows(test) => test.passing_rows(batch),
+            Self::All(parts) => {
+                let mut passing = BooleanBuffer::new_set(rows);
+                for part in parts {
+                    passing &= &part.passing_rows(batch)?;
+                    if passing.count_set_bits() == 0 {
+                        break;
+                    }
                 }
+                Ok(passing)
             }
-            Ok(passing)
-        }
-        Filter::Any(parts) => {
-            let mut passing = BooleanBuffer::new_unset(rows);
-            for part in parts {
-                passing |= &passing_rows(part, batch)?;
-                if passing.count_set_bits() == rows {
-                    break;
+            Self::Any(parts) => {
+                let mut passing = BooleanBuffer::new_unset(rows);
+                for part in parts {
+                    passing |= &part.passing_rows(batch)?;
+                    if passing.count_set_bits() == rows {
+                        break;
+                    }
                 }
+                Ok(passing)
             }
-            Ok(passing)
         }
     }
 }
@@ -87,32 +114,28 @@ fn passing_rows(filter: &Filter<ColumnTest>, batch: &RecordBatch) -> Result<Bool
 /// One [`Test`], with its column found and its values in native form.
 #[derive(Debug)]
 struct ColumnTest {
-    column: Column,
-    /// The column's position in the batch, then that of the field in each struct on the way down.
-    positions: Vec<usize>,
-    data_type: DataType,
+    column: FoundColumn,
     kernel: Kernel,
     null_passes: bool,
 }
 
 impl ColumnTest {
     fn new(test: &Test<Column>, finder: &mut ColumnFinder<'_>) -> Result<Self> {
-        let column = test.column.clone();
-        let Some((positions, data_type)) = finder.find(&column) else {
-            return Err(Error::invalid(format!("there is no column {column} to test")));
+        let column = FoundColumn::new(&test.column, finder)?;
+        let kernel = match &test.pattern {
+            Some(pattern) => Kernel::for_pattern(pattern, &column.data_type),
+            None => Kernel::new(&test.values, &column.data_type),
         };
-        let Some(kernel) = Kernel::new(&test.values, data_type) else {
-            let cause = format!("column {column} of type {data_type} cannot hold the values of its test");
+        let Some(kernel) = kernel else {
+            let FoundColumn { name, data_type, .. } = column;
+            let cause = format!("column {name} of type {data_type} cannot hold the values of its test");
             return Err(Error::invalid(cause));
         };
-        Ok(Self { column, positions, data_type: data_type.clone(), kernel, null_passes: test.null })
+        Ok(Self { column, kernel, null_passes: test.null })
     }
 
     fn passing_rows(&self, batch: &RecordBatch) -> Result<BooleanBuffer> {
-        let Some((array, nulls)) = self.array_in(batch) else {
-            let Self { column, data_type, .. } = self;
-            return Err(Error::invalid(format!("the batch has no column {column} of type {data_type}")));
-        };
+        let TestedArray { array, nulls } = self.column.array_in(batch, self.kernel.reads_values())?;
         let passing = self.kernel.test(array);
         Ok(match nulls {
             None => passing,
@@ -120,9 +143,81 @@ impl ColumnTest {
             Some(nulls) => &passing & nulls.inner(),
         })
     }
+}
 
-    /// The tested array, and the rows in which it or a struct around it is null.
-    fn array_in<'a>(&self, batch: &'a RecordBatch) -> Option<(&'a dyn Array, Option<NullBuffer>)> {
+/// One [`RowTest`], with its columns found.
+#[derive(Debug)]
+struct RowsTest {
+    test: Arc<RowTest>,
+    columns: Vec<FoundColumn>,
+    tuple_index: TupleIndex,
+}
+
+impl RowsTest {
+    fn new(test: &Arc<RowTest>, finder: &mut ColumnFinder<'_>) -> Result<Self> {
+        let columns = test.columns().into_iter().map(|column| FoundColumn::new(column, finder));
+        Ok(Self {
+            test: test.clone(),
+            columns: columns.collect::<Result<_>>()?,
+            tuple_index: TupleIndex::default(),
+        })
+    }
+
+    fn passing_rows(&self, batch: &RecordBatch) -> Result<BooleanBuffer> {
+        let arrays =
+            || self.columns.iter().map(|column| column.array_in(batch, true)).collect::<Result<Vec<_>>>();
+        match &*self.test {
+            RowTest::Compare(_, comparison, _) => {
+                let arrays = arrays()?;
+                compare_columns(&arrays[0], *comparison, &arrays[1])
+            }
+            RowTest::InTuples { tuples, outcome, .. } => self.tuple_index.test(&arrays()?, tuples, *outcome),
+            RowTest::Callback { filter, outcome } => {
+                let positions: Vec<usize> = self.columns.iter().map(|column| column.positions[0]).collect();
+                let answers = filter.call(&batch.project(&positions).map_err(Error::invalid)?)?;
+                let passing = if *outcome { answers.values().clone() } else { !answers.values() };
+                Ok(match answers.nulls() {
+                    Some(nulls) => &passing & nulls.inner(),
+                    None => passing,
+                })
+            }
+        }
+    }
+}
+
+/// A column or field, and where batches have it.
+#[derive(Debug)]
+struct FoundColumn {
+    name: Column,
+    /// The column's position in the batch, then that of the field in each struct on the way down.
+    positions: Vec<usize>,
+    data_type: DataType,
+}
+
+/// An array, and the rows in which it or a struct around it is null.
+struct TestedArray<'a> {
+    array: &'a dyn Array,
+    nulls: Option<NullBuffer>,
+}
+
+impl FoundColumn {
+    fn new(name: &Column, finder: &mut ColumnFinder<'_>) -> Result<Self> {
+        let Some((positions, data_type)) = finder.find(name) else {
+            return Err(Error::invalid(format!("there is no column {name} to test")));
+        };
+        Ok(Self { name: name.clone(), positions, data_type: data_type.clone() })
+    }
+
+    /// With `checks_type`, the array must have the type that it had in the schema.
+    fn array_in<'a>(&self, batch: &'a RecordBatch, checks_type: bool) -> Result<TestedArray<'a>> {
+        let Self { name, data_type, .. } = self;
+        match self.follow(batch) {
+            Some(found) if !checks_type || found.array.data_type() == data_type => Ok(found),
+            _ => Err(Error::invalid(format!("the batch has no column {name} of type {data_type}"))),
+        }
+    }
+
+    fn follow<'a>(&self, batch: &'a RecordBatch) -> Option<TestedArray<'a>> {
         let (top, inner) = self.positions.split_first()?;
         let mut array = batch.columns().get(*top)?;
         let mut nulls = array.logical_nulls();
@@ -130,10 +225,7 @@ impl ColumnTest {
             array = array.as_struct_opt()?.columns().get(*position)?;
             nulls = NullBuffer::union(nulls.as_ref(), array.logical_nulls().as_ref());
         }
-        if self.kernel.reads_values() && *array.data_type() != self.data_type {
-            return None;
-        }
-        Some((array.as_ref(), nulls))
+        Some(TestedArray { array: array.as_ref(), nulls })
     }
 }
 

@@ -157,7 +157,7 @@ fn every_type_agrees_with_the_value_set() {
     for seed in 0..150 {
         let random = &mut Rng::with_seed(seed);
         for sample in [numbers(random), strings(random), others(random)].into_iter().flatten() {
-            let test = Test { column: col("a"), values: random_set(random, &sample), null: random.bool() };
+            let test = Test::new(col("a"), random_set(random, &sample), random.bool());
             let start = random.usize(..70);
             let end = random.usize(start..=ROWS);
             let expected: Vec<_> = sample.keys[start..end].iter().map(|key| passes(&test, key)).collect();
@@ -185,9 +185,8 @@ fn junctions_combine_fields_of_structs_that_may_be_null() {
         let columns = [("a", hidden), ("s", Arc::new(outer)), ("a", top.array.clone())];
         let batch = RecordBatch::try_from_iter(columns).unwrap().slice(3, ROWS - 3);
 
-        let of_top = Test { column: col("a"), values: random_set(random, &top), null: random.bool() };
-        let of_inner =
-            Test { column: col("s").field("b"), values: random_set(random, &inner), null: random.bool() };
+        let of_top = Test::new(col("a"), random_set(random, &top), random.bool());
+        let of_inner = Test::new(col("s").field("b"), random_set(random, &inner), random.bool());
         let parts = vec![Filter::Leaf(of_top.clone()), Filter::Leaf(of_inner.clone())];
         let all = evaluate(&Filter::All(parts.clone()), &batch);
         let any = evaluate(&Filter::Any(parts), &batch);
@@ -204,17 +203,17 @@ fn junctions_combine_fields_of_structs_that_may_be_null() {
 fn a_list_can_only_be_tested_for_null() {
     let lists = ListArray::from_iter_primitive::<Int32Type, _, _>([Some(vec![None]), None, Some(vec![])]);
     let batch = RecordBatch::try_from_iter([("a", Arc::new(lists) as ArrayRef)]).unwrap();
-    let is_null = Test { column: col("a"), values: ValueSet::EMPTY, null: true };
+    let is_null = Test::new(col("a"), ValueSet::EMPTY, true);
     assert_eq!(evaluate(&Filter::Leaf(is_null), &batch), [false, true, false]);
 
-    let is_one = Test { column: col("a"), values: ValueSet::only(Key::int(1)), null: false };
+    let is_one = Test::new(col("a"), ValueSet::only(Key::int(1)), false);
     let error = Evaluator::new(&Filter::Leaf(is_one), &batch.schema()).unwrap_err();
     assert!(error.to_string().ends_with("cannot hold the values of its test"), "{error}");
 }
 
 #[test]
 fn missing_columns_and_other_types_are_errors() {
-    let is_one = |column| Filter::Leaf(Test { column, values: ValueSet::only(Key::int(1)), null: false });
+    let is_one = |column| Filter::Leaf(Test::new(column, ValueSet::only(Key::int(1)), false));
     let schema = Schema::new(vec![Field::new("a", DataType::Int32, true)]);
     let error = Evaluator::new(&is_one(col("a").field("b")), &schema).unwrap_err();
     assert_eq!(error.to_string(), r#"there is no column "a"."b" to test"#);

@@ -4,22 +4,26 @@
 //! disjunction = conjunction { OR conjunction }
 //! conjunction = term { AND term }
 //! term        = NOT term | "(" disjunction ")" | condition
-//! condition   = TRUE | FALSE | column
-//!             | literal comparison column
-//!             | column comparison literal
-//!             | column IS [NOT] (NULL | TRUE | FALSE)
-//!             | column [NOT] IN "(" [literal { "," literal }] ")"
-//!             | column [NOT] BETWEEN literal AND literal
-//!             | column [NOT] LIKE string [ESCAPE string]
+//! condition   = operand
+//!             | operand comparison operand
+//!             | operand IS [NOT] (NULL | TRUE | FALSE | DISTINCT FROM operand)
+//!             | operand [NOT] IN list
+//!             | operand [NOT] BETWEEN operand AND operand
+//!             | operand [NOT] (LIKE | ILIKE) string [ESCAPE string]
+//!             | "(" column "," column { "," column } ")" [NOT] IN "(" [list { "," list }] ")"
+//! list        = "(" [operand { "," operand }] ")"
+//! operand     = literal | column
 //! column      = name { "." name }
 //! ```
 //!
 //! Chains of `AND` and `OR` are read in loops, so only parentheses and `NOT` take stack.
 
+mod operand;
 mod tokens;
 
 use std::str::FromStr;
 
+use self::operand::Operand;
 use self::tokens::{Kind, Token, line_and_column, tokenize};
 use crate::literal::parse_hex;
 use crate::{Column, Comparison, Literal, MAX_DEPTH, Predicate, PredicateError, col};
@@ -82,42 +86,34 @@ impl Parser<'_> {
         if self.accept("NOT") {
             return Ok(!self.term(depth + 1)?);
         }
+        if self.is_at_tuple() {
+            return self.tuple_condition();
+        }
         if self.accept("(") {
             let inner = self.disjunction(depth + 1)?;
             self.expect(")", "AND, OR or a closing parenthesis")?;
             return Ok(inner);
         }
-        match self.optional_literal()? {
-            Some(literal) => self.condition_after_literal(literal),
-            None => {
-                let column = self.column()?;
-                self.condition_after_column(column)
-            }
-        }
+        self.condition()
     }
 
-    fn condition_after_literal(&mut self, literal: Literal) -> Result<Predicate> {
+    /// Not inlined, so that its locals take no stack at each level of parentheses.
+    #[inline(never)]
+    fn condition(&mut self) -> Result<Predicate> {
+        let operand = self.operand()?;
         if let Some(comparison) = self.comparison() {
-            return Ok(Predicate::Compare(self.column()?, mirror(comparison), literal));
-        }
-        match literal {
-            // An AND of nothing is true, and an OR of nothing is false.
-            Literal::Boolean(true) => Ok(Predicate::And(Vec::new())),
-            Literal::Boolean(false) => Ok(Predicate::Or(Vec::new())),
-            _ => Err(self.unexpected("a comparison")),
-        }
-    }
-
-    fn condition_after_column(&mut self, column: Column) -> Result<Predicate> {
-        if let Some(comparison) = self.comparison() {
-            return Ok(Predicate::Compare(column, comparison, self.literal()?));
+            return operand.compare(comparison, self.operand()?);
         }
         if self.is_at_end_of_condition() {
-            return Ok(column.eq(true));
+            if !matches!(operand, Operand::Column(_) | Operand::Literal(Literal::Boolean(_) | Literal::Null))
+            {
+                return Err(self.unexpected("a comparison"));
+            }
+            return operand.compare(Comparison::Eq, Operand::Literal(true.into()));
         }
         let has_is = self.accept("IS");
         let is_negated = self.accept("NOT");
-        let predicate = if has_is { self.null_or_truth(column)? } else { self.in_between_or_like(column)? };
+        let predicate = if has_is { self.after_is(operand)? } else { self.in_between_or_like(operand)? };
         Ok(if is_negated { !predicate } else { predicate })
     }
 
@@ -125,44 +121,108 @@ impl Parser<'_> {
         self.is_next("AND") || self.is_next("OR") || self.is_next(")") || self.peek().kind == Kind::End
     }
 
-    fn null_or_truth(&mut self, column: Column) -> Result<Predicate> {
+    fn after_is(&mut self, operand: Operand) -> Result<Predicate> {
         if self.accept("NULL") {
-            return Ok(column.is_null());
+            return Ok(operand.is_null());
+        }
+        if self.accept("DISTINCT") {
+            self.expect("FROM", "FROM")?;
+            return Ok(!operand.is_same_as(self.operand()?)?);
         }
         let Some(truth) = self.optional_boolean() else {
-            return Err(self.unexpected("NULL, TRUE or FALSE"));
+            return Err(self.unexpected("NULL, TRUE, FALSE or DISTINCT FROM"));
         };
         // Unlike `= TRUE`, `IS TRUE` is false for a null, so that `IS NOT TRUE` keeps it.
-        Ok(column.clone().eq(truth).and(!column.is_null()))
+        operand.is_same_as(Operand::Literal(truth.into()))
     }
 
-    fn in_between_or_like(&mut self, column: Column) -> Result<Predicate> {
+    fn in_between_or_like(&mut self, operand: Operand) -> Result<Predicate> {
         if self.accept("IN") {
-            Ok(Predicate::In(column, self.list()?))
+            operand.is_in(self.list(Self::operand)?)
         } else if self.accept("BETWEEN") {
-            let low = self.literal()?;
+            let from_low = operand.clone().compare(Comparison::GtEq, self.operand()?)?;
             self.expect("AND", "AND")?;
-            let high = self.literal()?;
-            Ok(column.between(low, high))
+            let to_high = operand.compare(Comparison::LtEq, self.operand()?)?;
+            Ok(Predicate::And(vec![from_low, to_high]))
         } else if self.accept("LIKE") {
-            let pattern = self.string()?;
-            let escape = if self.accept("ESCAPE") { self.string()?.chars().next() } else { None };
-            like(column, &pattern, escape)
+            operand.like(self.pattern()?, false)
+        } else if self.accept("ILIKE") {
+            operand.like(self.pattern()?, true)
         } else {
             Err(self.unexpected("a comparison, IS, IN, BETWEEN or LIKE"))
         }
     }
 
-    fn list(&mut self) -> Result<Vec<Literal>> {
+    /// A pattern and its escape character, as a pattern whose escape is the backslash.
+    fn pattern(&mut self) -> Result<String> {
+        let given = self.string()?;
+        let escape = if self.accept("ESCAPE") { self.string()?.chars().next() } else { None };
+        let mut pattern = String::new();
+        let mut characters = given.chars();
+        while let Some(mut character) = characters.next() {
+            let is_escaped = Some(character) == escape;
+            if is_escaped {
+                let ends_early =
+                    || PredicateError::Syntax(format!("the pattern {given:?} ends in its escape"));
+                character = characters.next().ok_or_else(ends_early)?;
+            }
+            if character == '\\' || (is_escaped && matches!(character, '%' | '_')) {
+                pattern.push('\\');
+            }
+            pattern.push(character);
+        }
+        Ok(pattern)
+    }
+
+    /// Whether a parenthesis, a column and a comma come next.
+    fn is_at_tuple(&self) -> bool {
+        if !self.is_next("(") {
+            return false;
+        }
+        for pair in self.tokens[self.position + 1..].chunks_exact(2) {
+            let is_name = matches!(pair[0].kind, Kind::Word | Kind::QuotedName(_));
+            if !is_name || pair[1].text != "." {
+                return is_name && pair[1].text == ",";
+            }
+        }
+        false
+    }
+
+    #[inline(never)]
+    fn tuple_condition(&mut self) -> Result<Predicate> {
+        let columns = self.list(Self::column)?;
+        let is_negated = self.accept("NOT");
+        self.expect("IN", "IN or NOT IN")?;
+        let tuples = self.list(|parser| {
+            let start = parser.position;
+            let tuple = parser.list(Self::literal)?;
+            if tuple.len() != columns.len() {
+                parser.position = start;
+                return Err(parser.unexpected(&format!("a tuple of {} values", columns.len())));
+            }
+            Ok(tuple)
+        })?;
+        let predicate = Predicate::in_tuples(columns, tuples);
+        Ok(if is_negated { !predicate } else { predicate })
+    }
+
+    fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         self.expect("(", "a list in parentheses")?;
-        let mut literals = Vec::new();
+        let mut items = Vec::new();
         while !self.accept(")") {
-            if !literals.is_empty() {
+            if !items.is_empty() {
                 self.expect(",", "a comma or a closing parenthesis")?;
             }
-            literals.push(self.literal()?);
+            items.push(item(self)?);
         }
-        Ok(literals)
+        Ok(items)
+    }
+
+    fn operand(&mut self) -> Result<Operand> {
+        match self.optional_literal()? {
+            Some(literal) => Ok(Operand::Literal(literal)),
+            None => Ok(Operand::Column(self.column()?)),
+        }
     }
 
     fn column(&mut self) -> Result<Column> {
@@ -182,7 +242,7 @@ impl Parser<'_> {
         let name = match &token.kind {
             Kind::Word => token.text.to_owned(),
             Kind::QuotedName(name) => name.clone(),
-            _ => return Err(self.unexpected("a column")),
+            _ => return Err(self.unexpected("a column or a literal")),
         };
         self.position += 1;
         Ok(name)
@@ -294,37 +354,6 @@ impl Parser<'_> {
     }
 }
 
-/// `LIKE` as a test for a prefix, or for equality if the pattern has no wildcard.
-fn like(column: Column, pattern: &str, escape: Option<char>) -> Result<Predicate> {
-    let unsupported =
-        || PredicateError::Syntax(format!("LIKE supports only patterns such as 'prefix%', not {pattern:?}"));
-    let mut prefix = String::new();
-    let mut rest = pattern.chars();
-    while let Some(next) = rest.next() {
-        if Some(next) == escape {
-            prefix.push(rest.next().ok_or_else(unsupported)?);
-        } else if next == '%' && rest.as_str().trim_start_matches('%').is_empty() {
-            return Ok(column.starts_with(prefix));
-        } else if next == '%' || next == '_' {
-            return Err(unsupported());
-        } else {
-            prefix.push(next);
-        }
-    }
-    Ok(column.eq(prefix))
-}
-
-/// The comparison with its sides swapped.
-fn mirror(comparison: Comparison) -> Comparison {
-    match comparison {
-        Comparison::Lt => Comparison::Gt,
-        Comparison::LtEq => Comparison::GtEq,
-        Comparison::Gt => Comparison::Lt,
-        Comparison::GtEq => Comparison::LtEq,
-        symmetric => symmetric,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -351,11 +380,42 @@ mod tests {
     fn predicates_survive_printing_and_serde() {
         let predicate = parse(
             r#"(a IN (1.5, NULL, X'00FF') OR "q""" IS NOT NULL) AND s LIKE '5!%!_%' ESCAPE '!'
+               AND s ILIKE '%\_!%' ESCAPE '!' AND s NOT LIKE '_x' AND a <= b.c AND NULL
                AND d < DATE '1969-12-02' AND t >= TIMESTAMP '2020-01-01 00:00:00.5'"#,
         );
         assert_eq!(parse(&predicate.to_string()), predicate);
         let json = serde_json::to_string(&predicate).unwrap();
         assert_eq!(serde_json::from_str::<Predicate>(&json).unwrap(), predicate);
+    }
+
+    #[test]
+    fn constant_terms_are_settled() {
+        let truths = [
+            "1=1",
+            "1.50 = 15e-1",
+            "-2 < -1.5",
+            "0 < 0.001",
+            "99 < 100",
+            "'a' < 'b'",
+            "NULL IS NULL",
+            "1 IS DISTINCT FROM NULL",
+            "2 IN (1, 2)",
+            "2 BETWEEN 1 AND 3",
+            "'abc' ILIKE '_B%'",
+            "DATE '2020-01-02' > '2020-01-01 12:00'",
+        ];
+        let verdict = |sql: &str| {
+            let bound = parse(sql).bind::<(), PredicateError>(&mut |_| unreachable!("it has no column"));
+            bound.unwrap().verdict(&|_| unreachable!("it has no test"))
+        };
+        for truth in truths {
+            assert_eq!(verdict(truth), crate::Verdict::Always, "{truth}");
+            assert_eq!(verdict(&format!("NOT {truth}")), crate::Verdict::Never, "{truth}");
+        }
+        for unknown in ["NULL", "1 = NULL", "1 IN (2, NULL)"] {
+            assert_eq!(verdict(unknown), crate::Verdict::Never, "{unknown}");
+            assert_eq!(verdict(&format!("NOT {unknown}")), crate::Verdict::Never, "{unknown}");
+        }
     }
 
     #[test]
@@ -365,9 +425,13 @@ mod tests {
 
     #[test]
     fn errors_say_what_and_where() {
-        assert!(error("a = b").contains("found b at line 1, column 5"));
+        assert!(error("a = *").contains("found * at line 1, column 5"));
+        assert!(
+            error("(a, b) IN ((1, 2), (3))").contains("a tuple of 2 values, found ( at line 1, column 20")
+        );
+        assert!(error("1 = 'x'").contains("1 cannot be compared with 'x'"));
         assert!(error("a = 1 b").contains("expected AND, OR or the end"));
-        assert!(error("s LIKE '%x'").contains("only patterns such as 'prefix%'"));
+        assert!(error("s LIKE 'x!' ESCAPE '!'").contains("ends in its escape"));
         assert!(error("lower(s) = 'x'").contains("lower()"));
         assert!(error("d = DATE '2023-02-30'").contains("not a valid date"));
         assert!(error("a = 1 AND\n  é <=> 2").contains("found <=> at line 2, column 5"));

@@ -1,5 +1,6 @@
 //! What a file's footer says, checked and put in the reader's own terms.
 
+mod byte_range;
 mod chunk;
 mod chunk_claims;
 mod footer;

@@ -29,7 +29,7 @@ pub(crate) struct ChunkPlan {
     /// By ordinal, the latest pages that reach into a window that another thread may have.
     straddling: Mutex<BTreeMap<usize, Page>>,
     /// Whether the column index has been applied, to the rows that the offset index gives each page.
-    has_used_page_bounds: bool,
+    pub(super) has_used_page_bounds: bool,
     index_use: Mutex<IndexUse>,
 }
 

@@ -66,6 +66,9 @@ impl Window {
 
     fn wants_page(&self, column: usize, page: &PageEntry) -> bool {
         let rows = page.rows.start.max(self.rows.start)..page.rows.end.min(self.rows.end);
+        if self.possible.as_ref().is_some_and(|possible| !possible.overlaps(rows.clone())) {
+            return false;
+        }
         match &self.passed {
             Some(mask) => WantedRows { first: self.rows.start, mask }.wants_any(rows),
             None => self.group.skip_reason(column, rows).is_none(),

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use pagehop_base::SkipReason;
+use pagehop_read_plan::PageLocations;
 use pagehop_row_ranges::{GroupRow, RowRanges, Selection};
 
 use super::chunk::{ChunkPlan, PrunedChunk};
@@ -34,8 +35,10 @@ pub(crate) struct GroupPlan {
     window_bytes: u64,
     /// The largest chunk with an index, on whose page edges windows end.
     aligned_column: Option<usize>,
-    /// No row from this one on has been looked at.
+    /// How many rows lie up to the farthest that has been looked at, from the end where the scan begins.
     reached: AtomicU64,
+    /// The rows that may pass the latest tightened filter.
+    tightened: Mutex<Option<Arc<RowRanges>>>,
     is_decided: OnceLock<bool>,
 }
 
@@ -79,31 +82,19 @@ impl GroupPlan {
             window_bytes,
             aligned_column,
             reached: AtomicU64::new(0),
+            tightened: Mutex::default(),
             is_decided: OnceLock::new(),
         }
     }
 
-    /// The next rows from `from` on that make a window.
-    pub(super) fn window_from(&self, mut from: GroupRow) -> Option<Range<GroupRow>> {
-        let ranges = self.selection.ranges();
-        loop {
-            let start = ranges.within(from..self.selection.group().end).next()?.start;
-            let end = ranges.within(start..self.window_end(start)).next_back()?.end;
-            if self.selection.wants_any(start..end) {
-                return Some(start..end);
-            }
-            // All of these rows are deleted.
-            from = end;
-        }
+    fn aligned_pages(&self) -> Option<&PageLocations> {
+        self.chunks[self.aligned_column?].locations.as_deref()
     }
 
     /// Where a window from `start` should end: if possible on a page edge of the aligned column.
-    fn window_end(&self, start: GroupRow) -> GroupRow {
-        let mut end = self.selection.group().end.min(start + self.window_rows);
-        let Some(locations) = self.aligned_column.and_then(|column| self.chunks[column].locations.as_ref())
-        else {
-            return end;
-        };
+    pub(super) fn window_end(&self, start: GroupRow, max_rows: u64) -> GroupRow {
+        let mut end = self.selection.group().end.min(start + self.window_rows.min(max_rows));
+        let Some(locations) = self.aligned_pages() else { return end };
         let page_end = locations.page_of(GroupRow(end.0 - 1)).rows.end;
         if page_end - start <= MAX_WINDOW_STRETCH * self.window_rows {
             end = page_end;
@@ -118,6 +109,25 @@ impl GroupPlan {
             end = shorter;
         }
         end
+    }
+
+    /// The same for a scan in reverse: where a window up to `end` should start.
+    pub(super) fn window_start(&self, end: GroupRow, max_rows: u64) -> GroupRow {
+        let mut start = GroupRow(end.0.saturating_sub(self.window_rows.min(max_rows)));
+        let Some(locations) = self.aligned_pages() else { return start };
+        let page_start = locations.page_of(start).rows.start;
+        if end - page_start <= MAX_WINDOW_STRETCH * self.window_rows {
+            start = page_start;
+        }
+        while self.planned_bytes(start..end) > 2 * self.window_bytes {
+            let middle = locations.page_of(start + (end - start) / 2).rows.end;
+            let shorter = middle.min(locations.page_of(GroupRow(end.0 - 1)).rows.start);
+            if shorter <= start {
+                break;
+            }
+            start = shorter;
+        }
+        start
     }
 
     fn planned_bytes(&self, rows: Range<GroupRow>) -> u64 {
@@ -159,14 +169,29 @@ impl GroupPlan {
         self.selection.ranges().within(rows).all(|selected| self.certain.by_stage[stage].covers(selected))
     }
 
-    /// Records that a reader has come as far as `end`.
-    pub(crate) fn reach(&self, end: GroupRow) {
-        self.reached.fetch_max(end.0, Ordering::Relaxed);
+    /// Records that a reader has looked at `rows`.
+    pub(crate) fn reach(&self, rows: Range<GroupRow>) {
+        self.reached.fetch_max(self.in_scan_order(rows).end, Ordering::Relaxed);
     }
 
-    /// The first row that no reader has looked at.
-    pub(super) fn reached(&self) -> GroupRow {
-        GroupRow(self.reached.load(Ordering::Relaxed))
+    /// Whether a reader has come as far as some of `rows`.
+    pub(super) fn has_reached(&self, rows: Range<GroupRow>) -> bool {
+        self.in_scan_order(rows).start < self.reached.load(Ordering::Relaxed)
+    }
+
+    fn in_scan_order(&self, rows: Range<GroupRow>) -> Range<u64> {
+        let end = self.selection.group().end;
+        if self.scan.is_reversed { end - rows.end..end - rows.start } else { rows.start.0..rows.end.0 }
+    }
+
+    pub(super) fn note_tightened(&self, possible: Arc<RowRanges>) {
+        *self.tightened.lock().unwrap_or_else(PoisonError::into_inner) = Some(possible);
+    }
+
+    /// Whether the indexes show that none of `rows` passes the latest tightened filter.
+    pub(super) fn is_tightened_away(&self, rows: Range<GroupRow>) -> bool {
+        let tightened = self.tightened.lock().unwrap_or_else(PoisonError::into_inner);
+        tightened.as_ref().is_some_and(|possible| !possible.overlaps(rows))
     }
 }
 
@@ -177,7 +202,10 @@ fn plan_chunks(scan: &Scan, group: usize, selection: &Selection, pruned: Vec<Pru
     for (chunk, column) in pruned.into_iter().zip(&scan.binding.columns) {
         let pages =
             cache.map(|cache| cache.pages_of(ChunkId::new(group, column.stored.index), wants_few_rows));
-        chunks.push(ChunkPlan::new(chunk, selection, pages));
+        let mut plan = ChunkPlan::new(chunk, selection, pages);
+        // A tightened filter may go by the column index at any time.
+        plan.has_used_page_bounds |= scan.may_tighten();
+        chunks.push(plan);
     }
     chunks
 }

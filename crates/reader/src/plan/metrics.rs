@@ -45,7 +45,8 @@ impl GroupPlan {
             }
             let reason = match self.skip_reason(column, page.rows.clone()) {
                 Some(reason) => reason,
-                None if page.rows.start < self.reached() => SkipReason::Filter,
+                None if self.is_tightened_away(page.rows.clone()) => SkipReason::PageIndex,
+                None if self.has_reached(page.rows.clone()) => SkipReason::Filter,
                 None => SkipReason::Limit,
             };
             metrics.pages_skipped.add(reason, 1);
@@ -58,7 +59,7 @@ impl GroupPlan {
         let pages = fetched.len().max(chunk.layout.page_counts.map_or(0, |counts| counts.all));
         let reason = match self.selection.skipped_rows().max_by_key(|(_, rows)| *rows) {
             Some((reason, 1..)) => reason,
-            _ if self.scan.binding.stages.is_empty() => SkipReason::Limit,
+            _ if self.scan.binding.stages.is_empty() && !self.scan.may_tighten() => SkipReason::Limit,
             _ => SkipReason::Filter,
         };
         metrics.pages_skipped.add(reason, (pages - fetched.count()) as u64);

@@ -131,7 +131,7 @@ impl Pruning {
         total
     }
 
-    fn is_ruled_out(&self) -> bool {
+    pub(super) fn is_ruled_out(&self) -> bool {
         !self.selection.wants_any(self.selection.group())
     }
 
@@ -355,6 +355,24 @@ impl Pruning {
             );
         }
         Matches::from_pages([(self.selection.group(), verdict)])
+    }
+
+    /// Drops all rows, which the statistics show to fail a filter that was added later.
+    pub(super) fn rule_out(&mut self) {
+        self.selection.narrow(&RowRanges::default(), SkipReason::Statistics);
+    }
+
+    /// The rows that may pass, by all that has been loaded.
+    pub(super) fn possible_rows(&self) -> RowRanges {
+        let mut possible = self.selection.ranges().clone();
+        if !self.is_ruled_out() {
+            for stage in &self.scan.binding.stages {
+                let matches =
+                    Matches::of_filter(&stage.filter, &self.selection.group(), &|&test| self.matches(test));
+                possible = possible.intersection(&matches.possible);
+            }
+        }
+        possible
     }
 
     /// Applies the page indexes, and takes the rows that are certain to be returned off `limit`.

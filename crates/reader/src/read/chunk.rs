@@ -4,13 +4,15 @@ use std::sync::Arc;
 use std::task::{Poll, ready};
 
 use pagehop_base::{Error, Fetched, Result};
-use pagehop_decode::{DataPage, Dictionary, Scratch, WantedRows};
+use pagehop_decode::{Collector, DataPage, Dictionary, Scratch, WantedRows};
 use pagehop_row_ranges::GroupRow;
 
 use super::held::HeldPages;
 use super::loader::{DictionaryIs, PageLoader};
 use super::pages::Load;
+use crate::binding::ScanColumn;
 use crate::plan::GroupPlan;
+use crate::schema::LeafBatch;
 
 /// Holds the pages of the rows in hand. It only moves forward: a row that one load has passed over
 /// cannot be wanted by a later one.
@@ -26,6 +28,13 @@ pub(super) enum AfterVisit {
     Keep,
     /// They are released one by one, so that the next is decompressed into warm memory.
     Release,
+}
+
+impl AfterVisit {
+    /// For a visit by a stage of the filter.
+    pub(super) fn for_filter(column: &ScanColumn) -> Self {
+        if column.readers == 1 { Self::Release } else { Self::Keep }
+    }
 }
 
 impl ChunkCursor {
@@ -100,6 +109,23 @@ impl ChunkCursor {
             bytes_before += bytes;
         }
         Ok(())
+    }
+
+    /// Decodes the `count` wanted `rows`, which are loaded.
+    pub(super) fn collect(
+        &mut self,
+        collector: &mut Collector,
+        rows: WantedRows,
+        count: usize,
+        after: AfterVisit,
+        scratch: &mut Scratch,
+    ) -> Result<LeafBatch> {
+        if let Some(dictionary) = self.dictionary() {
+            collector.set_dictionary(dictionary)?;
+        }
+        collector.reserve(count);
+        self.visit(rows, after, |page| collector.collect(page, rows, scratch))?;
+        collector.finish().map_err(|error| self.in_column(error))
     }
 
     /// Decompresses the first page in hand, if `rows` are going to need it.

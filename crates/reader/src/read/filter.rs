@@ -1,32 +1,34 @@
-//! Evaluating a filter on a window, cheapest and most selective stage first.
+//! Running a filter on a window, cheapest and most selective stage first.
 //!
 //! A stage is one part of the filter's top-level `AND`. Each sees only the rows that those before it left.
 
+use std::sync::Arc;
 use std::task::{Poll, ready};
 
 use pagehop_base::{Error, Fetched, Result};
 use pagehop_decode::{Scratch, Tester, WantedRows};
-use pagehop_predicate::Filter;
 use pagehop_row_ranges::{GroupRow, Mask, RowRanges};
 
-use super::chunk::{AfterVisit, ChunkCursor};
+use super::callback::CallbackRun;
+use super::evaluation::Evaluation;
 use super::group::GroupReader;
-use super::loader::DictionaryIs;
 use super::pages::Load;
+use crate::binding::Binding;
 use crate::plan::GroupPlan;
-use crate::scan::Scan;
 
 /// What testing a row costs beyond its bytes, in bytes.
 const ROW_COST: f64 = 0.5;
-/// The weight of the latest window in a stage's share of dropped rows.
+/// About how many bytes are decompressed and tested in a nanosecond, which relates a callback's time to them.
+const BYTES_PER_NANOSECOND: f64 = 1.0;
+/// Until a callback has been timed, it is taken to be dear enough to run after tests of numbers.
+const UNTIMED_NANOSECONDS_PER_ROW: f64 = 10.0;
+/// The weight of the latest window in what is known of a stage.
 const RECENCY: f64 = 0.3;
-/// A longer dictionary costs more to test than the rows that it might rule out.
-const MAX_TESTED_ENTRIES_PER_ROW: u64 = 4;
 
 /// One reader's progress through the filter's stages, and what it has learnt about them.
 pub(super) struct FilterRun {
-    /// For each of the scan's tests.
-    testers: Vec<Tester>,
+    /// The scan's own filter, and then any tightened one.
+    filters: Vec<PreparedFilter>,
     /// In the order in which to run them.
     stages: Vec<StageRecord>,
     stages_done: usize,
@@ -36,25 +38,63 @@ pub(super) struct FilterRun {
     passed: Mask,
 }
 
-/// How a stage has fared. Cost is counted in bytes, not time, so that a scan's reads are repeatable.
+/// The positions in [`FilterRun::filters`].
+const OWN: usize = 0;
+const TIGHTENED: usize = 1;
+
+/// What a reader keeps for a binding's filter within one row group.
+pub(super) struct PreparedFilter {
+    pub(super) binding: Arc<Binding>,
+    /// For each of its tests.
+    pub(super) testers: Vec<Tester>,
+    /// For each of its stages that is a callback and has been run.
+    pub(super) callbacks: Vec<Option<CallbackRun>>,
+}
+
+impl PreparedFilter {
+    fn new(binding: Arc<Binding>) -> Self {
+        let testers =
+            binding.tests.iter().map(|test| Tester::new(binding.cpu, test.matcher.clone())).collect();
+        let callbacks = binding.stages.iter().map(|_| None).collect();
+        Self { binding, testers, callbacks }
+    }
+}
+
+/// How a stage has fared. Only a callback is timed, so that other scans' reads are repeatable.
+#[derive(Clone, Copy)]
 struct StageRecord {
+    filter: usize,
     stage: usize,
-    cost_per_row: f64,
+    bytes_per_row: f64,
+    /// `None` until a callback has run.
+    nanoseconds_per_row: Option<f64>,
     dropped_share: f64,
 }
 
 impl StageRecord {
+    fn untried(filter: usize, stage: usize, binding: &Binding) -> Self {
+        let nanoseconds_per_row = binding.stages[stage].callback.is_none().then_some(0.0);
+        Self { filter, stage, bytes_per_row: 0.0, nanoseconds_per_row, dropped_share: 0.5 }
+    }
+
     fn dropped_per_cost(&self) -> f64 {
-        self.dropped_share / self.cost_per_row
+        let nanoseconds = self.nanoseconds_per_row.unwrap_or(UNTIMED_NANOSECONDS_PER_ROW);
+        self.dropped_share / (ROW_COST + self.bytes_per_row + nanoseconds * BYTES_PER_NANOSECOND)
+    }
+
+    fn note_time(&mut self, nanoseconds_per_row: f64) {
+        let known = self.nanoseconds_per_row.get_or_insert(nanoseconds_per_row);
+        *known += RECENCY * (nanoseconds_per_row - *known);
     }
 }
 
 impl FilterRun {
-    pub(super) fn new(scan: &Scan) -> Self {
-        let untried = |stage| StageRecord { stage, cost_per_row: 1.0, dropped_share: 0.5 };
+    pub(super) fn new(binding: &Binding) -> Self {
         Self {
-            testers: Vec::new(),
-            stages: (0..scan.binding.stages.len()).map(untried).collect(),
+            filters: Vec::new(),
+            stages: (0..binding.stages.len())
+                .map(|stage| StageRecord::untried(OWN, stage, binding))
+                .collect(),
             stages_done: 0,
             uncertain: Mask::default(),
             passed: Mask::default(),
@@ -62,19 +102,39 @@ impl FilterRun {
     }
 
     pub(super) fn start_group(&mut self, plan: &GroupPlan) {
-        let scan = &plan.scan;
-        self.testers = scan
-            .binding
-            .tests
-            .iter()
-            .map(|test| Tester::new(scan.binding.cpu, test.matcher.clone()))
-            .collect();
+        if self.filters.is_empty() {
+            self.filters.push(PreparedFilter::new(plan.scan.binding.clone()));
+        } else {
+            for filter in &mut self.filters {
+                *filter = PreparedFilter::new(filter.binding.clone());
+            }
+        }
+        self.weigh_stages(plan);
+    }
+
+    /// Runs the stages of `binding` from now on, in place of those of an earlier tightened filter.
+    pub(super) fn tighten(&mut self, binding: Arc<Binding>, plan: &GroupPlan) {
+        if self.filters.get(TIGHTENED).is_some_and(|known| Arc::ptr_eq(&known.binding, &binding)) {
+            return;
+        }
+        // A bound that has moved is likely to fare as it did, so stages keep their records by position.
+        self.stages.retain(|record| record.filter == OWN || record.stage < binding.stages.len());
+        let known_count = self.stages.iter().filter(|record| record.filter == TIGHTENED).count();
+        for stage in known_count..binding.stages.len() {
+            self.stages.push(StageRecord::untried(TIGHTENED, stage, &binding));
+        }
+        self.filters.truncate(TIGHTENED);
+        self.filters.push(PreparedFilter::new(binding));
+        self.weigh_stages(plan);
+    }
+
+    fn weigh_stages(&mut self, plan: &GroupPlan) {
         let row_count = plan.selection.group().end.0;
         for record in &mut self.stages {
-            let columns = &scan.binding.stages[record.stage].columns;
+            let columns = &self.filters[record.filter].binding.stages[record.stage].columns;
             let bytes: f64 =
                 columns.iter().map(|&column| plan.chunks[column].layout.uncompressed_len as f64).sum();
-            record.cost_per_row = ROW_COST + bytes / row_count as f64;
+            record.bytes_per_row = bytes / row_count as f64;
         }
     }
 
@@ -98,26 +158,22 @@ impl FilterRun {
         scratch: &mut Scratch,
     ) -> Poll<Result<usize>> {
         debug_assert!(!self.is_done() && wanted.any());
-        let stage = self.stages[self.stages_done].stage;
-        let cpu = group.plan.scan.binding.cpu;
+        let record = &mut self.stages[self.stages_done];
+        let filter = &mut self.filters[record.filter];
+        let cpu = filter.binding.cpu;
         let count_before = cpu.count(wanted);
 
         let window = WantedRows { first, mask: wanted };
-        let certain = &group.plan.certain.by_stage[stage];
-        let has_certain_rows = certain.overlaps(window.span());
         let mut rows = window;
+        let has_certain_rows =
+            record.filter == OWN && group.plan.certain.by_stage[record.stage].overlaps(window.span());
         if has_certain_rows {
-            write_uncertain(window, certain, &mut self.uncertain);
+            write_uncertain(window, &group.plan.certain.by_stage[record.stage], &mut self.uncertain);
             rows.mask = &self.uncertain;
         }
         if rows.mask.any() {
-            let mut evaluation = Evaluation {
-                plan: &group.plan,
-                cursors: &mut group.cursors,
-                testers: &mut self.testers,
-                scratch,
-            };
-            ready!(evaluation.run_stage(stage, Load { rows, window }, &mut self.passed, fetched))?;
+            let mut evaluation = Evaluation::new(filter, group, scratch);
+            ready!(evaluation.run_stage(record.stage, Load { rows, window }, &mut self.passed, fetched))?;
             if has_certain_rows {
                 self.passed.combine(&self.uncertain, |passed, uncertain| passed | !uncertain);
                 wanted.combine(&self.passed, |wanted, passed| wanted & passed);
@@ -127,8 +183,10 @@ impl FilterRun {
         }
 
         let dropped = count_before - cpu.count(wanted);
-        let share = &mut self.stages[self.stages_done].dropped_share;
-        *share += RECENCY * (dropped as f64 / count_before as f64 - *share);
+        record.dropped_share += RECENCY * (dropped as f64 / count_before as f64 - record.dropped_share);
+        if let Some(callback) = &mut filter.callbacks[record.stage] {
+            record.note_time(callback.take_elapsed().as_nanos() as f64 / count_before as f64);
+        }
         self.stages_done += 1;
         Poll::Ready(Ok(dropped))
     }
@@ -142,14 +200,19 @@ impl FilterRun {
         rows: WantedRows,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let plan = &group.plan;
-        let mut evaluation =
-            Evaluation { plan, cursors: &mut group.cursors, testers: &mut self.testers, scratch };
+        if group.plan.certain.to_check.is_empty() {
+            return Ok(());
+        }
+        let plan = group.plan.clone();
         for (test, certain) in &plan.certain.to_check {
             if !certain.overlaps(rows.span()) {
                 continue;
             }
-            evaluation.run_test(*test, rows, &mut self.passed)?;
+            Evaluation::new(&mut self.filters[OWN], group, scratch).run_test(
+                *test,
+                rows,
+                &mut self.passed,
+            )?;
             write_uncertain(rows, certain, &mut self.uncertain);
             let failed = &mut self.passed;
             failed.combine(&self.uncertain, |passed, uncertain| passed | uncertain);
@@ -160,7 +223,7 @@ impl FilterRun {
                     "the statistics are wrong: by them row {row} passes a test, but it does not; \
                      read the file without indexes"
                 ));
-                return Err(evaluation.cursors[evaluation.column_of(*test)].in_column(error));
+                return Err(group.cursors[plan.scan.binding.tests[*test].column()].in_column(error));
             }
         }
         Ok(())
@@ -172,124 +235,5 @@ fn write_uncertain(window: WantedRows, certain: &RowRanges, out: &mut Mask) {
     out.clone_from(window.mask);
     for rows in certain.within(window.span()) {
         out.fill((rows.start - window.first) as usize..(rows.end - window.first) as usize, false);
-    }
-}
-
-/// What evaluating a stage works with.
-struct Evaluation<'a> {
-    plan: &'a GroupPlan,
-    cursors: &'a mut [ChunkCursor],
-    testers: &'a mut [Tester],
-    scratch: &'a mut Scratch,
-}
-
-impl Evaluation<'_> {
-    /// Loads the stage's pages, and leaves in `passed` those of `load.rows` that pass it.
-    fn run_stage(
-        &mut self,
-        stage: usize,
-        load: Load,
-        passed: &mut Mask,
-        fetched: &mut Fetched,
-    ) -> Poll<Result<()>> {
-        let scan = &self.plan.scan;
-        let stage = &scan.binding.stages[stage];
-        if let Filter::Leaf(test) = stage.filter
-            && ready!(self.misses_dictionary(test, fetched))?
-        {
-            passed.clear();
-            passed.push_repeated(false, load.rows.mask.len());
-            return Poll::Ready(Ok(()));
-        }
-        // All are polled, so that every missing range is noted before anyone waits.
-        let mut is_waiting = false;
-        for &column in &stage.columns {
-            // A later reader of the column may want the rows that are certain here.
-            let rows = if scan.binding.columns[column].readers > 1 { load.window } else { load.rows };
-            is_waiting |=
-                self.cursors[column].load(Load { rows, ..load }, fetched, self.scratch)?.is_pending();
-        }
-        if is_waiting {
-            return Poll::Pending;
-        }
-        fetched.release_all();
-        Poll::Ready(self.run(&stage.filter, load.rows, passed))
-    }
-
-    /// Which of the scan's columns a test reads.
-    fn column_of(&self, test: usize) -> usize {
-        self.plan.scan.binding.tests[test].test.column.column
-    }
-
-    /// Whether the dictionary alone shows that no row of the chunk passes `test`.
-    fn misses_dictionary(&mut self, test: usize, fetched: &mut Fetched) -> Poll<Result<bool>> {
-        let GroupPlan { scan, chunks, selection, .. } = self.plan;
-        let column = self.column_of(test);
-        let reads_values = scan.binding.tests[test].matcher.reads_values();
-        if !scan.binding.use_indexes || !chunks[column].layout.is_all_coded() || !reads_values {
-            return Poll::Ready(Ok(false));
-        }
-        let cursor = &mut self.cursors[column];
-        ready!(cursor.load_dictionary(DictionaryIs::Optional, fetched, self.scratch))?;
-        let Some(dictionary) = cursor.dictionary() else {
-            return Poll::Ready(Ok(false));
-        };
-        if dictionary.entry_count() as u64 / MAX_TESTED_ENTRIES_PER_ROW > selection.ranges().row_count() {
-            return Poll::Ready(Ok(false));
-        }
-        let tester = &mut self.testers[test];
-        tester.set_dictionary(dictionary)?;
-        Poll::Ready(tester.rejects_coded_pages().map_err(|error| cursor.in_column(error)))
-    }
-
-    /// Leaves in `passed` the wanted rows that pass.
-    fn run(&mut self, filter: &Filter<usize>, rows: WantedRows, passed: &mut Mask) -> Result<()> {
-        match filter {
-            Filter::Leaf(test) => self.run_test(*test, rows, passed),
-            Filter::All(parts) => self.run_all(parts, rows, passed),
-            Filter::Any(parts) => self.run_any(parts, rows, passed),
-        }
-    }
-
-    fn run_test(&mut self, test: usize, rows: WantedRows, passed: &mut Mask) -> Result<()> {
-        let column = self.column_of(test);
-        let cursor = &mut self.cursors[column];
-        let tester = &mut self.testers[test];
-        if let Some(dictionary) = cursor.dictionary() {
-            tester.set_dictionary(dictionary)?;
-        }
-        let is_only_reader = self.plan.scan.binding.columns[column].readers == 1;
-        let after = if is_only_reader { AfterVisit::Release } else { AfterVisit::Keep };
-        passed.clone_from(rows.mask);
-        cursor.visit(rows, after, |page| tester.test(page, rows, passed, self.scratch))
-    }
-
-    /// Each part sees only the rows that have passed all before it.
-    fn run_all(&mut self, parts: &[Filter<usize>], rows: WantedRows, passed: &mut Mask) -> Result<()> {
-        let mut passing = rows.mask.clone();
-        for part in parts {
-            if !passing.any() {
-                break;
-            }
-            self.run(part, WantedRows { mask: &passing, ..rows }, passed)?;
-            passing.clone_from(passed);
-        }
-        passed.clone_from(&passing);
-        Ok(())
-    }
-
-    /// Each part sees only the rows that have failed all before it.
-    fn run_any(&mut self, parts: &[Filter<usize>], rows: WantedRows, passed: &mut Mask) -> Result<()> {
-        let mut failing = rows.mask.clone();
-        for part in parts {
-            if !failing.any() {
-                break;
-            }
-            self.run(part, WantedRows { mask: &failing, ..rows }, passed)?;
-            failing.combine(passed, |failing, passed| failing & !passed);
-        }
-        passed.clone_from(rows.mask);
-        passed.combine(&failing, |wanted, failing| wanted & !failing);
-        Ok(())
     }
 }

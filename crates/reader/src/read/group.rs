@@ -1,5 +1,6 @@
 //! One reader's chunks of one row group, and the batches that it builds from them.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::task::Poll;
 
@@ -10,11 +11,12 @@ use pagehop_decode::{Collector, Scratch, WantedRows};
 use pagehop_row_ranges::GroupRow;
 
 use super::chunk::{AfterVisit, ChunkCursor};
+use super::decoded::DecodedArrays;
 use super::pages::Load;
 use super::sizing::BatchSizer;
-use crate::binding::{Binding, ScanColumn};
+use crate::binding::Binding;
 use crate::plan::GroupPlan;
-use crate::schema::LeafBatch;
+use crate::schema::{LeafBatch, LeafColumn};
 
 pub(super) struct GroupReader {
     pub(super) plan: Arc<GroupPlan>,
@@ -23,16 +25,20 @@ pub(super) struct GroupReader {
     /// For each that is returned.
     collectors: Vec<Collector>,
     sizer: BatchSizer,
+    /// What a callback has had decoded of the window.
+    pub(super) decoded: DecodedArrays,
 }
 
 impl GroupReader {
     pub(super) fn new(plan: Arc<GroupPlan>) -> Result<Self> {
         let scan = &plan.scan;
         let returned = &scan.binding.columns[..scan.binding.output_columns];
-        let collectors =
-            returned.iter().map(|column| collector(&scan.binding, column)).collect::<Result<_>>()?;
+        let collectors = returned
+            .iter()
+            .map(|column| collector(&scan.binding, &column.stored, column.is_nested))
+            .collect::<Result<_>>()?;
         let batch_bytes = scan.budget().batch_bytes();
-        let sizer = BatchSizer::new(scan, batch_bytes);
+        let sizer = BatchSizer::for_output(scan);
 
         // Between two visits, the columns keep about two batches' worth of pages decompressed, each in
         // proportion to its chunk. That is all pages of a window, unless its rows are unusually wide.
@@ -43,19 +49,21 @@ impl GroupReader {
             let max_decompressed = (2.0 * batch_bytes as f64 * share) as u64;
             cursors.push(ChunkCursor::new(plan.clone(), column, max_decompressed));
         }
-        Ok(Self { plan, cursors, collectors, sizer })
+        Ok(Self { plan, cursors, collectors, sizer, decoded: DecodedArrays::default() })
     }
 
     /// Moves on to another window of the same row group.
     pub(super) fn start_window(&mut self) {
         self.sizer.forget_measured();
+        self.decoded = DecodedArrays::default();
     }
 
-    /// Lets go of the pages that hold nothing from row `end` on.
-    pub(super) fn finish_window(&mut self, end: GroupRow) {
-        self.plan.reach(end);
+    /// Lets go of the pages that hold nothing after these rows.
+    pub(super) fn finish_window(&mut self, rows: Range<GroupRow>) {
+        self.plan.reach(rows.clone());
+        self.decoded = DecodedArrays::default();
         for cursor in &mut self.cursors {
-            cursor.release_before(end);
+            cursor.release_before(rows.end);
         }
     }
 
@@ -92,6 +100,10 @@ impl GroupReader {
         count: usize,
         scratch: &mut Scratch,
     ) -> Result<usize> {
+        if self.plan.scan.is_reversed {
+            // Going backwards, no candidates follow on the last ones.
+            self.sizer.forget_measured();
+        }
         self.sizer.take_fitting(candidates, count, &mut self.cursors, scratch)
     }
 
@@ -102,19 +114,22 @@ impl GroupReader {
         row_count: usize,
         scratch: &mut Scratch,
     ) -> Result<RecordBatch> {
+        let scan = &self.plan.scan;
+        let mut ready = self.decoded.pick(scan.binding.cpu, rows, row_count)?;
+        let after = if scan.is_reversed { AfterVisit::Keep } else { AfterVisit::Release };
         let mut leaves: Vec<LeafBatch> = Vec::with_capacity(self.collectors.len());
-        for (cursor, collector) in self.cursors.iter_mut().zip(&mut self.collectors) {
-            if let Some(dictionary) = cursor.dictionary() {
-                collector.set_dictionary(dictionary)?;
+        for (column, (cursor, collector)) in self.cursors.iter_mut().zip(&mut self.collectors).enumerate() {
+            if let Some(position) = ready.iter().position(|(decoded, _)| *decoded == column) {
+                cursor.release_before(rows.span().end);
+                leaves.push((ready.swap_remove(position).1, None));
+            } else {
+                leaves.push(cursor.collect(collector, rows, row_count, after, scratch)?);
             }
-            collector.reserve(row_count);
-            cursor.visit(rows, AfterVisit::Release, |page| collector.collect(page, rows, scratch))?;
-            leaves.push(collector.finish().map_err(|error| cursor.in_column(error))?);
         }
 
         let batch =
             assemble(&self.plan.scan.binding, &leaves, row_count, || self.row_numbers(rows, row_count))?;
-        self.plan.reach(rows.span().end);
+        self.plan.reach(rows.span());
         Ok(batch)
     }
 
@@ -147,11 +162,10 @@ pub(crate) fn assemble(
     RecordBatch::try_new_with_options(binding.schema().clone(), columns, &options).map_err(Error::corrupt)
 }
 
-pub(crate) fn collector(binding: &Binding, column: &ScanColumn) -> Result<Collector> {
-    let stored = &column.stored;
+pub(crate) fn collector(binding: &Binding, stored: &LeafColumn, is_nested: bool) -> Result<Collector> {
     let mut collector =
         Collector::new(binding.cpu, stored.leaf.clone()).map_err(|error| error.in_column(&stored.path))?;
-    if column.is_nested {
+    if is_nested {
         collector = collector.with_levels();
     }
     if matches!(stored.returned, DataType::Dictionary(..)) {

@@ -3,7 +3,8 @@
 //! | Module | Job |
 //! |---|---|
 //! | `window` | The state machine that a driver polls |
-//! | `filter` | Narrows a window's rows |
+//! | `filter`, `evaluation` | Narrow a window's rows, stage by stage |
+//! | `callback`, `decoded` | Run a row filter, and keep its arrays for the batches |
 //! | `sizing` | Says how many rows fit in the next batch |
 //! | `group` | Decodes a batch from the chunks of a row group |
 //! | `chunk`, `held` | Hold one column's pages for all of the above |
@@ -11,7 +12,10 @@
 //! | `pages`, `sequence` | Take the pages out of fetched bytes, with an index or without |
 //! | `learned` | Notes where the pages of a chunk without an index are |
 
+mod callback;
 mod chunk;
+mod decoded;
+mod evaluation;
 mod filter;
 mod group;
 mod held;

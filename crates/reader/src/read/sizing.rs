@@ -36,10 +36,21 @@ struct VariableColumn {
 }
 
 impl BatchSizer {
-    pub(super) fn new(scan: &Scan, max_bytes: u64) -> Self {
-        let mut fixed_row_bytes = if scan.binding.has_row_numbers { ROW_NUMBER_BYTES } else { 0 };
+    /// For the batches that the scan returns.
+    pub(super) fn for_output(scan: &Scan) -> Self {
+        let mut sizer = Self::new(scan, 0..scan.binding.output_columns);
+        if scan.binding.has_row_numbers {
+            sizer.fixed_row_bytes += ROW_NUMBER_BYTES;
+        }
+        sizer
+    }
+
+    /// For batches of these of the scan's columns.
+    pub(super) fn new(scan: &Scan, columns: impl Iterator<Item = usize>) -> Self {
+        let max_bytes = scan.budget().batch_bytes();
+        let mut fixed_row_bytes = 0;
         let mut variable = Vec::new();
-        for column in 0..scan.binding.output_columns {
+        for column in columns {
             let measurer = measurer(scan, &scan.binding.columns[column].stored);
             match measurer.fixed_row_bytes() {
                 Some(bytes) => fixed_row_bytes += bytes,

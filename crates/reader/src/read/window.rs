@@ -7,12 +7,14 @@
 //!
 //! A step that lacks bytes notes their ranges and answers `Pending`, and is repeated at the next poll.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Poll, ready};
 
-use arrow_array::RecordBatch;
-use pagehop_base::{Fetched, Result, SkipReason};
+use arrow_array::{RecordBatch, UInt32Array};
+use arrow_select::take::take_record_batch;
+use pagehop_base::{Error, Fetched, Result, SkipReason};
 use pagehop_decode::{Scratch, WantedRows};
 use pagehop_row_ranges::{GroupRow, Mask};
 
@@ -22,9 +24,9 @@ use super::pages::Load;
 use crate::plan::Window;
 use crate::scan::Scan;
 
-/// Turns windows into batches. It must be given its windows in file order, but need not get all.
+/// Turns windows into batches. It must be given its windows in the scan's order, but need not get all.
 ///
-/// Each column's current page and dictionary survive from one window to the next.
+/// Each column's current page and dictionary survive from one window to the next, unless the scan goes backwards.
 pub struct WindowReader {
     scan: Arc<Scan>,
     scratch: Scratch,
@@ -34,8 +36,8 @@ pub struct WindowReader {
     first_row: GroupRow,
     /// Which of the window's rows are still wanted.
     wanted: Mask,
-    /// The bit of `wanted` at which the next batch starts.
-    next_bit: usize,
+    /// The bits of `wanted` that no batch has spanned yet.
+    undecoded: Range<usize>,
     /// The part of `wanted` that the next batch spans.
     batch: Mask,
 }
@@ -45,32 +47,39 @@ impl WindowReader {
     pub fn new(scan: Arc<Scan>) -> Self {
         Self {
             scratch: Scratch::new(scan.binding.cpu),
-            filter: FilterRun::new(&scan),
+            filter: FilterRun::new(&scan.binding),
             scan,
             group: None,
             first_row: GroupRow(0),
             wanted: Mask::default(),
-            next_bit: 0,
+            undecoded: 0..0,
             batch: Mask::default(),
         }
     }
 
     /// Moves on to `window`, giving up what is left of the one before.
     pub fn start(&mut self, window: Window) -> Result<()> {
-        let Window { group: plan, rows, passed } = window;
-        let is_filtered = passed.is_some();
-        match passed {
-            Some(passed) => self.wanted = passed,
-            None => plan.selection.write_mask(rows.clone(), &mut self.wanted),
+        let is_filtered = window.passed.is_some();
+        if !is_filtered {
+            window.write_mask(&mut self.wanted);
+        }
+        let Window { group: plan, rows, passed, .. } = window;
+        if let Some(passed) = passed {
+            self.wanted = passed;
         }
         self.first_row = rows.start;
-        self.next_bit = 0;
+        self.undecoded = 0..self.wanted.len();
+        let is_same_group = self.group.as_ref().is_some_and(|group| Arc::ptr_eq(&group.plan, &plan));
+        if !is_same_group {
+            self.filter.start_group(&plan);
+        }
+        if !is_filtered && let Some(binding) = self.scan.tightened()? {
+            self.filter.tighten(binding, &plan);
+        }
         match &mut self.group {
-            Some(group) if Arc::ptr_eq(&group.plan, &plan) => group.start_window(),
-            _ => {
-                self.filter.start_group(&plan);
-                self.group = Some(GroupReader::new(plan)?);
-            }
+            // Pages are only ever loaded forwards.
+            Some(group) if is_same_group && !self.scan.is_reversed => group.start_window(),
+            _ => self.group = Some(GroupReader::new(plan)?),
         }
         self.filter.start_window(is_filtered);
         Ok(())
@@ -99,11 +108,16 @@ impl WindowReader {
         };
         let passed = std::mem::take(&mut self.wanted);
         let rows = self.first_row..self.first_row + passed.len() as u64;
-        group.finish_window(rows.end);
+        group.finish_window(rows.clone());
         if !passed.any() {
             return Poll::Ready(Ok(None));
         }
-        Poll::Ready(Ok(Some(Window { group: group.plan.clone(), rows, passed: Some(passed) })))
+        Poll::Ready(Ok(Some(Window {
+            group: group.plan.clone(),
+            rows,
+            possible: None,
+            passed: Some(passed),
+        })))
     }
 
     /// Runs the stages that are left, and counts the rows that they drop.
@@ -120,45 +134,83 @@ impl WindowReader {
                 let passed = scan.binding.cpu.count(wanted) as u64;
                 scan.tested_rows.fetch_add(passed, Relaxed);
                 scan.passed_rows.fetch_add(passed, Relaxed);
+                group.decoded.keep_if_dense(passed as usize);
             }
         }
         Poll::Ready(Ok(()))
     }
 
     fn decode_next(&mut self, limit: u64, fetched: &mut Fetched) -> Poll<Result<Option<RecordBatch>>> {
-        let Self { scan, scratch, filter, group: Some(group), first_row, wanted, next_bit, batch } = self
+        let Self { scan, scratch, filter, group: Some(group), first_row, wanted, undecoded, batch } = self
         else {
             return Poll::Ready(Ok(None));
         };
         let window = WantedRows { first: *first_row, mask: wanted };
-        let Some(start) = wanted.first_in(*next_bit..wanted.len()).filter(|_| limit > 0) else {
-            group.finish_window(window.span().end);
+        let Some(start) = wanted.first_in(undecoded.clone()).filter(|_| limit > 0) else {
+            group.finish_window(window.span());
             return Poll::Ready(Ok(None));
         };
-        let first = *first_row + start as u64;
-        // The bit after the first `count` wanted rows from `start` on.
-        let end_of = |count: usize| match scan.binding.cpu.nth_from(wanted, start, count - 1) {
-            Some(last) => last + 1,
-            None => wanted.len(),
-        };
-
+        let mut left = start..undecoded.end;
+        if let Some(end) = group.decoded.advance_to(*first_row + start as u64) {
+            left.end = (end - *first_row) as usize;
+        }
         let most_rows = limit.min(group.plan.batch_rows as u64) as usize;
-        batch.copy_from(wanted, start..end_of(most_rows));
-        let candidates = WantedRows { first, mask: batch };
-        // Few large reads beat many small ones, so unless a limit is near, the first batch loads for all.
-        let ahead = if limit < wanted.len() as u64 { candidates } else { window };
+        let mut bits = next_bits(scan, wanted, left.clone(), most_rows, batch);
+
+        let candidates = WantedRows { first: *first_row + bits.start as u64, mask: batch };
+        // Few large reads beat many small ones, so unless a limit is near, the first batch loads for all. In reverse
+        // it has to.
+        let mut row_count = scan.binding.cpu.count(batch);
+        let is_limit_near = limit < wanted.len() as u64 && !scan.is_reversed;
+        let ahead = if is_limit_near { candidates } else { window };
         ready!(group.load_returned(Load { rows: ahead, window }, candidates, fetched, scratch))?;
         fetched.release_all();
 
-        let candidate_count = scan.binding.cpu.count(batch);
-        let row_count = group.rows_that_fit(candidates, candidate_count, scratch)?;
-        if row_count < candidate_count {
-            batch.copy_from(wanted, start..end_of(row_count));
+        loop {
+            let candidates = WantedRows { first: *first_row + bits.start as u64, mask: batch };
+            let fitting = group.rows_that_fit(candidates, row_count, scratch)?;
+            if fitting == row_count {
+                break;
+            }
+            row_count = fitting;
+            bits = next_bits(scan, wanted, left.clone(), row_count, batch);
+            // The first rows are known to fit. In reverse as many of the last are taken, which may be wider.
+            if !scan.is_reversed {
+                break;
+            }
         }
-        *next_bit = start + batch.len();
-        let rows = WantedRows { first, mask: batch };
+        let rows = WantedRows { first: *first_row + bits.start as u64, mask: batch };
         filter.check_certain_rows(group, rows, scratch)?;
         let decoded = group.decode(rows, row_count, scratch)?;
+        if scan.is_reversed {
+            undecoded.end = bits.start;
+            return Poll::Ready(reversed(decoded).map(Some));
+        }
+        undecoded.start = bits.end;
         Poll::Ready(Ok(Some(decoded)))
     }
+}
+
+/// The bits that span the scan's next `count` wanted rows among `left`, or all if there are fewer. They are
+/// copied to `out`.
+fn next_bits(scan: &Scan, wanted: &Mask, left: Range<usize>, count: usize, out: &mut Mask) -> Range<usize> {
+    let cpu = scan.binding.cpu;
+    let mut bits = left;
+    if scan.is_reversed {
+        out.copy_from(wanted, bits.clone());
+        let earlier = cpu.count(out).saturating_sub(count);
+        bits.start = cpu.nth_from(wanted, bits.start, earlier).expect("a row is wanted");
+    } else if let Some(last) = cpu.nth_from(wanted, bits.start, count - 1) {
+        bits.end = bits.end.min(last + 1);
+    }
+    out.copy_from(wanted, bits.clone());
+    bits
+}
+
+fn reversed(batch: RecordBatch) -> Result<RecordBatch> {
+    if batch.num_columns() == 0 {
+        return Ok(batch);
+    }
+    let backwards = UInt32Array::from_iter_values((0..batch.num_rows() as u32).rev());
+    take_record_batch(&batch, &backwards).map_err(Error::from_arrow)
 }

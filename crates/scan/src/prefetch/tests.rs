@@ -58,7 +58,7 @@ fn several_workers_can_filter_at_once() {
     let filter = col("needle").eq(200_001).bind(&mut resolve).unwrap();
     let request = Request { columns: None, filter: &filter, row_numbers: None, types, use_indexes: true };
     let binding = Arc::new(Binding::new(&file.metadata, request).unwrap());
-    let scan = file.new_scan(binding, RowSelection::default(), None, Budget::default(), None);
+    let scan = Arc::new(file.new_scan(binding, RowSelection::default(), None, Budget::default(), None));
     let driver = Driver::new(&file.object, files.account());
     let mut prefetcher = Prefetcher::new(&scan, driver.sibling());
     let run = |job: Job| {

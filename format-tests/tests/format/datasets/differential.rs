@@ -91,6 +91,16 @@ fn a_dataset_gives_the_rows_that_were_put_in() {
             assert_eq!(from_splits, expected, "{context}");
 
             if random.bool() {
+                let (callback, truths) = oracle::row_filter(random, &passing);
+                options = options.filter(callback);
+                let mut truths = truths.into_iter();
+                expected.retain(|_| truths.next() == Some(Some(true)));
+            }
+            if random.u8(..3) == 0 {
+                options = options.reverse();
+                expected.reverse();
+            }
+            if random.bool() {
                 let limit = random.usize(..150);
                 options = options.limit(limit as u64);
                 expected.truncate(limit);

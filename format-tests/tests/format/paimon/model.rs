@@ -10,7 +10,7 @@ use pagehop::{Retractions, ScanOptions, Table};
 use super::drain;
 use super::rows::{assert_same_order, assert_same_rows, lines};
 use super::writer::{COLUMNS, File, Record, Written};
-use crate::support::oracle::{keep, predicate};
+use crate::support::oracle::{keep, predicate, row_filter};
 use crate::support::{assert_mentions, seeds};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -193,10 +193,19 @@ impl Case {
         if rows.num_rows() == 0 {
             return;
         }
-        for _ in 0..3 {
-            let (filter, truths) = predicate(random, &rows, 2);
+        for turn in 0..5 {
+            let (filter, truths) =
+                if turn == 3 { row_filter(random, &rows) } else { predicate(random, &rows, 2) };
             let context = format!("{}, {filter}", self.context);
-            let (found, _) = drain(self.table.scan(&self.options.clone().filter(filter))).unwrap();
+            let mut options = self.options.clone();
+            if turn == 4 {
+                let live = pagehop::LiveFilter::new();
+                live.tighten(filter);
+                options = options.live_filter(&live).reverse();
+            } else {
+                options = options.filter(filter);
+            }
+            let (found, _) = drain(self.table.scan(&options)).unwrap();
             let expected = keep(&rows, |row| truths[row] == Some(true));
             assert_same_rows(lines(&found, &[]), lines(&expected, &[]), &context);
         }

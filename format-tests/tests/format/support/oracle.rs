@@ -1,18 +1,20 @@
 //! The obvious way: read everything with `parquet`, then test each row.
 
 use std::cmp::Ordering;
+use std::mem::discriminant;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal256Type, Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchReader};
 use arrow_buffer::i256;
 use arrow_cast::cast;
+use arrow_cast::display::array_value_to_string;
 use arrow_schema::{DataType, TimeUnit};
 use arrow_select::concat::concat_batches;
 use arrow_select::filter::filter_record_batch;
 use bytes::Bytes;
 use fastrand::Rng;
-use pagehop::{Column, Comparison, Literal, Predicate, col};
+use pagehop::{Column, Comparison, Literal, Predicate, RowFilter, col};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 pub(crate) fn read_all(file: &Bytes) -> RecordBatch {
@@ -79,11 +81,56 @@ pub(crate) fn predicate(random: &mut Rng, batch: &RecordBatch, depth: u8) -> Eva
             }
         }
         _ => {
+            if random.u8(..5) == 0
+                && let Some(evaluated) = on_two_columns(random, batch)
+            {
+                return evaluated;
+            }
             let index = random.usize(..batch.num_columns());
             let column = col(batch.schema().field(index).name());
             condition(random, column, batch.column(index), vec![true; batch.num_rows()])
         }
     }
+}
+
+/// A callback on one or two random columns, which goes by how their values print.
+pub(crate) fn row_filter(random: &mut Rng, batch: &RecordBatch) -> Evaluated {
+    let count = random.usize(1..=2);
+    let columns = random.choose_multiple(0..batch.num_columns(), count);
+    let passing_in_16 = random.choice([0, 1, 8, 14, 15]).unwrap();
+    let truths_of = move |batch: &RecordBatch| -> Vec<Truth> {
+        let truth_of = |row| {
+            let texts = batch.columns().iter().map(|column| array_value_to_string(column, row).unwrap());
+            let sum = texts.flat_map(String::into_bytes).map(usize::from).sum::<usize>() % 16;
+            (sum < 15).then_some(sum < passing_in_16)
+        };
+        (0..batch.num_rows()).map(truth_of).collect()
+    };
+    let names = columns.iter().map(|&index| batch.schema_ref().field(index).name());
+    let mut filter = RowFilter::new(names, move |batch| Ok(truths_of(batch).into()));
+    if random.bool() {
+        filter = filter.on_dictionary();
+    }
+    (filter.into(), truths_of(&batch.project(&columns).unwrap()))
+}
+
+/// A comparison of two top-level columns, or a list of pairs for them. `None` if those drawn have no order.
+fn on_two_columns(random: &mut Rng, batch: &RecordBatch) -> Option<Evaluated> {
+    let mut draw = || {
+        let index = random.usize(..batch.num_columns());
+        let array = batch.column(index);
+        let is_valid = (0..array.len()).map(|row| array.is_valid(row)).collect();
+        let column = col(batch.schema_ref().field(index).name());
+        is_modelled(array.data_type()).then(|| Leaf { column, values: values(array), is_valid })
+    };
+    let left = draw()?;
+    let right = draw()?;
+    let are_alike = discriminant(left.values.first()?) == discriminant(right.values.first()?);
+    Some(if are_alike && random.u8(..4) > 0 {
+        left.compare_with(random, right)
+    } else {
+        left.in_pairs(random, right)
+    })
 }
 
 #[derive(Clone, Debug)]
@@ -120,6 +167,7 @@ fn condition(random: &mut Rng, column: Column, array: &ArrayRef, mut is_valid: V
     let kind = random.u8(..6);
     match leaf.pick_value(random) {
         Value::Bytes(bytes) if kind == 0 => leaf.starts_with(random, &bytes),
+        Value::Bytes(bytes) if kind >= 4 => leaf.like(random, &bytes),
         _ if kind <= 1 => leaf.in_list(random),
         value => leaf.compare(random, &value),
     }
@@ -170,20 +218,78 @@ impl Leaf {
         (self.column.is_in(literals), truths)
     }
 
+    /// A pattern that asks for one ASCII letter or digit of `sample` and, in half the cases, for its first too.
+    fn like(self, random: &mut Rng, sample: &[u8]) -> Evaluated {
+        let plain =
+            |byte: Option<&u8>| byte.filter(|byte| byte.is_ascii_alphanumeric()).map(|byte| *byte as char);
+        let start: String = plain(sample.first()).filter(|_| random.bool()).into_iter().collect();
+        let inner = plain(random.choice(sample)).unwrap_or('a');
+        let ignores_case = random.u8(..3) == 0;
+        let fold = |text: &str| if ignores_case { text.to_lowercase() } else { text.to_owned() };
+        let truths = self.evaluate(|value| {
+            let Value::Bytes(bytes) = value else { unreachable!("the column has strings") };
+            let text = fold(&String::from_utf8_lossy(bytes));
+            Some(
+                text.strip_prefix(&fold(&start)).is_some_and(|rest| rest.contains(&fold(&inner.to_string()))),
+            )
+        });
+        let pattern = format!("{start}%{inner}%");
+        (if ignores_case { self.column.ilike(pattern) } else { self.column.like(pattern) }, truths)
+    }
+
     fn compare(self, random: &mut Rng, other: &Value) -> Evaluated {
-        use Comparison::{Eq, Gt, GtEq, Lt, LtEq, NotEq};
-        let comparison = random.choice([Eq, NotEq, Lt, LtEq, Gt, GtEq]).unwrap();
-        let holds = match comparison {
-            Eq => Ordering::is_eq,
-            NotEq => Ordering::is_ne,
-            Lt => Ordering::is_lt,
-            LtEq => Ordering::is_le,
-            Gt => Ordering::is_gt,
-            GtEq => Ordering::is_ge,
-        };
+        let (comparison, holds) = draw_comparison(random);
         let truths = self.evaluate(|value| Some(holds(order(value, other))));
         (Predicate::Compare(self.column, comparison, literal(other)), truths)
     }
+
+    fn compare_with(self, random: &mut Rng, other: Self) -> Evaluated {
+        let (comparison, holds) = draw_comparison(random);
+        let truth_of = |row: usize| {
+            (self.is_valid[row] && other.is_valid[row])
+                .then(|| holds(order(&self.values[row], &other.values[row])))
+        };
+        let truths = (0..self.values.len()).map(truth_of).collect();
+        (self.column.compare(comparison, other.column), truths)
+    }
+
+    fn in_pairs(self, random: &mut Rng, other: Self) -> Evaluated {
+        let mut truths = vec![Some(false); self.values.len()];
+        let mut pairs = Vec::new();
+        for _ in 0..random.choice([2, 20]).unwrap() {
+            let row = random.usize(..self.values.len());
+            let (left, left_truths) = self.equals_one_near(random, row);
+            let (right, right_truths) = other.equals_one_near(random, row);
+            for (row, truth) in truths.iter_mut().enumerate() {
+                *truth = or(*truth, and(left_truths[row], right_truths[row]));
+            }
+            pairs.push(vec![left, right]);
+        }
+        (Predicate::in_tuples(vec![self.column, other.column], pairs), truths)
+    }
+
+    /// A literal that is mostly the value of `row`, and whether each row equals it.
+    fn equals_one_near(&self, random: &mut Rng, row: usize) -> (Literal, Vec<Truth>) {
+        if random.u8(..40) == 0 {
+            return (Literal::Null, vec![None; self.values.len()]);
+        }
+        let item = nudged(&self.values[row], i32::from(random.u8(..8) == 0));
+        (literal(&item), self.evaluate(|value| Some(order(value, &item).is_eq())))
+    }
+}
+
+fn draw_comparison(random: &mut Rng) -> (Comparison, fn(Ordering) -> bool) {
+    use Comparison::{Eq, Gt, GtEq, Lt, LtEq, NotEq};
+    let comparison = random.choice([Eq, NotEq, Lt, LtEq, Gt, GtEq]).unwrap();
+    let holds = match comparison {
+        Eq => Ordering::is_eq,
+        NotEq => Ordering::is_ne,
+        Lt => Ordering::is_lt,
+        LtEq => Ordering::is_le,
+        Gt => Ordering::is_gt,
+        GtEq => Ordering::is_ge,
+    };
+    (comparison, holds)
 }
 
 /// A value for every row. Those of nulls are arbitrary.

@@ -15,8 +15,8 @@ use std::sync::Arc;
 use arrow_array::BooleanArray;
 use arrow_select::filter::filter_record_batch;
 use futures::{StreamExt, TryStreamExt, stream};
-use pagehop_base::{Budget, Error, Result, SkipReason};
-use pagehop_dataset::{Rows, read_files};
+use pagehop_base::{Budget, Charge, Error, Result, SkipReason};
+use pagehop_dataset::{LIKELY_EXPANSION, Rows, read_files};
 use pagehop_merge::Folded;
 use pagehop_storage::Location;
 
@@ -45,11 +45,18 @@ const OPEN_COLUMN_BYTES: u64 = 1 << 20;
 pub(super) fn merged_rows(reading: Reading, runs: Runs) -> Rows {
     let folder = folder_of(&runs);
     let start = async move {
-        if reading.bound.merge_rules()?.picks_whole_records() {
-            winners(reading, runs).await
+        // The arrays of a step are Arrow's own, which nothing else counts against a memory pool.
+        let stored_bytes = runs.iter().flatten().map(|file| file.size).fold(0, u64::saturating_add);
+        let likely_bytes = stored_bytes.saturating_mul(LIKELY_EXPANSION);
+        let charge = Charge::new(likely_bytes.min(reading.context.budget.merge_step_bytes()));
+        let rows = if reading.bound.merge_rules()?.picks_whole_records() {
+            winners(reading, runs).await?
         } else {
-            folded(reading, runs).await
-        }
+            folded(reading, runs).await?
+        };
+        Ok::<_, pagehop_base::Error>(rows.inspect(move |_| {
+            let _kept = &charge;
+        }))
     };
     stream::once(start).try_flatten().map(move |batch| batch.at(&folder)).boxed()
 }

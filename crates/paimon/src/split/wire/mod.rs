@@ -27,7 +27,8 @@ use crate::query::FileSchemas;
 impl Split {
     /// The split as bytes, for another process. Every later release reads them. The limit is 64 MiB.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        wire::encode(Kind::Table, &[], &version2::write_split(self)?)
+        let stored = version2::write_split(self)?;
+        wire::encode(Kind::Table, &stored.query.required(), &stored)
     }
 
     /// Reads what [`to_bytes`](Self::to_bytes) wrote, in this release or an earlier one.
@@ -36,7 +37,7 @@ impl Split {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let split = match wire::version1_payload(bytes)? {
             Some(payload) => version1::decode(payload),
-            None => version2::read_split(wire::decode(Kind::Table, &[], bytes)?),
+            None => version2::read_split(wire::decode(Kind::Table, wire::Query::UNDERSTOOD, bytes)?),
         };
         split.map_err(wire::damaged)
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
 pub(in crate::split::wire) struct Split {
-    pub(super) query: Query,
+    pub(in crate::split::wire) query: Query,
     /// The table's schema, as the JSON of its schema file.
     pub(super) schema: String,
     /// The options in force. Under time travel they are not those within `schema`.

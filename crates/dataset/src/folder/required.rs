@@ -1,0 +1,308 @@
+//! Reading a single file as if it had the schema that an engine requires.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, UInt32Array};
+use arrow_schema::{DataType, Field, FieldRef, Fields, SchemaRef, TimeUnit};
+use arrow_select::take::take;
+use pagehop_base::{ArrowTypes, Error, Result, Strings};
+use pagehop_predicate::{Column, Key, col};
+use pagehop_row_ranges::RowSelection;
+
+use super::bound::{BoundQuery, Maps, ReturnedColumn};
+use super::conform::{conform, fits};
+use super::mapping::{duration_unit, through};
+use super::matching::Matching;
+use super::partition::PartitionTypes;
+use super::prune::key_of;
+use super::unite::DatasetSchema;
+use super::widen::list_element;
+use crate::{BoundFilter, ColumnSource, FormatFile, Query, SchemaMapping, ShapedFile, TestedColumn};
+
+/// The columns that an engine requires of a file, whatever the file has.
+///
+/// Fields are matched by their exact names, at every level. One that the file lacks is null, and one in a narrower
+/// type is widened, as in a dataset. Any other type is an error. Filters still skip row groups and pages.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct RequiredSchema {
+    schema: SchemaRef,
+    matching: Matching,
+    defaults: HashMap<String, ArrayRef>,
+}
+
+impl RequiredSchema {
+    /// Batches get exactly these fields. They also decide the types of strings and the unit of INT96.
+    pub fn new(schema: SchemaRef) -> Self {
+        Self {
+            schema,
+            matching: Matching { assumes_utc: true, ..Matching::default() },
+            defaults: HashMap::new(),
+        }
+    }
+
+    /// Matches each field that has `PARQUET:field_id` in its metadata by that id, and only the others by name.
+    ///
+    /// A file that has no ids at all is then an error, since all its columns would be taken for missing.
+    pub fn by_field_id(mut self) -> Self {
+        self.matching.by_id = true;
+        self
+    }
+
+    /// Matches names in any case. Two stored fields that fit one required field are an error.
+    pub fn ignoring_case(mut self) -> Self {
+        self.matching.ignores_case = true;
+        self
+    }
+
+    /// Gives the top-level `column` this constant, in place of null, if the file lacks it. `value` has one row.
+    pub fn default_value(mut self, column: impl Into<String>, value: ArrayRef) -> Self {
+        self.defaults.insert(column.into(), value);
+        self
+    }
+
+    /// Works out the scan of some rows of `file`, and the schema of its batches. No part of the public API.
+    #[doc(hidden)]
+    pub fn shape(
+        &self,
+        file: Arc<dyn FormatFile>,
+        query: &Query,
+        rows: RowSelection,
+    ) -> Result<(SchemaRef, ShapedFile)> {
+        let schema = Arc::new(DatasetSchema::fixed(&self.schema, &PartitionTypes::fixed(&[], &[])));
+        let types = self.stored_types(query.types);
+        let query = Arc::new(BoundQuery::new(&schema, &Query { types, ..query.clone() })?);
+        let mapping = RequiredMapping::new(self, query.clone(), &*file)?;
+        Ok((query.output().clone(), query.shaper.shape(file, Arc::new(mapping), rows)?))
+    }
+
+    /// The types to ask the file for, so that little has to be converted.
+    fn stored_types(&self, asked: ArrowTypes) -> ArrowTypes {
+        let mut strings = None;
+        let mut int96_unit: Option<TimeUnit> = None;
+        for field in self.schema.flattened_fields() {
+            match field.data_type() {
+                DataType::Utf8 | DataType::Binary => strings = strings.or(Some(Strings::Utf8)),
+                DataType::Utf8View | DataType::BinaryView => strings = strings.or(Some(Strings::View)),
+                DataType::Timestamp(unit, _) => int96_unit = int96_unit.max(Some(*unit)),
+                _ => {}
+            }
+        }
+        ArrowTypes {
+            strings: strings.unwrap_or(asked.strings),
+            int96_unit: asked.int96_unit.or(int96_unit),
+            ..asked
+        }
+    }
+}
+
+struct RequiredMapping {
+    query: Arc<BoundQuery>,
+    matching: Matching,
+    file_name: String,
+    /// By the name of each required column.
+    origins: HashMap<String, Origin>,
+    /// One row each. To the shaper they are partition values.
+    defaults: Vec<ArrayRef>,
+}
+
+enum Origin {
+    Stored(FieldRef),
+    /// An error, if the column is read.
+    Ambiguous,
+    Default(usize),
+    Missing,
+}
+
+impl RequiredMapping {
+    fn new(required: &RequiredSchema, query: Arc<BoundQuery>, file: &dyn FormatFile) -> Result<Self> {
+        let matching = required.matching;
+        let wanted = required.schema.fields();
+        let stored = file.close().schema(query.types())?.fields().clone();
+        let has_ids = |fields: &Fields| fields.iter().any(|field| matching.id_of(field).is_some());
+        if has_ids(wanted) && !has_ids(&stored) {
+            return Err(Error::invalid(
+                "columns are to be matched by field id, but the file has no field ids",
+            ));
+        }
+        if let Some(name) = required.defaults.keys().find(|name| query.field(name).is_none()) {
+            return Err(Error::invalid(format!(
+                "there is a default for {name:?}, which is no required column"
+            )));
+        }
+        let mut origins = HashMap::new();
+        let mut defaults = Vec::new();
+        for (found, field) in matching.find(&stored, wanted).into_iter().zip(wanted) {
+            let default =
+                required.defaults.get(field.name()).map(|value| default_of(field, value)).transpose()?;
+            let origin = match (found, default) {
+                (Some(found), _) if found.is_ambiguous => Origin::Ambiguous,
+                (Some(found), _) => Origin::Stored(stored[found.position].clone()),
+                (None, Some(value)) => {
+                    defaults.push(value);
+                    Origin::Default(defaults.len() - 1)
+                }
+                (None, None) => Origin::Missing,
+            };
+            origins.insert(field.name().clone(), origin);
+        }
+        Ok(Self { query, matching, file_name: file.name().to_owned(), origins, defaults })
+    }
+
+    fn source(&self, column: &ReturnedColumn) -> Result<ColumnSource> {
+        let name = column.field.name();
+        let stored = match &self.origins[name] {
+            Origin::Stored(stored) => stored,
+            Origin::Ambiguous => return Err(ambiguous(name)),
+            Origin::Default(number) => return Ok(ColumnSource::Partition(*number)),
+            Origin::Missing if column.field.is_nullable() => return Ok(ColumnSource::Missing),
+            Origin::Missing => return Err(lacks(name)),
+        };
+        // The file may have other names for a map's key and value, so maps are narrowed after their conversion.
+        let target = column.narrowed(Maps::KeptWhole).data_type().clone();
+        let mut paths = Vec::new();
+        self.add_paths(stored.data_type(), &target, col(stored.name()), &mut paths)
+            .map_err(|error| error.in_column(name))?;
+        if !fits(stored.data_type(), &target, self.matching) {
+            let cause = format!("the file has {}, which does not widen to {target}", stored.data_type());
+            return Err(Error::invalid(cause).in_column(name));
+        }
+        let narrowed = column.narrowed(Maps::Narrowed).data_type().clone();
+        Ok(ColumnSource::Stored { paths, conversion: through(vec![target, narrowed], self.matching) })
+    }
+
+    /// Adds what to read of the `stored` field at `path`. It stops at maps.
+    fn add_paths(
+        &self,
+        stored: &DataType,
+        wanted: &DataType,
+        path: Column,
+        paths: &mut Vec<Column>,
+    ) -> Result<()> {
+        if let (Some(stored), Some(wanted)) = (list_element(stored), list_element(wanted)) {
+            return self.add_paths(stored.data_type(), wanted.data_type(), path, paths);
+        }
+        let (DataType::Struct(stored), DataType::Struct(wanted)) = (stored, wanted) else {
+            paths.push(path);
+            return Ok(());
+        };
+        let count_before = paths.len();
+        for (found, field) in self.matching.find(stored, wanted).into_iter().zip(wanted) {
+            match found {
+                Some(found) if found.is_ambiguous => return Err(ambiguous(field.name())),
+                Some(found) => {
+                    let child = &stored[found.position];
+                    self.add_paths(
+                        child.data_type(),
+                        field.data_type(),
+                        path.clone().field(child.name()),
+                        paths,
+                    )?;
+                }
+                None if field.is_nullable() => {}
+                None => return Err(lacks(field.name())),
+            }
+        }
+        // Only a stored leaf tells where the struct is null, and how long the lists around it are.
+        if paths.len() == count_before {
+            paths.push(match stored.first() {
+                Some(first) => path.field(first.name()),
+                None => path,
+            });
+        }
+        Ok(())
+    }
+
+    /// `None` if the column has to be converted before it is tested, which also tells what is wrong with it.
+    fn tested_in(&self, root: &FieldRef, column: &Column) -> Option<TestedColumn> {
+        let mut wanted = self.query.field(&column.path()[0])?;
+        let mut stored = root;
+        let mut path = col(root.name());
+        for name in &column.path()[1..] {
+            let (DataType::Struct(stored_fields), DataType::Struct(wanted_fields)) =
+                (stored.data_type(), wanted.data_type())
+            else {
+                return None;
+            };
+            let (position, field) = wanted_fields.find(name)?;
+            let Some(found) = self.matching.find(stored_fields, wanted_fields)[position] else {
+                return Some(TestedColumn::Missing);
+            };
+            if found.is_ambiguous {
+                return None;
+            }
+            wanted = field;
+            stored = &stored_fields[found.position];
+            path = path.field(stored.name());
+        }
+        // A duration is compared as a plain count of its unit, so a literal holds for one unit alone.
+        let has_same_unit = duration_unit(stored.data_type()) == duration_unit(wanted.data_type());
+        (has_same_unit && fits(stored.data_type(), wanted.data_type(), self.matching))
+            .then_some(TestedColumn::Stored(path))
+    }
+}
+
+/// `value` in the type of `field`.
+fn default_of(field: &Field, value: &ArrayRef) -> Result<ArrayRef> {
+    if value.len() != 1 || !fits(value.data_type(), field.data_type(), Matching::default()) {
+        let cause = format!(
+            "its default must be one value that widens to {}, and is {} of type {}",
+            field.data_type(),
+            value.len(),
+            value.data_type()
+        );
+        return Err(Error::invalid(cause).in_column(field.name()));
+    }
+    conform(value, field.data_type(), Matching::default())
+}
+
+fn ambiguous(name: &str) -> Error {
+    Error::invalid(format!("several of the file's fields match the required field {name:?}"))
+}
+
+fn lacks(name: &str) -> Error {
+    Error::invalid(format!("the file lacks the required field {name:?}, which cannot be null"))
+}
+
+impl SchemaMapping for RequiredMapping {
+    fn id(&self) -> i64 {
+        // The shaper sees no other file.
+        0
+    }
+
+    fn returned(&self, position: usize) -> Result<ColumnSource> {
+        self.source(&self.query.returned[position])
+    }
+
+    fn whole_column(&self, name: &str) -> Result<(FieldRef, ColumnSource)> {
+        let field = self.query.field(name).expect("the filter is bound to this schema").clone();
+        let source = self.source(&ReturnedColumn { field: field.clone(), paths: Vec::new() })?;
+        Ok((field, source))
+    }
+
+    fn tested(&self, column: &Column, _: &BoundFilter) -> TestedColumn {
+        match &self.origins[&column.path()[0]] {
+            Origin::Stored(root) => self.tested_in(root, column).unwrap_or(TestedColumn::Converted),
+            Origin::Default(number) if !self.defaults[*number].data_type().is_nested() => {
+                TestedColumn::Partition(*number)
+            }
+            Origin::Default(_) | Origin::Ambiguous => TestedColumn::Converted,
+            Origin::Missing => TestedColumn::Missing,
+        }
+    }
+
+    fn file_name(&self) -> &str {
+        &self.file_name
+    }
+
+    fn partition_key(&self, number: usize) -> Option<Key> {
+        key_of(&self.defaults[number])
+    }
+
+    fn partition_array(&self, number: usize, data_type: &DataType, rows: usize) -> Result<ArrayRef> {
+        // Only some fields of a struct may be asked for.
+        let value = conform(&self.defaults[number], data_type, Matching::default())?;
+        take(&value, &UInt32Array::from_value(0, rows), None).map_err(Error::from_arrow)
+    }
+}
