@@ -127,18 +127,18 @@ impl Parser<'_> {
         }
         if self.accept("DISTINCT") {
             self.expect("FROM", "FROM")?;
-            return Ok(!operand.is_same_as(self.operand()?)?);
+            return Ok(!operand.not_distinct_from(self.operand()?)?);
         }
         let Some(truth) = self.optional_boolean() else {
             return Err(self.unexpected("NULL, TRUE, FALSE or DISTINCT FROM"));
         };
         // Unlike `= TRUE`, `IS TRUE` is false for a null, so that `IS NOT TRUE` keeps it.
-        operand.is_same_as(Operand::Literal(truth.into()))
+        operand.not_distinct_from(Operand::Literal(truth.into()))
     }
 
     fn in_between_or_like(&mut self, operand: Operand) -> Result<Predicate> {
         if self.accept("IN") {
-            operand.is_in(self.list(Self::operand)?)
+            operand.in_list(self.list(Self::operand)?)
         } else if self.accept("BETWEEN") {
             let from_low = operand.clone().compare(Comparison::GtEq, self.operand()?)?;
             self.expect("AND", "AND")?;

@@ -39,7 +39,7 @@ impl Operand {
     }
 
     /// `IS NOT DISTINCT FROM`, which is never unknown.
-    pub(super) fn is_same_as(self, other: Self) -> Result<Predicate> {
+    pub(super) fn not_distinct_from(self, other: Self) -> Result<Predicate> {
         let equal = self.clone().compare(Comparison::Eq, other.clone())?;
         Ok(match (&self, &other) {
             (Self::Literal(Literal::Null), operand) | (operand, Self::Literal(Literal::Null)) => {
@@ -55,7 +55,7 @@ impl Operand {
         })
     }
 
-    pub(super) fn is_in(self, list: Vec<Self>) -> Result<Predicate> {
+    pub(super) fn in_list(self, list: Vec<Self>) -> Result<Predicate> {
         let mut literals = Vec::new();
         let mut alternatives = Vec::new();
         for item in list {
