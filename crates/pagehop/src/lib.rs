@@ -68,6 +68,7 @@ pub mod report {
 #[cfg(all(doctest, feature = "sql", feature = "paimon"))]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/library.md")]
+#[doc = include_str!("../../../docs/engines.md")]
 #[doc = include_str!("../../../docs/datasets.md")]
 #[doc = include_str!("../../../docs/storage.md")]
 #[doc = include_str!("../../../docs/paimon.md")]
