@@ -10,7 +10,7 @@ use bytes::Bytes;
 use crate::types::{NANOS_PER_MILLI, tick_nanos};
 use crate::{Error, Result, Type, TypeKind, Value};
 
-const SLOT_LEN: usize = 8;
+pub(crate) const SLOT_LEN: usize = 8;
 /// Set in a slot's last byte when the slot itself holds the text or bytes.
 const INLINE_MARK: u8 = 0x80;
 
@@ -89,31 +89,44 @@ impl BinaryRow {
         if arity != expected {
             return Err(Error::corrupt(format!("a row has {arity} fields instead of {expected}")));
         }
-        types.iter().enumerate().map(|(index, ty)| self.value(index, ty)).collect()
+        let mut values = Vec::with_capacity(arity);
+        let mut total_len = 0;
+        for (index, ty) in types.iter().enumerate() {
+            let value = self.value(index, ty)?;
+            // If all could point at one long text, a small row would fill any memory.
+            if let Some(Value::Bytes(bytes)) = &value {
+                total_len += bytes.len();
+            }
+            if total_len > self.0.len() {
+                return Err(Error::corrupt("the fields of a row overlap"));
+            }
+            values.push(value);
+        }
+        Ok(values)
     }
 }
 
 /// The byte of the row's body that says whether a field is null, and the bit within it.
-fn null_bit(index: usize) -> (usize, u8) {
+pub(crate) fn null_bit(index: usize) -> (usize, u8) {
     (1 + index / 8, 1 << (index % 8))
 }
 
-fn slot_start(arity: usize, index: usize) -> usize {
+pub(crate) fn slot_start(arity: usize, index: usize) -> usize {
     // The kind byte and the null bits are padded to whole slots.
     let header_slots = (8 + arity).div_ceil(64);
     (header_slots + index) * SLOT_LEN
 }
 
-fn variable_start(arity: usize) -> usize {
+pub(crate) fn variable_start(arity: usize) -> usize {
     slot_start(arity, arity)
 }
 
 /// The eight bytes of one field. They hold its value, or else an offset in their high half and mostly a length
 /// in their low half.
-struct Slot<'a> {
-    bytes: &'a [u8; SLOT_LEN],
-    row: &'a [u8],
-    variable_start: usize,
+pub(crate) struct Slot<'a> {
+    pub(crate) bytes: &'a [u8; SLOT_LEN],
+    pub(crate) row: &'a [u8],
+    pub(crate) variable_start: usize,
 }
 
 impl Slot<'_> {
@@ -152,7 +165,7 @@ impl Slot<'_> {
     }
 
     /// Text or bytes: up to seven in the slot itself, or `referenced_len` in the variable area.
-    fn string(&self, referenced_len: usize) -> Result<&[u8]> {
+    pub(crate) fn string(&self, referenced_len: usize) -> Result<&[u8]> {
         let [inline @ .., last] = self.bytes;
         let Some(len) = last.checked_sub(INLINE_MARK) else {
             return self.referenced(referenced_len);

@@ -1,4 +1,4 @@
-//! Bounds-checked reading of file indexes and deletion vectors.
+//! Bounds-checked reading of file indexes, deletion vectors and Java's splits.
 
 use roaring::RoaringBitmap;
 
@@ -14,6 +14,10 @@ pub(crate) struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     pub(crate) fn new(bytes: &'a [u8]) -> Self {
         Self { bytes, position: 0 }
+    }
+
+    pub(crate) fn position(&self) -> usize {
+        self.position
     }
 
     pub(crate) fn rest(&self) -> &'a [u8] {

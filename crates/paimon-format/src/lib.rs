@@ -9,6 +9,8 @@
 //! Beside a data file there may be a [`FileIndex`] and a [deletion vector](read_deletion_vector). A file that was
 //! written under an older schema has its columns converted by [`evolve()`].
 //!
+//! A [`JavaSplit`] is some of those entries, as Java's planner hands them to a worker.
+//!
 //! Java Paimon defines the format. Where its result depends on the JVM's time zone, UTC is used.
 #![forbid(unsafe_code)]
 
@@ -21,6 +23,7 @@ mod deletion_vector;
 mod evolve;
 mod file_index;
 mod flat_schema;
+mod java_split;
 mod manifest;
 mod options;
 mod partition;
@@ -43,6 +46,7 @@ pub use deletion_vector::read_deletion_vector;
 pub use evolve::evolve;
 pub use file_index::{FileIndex, IndexCheck};
 pub use flat_schema::flat_schema;
+pub use java_split::{JavaFile, JavaSplit, JavaVector};
 pub use manifest::{
     DeletionEntry, ManifestEntry, ManifestMeta, read_index_manifest, read_listed_manifest, read_manifest,
     read_manifest_list,

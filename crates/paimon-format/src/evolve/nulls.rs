@@ -3,7 +3,7 @@
 //! Paimon checks no data when it alters a column, and Java returns such nulls. Arrow allows none in a field that
 //! is not nullable, so the constraint is taken out of the schema that the table is read in.
 
-use ahash::HashMap;
+use ahash::{HashMap, HashSet};
 use serde_json::Value as Json;
 
 use super::cast::may_overflow_to_null;
@@ -26,11 +26,28 @@ impl TableSchema {
                 allow_nulls(&mut field.ty, older.field_by_id(field.id).map(|field| &field.ty));
             }
         }
+        self.with_looser_fields(&fields)
+    }
+
+    /// This schema without `NOT NULL` outside the primary key, for a reader that does not know the older ones.
+    pub fn allowing_all_nulls(self) -> Result<Self> {
+        let key_names: HashSet<&String> = self.primary_keys.iter().collect();
+        let mut fields = self.fields.clone();
+        for field in &mut fields {
+            if !key_names.contains(&field.name) {
+                allow_all_nulls(&mut field.ty);
+            }
+        }
+        self.with_looser_fields(&fields)
+    }
+
+    /// `fields` differ from this schema's only by allowing nulls.
+    fn with_looser_fields(self, fields: &[Field]) -> Result<Self> {
         if fields == self.fields {
             return Ok(self);
         }
         let mut json: Json = serde_json::from_str(&self.json).map_err(Error::corrupt)?;
-        respell_fields(&mut json, &fields);
+        respell_fields(&mut json, fields);
         Ok(Self::parse(json.to_string().as_bytes())?.with_options(self.raw_options().clone()))
     }
 }
@@ -42,6 +59,19 @@ fn is_constrained(ty: &Type) -> bool {
         TypeKind::Row(fields) => fields.iter().any(|field| is_constrained(&field.ty)),
         TypeKind::Array(inner) | TypeKind::Map(_, inner) => is_constrained(inner),
         _ => false,
+    }
+}
+
+fn allow_all_nulls(ty: &mut Type) {
+    ty.nullable = true;
+    match &mut ty.kind {
+        TypeKind::Row(fields) => {
+            for field in fields {
+                allow_all_nulls(&mut field.ty);
+            }
+        }
+        TypeKind::Array(inner) | TypeKind::Map(_, inner) => allow_all_nulls(inner),
+        _ => {}
     }
 }
 

@@ -34,6 +34,8 @@ pub struct TableOptions {
     pub deletion_vectors: bool,
     /// Whether a table with deletion vectors shows level 0, which no vector covers yet, by merging it.
     pub deletion_vectors_merge_on_read: bool,
+    /// The table's folder. Java adds it to the schema of a table that it has opened.
+    pub path: Option<String>,
     /// Whether reads may use file indexes.
     pub reads_file_indexes: bool,
     /// Whether manifests may be merged sooner than by default.
@@ -82,6 +84,7 @@ impl TableOptions {
             deletion_vectors: flag("deletion-vectors.enabled"),
             deletion_vectors_merge_on_read: flag("deletion-vectors.merge-on-read"),
             tunes_manifest_merging: MANIFEST_MERGING.into_iter().any(|name| text(name).is_some()),
+            path: text("path").map(String::from),
             reads_file_indexes: text("file-index.read.enabled").is_none_or(is_true),
             ignores_corrupt_files: flag("scan.ignore-corrupt-files"),
             ignores_lost_files: flag("scan.ignore-lost-files"),

@@ -1,6 +1,7 @@
 //! The table options under which a plain read would give wrong rows.
 
 use super::RawOptions;
+use crate::TableSchema;
 
 const MERGE_ENGINES: &[&str] = &["deduplicate", "first-row", "partial-update", "aggregation"];
 
@@ -31,6 +32,37 @@ const AGGREGATE_FUNCTIONS: &[&str] = &[
 
 /// In a batch read, all of these mean the latest snapshot in full.
 const PLAIN_SCAN_MODES: &[&str] = &["default", "full", "latest", "latest-full"];
+
+/// The options that say how a scan chooses its snapshot.
+const SCAN_MODE_OPTIONS: &[&str] = &["scan.mode", "log.scan", "batch-scan-mode"];
+
+/// The options that choose a scan's snapshots or files.
+const SCAN_SELECTORS: &[&str] = &[
+    "scan.snapshot-id",
+    "scan.tag-name",
+    "scan.version",
+    "scan.watermark",
+    "scan.timestamp",
+    "scan.timestamp-millis",
+    "log.scan.timestamp-millis",
+    "scan.creation-time-millis",
+    "scan.file-creation-time-millis",
+    "scan.bucket",
+    "incremental-between",
+    "incremental-between-timestamp",
+    "incremental-to-auto-tag",
+];
+
+impl TableSchema {
+    /// This schema without the options that only choose which files are read, for files that are chosen already.
+    pub fn without_scan_selectors(self) -> Self {
+        let mut options = self.raw_options().clone();
+        for name in SCAN_MODE_OPTIONS.iter().chain(SCAN_SELECTORS) {
+            options.remove(*name);
+        }
+        self.with_options(options)
+    }
+}
 
 /// The first feature that is in use and not implemented, with the option that turns it on.
 pub(super) fn first_unsupported_feature(options: &RawOptions) -> Option<String> {
@@ -70,19 +102,7 @@ fn unsupported_feature(name: &str, value: &str) -> Option<&'static str> {
         "merge-engine" => (!is_one_of(MERGE_ENGINES), "this merge engine"),
         "scan.mode" | "log.scan" => (!is_one_of(PLAIN_SCAN_MODES), "a stored scan mode"),
         "batch-scan-mode" => (!is_one_of(&["none"]), "a stored scan mode"),
-        "scan.snapshot-id"
-        | "scan.tag-name"
-        | "scan.version"
-        | "scan.watermark"
-        | "scan.timestamp"
-        | "scan.timestamp-millis"
-        | "log.scan.timestamp-millis"
-        | "scan.creation-time-millis"
-        | "scan.file-creation-time-millis"
-        | "scan.bucket"
-        | "incremental-between"
-        | "incremental-between-timestamp"
-        | "incremental-to-auto-tag" => (is_set, "a stored scan selector"),
+        _ if SCAN_SELECTORS.contains(&name) => (is_set, "a stored scan selector"),
         _ if is_per_field(".map.storage-layout") => (!is_one_of(&["default"]), "map shredding"),
         _ if is_per_field(".aggregate-function") || name == "fields.default-aggregate-function" => {
             (!is_one_of(AGGREGATE_FUNCTIONS), "this aggregate function")
