@@ -45,7 +45,7 @@ pub(crate) struct StoredFile {
 /// One bucket of one partition.
 #[derive(Debug)]
 pub(crate) struct Bucket {
-    /// As pagehop spells it. It ends in `partition_path` and the bucket's own folder.
+    /// As pagehop, or the planner of a split from Java, spells it. It ends in `partition_path` and the bucket's own folder.
     pub(crate) folder: String,
     pub(crate) partition: Tuple,
     pub(crate) partition_path: String,

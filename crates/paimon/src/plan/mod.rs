@@ -1,6 +1,7 @@
 //! From a snapshot and a bound query to the parts that have to be read.
 
 mod bucket_keys;
+mod java;
 mod listing;
 mod manifests;
 mod migrated;
@@ -10,10 +11,11 @@ mod sections;
 
 use pagehop_base::Result;
 use pagehop_dataset::Share;
+use pagehop_merge::Rules;
 use pagehop_predicate::Verdict;
 use pagehop_storage::Files;
 
-pub(crate) use self::listing::{Candidate, Listing, is_bucket_hash_stable};
+pub(crate) use self::listing::{Candidate, Listing, VectorFileSizes, is_bucket_hash_stable};
 pub(crate) use self::manifests::Manifests;
 pub(crate) use self::migrated::has_doubtful_bounds;
 pub(crate) use self::part::Part;
@@ -82,6 +84,11 @@ impl Plan {
             self.add_plain(bucket, pruner);
             return;
         }
+        self.add_sections(bucket, rules, pruner);
+    }
+
+    /// Adds files of one bucket, which are merged where their keys overlap.
+    fn add_sections(&mut self, bucket: Vec<Candidate>, rules: &Rules, pruner: &Pruner) {
         for mut runs in sections(bucket, |candidate| &candidate.file.keys) {
             if runs.len() == 1 {
                 self.add_plain(runs.remove(0), pruner);

@@ -1,5 +1,6 @@
 //! A share of a scan that one worker reads.
 
+mod java;
 mod wire;
 
 use std::fmt;

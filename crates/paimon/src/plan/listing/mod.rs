@@ -7,6 +7,7 @@
 //! 4. [`describe`] turns each that is left into a [`DataFile`], which is then judged by its statistics and index.
 
 mod describe;
+mod java;
 mod ledger;
 mod live;
 mod partitions;
@@ -22,6 +23,7 @@ use pagehop_paimon_format::{Field, ManifestEntry, Snapshot, TableSchema};
 use pagehop_predicate::Verdict;
 use pagehop_storage::{Files, Location};
 
+pub(crate) use self::java::VectorFileSizes;
 use self::ledger::Ledger;
 use self::live::live_buckets;
 use self::partitions::Partitions;
@@ -142,7 +144,9 @@ impl Listing {
             let of = if is_hash_stable { live.total_buckets() } else { None };
             let bucket =
                 Arc::new(describe::bucket(table, partitions.values(live.partition), live.number, of)?);
-            check_names_differ(&live.entries)?;
+            if let Some(name) = first_repeated_name(&live.entries) {
+                return Err(Error::corrupt(format!("the manifests list the data file {name} twice")));
+            }
 
             let mut candidates = Vec::with_capacity(live.entries.len());
             for entry in live.entries {
@@ -247,14 +251,14 @@ fn has_same_bucket_keys(current: &TableSchema, schemas: &FileSchemas) -> bool {
     schemas.values().all(|schema| keys.iter().all(|key| has_same_type(schema, key)))
 }
 
-fn check_names_differ(entries: &[&ManifestEntry]) -> Result<()> {
+fn first_repeated_name<'a>(entries: &[&'a ManifestEntry]) -> Option<&'a str> {
     let mut names = HashSet::with_capacity(entries.len());
     for entry in entries {
         if !names.insert(&entry.name) {
-            return Err(Error::corrupt(format!("the manifests list the data file {} twice", entry.name)));
+            return Some(&entry.name);
         }
     }
-    Ok(())
+    None
 }
 
 fn check_format(entry: &ManifestEntry, schema: &TableSchema) -> Result<()> {
