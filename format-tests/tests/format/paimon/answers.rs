@@ -52,18 +52,18 @@ fn check_folder(folder: &Path) {
 }
 
 /// The strings in a JSON list, which may be absent.
-fn texts(list: &Value) -> Vec<&str> {
+pub(super) fn texts(list: &Value) -> Vec<&str> {
     match list.as_array() {
         Some(items) => items.iter().map(|text| text.as_str().unwrap()).collect(),
         None => Vec::new(),
     }
 }
 
-fn read_file(path: PathBuf) -> RecordBatch {
+pub(super) fn read_file(path: PathBuf) -> RecordBatch {
     oracle::read_all(&std::fs::read(path).unwrap().into())
 }
 
-fn names(batch: &RecordBatch) -> Vec<String> {
+pub(super) fn names(batch: &RecordBatch) -> Vec<String> {
     batch.schema_ref().fields().iter().map(|field| field.name().clone()).collect()
 }
 
@@ -172,7 +172,7 @@ struct Case<'a> {
 }
 
 #[track_caller]
-fn all_rows(scan: pagehop::Result<Batches>, context: &str) -> RecordBatch {
+pub(super) fn all_rows(scan: pagehop::Result<Batches>, context: &str) -> RecordBatch {
     match drain(scan) {
         Ok((rows, _)) => rows,
         Err(error) => panic!("{context}: {error}"),

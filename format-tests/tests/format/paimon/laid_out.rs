@@ -1,5 +1,6 @@
 //! Tables whose files lie wherever a test says, and a store that serves a folder and notes what it is asked.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::ops::Range;
@@ -258,6 +259,8 @@ pub(super) struct Served {
 pub(super) struct Log {
     pub(super) listed: Vec<String>,
     pub(super) requests: usize,
+    /// Every file and folder that was asked for.
+    pub(super) paths: BTreeSet<String>,
     pub(super) not_found: usize,
     pub(super) warnings: Vec<String>,
     /// Requests whose path ends so fail with this.
@@ -291,6 +294,7 @@ impl Served {
         let path = path.trim_end_matches('/');
         let mut log = self.log();
         log.requests += 1;
+        log.paths.insert(path.to_owned());
         match log.failing {
             Some((ending, kind)) if path.ends_with(ending) => Err(kind.into()),
             _ => Ok(self.root.join(Path::new(path).strip_prefix("table").unwrap())),

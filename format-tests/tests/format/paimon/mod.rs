@@ -9,6 +9,7 @@ mod explain;
 mod folders;
 mod forgery;
 mod ignoring;
+mod java_splits;
 mod laid_out;
 mod lookups;
 mod migrated;

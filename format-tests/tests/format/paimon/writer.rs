@@ -235,7 +235,7 @@ impl Written {
     }
 }
 
-fn data_file_name(number: usize) -> String {
+pub(super) fn data_file_name(number: usize) -> String {
     format!("data-{number}.parquet")
 }
 

@@ -54,7 +54,9 @@ public final class Answers {
         var entries = new ArrayList<Map<String, Object>>();
         for (Read read : reads) {
             String file = read.label + ".parquet";
-            dump(read.view.apply(table), folder.resolve(file));
+            FileStoreTable view = read.view.apply(table);
+            dump(view, folder.resolve(file));
+            Splits.writeInBothSizes(view, folder.resolveSibling("splits").resolve(read.label));
             var entry = new TreeMap<>(read.selector);
             entry.put("expected", file);
             entries.add(entry);

@@ -15,8 +15,12 @@ import org.apache.paimon.utils.JsonSerdeUtil;
 public final class Generate {
     public static void main(String[] arguments) throws IOException {
         if (arguments.length < 2) {
-            System.err.println("usage: generate OUT SEED [NAME...] | generate --samples OUT");
+            System.err.println("usage: generate OUT SEED [NAME...] | generate --samples OUT | generate --plan TABLE OUT");
             System.exit(2);
+        }
+        if (arguments[0].equals("--plan") && arguments.length == 3) {
+            Splits.writeLatest(arguments[1], Path.of(arguments[2]));
+            System.exit(0);
         }
         boolean complete;
         if (arguments[0].equals("--samples")) {
