@@ -1,4 +1,4 @@
-"""Fills the corpora of the targets avro, binary_row, file_index and split. Needs fastavro with zstd.
+"""Fills the corpora of the targets avro, binary_row, file_index, java_split and split. Needs fastavro with zstd.
 
 Usage: seed.py [FOLDER...], where each folder has further tables, such as those of format-tests/paimon.
 """
@@ -73,6 +73,9 @@ def main() -> None:
             add_manifest(path)
         for path in folder.glob("**/*.index"):
             add_index(path.read_bytes())
+    for folder in [HERE.parent / "java-splits", *map(Path, sys.argv[1:])]:
+        for path in [*folder.glob("**/*.bare"), *folder.glob("**/*.framed")]:
+            add("java_split", path.read_bytes())
     for path in (HERE.parent / "splits").glob("*/*"):
         add("split", path.read_bytes()[:-4])
 
