@@ -10,6 +10,7 @@ const FILE_FIELD_COUNTS: [usize; 9] = [15, 16, 17, 17, 18, 18, 19, 20, 21];
 // The positions of some of a file's fields.
 pub(super) const FILE_NAME: usize = 0;
 pub(super) const FILE_SIZE: usize = 1;
+pub(super) const ROW_COUNT: usize = 2;
 pub(super) const MIN_KEY: usize = 3;
 pub(super) const VALUE_STATS: usize = 6;
 pub(super) const SCHEMA_ID: usize = 9;
@@ -18,6 +19,8 @@ pub(super) const DELETE_ROW_COUNT: usize = 13;
 pub(super) const VALUE_STATS_COLS: usize = 16;
 pub(super) const EXTERNAL_PATH: usize = 17;
 pub(super) const WRITE_COLS: usize = 19;
+/// The numbers that a read uses. The last three are the sequence numbers and the level.
+pub(super) const NUMBER_FIELDS: [usize; 7] = [FILE_SIZE, ROW_COUNT, SCHEMA_ID, DELETE_ROW_COUNT, 7, 8, 10];
 
 /// A field of a row, or an element of an array.
 #[derive(Clone)]

@@ -9,8 +9,8 @@ use pagehop::{Batches, ErrorKind, Result, ScanOptions, Split, Storage};
 use serde_json::{Value, json};
 
 use super::layout::{
-    Cell, DELETE_ROW_COUNT, DataSplit, EXTERNAL_PATH, FileFacts, SCHEMA_ID, VALUE_STATS, VALUE_STATS_COLS,
-    VERSIONS, Vector, framed,
+    Cell, DELETE_ROW_COUNT, DataSplit, EXTERNAL_PATH, FILE_SIZE, FileFacts, NUMBER_FIELDS, ROW_COUNT,
+    SCHEMA_ID, VALUE_STATS, VALUE_STATS_COLS, VERSIONS, Vector, framed,
 };
 use super::{from_java, read_schema};
 use crate::paimon::drain;
@@ -304,4 +304,21 @@ fn a_vector_beyond_its_file_or_without_one_is_an_error() {
 
     fs::remove_file(case.table.path("index/vectors")).unwrap();
     assert_mentions(case.read(&ScanOptions::new()).unwrap_err(), "it holds deletion vectors");
+}
+
+#[test]
+fn false_numbers_never_make_a_read_panic() {
+    let mut case = Case::new(&WITH_VECTORS, &eventful_files());
+    let sound = case.split.clone();
+    for number in [i64::MIN, -1, 0, 1, i32::MAX.into(), 1 << 40, i64::MAX] {
+        for position in NUMBER_FIELDS {
+            case.split = sound.clone();
+            case.split.files[0][position] = Cell::Word(number);
+            let outcome = drain(case.read(&ScanOptions::new()));
+            // A file's own footer contradicts these two.
+            if position == FILE_SIZE || position == ROW_COUNT {
+                assert!(outcome.is_err(), "field {position} is {number}");
+            }
+        }
+    }
 }
