@@ -11,7 +11,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream, try_join};
 use pagehop_base::Result;
-use pagehop_dataset::{ScanOptions, Task, task};
+use pagehop_dataset::{Meter, ScanOptions, Task, metered_task};
 use pagehop_paimon_format::{JavaSplit, TableSchema};
 use pagehop_storage::{Files, Location, Storage};
 
@@ -40,7 +40,8 @@ impl Split {
         let bytes = Bytes::copy_from_slice(bytes);
         let schema = schema.to_owned();
         let options = options.clone();
-        task(async move {
+        let meter = Meter { host: options.host().for_new_scan(), ..Meter::default() };
+        metered_task(meter, Arc::default(), async move {
             let split = JavaSplit::parse(&bytes)?;
             let schema = Arc::new(parse_schema(&schema)?);
             options.refuse_positions("table")?;

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use fastrand::Rng;
 use pagehop::ErrorKind::{Corrupt, InvalidArgument, Unsupported};
 use pagehop::store::{Reply, Stat, Store};
-use pagehop::{ErrorKind, ScanOptions, Split, Storage, StorageOptions};
+use pagehop::{CancelToken, ErrorKind, ScanOptions, Split, Storage, StorageOptions};
 use serde_json::{Value, json};
 
 use super::from_java;
@@ -154,6 +154,15 @@ fn the_schema_of_another_table_is_an_error() {
     unpartitioned["partitionKeys"] = json!([]);
     assert_fails(&sound().bytes(), &unpartitioned, Corrupt, "the split's partition");
     assert_fails(&sound().bytes(), &json!({}), Corrupt, "bad schema");
+}
+
+#[test]
+fn taking_over_a_split_can_be_cancelled() {
+    let token = CancelToken::new();
+    token.cancel();
+    let options = ScanOptions::new().cancel_token(&token);
+    let task = Split::from_java(&Storage::default(), &sound().bytes(), &schema().to_string(), &options);
+    assert_eq!(task.wait().unwrap_err().kind(), ErrorKind::Cancelled);
 }
 
 #[test]
