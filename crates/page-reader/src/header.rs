@@ -137,6 +137,14 @@ impl PageHeader {
     pub fn is_data(&self) -> bool {
         matches!(self.kind, PageKind::DataV1 { .. } | PageKind::DataV2 { .. })
     }
+
+    /// The length of the levels that a V2 page keeps uncompressed. It is 0 for other pages.
+    pub(crate) fn plain_levels_len(&self) -> usize {
+        match self.kind {
+            PageKind::DataV2 { repetition_len, definition_len, .. } => repetition_len + definition_len,
+            _ => 0,
+        }
+    }
 }
 
 /// A header as it is written, unchecked. The field numbers are those of `parquet.thrift`.

@@ -1,4 +1,4 @@
-//! Parquet pages by plan or in sequence: headers and checksums.
+//! Parquet pages by plan or in sequence: headers, checksums and decryption.
 //!
 //! [`PlannedPages`] jumps from one planned page to the next. [`SequentialPages`] reads a chunk that
 //! has no usable index from front to back. Both give [`Page`]s, which stay compressed until asked for
@@ -37,6 +37,7 @@
 //! `indexes.rs` beside it has the pages that contradict their index.
 #![forbid(unsafe_code)]
 
+mod format;
 mod header;
 mod page;
 mod planned;
@@ -47,6 +48,7 @@ pub mod thrift;
 
 pub use pagehop_codec::Paused;
 
+pub use format::PageFormat;
 pub use header::{Encoding, MAX_HEADER_LEN, PageHeader, PageKind};
 pub use page::Page;
 pub use planned::{PlannedPages, read_dictionary_prefix};

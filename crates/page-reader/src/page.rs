@@ -20,23 +20,46 @@ pub struct Page {
     shared_body: Option<Arc<OnceLock<Option<SharedBytes>>>>,
 }
 
+/// What follows a page's header, in the clear but still compressed.
+pub(crate) struct StoredBody {
+    pub(crate) plain_levels: SharedBytes,
+    pub(crate) rest: SharedBytes,
+}
+
+impl StoredBody {
+    /// `bytes` must have at least `levels_len`.
+    pub(crate) fn split(bytes: &SharedBytes, levels_len: usize) -> Self {
+        let plain_levels = match levels_len {
+            0 => SharedBytes::default(),
+            len => bytes.slice(0..len),
+        };
+        Self { plain_levels, rest: bytes.slice_from(levels_len) }
+    }
+}
+
 impl Page {
     /// The page that `header` describes. `bytes` must be that header and the page's body.
     pub fn new(header: PageHeader, bytes: &SharedBytes, codec: Codec) -> Result<Self> {
+        let stored = Self::checked_bytes(&header, bytes)?;
+        let body = StoredBody::split(&stored, header.plain_levels_len());
+        Ok(Self::from_body(header, body, codec))
+    }
+
+    /// The page's bytes after its header, if they pass its checksum.
+    pub(crate) fn checked_bytes(header: &PageHeader, bytes: &SharedBytes) -> Result<SharedBytes> {
         let stored = bytes.slice(header.header_len..header.total_len());
         if let Some(claimed) = header.checksum {
             verify_checksum(&stored, claimed)?;
         }
+        Ok(stored)
+    }
+
+    pub(crate) fn from_body(header: PageHeader, body: StoredBody, codec: Codec) -> Self {
         let codec = match header.kind {
             PageKind::DataV2 { is_compressed: false, .. } => Codec::Uncompressed,
             _ => codec,
         };
-        let plain_levels = match plain_levels_len(&header) {
-            0 => SharedBytes::default(),
-            len => stored.slice(0..len),
-        };
-        let stored = stored.slice_from(plain_levels.len());
-        Ok(Self { header, codec, plain_levels, stored, shared_body: None })
+        Self { header, codec, plain_levels: body.plain_levels, stored: body.rest, shared_body: None }
     }
 
     /// The same page with its whole body decompressed. The header still describes it as it is in the file.
@@ -108,13 +131,6 @@ impl Page {
 
     fn decompress(&self, at_least: usize, paused: &mut Paused) -> Result<SharedBytes> {
         self.codec.resume(&self.stored, self.body_len(), at_least, paused)
-    }
-}
-
-fn plain_levels_len(header: &PageHeader) -> usize {
-    match header.kind {
-        PageKind::DataV2 { repetition_len, definition_len, .. } => repetition_len + definition_len,
-        _ => 0,
     }
 }
 

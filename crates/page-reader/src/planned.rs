@@ -5,25 +5,24 @@ use std::sync::Arc;
 use std::task::{Poll, ready};
 
 use pagehop_base::{Error, Fetched, Result, SharedBytes};
-use pagehop_codec::Codec;
 use pagehop_read_plan::{Need, PageEntry, PagePlan};
 use pagehop_row_ranges::GroupRow;
 
-use crate::{Page, PageHeader, PageKind};
+use crate::{Page, PageFormat, PageHeader, PageKind};
 
 /// Reads the pages of a plan, and no byte of any other.
 #[derive(Debug)]
 pub struct PlannedPages {
     plan: Arc<PagePlan>,
-    codec: Codec,
+    format: PageFormat,
     /// The position among the plan's entries of the page to read next.
     next: usize,
 }
 
 impl PlannedPages {
     /// Starts before the plan's first page.
-    pub fn new(plan: Arc<PagePlan>, codec: Codec) -> Self {
-        Self { plan, codec, next: 0 }
+    pub fn new(plan: Arc<PagePlan>, format: impl Into<PageFormat>) -> Self {
+        Self { plan, format: format.into(), next: 0 }
     }
 
     /// The plan being followed.
@@ -66,15 +65,15 @@ impl PlannedPages {
     pub fn read(&mut self, fetched: &mut Fetched) -> Poll<Result<Option<Page>>> {
         let Some(entry) = self.remaining().first() else { return Poll::Ready(Ok(None)) };
         let bytes = ready!(fetched.get(self.plan.file_range(entry)));
-        let page = read_data_page(&bytes, self.codec)?;
+        let page = read_data_page(&bytes, &self.format, entry.ordinal)?;
         self.next += 1;
         Poll::Ready(Ok(Some(page)))
     }
 }
 
 /// The page that the offset index says `bytes` are.
-fn read_data_page(bytes: &SharedBytes, codec: Codec) -> Result<Page> {
-    let Some(header) = PageHeader::peek(bytes)?.filter(PageHeader::is_data) else {
+fn read_data_page(bytes: &SharedBytes, format: &PageFormat, ordinal: usize) -> Result<Page> {
+    let Some(header) = format.peek(bytes, ordinal)?.filter(PageHeader::is_data) else {
         return Err(Error::corrupt("the offset index does not point at a data page"));
     };
     let claimed = bytes.len();
@@ -83,14 +82,15 @@ fn read_data_page(bytes: &SharedBytes, codec: Codec) -> Result<Page> {
         let cause = format!("the offset index gives the page {claimed} bytes, its header {actual}");
         return Err(Error::corrupt(cause));
     }
-    Page::new(header, bytes, codec)
+    format.page(header, bytes, ordinal)
 }
 
 /// Finds the dictionary among the bytes before a chunk's first data page.
-pub fn read_dictionary_prefix(mut prefix: SharedBytes, codec: Codec) -> Result<Page> {
+pub fn read_dictionary_prefix(mut prefix: SharedBytes, format: impl Into<PageFormat>) -> Result<Page> {
+    let format = format.into();
     let mut dictionary = None;
     while !prefix.is_empty() {
-        let header = match PageHeader::peek(&prefix) {
+        let header = match format.peek(&prefix, 0) {
             Ok(Some(header)) if header.total_len() <= prefix.len() => header,
             // A writer may pad its pages.
             _ if dictionary.is_some() => break,
@@ -102,7 +102,7 @@ pub fn read_dictionary_prefix(mut prefix: SharedBytes, codec: Codec) -> Result<P
             return Err(Error::corrupt("the offset index leaves out the chunk's first data page"));
         }
         if matches!(header.kind, PageKind::Dictionary) && dictionary.is_none() {
-            dictionary = Some(Page::new(header, &prefix, codec)?);
+            dictionary = Some(format.page(header, &prefix, 0)?);
         }
         prefix = rest;
     }
@@ -113,6 +113,7 @@ pub fn read_dictionary_prefix(mut prefix: SharedBytes, codec: Codec) -> Result<P
 #[cfg(test)]
 mod tests {
     use pagehop_base::SkipReason;
+    use pagehop_codec::Codec;
     use pagehop_read_plan::{PageLocation, PageLocations};
     use pagehop_row_ranges::{FileRow, Selection};
 

@@ -4,9 +4,8 @@ use std::ops::Range;
 use std::task::{Poll, ready};
 
 use pagehop_base::{Error, Fetched, Result, SharedBytes};
-use pagehop_codec::Codec;
 
-use crate::{Page, PageHeader};
+use crate::{Page, PageFormat, PageHeader};
 
 /// Enough for a header with statistics on short values.
 const HEADER_GUESS: usize = 256;
@@ -19,7 +18,9 @@ const READ_AHEAD: usize = 64 << 10;
 #[derive(Debug)]
 pub struct SequentialPages {
     chunk: Range<u64>,
-    codec: Codec,
+    format: PageFormat,
+    /// How many data pages have been passed, which an encrypted page cannot be read without.
+    ordinal: usize,
     /// Where the next page starts in the file.
     position: u64,
     /// The bytes from `position` on that are already here.
@@ -32,16 +33,23 @@ pub struct SequentialPages {
 
 impl SequentialPages {
     /// Starts at the first of the chunk's bytes in the file.
-    pub fn new(chunk: Range<u64>, codec: Codec) -> Self {
+    pub fn new(chunk: Range<u64>, format: impl Into<PageFormat>) -> Self {
         let among_small_pages = chunk.end - chunk.start <= READ_AHEAD as u64;
         Self {
             position: chunk.start,
             chunk,
-            codec,
+            format: format.into(),
+            ordinal: 0,
             ahead: SharedBytes::default(),
             header: None,
             among_small_pages,
         }
+    }
+
+    /// For a reader that starts within its chunk, after so many data pages.
+    #[must_use]
+    pub fn after_pages(self, count: usize) -> Self {
+        Self { ordinal: count, ..self }
     }
 
     /// Where the next page starts in the file.
@@ -53,7 +61,7 @@ impl SequentialPages {
     pub fn peek(&mut self, fetched: &mut Fetched) -> Poll<Result<Option<PageHeader>>> {
         let left = self.left();
         while self.header.is_none() && left > 0 {
-            match PageHeader::peek(&self.ahead)? {
+            match self.format.peek(&self.ahead, self.ordinal)? {
                 Some(header) if header.total_len() <= left => self.header = Some(header),
                 // The header is longer than the bytes in hand.
                 None if self.ahead.len() < left => ready!(self.fill(self.ahead.len() * 4, fetched)),
@@ -72,7 +80,7 @@ impl SequentialPages {
         if self.ahead.len() < header.total_len() {
             ready!(self.fill(header.total_len(), fetched));
         }
-        let page = Page::new(header, &self.ahead, self.codec)?;
+        let page = self.format.page(header, &self.ahead, self.ordinal)?;
         self.skip();
         Poll::Ready(Ok(Some(page)))
     }
@@ -84,6 +92,7 @@ impl SequentialPages {
         self.position += len as u64;
         self.ahead = if len < self.ahead.len() { self.ahead.slice_from(len) } else { SharedBytes::default() };
         if header.is_data() {
+            self.ordinal += 1;
             self.among_small_pages = len < SMALL_PAGE;
         }
     }
@@ -109,6 +118,8 @@ impl SequentialPages {
 
 #[cfg(test)]
 mod tests {
+    use pagehop_codec::Codec;
+
     use super::*;
     use crate::PageKind;
     use crate::testing::{File, data_page, data_page_with_statistics, dictionary_page};

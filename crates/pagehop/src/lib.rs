@@ -34,13 +34,14 @@ pub use dataset_split::DatasetSplit;
 #[cfg(feature = "paimon")]
 pub use input::Input;
 pub use pagehop_base::{Error, ErrorKind, MemoryPool, Metrics, Result, SkipReason, Skipped, Strings};
+pub use pagehop_crypto::{KeyRequest, Keys};
 pub use pagehop_dataset::folder::{DatasetFile, DatasetOptions};
 pub use pagehop_dataset::{BatchStream, Batches, CancelToken, LiveFilter, RequiredSchema, ScanOptions, Task};
 #[cfg(feature = "paimon")]
 pub use pagehop_paimon::{DataFile, Found, KeyLookup, Retractions, Revision, Split, Table};
 pub use pagehop_predicate::{Column, Comparison, Literal, Number, Predicate, PredicateError, RowFilter, col};
 pub use pagehop_row_ranges::Deletes;
-pub use pagehop_scan::{ParquetFile, bloom_filter};
+pub use pagehop_scan::{Footer, ParquetFile, bloom_filter};
 #[cfg(feature = "opendal")]
 pub use pagehop_storage::opendal;
 pub use pagehop_storage::{Location, Source, Storage, StorageOptions};
@@ -71,5 +72,6 @@ pub mod report {
 #[doc = include_str!("../../../docs/engines.md")]
 #[doc = include_str!("../../../docs/datasets.md")]
 #[doc = include_str!("../../../docs/storage.md")]
+#[doc = include_str!("../../../docs/encryption.md")]
 #[doc = include_str!("../../../docs/paimon.md")]
 struct Manual;

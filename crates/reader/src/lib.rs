@@ -88,7 +88,7 @@ mod tests;
 
 pub use binding::{Binding, Request};
 pub use cached_rows::CachedRows;
-pub use file::FileMetadata;
+pub use file::{FileMetadata, Opener};
 pub use plan::{Columns, Forecast, Planner, SequentialChunk, Window};
 pub use read::WindowReader;
 pub use report::{

@@ -1,21 +1,20 @@
 //! A single Parquet file, as users see it.
 
+use std::fmt;
 use std::ops::{Range, RangeInclusive};
-use std::path::Path;
 use std::sync::Arc;
-use std::{fmt, io};
 
 use arrow_schema::{SchemaRef, TimeUnit};
 use futures::{StreamExt, stream};
-use pagehop_base::{Annotations, Error, Fetched, Result};
+use pagehop_base::{Annotations, Error, Result};
 use pagehop_dataset::{
     Batches, Meter, RequiredSchema, Rows, ScanContext, ScanOptions, ShapedBatches, ShapedFile, Steering,
-    Task, batches, limited, metered_task, task,
+    Task, batches, limited, metered_task,
 };
 use pagehop_predicate::Column;
 use pagehop_reader::{ColumnLayout, Inspector, RowGroupExplanation, Scan, Verifier};
 use pagehop_row_ranges::RowSelection;
-use pagehop_storage::{Account, Files, Location, Object, Source, Storage, StorageOptions};
+use pagehop_storage::{Account, Files, Storage, StorageOptions};
 use pollster::block_on;
 
 use crate::binding::{bind, tightening};
@@ -26,41 +25,12 @@ use crate::open_file::OpenFile;
 /// An open Parquet file with its footer decoded. Clones share both, and scans may run at once.
 #[derive(Clone)]
 pub struct ParquetFile {
-    file: OpenFile,
+    pub(crate) file: OpenFile,
     /// What opening cost, until a scan takes it over.
-    opening: Arc<Account>,
-}
-
-/// Opens a file on an account that its first scan takes over.
-pub async fn open_file(files: &Files, location: &Location) -> Result<ParquetFile> {
-    Ok(ParquetFile { file: OpenFile::open(files, location).await?, opening: files.account().clone() })
+    pub(crate) opening: Arc<Account>,
 }
 
 impl ParquetFile {
-    /// Opens a local file and reads its footer.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::from_object(&path.as_ref().to_string_lossy(), Object::from_path(path.as_ref()))
-    }
-
-    /// Opens a path or URL, and reads its footer unless `storage` has it cached.
-    pub fn open_in(storage: &Storage, location: impl Into<Location>) -> Task<Self> {
-        let files = Files::new(storage, Arc::default());
-        let location = location.into();
-        task(async move { open_file(&files, &location).await })
-    }
-
-    /// Reads the footer of any source, such as `bytes::Bytes`. Errors call the file `name`.
-    pub fn from_source(name: &str, source: impl Source) -> Result<Self> {
-        Self::from_object(name, Object::from_source(name, source))
-    }
-
-    fn from_object(name: &str, object: io::Result<Object>) -> Result<Self> {
-        let object = object.map_err(|error| Error::from(error).in_file(name))?;
-        let opening = Arc::default();
-        let file = block_on(OpenFile::with_footer(object, Fetched::default(), &opening))?;
-        Ok(Self { file, opening })
-    }
-
     /// The schema of the batches that a scan with these options gives.
     pub fn schema(&self, options: &ScanOptions) -> Result<SchemaRef> {
         match options.view() {

@@ -14,7 +14,7 @@ use pagehop_dataset::{
     ScanContext, SchemaKey, ShapedFile, Tightening,
 };
 use pagehop_predicate::{Column, Domain, Filter};
-use pagehop_reader::{Binding, FileMetadata, Request, RowGroupExplanation, Scan};
+use pagehop_reader::{Binding, FileMetadata, Opener, Request, RowGroupExplanation, Scan};
 use pagehop_row_ranges::RowSelection;
 use pagehop_storage::{Files, Location, Stat};
 
@@ -201,10 +201,12 @@ impl ClosedFile for KeptFooter {
                 tail = driver.fetched;
                 same_footer.map_err(|error| error.in_file(object.name()))?
             };
-            let file = if is_unchanged {
+            // A split may be read through another storage than the one that planned it.
+            let opener = Opener { keys: files.keys(), name: object.name() };
+            let file = if is_unchanged && self.metadata.is_open_to(opener) {
                 OpenFile { object, metadata: self.metadata.clone() }
             } else {
-                OpenFile::with_footer(object, tail, files.account()).await?
+                OpenFile::with_footer(object, tail, files.keys(), files.account()).await?
             };
             Ok(Arc::new(file) as Arc<dyn FormatFile>)
         };

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use pagehop_base::{Budget, Error, Fetched, Result};
-use pagehop_reader::{Binding, Explainer, FileMetadata, RowGroupExplanation, Scan};
+use pagehop_crypto::Keys;
+use pagehop_reader::{Binding, Explainer, FileMetadata, Opener, RowGroupExplanation, Scan};
 use pagehop_row_ranges::RowSelection;
 use pagehop_storage::{Account, Files, Location, Object};
 use tracing::Instrument;
 
 use crate::driver::Driver;
+use crate::footer::{Footer, Tail};
 
 #[derive(Clone)]
 pub(crate) struct OpenFile {
@@ -20,21 +22,43 @@ impl OpenFile {
     /// Opens the file, and takes its footer from the cache or reads it.
     pub(crate) async fn open(files: &Files, location: &Location) -> Result<Self> {
         let (object, tail) = open_object(files, location).await?;
-        Self::with_footer(object, tail, files.account()).await
+        Self::with_footer(object, tail, files.keys(), files.account()).await
     }
 
-    /// `tail` is what was read of the file in opening it.
-    pub(crate) async fn with_footer(object: Object, tail: Fetched, account: &Arc<Account>) -> Result<Self> {
+    /// `fetched` is what was read of the file in opening it.
+    ///
+    /// An object with a cache must come with the `keys` of its storage, since that cache holds what they decrypt.
+    pub(crate) async fn with_footer(
+        object: Object,
+        fetched: Fetched,
+        keys: &Keys,
+        account: &Arc<Account>,
+    ) -> Result<Self> {
         if let Some(metadata) = object.kept() {
             return Ok(Self { object, metadata });
         }
-        let mut driver = Driver::new(&object, account);
-        driver.fetched = tail;
-
-        let read = driver.run(|fetched| FileMetadata::read(object.size(), object.tail_len(), fetched));
-        let metadata = read.instrument(tracing::debug_span!("open", file = &**object.name())).await;
-        let metadata = Arc::new(metadata.map_err(|error| error.in_file(object.name()))?);
+        let tail = Tail { fetched, len: object.tail_len() };
+        let metadata = decode_footer(&object, tail, keys, account).await?;
         object.keep(metadata.clone(), metadata.memory_len());
+        Ok(Self { object, metadata })
+    }
+
+    /// The same with a footer that the caller has kept, unless that belongs to another content.
+    ///
+    /// It is not put in the storage's cache, where the caller's mistake would reach other scans.
+    pub(crate) async fn with_given_footer(
+        object: Object,
+        footer: &Footer,
+        keys: &Keys,
+        account: &Arc<Account>,
+    ) -> Result<Self> {
+        if !footer.describes(&object) {
+            return Self::with_footer(object, Fetched::default(), keys, account).await;
+        }
+        let metadata = match footer.decoded_for(Opener { keys, name: object.name() }) {
+            Some(metadata) => metadata,
+            None => decode_footer(&object, footer.tail(), keys, account).await?,
+        };
         Ok(Self { object, metadata })
     }
 
@@ -82,6 +106,21 @@ impl OpenFile {
     pub(crate) fn uncounted_driver(&self) -> Driver {
         Driver::new(&self.object, &Arc::default())
     }
+}
+
+async fn decode_footer(
+    object: &Object,
+    tail: Tail,
+    keys: &Keys,
+    account: &Arc<Account>,
+) -> Result<Arc<FileMetadata>> {
+    let opener = Opener { keys, name: object.name() };
+    let mut driver = Driver::new(object, account);
+    driver.fetched = tail.fetched;
+
+    let read = driver.run(|fetched| FileMetadata::read_as(opener, object.size(), tail.len, fetched));
+    let metadata = read.instrument(tracing::debug_span!("open", file = opener.name)).await;
+    Ok(Arc::new(metadata.map_err(|error| error.in_file(opener.name))?))
 }
 
 pub(crate) async fn open_object(files: &Files, location: &Location) -> Result<(Object, Fetched)> {

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use pagehop_base::{Cache, Fetched, WHOLE_FILE};
+use pagehop_crypto::Keys;
 
 use crate::local::{self, LocalFile, if_found};
 use crate::object::Access;
@@ -73,6 +74,11 @@ impl Files {
         self.storage.cache()
     }
 
+    /// The storage's keys.
+    pub fn keys(&self) -> &Keys {
+        &self.storage.options().keys
+    }
+
     /// The most requests that the storage has in flight.
     pub fn connections(&self) -> usize {
         self.storage.options().connections
@@ -134,6 +140,35 @@ impl Files {
         Box::pin(async move { self.open_with_tail(location, None).await })
     }
 
+    /// Opens a file without reading any of it.
+    pub fn open_unread<'a>(&'a self, location: &'a Location) -> BoxFuture<'a, io::Result<Object>> {
+        Box::pin(async move {
+            let Resolved::Remote(remote) = self.storage.resolve(location)? else {
+                let (object, _) = self.open_with_tail(location, None).await?;
+                return Ok(object);
+            };
+            let stat = match self.promised_stat(location) {
+                Some(stat) => stat,
+                None => self.stat(&remote).await?,
+            };
+            self.object(location, Access::Remote(remote), stat)
+        })
+    }
+
+    /// What is known of an immutable file without asking its store.
+    fn promised_stat(&self, location: &Location) -> Option<Stat> {
+        if !location.is_immutable {
+            return None;
+        }
+        // The cache has the file's pages under the version that was seen before.
+        if let Some(cache) = self.storage.file_cache(location, None)
+            && let Some(seen) = cache.get::<Stat>(WHOLE_FILE)
+        {
+            return Some(Arc::unwrap_or_clone(seen));
+        }
+        Some(Stat { size: location.size?, version: None })
+    }
+
     /// All of a file's bytes.
     pub fn read<'a>(&'a self, location: &'a Location) -> BoxFuture<'a, io::Result<Bytes>> {
         Box::pin(async move {
@@ -157,6 +192,7 @@ impl Files {
                 let object = Object {
                     name: location.to_string().into(),
                     stat: Arc::new(Stat { size, version: None }),
+                    is_unsettled: false,
                     access: Access::Remote(remote),
                     cache: None,
                 };
@@ -262,6 +298,10 @@ impl Files {
                 (Access::Remote(remote), stat)
             }
         };
+        Ok((self.object(location, access, stat)?, fetched))
+    }
+
+    fn object(&self, location: &Location, access: Access, stat: Stat) -> io::Result<Object> {
         if let Some(size) = location.size
             && size != stat.size
         {
@@ -271,8 +311,8 @@ impl Files {
         // Without a version, the cache could not tell this content from the next.
         let is_cacheable = stat.version.is_some() || location.is_immutable;
         let cache = if is_cacheable { self.storage.file_cache(location, Some(&stat)) } else { None };
-        let object = Object { name: location.to_string().into(), stat: Arc::new(stat), access, cache };
-        Ok((object, fetched))
+        let is_unsettled = !is_cacheable && matches!(access, Access::Local(_));
+        Ok(Object { name: location.to_string().into(), stat: Arc::new(stat), is_unsettled, access, cache })
     }
 
     /// Learns a remote file's size and version. If that takes reading its tail, the tail goes to `fetched`.

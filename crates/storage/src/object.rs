@@ -25,6 +25,7 @@ const UNFORESEEN_GAP_BYTES: u64 = 1 << 20;
 pub struct Object {
     pub(crate) name: Arc<str>,
     pub(crate) stat: Arc<Stat>,
+    pub(crate) is_unsettled: bool,
     pub(crate) access: Access,
     /// `None` if the storage has no cache, or the file no version.
     pub(crate) cache: Option<FileCache>,
@@ -55,13 +56,22 @@ impl Wanted {
 impl Object {
     /// Opens a local file.
     pub fn from_path(path: &Path) -> io::Result<Self> {
-        Self::from_source(&path.to_string_lossy(), LocalFile::open(path)?)
+        let file = LocalFile::open(path)?;
+        let stat = file.stat()?;
+        Ok(Self {
+            name: path.to_string_lossy().into(),
+            is_unsettled: stat.version.is_none(),
+            stat: Arc::new(stat),
+            access: Access::Local(Arc::new(file)),
+            cache: None,
+        })
     }
 
     /// Wraps a source, which errors call `name`.
     pub fn from_source(name: &str, source: impl Source) -> io::Result<Self> {
         let stat = Arc::new(Stat { size: source.size()?, version: None });
-        Ok(Self { name: name.into(), stat, access: Access::Local(Arc::new(source)), cache: None })
+        let access = Access::Local(Arc::new(source));
+        Ok(Self { name: name.into(), stat, is_unsettled: false, access, cache: None })
     }
 
     /// What to call it in errors.
@@ -77,6 +87,16 @@ impl Object {
     /// Its size and version when it was opened.
     pub fn stat(&self) -> &Stat {
         &self.stat
+    }
+
+    /// Whether it is a local file that was written a moment ago, and so has no version yet.
+    pub fn is_unsettled(&self) -> bool {
+        self.is_unsettled
+    }
+
+    /// Whether its reads give slices of the caller's own memory.
+    pub fn is_in_memory(&self) -> bool {
+        matches!(&self.access, Access::Local(source) if source.in_memory().is_some())
     }
 
     /// Whether reads take round trips, and so are worth making ahead of need.

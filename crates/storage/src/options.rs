@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use pagehop_crypto::Keys;
 use tokio::runtime::Handle;
 
 use crate::Store;
@@ -27,6 +28,7 @@ pub struct StorageOptions {
     pub(crate) timeout: Duration,
     pub(crate) retries: u32,
     pub(crate) runtime: Option<Handle>,
+    pub(crate) keys: Keys,
     on_warning: Option<Arc<WarningHandler>>,
 }
 
@@ -43,6 +45,7 @@ impl Default for StorageOptions {
             timeout: Duration::from_secs(10),
             retries: 8,
             runtime: None,
+            keys: Keys::new(),
             on_warning: None,
         }
     }
@@ -112,6 +115,13 @@ impl StorageOptions {
     /// Once it is shut down, requests fail. A forked child uses pagehop's own.
     pub fn runtime(self, runtime: Handle) -> Self {
         Self { runtime: Some(runtime), ..self }
+    }
+
+    /// The keys of the encrypted Parquet files that are read through the storage, singly or in datasets and tables.
+    ///
+    /// Its cache holds what they decrypt, so callers with different rights need a storage each.
+    pub fn keys(self, keys: Keys) -> Self {
+        Self { keys, ..self }
     }
 
     /// Calls `handler`, from any thread, with each warning: of an unknown setting, say, or of a lost file that

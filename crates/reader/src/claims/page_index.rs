@@ -1,5 +1,6 @@
 //! The offset index and the column index.
 
+use pagehop_crypto::Module;
 use pagehop_predicate::{Bounds, Domain};
 use pagehop_read_plan::{PageEntry, PageLocation, PageLocations};
 use parquet::data_type::AsBytes;
@@ -11,6 +12,13 @@ use crate::file::{ChunkClaims, ChunkLayout};
 
 /// Decodes an offset index, or says why it cannot be believed.
 pub(crate) fn page_locations(bytes: &[u8], layout: &ChunkLayout, rows: u64) -> Result<PageLocations, String> {
+    let plaintext;
+    let mut bytes = bytes;
+    if let Some(cipher) = &layout.format.cipher {
+        plaintext =
+            cipher.decrypt(Module::OffsetIndex, bytes).ok_or("the offset index cannot be decrypted")?;
+        bytes = &plaintext;
+    }
     let index =
         decode_offset_index(bytes).map_err(|error| format!("the offset index cannot be decoded: {error}"))?;
     let claims = index.page_locations().iter().map(|page| PageLocation {
@@ -41,6 +49,12 @@ pub(crate) fn page_bounds(
     chunk: &ChunkClaims,
     locations: &PageLocations,
 ) -> Result<Vec<Bounds>, ColumnIndexError> {
+    let plaintext;
+    let mut bytes = bytes;
+    if let Some(cipher) = chunk.cipher() {
+        plaintext = cipher.decrypt(Module::ColumnIndex, bytes).ok_or(ColumnIndexError::Undecodable)?;
+        bytes = &plaintext;
+    }
     let index =
         decode_column_index(bytes, bounds_reader.stored_type).map_err(|_| ColumnIndexError::Undecodable)?;
     let pages = locations.pages();

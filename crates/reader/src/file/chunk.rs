@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use pagehop_base::{Error, Result};
 use pagehop_codec::Codec;
+use pagehop_page_reader::PageFormat;
 
-use super::{ChunkClaims, ClaimedRange, FileMetadata, PageCounts};
+use super::{Access, ChunkClaims, ClaimedRange, FileMetadata, PageCounts};
 use crate::schema::LeafColumn;
 
 /// More than any dictionary page's header takes.
@@ -15,7 +16,7 @@ const DICTIONARY_HEADER_MAX: u64 = 100;
 #[derive(Clone, Debug)]
 pub(crate) struct ChunkLayout {
     pub(crate) bytes: Range<u64>,
-    pub(crate) codec: Codec,
+    pub(crate) format: PageFormat,
     /// Values and nulls.
     pub(crate) entries: u64,
     pub(crate) uncompressed_len: u64,
@@ -31,6 +32,9 @@ impl ChunkLayout {
         rows: u64,
     ) -> Result<Self> {
         file.schema.stored.check_readable(column.index)?;
+        if let Access::Locked(error) = &claims.access {
+            return Err(Error::new(error.kind(), error));
+        }
         if claims.is_in_other_file {
             return Err(Error::unsupported("a column chunk kept in another file"));
         }
@@ -46,7 +50,7 @@ impl ChunkLayout {
         }
         Ok(Self {
             bytes: chunk_bytes(file, claims, data_offset)?,
-            codec: Codec::from_number(codec)?,
+            format: PageFormat { codec: Codec::from_number(codec)?, cipher: claims.cipher().cloned() },
             entries: entries as u64,
             uncompressed_len: claims.uncompressed_len,
             page_counts: claims.page_counts,

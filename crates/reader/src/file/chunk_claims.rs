@@ -2,9 +2,14 @@
 //!
 //! The field numbers are those of `parquet.thrift`.
 
+use std::sync::Arc;
+
 use pagehop_base::SharedBytes;
+use pagehop_crypto::ChunkCipher;
 use pagehop_page_reader::Encoding;
 use pagehop_page_reader::thrift::{Field, Kind, Reader, ThriftError};
+
+use super::Access;
 
 type Result<T = ()> = std::result::Result<T, ThriftError>;
 
@@ -14,6 +19,7 @@ type Result<T = ()> = std::result::Result<T, ThriftError>;
 /// numbers for its own fields that the format later gave to others.
 #[derive(Debug, Default)]
 pub(crate) struct ChunkClaims {
+    pub(crate) access: Access,
     pub(crate) is_in_other_file: bool,
     pub(crate) physical_type: Option<i32>,
     /// The Thrift list of the names that lead to its leaf.
@@ -77,6 +83,27 @@ impl ChunkClaims {
         {
             Ok(()) => claims,
             Err(_) => Self::default(),
+        }
+    }
+
+    /// The same chunk with the `ColumnMetaData` in `bytes`, in place of any that the footer has in the clear.
+    pub(super) fn with_metadata(self, bytes: &SharedBytes) -> Result<Self> {
+        let mut claims = Self {
+            is_in_other_file: self.is_in_other_file,
+            offset_index: self.offset_index,
+            column_index: self.column_index,
+            ..Self::default()
+        };
+        let mut reader = Reader::new(bytes);
+        reader.read_struct(Reader::ROOT, |reader, field| claims.read_metadata_field(reader, field, bytes))?;
+        Ok(claims)
+    }
+
+    /// What decrypts the chunk's pages, indexes and bloom filter, if they are encrypted and the key is there.
+    pub(crate) fn cipher(&self) -> Option<&Arc<ChunkCipher>> {
+        match &self.access {
+            Access::Encrypted(cipher) => Some(cipher),
+            Access::Plaintext | Access::Locked(_) => None,
         }
     }
 

@@ -3,6 +3,7 @@
 mod byte_range;
 mod chunk;
 mod chunk_claims;
+mod encryption;
 mod footer;
 mod outline;
 mod row_counts;
@@ -14,18 +15,21 @@ use std::task::{Poll, ready};
 
 use arrow_schema::Fields;
 use pagehop_base::{Fetched, Result};
+use pagehop_crypto::Keys;
 use pagehop_row_ranges::FileRow;
 use parquet::basic::ColumnOrder;
 use parquet::schema::types::ColumnDescPtr;
 
 pub(crate) use self::chunk::ChunkLayout;
 pub(crate) use self::chunk_claims::{ChunkClaims, ClaimedRange, PageCounts};
+pub(crate) use self::encryption::Access;
+pub use self::encryption::Opener;
 use self::footer::Footer;
 use self::writer::Writer;
 use crate::schema::FileSchema;
 
 /// A file's footer. Any number of scans may share it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct FileMetadata {
     footer: Footer,
     pub(crate) schema: Arc<FileSchema>,
@@ -37,7 +41,17 @@ pub struct FileMetadata {
 impl FileMetadata {
     /// Decodes the footer of a file of `file_len` bytes, asking first for its last `tail_len`.
     pub fn read(file_len: u64, tail_len: u64, fetched: &mut Fetched) -> Poll<Result<Self>> {
-        let (mut footer, general) = ready!(Footer::read(file_len, tail_len, fetched))?;
+        Self::read_as(Opener { keys: &Keys::new(), name: "" }, file_len, tail_len, fetched)
+    }
+
+    /// The same for a file that may be encrypted.
+    pub fn read_as(
+        opener: Opener,
+        file_len: u64,
+        tail_len: u64,
+        fetched: &mut Fetched,
+    ) -> Poll<Result<Self>> {
+        let (mut footer, general) = ready!(Footer::read(file_len, tail_len, opener, fetched))?;
         let schema = FileSchema::shared(general)?;
         let leaves = schema.stored.descriptor.columns();
         // A row group without rows needs no chunks.
@@ -45,6 +59,33 @@ impl FileMetadata {
         let group_starts = row_counts::group_starts(&footer, leaves)?;
         let writer = Writer::new(schema.created_by.as_deref());
         Poll::Ready(Ok(Self { footer, schema, writer, group_starts }))
+    }
+
+    /// Whether `opener` may use this. What one caller's keys have decrypted or verified is not for another.
+    pub fn is_open_to(&self, opener: Opener) -> bool {
+        match &self.footer.decryptor {
+            Some(decryptor) => decryptor.is_for(opener.keys, opener.name),
+            None => !opener.keys.requires_authentication(),
+        }
+    }
+
+    /// Whether `tail`, with which a file of `file_len` bytes ends, has all that [`read`](Self::read) needs.
+    pub fn is_within(tail: &[u8], file_len: u64) -> bool {
+        Footer::is_within(tail, file_len)
+    }
+
+    /// The bytes at the end of the file from which this was read.
+    pub fn tail(&self) -> Vec<u8> {
+        self.footer.tail()
+    }
+
+    /// A copy that keeps no other bytes of the file alive.
+    #[must_use]
+    pub fn detached(&self) -> Self {
+        let mut copy = self.clone();
+        copy.footer.stored = copy.footer.stored.detached();
+        copy.footer.spare_tail = copy.footer.spare_tail.detached();
+        copy
     }
 
     /// How many rows the file has.
@@ -70,7 +111,7 @@ impl FileMetadata {
     /// All that a [`Binding`](crate::Binding) depends on besides the [`fields`](Self::fields): Parquet's
     /// own schema, how the writer stores intervals, and its calendars.
     pub fn stored_schema(&self) -> Vec<u8> {
-        let mut bytes = self.footer.bytes[self.footer.schema.clone()].to_vec();
+        let mut bytes = self.footer.bytes()[self.footer.schema.clone()].to_vec();
         bytes.push(self.writer.signs_intervals().into());
         self.schema.calendars.append_key(&mut bytes);
         bytes
@@ -78,7 +119,7 @@ impl FileMetadata {
 
     /// A hash of the footer.
     pub fn fingerprint(&self) -> u64 {
-        twox_hash::XxHash64::oneshot(0, &self.footer.bytes)
+        twox_hash::XxHash64::oneshot(0, &self.footer.stored)
     }
 
     /// Whether a file of `file_len` bytes ends in this very footer, at the same place.
@@ -90,14 +131,15 @@ impl FileMetadata {
     pub fn is_indexed(&self) -> bool {
         self.group_count() > 0
             && !self.leaves().is_empty()
-            && self.checked_range(self.chunk(0, 0).offset_index).is_some()
+            && self.checked_range(self.footer.chunk(0, 0).offset_index).is_some()
     }
 
     /// About how much memory this takes.
     pub fn memory_len(&self) -> usize {
         const BYTES_PER_LEAF: usize = 512;
         let schema_len = self.schema.encoded.len() + BYTES_PER_LEAF * self.leaves().len();
-        self.footer.bytes.len() + self.footer.spare_tail.len() + schema_len
+        let decrypted_len = self.footer.decrypted.as_ref().map_or(0, |bytes| bytes.len());
+        self.footer.stored.len() + decrypted_len + self.footer.spare_tail.len() + schema_len
     }
 
     pub(crate) fn group_count(&self) -> usize {
@@ -125,9 +167,12 @@ impl FileMetadata {
         self.schema.stored.orders.get(leaf).copied()
     }
 
-    /// Decodes what the footer says of a column chunk.
+    /// Decodes what the footer says of a column chunk. For an encrypted one, this may call the key retriever.
     pub(crate) fn chunk(&self, group: usize, leaf: usize) -> ChunkClaims {
-        self.footer.chunk(group, leaf)
+        match &self.footer.decryptor {
+            None => self.footer.chunk(group, leaf),
+            Some(decryptor) => self.decrypted_chunk(decryptor, group, leaf),
+        }
     }
 
     /// How many data pages a chunk claims to have, or 0 if it does not say.

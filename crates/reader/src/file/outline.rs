@@ -17,8 +17,9 @@ const NUM_ROWS: i16 = 3;
 const ROW_GROUPS: i16 = 4;
 const ENCRYPTION_ALGORITHM: i16 = 8;
 
-/// Two values as Thrift writes them.
+/// Three values as Thrift writes them.
 const ZERO: &[u8] = &[0];
+const EMPTY_STRUCT: &[u8] = &[0];
 const EMPTY_LIST: &[u8] = &[Kind::STRUCT.0];
 
 #[derive(Default)]
@@ -36,13 +37,15 @@ pub(super) struct Outline {
     general_end: usize,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct RowGroup {
+    /// Its position in the file as that was written, to which its encrypted modules are bound.
+    pub(super) ordinal: i64,
     pub(super) rows: Option<i64>,
     pub(super) chunks: Vec<Chunk>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Chunk {
     /// Where it is described in the footer's bytes.
     pub(super) position: u32,
@@ -53,9 +56,10 @@ pub(super) struct Chunk {
 impl Outline {
     pub(super) fn read(footer: &[u8]) -> Result<Self> {
         let mut outline = Self::default();
-        Reader::new(footer)
-            .read_struct(Reader::ROOT, |reader, field| outline.read_field(reader, field, footer))?;
-        outline.general.extend_from_slice(&footer[outline.general_end..]);
+        let mut reader = Reader::new(footer);
+        reader.read_struct(Reader::ROOT, |reader, field| outline.read_field(reader, field, footer))?;
+        // A signature may follow, which differs from file to file.
+        outline.general.extend_from_slice(&footer[outline.general_end..reader.position()]);
         Ok(outline)
     }
 
@@ -76,7 +80,7 @@ impl Outline {
             (ROW_GROUPS, _) => {
                 self.has_group_list = true;
                 reader.read_list(field, |reader, group| {
-                    self.groups.push(row_group(reader, group)?);
+                    self.groups.push(row_group(reader, group, self.groups.len())?);
                     Ok(())
                 })?;
                 self.replace_in_general(footer, start..reader.position(), EMPTY_LIST);
@@ -84,6 +88,7 @@ impl Outline {
             (ENCRYPTION_ALGORITHM, Kind::STRUCT) => {
                 self.is_encrypted = true;
                 reader.skip(field)?;
+                self.replace_in_general(footer, start..reader.position(), EMPTY_STRUCT);
             }
             _ => reader.skip(field)?,
         }
@@ -98,8 +103,10 @@ impl Outline {
     }
 }
 
-fn row_group(reader: &mut Reader, field: Field) -> Result<RowGroup> {
+fn row_group(reader: &mut Reader, field: Field, index: usize) -> Result<RowGroup> {
     const COLUMNS: i16 = 1;
+    const ORDINAL: i16 = 7;
+    let mut ordinal = index as i64;
     let mut rows = None;
     let mut chunks = Vec::new();
     reader.read_struct(field, |reader, field| match field.id {
@@ -114,7 +121,11 @@ fn row_group(reader: &mut Reader, field: Field) -> Result<RowGroup> {
             rows = Some(reader.read_integer(field)?);
             Ok(())
         }
+        ORDINAL if field.kind == Kind::I16 => {
+            ordinal = reader.read_integer(field)?;
+            Ok(())
+        }
         _ => reader.skip(field),
     })?;
-    Ok(RowGroup { rows, chunks })
+    Ok(RowGroup { ordinal, rows, chunks })
 }

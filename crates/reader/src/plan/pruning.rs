@@ -125,8 +125,10 @@ impl Pruning {
             total += OVERHEAD + 2 * len(self.claims(column).offset_index);
         }
         for test in &self.scan.binding.tests {
-            // Of most bloom filters only a block is read.
-            total += len(self.claims(test.column()).bloom_filter) / 16;
+            // Of most bloom filters only a block is read, but an encrypted one is read whole.
+            let chunk = self.claims(test.column());
+            let divisor = if chunk.cipher().is_some() { 1 } else { 16 };
+            total += len(chunk.bloom_filter) / divisor;
         }
         total
     }

@@ -53,7 +53,7 @@ impl PageLoader {
         let chunk = ChunkPages { group, column };
         let ChunkPlan { layout, pages, .. } = chunk.plan();
         let position = match pages {
-            Some(plan) => Position::Planned(PlannedPages::new(plan.clone(), layout.codec)),
+            Some(plan) => Position::Planned(PlannedPages::new(plan.clone(), layout.format.clone())),
             None => Position::Sequential(Box::new(chunk.sequence_after_learned())),
         };
         Self { chunk, position, planned_end: 0 }
@@ -127,7 +127,7 @@ impl PageLoader {
                 break;
             }
             let bytes = ready!(fetched.get(prefix));
-            match read_dictionary_prefix(bytes, self.chunk.plan().layout.codec) {
+            match read_dictionary_prefix(bytes, self.chunk.plan().layout.format.clone()) {
                 Ok(page) => self.chunk.open_dictionary(page, end)?,
                 Err(error) => self.doubt_index(error, held)?,
             }

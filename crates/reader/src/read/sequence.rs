@@ -38,7 +38,7 @@ struct Caching {
 
 impl Sequence {
     pub(crate) fn new(layout: &ChunkLayout, group_end: GroupRow) -> Self {
-        let pages = SequentialPages::new(layout.bytes.clone(), layout.codec);
+        let pages = SequentialPages::new(layout.bytes.clone(), layout.format.clone());
         Self {
             pages,
             group_end,
@@ -60,10 +60,11 @@ impl Sequence {
 
     /// Moves from the chunk's start to the `rest` after its `learned` pages.
     pub(super) fn pass_learned(&mut self, learned: &LearnedPages, rest: Rest, layout: &ChunkLayout) {
-        self.pages = SequentialPages::new(rest.offset..layout.bytes.end, layout.codec);
         self.entries_left -= rest.first_row.0;
         self.next_row = rest.first_row;
         self.ordinal = learned.locations.pages().len();
+        let bytes = rest.offset..layout.bytes.end;
+        self.pages = SequentialPages::new(bytes, layout.format.clone()).after_pages(self.ordinal);
         self.has_passed_dictionary = true;
         if let Some(caching) = &mut self.caching {
             caching.learner = Learner::after(&learned.locations);

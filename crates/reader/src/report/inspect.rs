@@ -12,7 +12,7 @@ use pagehop_predicate::{Bounds, Key};
 
 use crate::FileMetadata;
 use crate::claims::{self, BoundsReader};
-use crate::file::{ChunkClaims, ChunkLayout};
+use crate::file::{Access, ChunkClaims, ChunkLayout};
 use crate::schema::LeafColumn;
 
 /// A page's header is looked for in so many bytes.
@@ -144,13 +144,15 @@ fn first_data_page(chunk: &ChunkLayout, fetched: &mut Fetched) -> Poll<Option<Pa
     header_at(next_page, chunk, fetched)
 }
 
+/// The header of the dictionary or of the first data page.
+///
 /// `None` if no sound header is there. Reporting that is left to `verify`.
 fn header_at(offset: u64, chunk: &ChunkLayout, fetched: &mut Fetched) -> Poll<Option<PageHeader>> {
     if offset >= chunk.bytes.end {
         return Poll::Ready(None);
     }
     let bytes = ready!(fetched.get(offset..chunk.bytes.end.min(offset + HEADER_PEEK_BYTES)));
-    Poll::Ready(PageHeader::peek(&bytes).ok().flatten())
+    Poll::Ready(chunk.format.peek(&bytes, 0).ok().flatten())
 }
 
 /// `amount` times `part` over `whole`.
@@ -167,6 +169,9 @@ impl ColumnLayout {
     }
 
     fn add_footer_claims(&mut self, chunk: &ChunkClaims) {
+        if matches!(chunk.access, Access::Locked(_)) {
+            self.bounds_ignored = Some("the column cannot be read with these encryption keys");
+        }
         if let Some(number) = chunk.codec {
             self.codecs.insert(match Codec::from_number(number) {
                 Ok(codec) => format!("{codec:?}"),

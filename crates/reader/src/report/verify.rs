@@ -118,13 +118,13 @@ impl ChunkCheck {
         let bounds_reader = BoundsReader::for_checking(file, &column);
         let rows = file.group_row_count(group);
         let layout = ChunkLayout::new(file, &column, chunk, rows)?;
-        let bloom_blocks = ready!(BloomFilter::find(file, chunk, fetched)).map(|filter| filter.blocks());
-        let indexes = fetched.get_all([
-            file.checked_range(chunk.offset_index),
-            file.checked_range(chunk.column_index),
-            bloom_blocks,
-        ]);
-        let [offset_index, column_index, bloom_blocks] = ready!(indexes).try_into().unwrap_or_default();
+        let bloom_filter = match ready!(BloomFilter::find(file, chunk, fetched)) {
+            Some(filter) => Some(ready!(filter.whole(fetched))),
+            None => None,
+        };
+        let indexes =
+            fetched.get_all([file.checked_range(chunk.offset_index), file.checked_range(chunk.column_index)]);
+        let [offset_index, column_index] = ready!(indexes).try_into().unwrap_or_default();
 
         let mut errors = Vec::new();
         let chunk_bounds = bounds_reader.chunk_bounds(chunk, rows);
@@ -137,7 +137,7 @@ impl ChunkCheck {
         if column_index.is_none() && chunk.column_index.offset.is_some() {
             errors.push(Error::corrupt("the column index lies outside the file"));
         }
-        if bloom_blocks.is_none() && chunk.bloom_filter.offset.is_some() {
+        if bloom_filter.is_none() && chunk.bloom_filter.offset.is_some() {
             errors.push(Error::corrupt("the bloom filter cannot be read"));
         }
 
@@ -169,7 +169,7 @@ impl ChunkCheck {
             measurer: Measurer::new(as_stored.clone(), &as_stored.data_type),
             collector: Collector::new(cpu, as_stored)?,
             typed_collector,
-            bloom_filter: bloom_blocks.map(|blocks| Sbbf::new(&blocks)),
+            bloom_filter,
             claims_all_coded: layout.is_all_coded(),
             column,
             layout,
