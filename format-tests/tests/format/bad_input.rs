@@ -43,14 +43,14 @@ fn what_is_not_parquet_is_called_so() {
 }
 
 #[test]
-fn encryption_and_lzo_are_refused_by_name() {
-    expect_error(&b"PARE\0\0\0\0\x04\0\0\0PARE"[..], ErrorKind::Unsupported, "encryption");
-    // The byte that ends the footer gives way to field 8, which names an encryption algorithm.
+fn an_unknown_encryption_algorithm_and_lzo_are_refused_by_name() {
+    expect_error(&b"PARE\0\0\0\0\x04\0\0\0PARE"[..], ErrorKind::Unsupported, "encryption algorithm");
+    // The byte that ends the footer gives way to field 8, which names the third algorithm of two.
     let plaintext_footer = with_footer_bytes(&sound(), |footer| {
         footer.pop();
-        footer.extend(b"\x0C\x10\x1C\0\0\0");
+        footer.extend(b"\x0C\x10\x3C\0\0\0");
     });
-    expect_error(plaintext_footer, ErrorKind::Unsupported, "encryption");
+    expect_error(plaintext_footer, ErrorKind::Unsupported, "encryption algorithm");
     let lzo = with_footer_bytes(&sound(), |footer| replace(footer, b"\x01v\x15\0", b"\x01v\x15\x06"));
     expect_error(lzo.clone(), ErrorKind::Unsupported, r#"column "v": the LZO codec is not supported"#);
     let (other_column, _) = try_scan(&open(&lzo), &ScanOptions::new().columns(["id"])).unwrap();

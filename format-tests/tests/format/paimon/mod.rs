@@ -5,6 +5,7 @@ mod budget;
 mod calendar;
 mod contradictions;
 mod damage;
+mod encrypted;
 mod explain;
 mod folders;
 mod forgery;

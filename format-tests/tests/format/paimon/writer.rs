@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use apache_avro::types::Value as Avro;
 use arrow_array::{ArrayRef, Int8Array, Int64Array, RecordBatch};
+use bytes::Bytes;
 use pagehop::Table;
 use pagehop::roaring::RoaringBitmap;
 use serde_json::json;
@@ -41,6 +42,8 @@ pub(super) struct File {
     pub(super) level: i32,
     pub(super) records: Vec<Record>,
     pub(super) deleted: RoaringBitmap,
+    /// Changes the bytes before they are stored.
+    pub(super) rewrite: Option<fn(&Bytes) -> Bytes>,
 }
 
 impl File {
@@ -152,7 +155,7 @@ impl Written {
     }
 
     /// Writes a data file, and returns its entry for a manifest.
-    fn put_data(&self, name: &str, File { level, records, .. }: &File) -> Avro {
+    fn put_data(&self, name: &str, File { level, records, rewrite, .. }: &File) -> Avro {
         let columns: [Vec<Option<i64>>; 3] =
             [0, 1, 2].map(|column| records.iter().map(|record| record.values[column]).collect());
         let keys = records.iter().map(Record::key);
@@ -168,7 +171,11 @@ impl Written {
             arrays.push((name, Arc::new(Int64Array::from(values.clone()))));
         }
         let batch = RecordBatch::try_from_iter(arrays).unwrap();
-        let size = self.put(&format!("bucket-0/{name}"), &write(&batch, pages_of(PAGE_ROWS)));
+        let mut bytes = write(&batch, pages_of(PAGE_ROWS));
+        if let Some(rewrite) = rewrite {
+            bytes = rewrite(&bytes);
+        }
+        let size = self.put(&format!("bucket-0/{name}"), &bytes);
 
         let file = record([
             ("_FILE_NAME", name.into()),

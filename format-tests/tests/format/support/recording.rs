@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
 use bytes::Bytes;
-use pagehop::{Metrics, ParquetFile, ScanOptions, Source};
+use pagehop::{Footer, Keys, Metrics, ParquetFile, ScanOptions, Source};
 
 use super::craft::{footer, offset_index};
 use super::try_scan;
@@ -37,8 +37,17 @@ pub(crate) struct Recorded {
 }
 
 pub(crate) fn record(file: &Bytes, options: &ScanOptions) -> Recorded {
+    record_with(file, &Keys::new(), None, options)
+}
+
+pub(crate) fn record_with(
+    file: &Bytes,
+    keys: &Keys,
+    footer: Option<&Footer>,
+    options: &ScanOptions,
+) -> Recorded {
     let source = Arc::new(Recording { file: file.clone(), reads: Mutex::default() });
-    let opened = ParquetFile::from_source("recorded", source.clone()).unwrap();
+    let opened = ParquetFile::from_source_with("recorded", source.clone(), keys, footer).unwrap();
     let (rows, metrics) = try_scan(&opened, options).unwrap();
     let reads = source.reads.lock().unwrap().clone();
     assert_eq!(metrics.requests, reads.len() as u64);

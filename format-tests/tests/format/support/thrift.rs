@@ -22,12 +22,10 @@ pub(crate) enum Thrift {
 
 /// The file with `edit` applied to its `FileMetaData`.
 pub(crate) fn with_footer(file: &Bytes, edit: impl FnOnce(&mut Thrift)) -> Bytes {
-    const STRUCT: u8 = 12;
     with_footer_bytes(file, |bytes| {
-        let mut footer = Thrift::read(STRUCT, &mut &bytes[..]);
+        let mut footer = Thrift::read_struct(&mut &bytes[..]);
         edit(&mut footer);
-        bytes.clear();
-        footer.write(bytes);
+        *bytes = footer.to_bytes();
     })
 }
 
@@ -46,6 +44,28 @@ impl Thrift {
 
     pub(crate) fn text(text: &str) -> Self {
         Self::Binary(text.into())
+    }
+
+    /// Takes a struct off the start of `bytes`.
+    pub(crate) fn read_struct(bytes: &mut &[u8]) -> Self {
+        const STRUCT: u8 = 12;
+        Self::read(STRUCT, bytes)
+    }
+
+    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.write(&mut bytes);
+        bytes
+    }
+
+    /// The value of a size or an offset.
+    pub(crate) fn number(&self) -> usize {
+        let (Self::I32(number) | Self::I64(number)) = self else { panic!("{self:?} is no number") };
+        *number as usize
+    }
+
+    pub(crate) fn has(&self, id: usize) -> bool {
+        matches!(self, Self::Struct(fields) if fields.contains_key(&id))
     }
 
     pub(crate) fn set(&mut self, id: usize, value: Self) {
