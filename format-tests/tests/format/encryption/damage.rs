@@ -8,6 +8,7 @@ use super::craft::Encryption;
 use super::*;
 use crate::support::craft::replace;
 use crate::support::oracle::assert_same;
+use crate::support::thrift::with_footer;
 use crate::support::{assert_mentions, ids, matching, seeds, write};
 
 fn flipped(file: &Bytes, at: u64) -> Bytes {
@@ -71,6 +72,16 @@ fn an_altered_plaintext_footer_fails_its_signature() {
 }
 
 #[test]
+fn a_plaintext_footer_without_its_algorithm_is_refused_if_authentication_is_required() {
+    const ENCRYPTION_ALGORITHM: usize = 8;
+    let signed = small(by_column(FooterMode::Plaintext));
+    let unmarked = with_footer(&signed, |footer| footer.remove(ENCRYPTION_ALGORITHM));
+    assert_eq!(read(&unmarked, &all_keys(), &only("salary")).unwrap_err().column(), Some("salary"));
+    let error = open(&unmarked, &all_keys().require_authentication()).unwrap_err();
+    assert_mentions(error, "the file is not encrypted");
+}
+
+#[test]
 fn a_file_in_gcm_cannot_pass_for_one_in_ctr() {
     let mut bytes = small(uniform(FooterMode::Encrypted)).to_vec();
     let footer_len = u32::from_le_bytes(*bytes[bytes.len() - 8..].first_chunk().unwrap());
@@ -109,12 +120,16 @@ fn subjects(rows: &RecordBatch) -> Vec<Subject> {
     let ctr = Encryption { has_ctr_pages: true, has_plain_levels: true, ..Encryption::with_key(FOOTER_KEY) };
     let column_keys = Keys::new().column("salary", SALARY_KEY).column("name", NAME_KEY);
 
-    let authenticated = |file| Subject { file, keys: footer_key(), is_authenticated: true };
+    let authenticated = |file, keys| Subject { file, keys, is_authenticated: true };
     let forgeable = |file, keys| Subject { file, keys, is_authenticated: false };
     vec![
-        authenticated(written(indexed(20), uniform(FooterMode::Encrypted))),
-        authenticated(written(unindexed(20), uniform(FooterMode::Plaintext))),
-        authenticated(gcm.apply(&plain)),
+        authenticated(written(indexed(20), uniform(FooterMode::Encrypted)), footer_key()),
+        // A plaintext footer may lose the field that marks its file as encrypted.
+        authenticated(
+            written(unindexed(20), uniform(FooterMode::Plaintext)),
+            footer_key().require_authentication(),
+        ),
+        authenticated(gcm.apply(&plain), footer_key()),
         forgeable(ctr.apply(&plain), footer_key()),
         // Without the footer's key, whatever is made of the footer is believed.
         forgeable(written(indexed(20), by_column(FooterMode::Plaintext)), column_keys),
