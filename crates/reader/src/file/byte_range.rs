@@ -13,10 +13,16 @@ impl FileMetadata {
 
     /// Whatever the footer claims, this lies in the file. So ranges that cover the file give each row group once.
     fn middle_of(&self, group: usize) -> u64 {
+        // An encrypted chunk may hide its place, and workers must agree whichever columns' keys they have.
+        if self.footer.decryptor.is_some()
+            && let Some(bytes) = self.checked_range(self.footer.groups[group].bytes)
+        {
+            return bytes.start.midpoint(bytes.end);
+        }
         let mut start = None;
         let mut len = 0_u64;
         for leaf in 0..self.leaves().len() {
-            let chunk = self.chunk(group, leaf);
+            let chunk = self.footer.chunk(group, leaf);
             let offsets = [chunk.dictionary_offset, chunk.data_offset].into_iter().flatten();
             start = start.or(offsets.filter(|offset| *offset > 0).min());
             len = len.saturating_add(chunk.stored_len);

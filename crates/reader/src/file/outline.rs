@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use pagehop_page_reader::thrift::{Field, Kind, Reader, ThriftError};
 
-use super::PageCounts;
+use super::{ClaimedRange, PageCounts};
 
 type Result<T = ()> = std::result::Result<T, ThriftError>;
 
@@ -41,6 +41,8 @@ pub(super) struct Outline {
 pub(super) struct RowGroup {
     /// Its position in the file as that was written, to which its encrypted modules are bound.
     pub(super) ordinal: i64,
+    /// Where it claims that its chunks lie, all together.
+    pub(super) bytes: ClaimedRange,
     pub(super) rows: Option<i64>,
     pub(super) chunks: Vec<Chunk>,
 }
@@ -105,7 +107,10 @@ impl Outline {
 
 fn row_group(reader: &mut Reader, field: Field, index: usize) -> Result<RowGroup> {
     const COLUMNS: i16 = 1;
+    const FILE_OFFSET: i16 = 5;
+    const TOTAL_COMPRESSED_SIZE: i16 = 6;
     const ORDINAL: i16 = 7;
+    let mut bytes = ClaimedRange::default();
     let mut ordinal = index as i64;
     let mut rows = None;
     let mut chunks = Vec::new();
@@ -121,11 +126,19 @@ fn row_group(reader: &mut Reader, field: Field, index: usize) -> Result<RowGroup
             rows = Some(reader.read_integer(field)?);
             Ok(())
         }
+        FILE_OFFSET if field.kind == Kind::I64 => {
+            bytes.offset = Some(reader.read_integer(field)?);
+            Ok(())
+        }
+        TOTAL_COMPRESSED_SIZE if field.kind == Kind::I64 => {
+            bytes.len = Some(reader.read_integer(field)?);
+            Ok(())
+        }
         ORDINAL if field.kind == Kind::I16 => {
             ordinal = reader.read_integer(field)?;
             Ok(())
         }
         _ => reader.skip(field),
     })?;
-    Ok(RowGroup { ordinal, rows, chunks })
+    Ok(RowGroup { ordinal, bytes, rows, chunks })
 }

@@ -147,3 +147,15 @@ fn a_retriever_that_fails_is_asked_again() {
     is_down.store(false, Ordering::Relaxed);
     try_scan(&file, &only("salary")).unwrap();
 }
+
+#[test]
+fn a_range_of_bytes_has_the_same_row_groups_whichever_keys_there_are() {
+    let layout = indexed(100).set_max_row_group_row_count(Some(100));
+    let written = Encrypted::new(&staff(400), layout, by_column(FooterMode::Encrypted));
+    let group = written.metadata.row_group(2);
+    let middle = (group.file_offset().unwrap() + group.compressed_size() / 2) as u64;
+    for keys in [all_keys(), footer_key()] {
+        let rows = read(&written.bytes, &keys, &only("id").byte_range(middle..middle + 1)).unwrap();
+        assert_eq!(ids(&rows), Vec::from_iter(200..300));
+    }
+}

@@ -1,14 +1,14 @@
 //! The pages of an encrypted file are jumped over like any others.
 
-use pagehop::{ScanOptions, SkipReason};
+use pagehop::{RequiredSchema, ScanOptions, SkipReason};
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::properties::WriterVersion;
 
 use super::*;
-use crate::support::matching;
 use crate::support::oracle::{assert_same, keep};
 use crate::support::recording::{Recorded, record_with};
 use crate::support::store::{Simulated, scan_in};
+use crate::support::{collect_batches, ids, matching};
 
 /// The data pages of a leaf that were read whole. No byte of the others may have been read beyond `allowance`.
 fn pages_read(scan: &Recorded, file: &Encrypted, leaf: usize, allowance: u64) -> Vec<usize> {
@@ -99,6 +99,21 @@ async fn a_store_is_asked_for_little_more_than_the_wanted_pages() {
     assert_same(&found, &rows.slice(17_001, 1), "");
     assert_eq!(metrics.pages_read, 3);
     assert!(metrics.bytes_read < file.bytes.len() as u64 / 10, "{}", metrics.bytes_read);
+}
+
+#[test]
+fn takes_reversed_scans_and_required_schemas_decrypt_too() {
+    let written = Encrypted::new(&staff(1000), indexed(100), by_column(FooterMode::Encrypted));
+    let file = open(&written.bytes, &all_keys()).unwrap();
+    let taken = collect_batches(&mut file.take([900, 5], &ScanOptions::new()).unwrap()).unwrap();
+    assert_eq!(taken.iter().flat_map(ids).collect::<Vec<_>>(), [900, 5]);
+
+    let (last, _) = try_scan(&file, &ScanOptions::new().reverse().limit(1)).unwrap();
+    assert_same(&last, &staff(1000).slice(999, 1), "");
+
+    let schema = RequiredSchema::new(staff(1).schema());
+    let (found, _) = try_scan(&file, &matching("salary = 4200").required_schema(schema)).unwrap();
+    assert_eq!(ids(&found), [420]);
 }
 
 #[test]
