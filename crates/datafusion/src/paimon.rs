@@ -80,6 +80,7 @@ impl TableProvider for PaimonTable {
             storage: self.storage.clone(),
             location: self.location.to_string(),
             statistics: Statistics::new_unknown(&self.schema).with_num_rows(row_count(&splits)),
+            is_indexed: false,
             splits: splits.into_iter().map(ScanSplit::Table).collect(),
         };
         scan::execution_plan(request, plan, config)

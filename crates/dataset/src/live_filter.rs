@@ -79,3 +79,10 @@ pub struct Steering {
     /// Whether the last row comes first.
     pub is_reversed: bool,
 }
+
+impl Steering {
+    /// Whether a plan can tell from which files a limit is going to take its rows.
+    pub fn lets_limit_be_planned(&self) -> bool {
+        self.live_filter.is_none() && !self.is_reversed
+    }
+}

@@ -65,6 +65,12 @@ impl Query {
         });
     }
 
+    /// What the files and merges of a scan may go by: no limit, if `steering` decides which rows count towards it.
+    #[must_use]
+    pub fn under(&self, steering: &Steering) -> Self {
+        Self { limit: self.limit.filter(|_| steering.lets_limit_be_planned()), ..self.clone() }
+    }
+
     /// The query of a planned split, with what its reader may add: a filter, a limit and distrust of indexes.
     #[must_use]
     pub fn narrowed_by(&self, added: &Self) -> Self {
@@ -97,7 +103,7 @@ impl ScanOptions {
     }
 
     /// The columns that a single file is to be read as, if not its own.
-    pub fn view(&self) -> Option<&RequiredSchema> {
+    pub fn file_schema(&self) -> Option<&RequiredSchema> {
         self.required_schema.as_ref()
     }
 

@@ -8,8 +8,8 @@ use arrow_schema::SchemaRef;
 use futures::{StreamExt, TryStreamExt, stream};
 use pagehop_base::{Budget, Result};
 use pagehop_dataset::{
-    Batches, Host, Meter, Rows, ScanContext, ScanOptions, Task, batches, count_rows, limited, metered_task,
-    pack, task,
+    Batches, Host, Meter, Query, Rows, ScanContext, ScanOptions, Task, batches, count_rows, limited,
+    metered_task, pack, task,
 };
 use pagehop_paimon_format::{Snapshot, TableSchema};
 use pagehop_storage::{Account, Files, Location, Storage};
@@ -105,10 +105,10 @@ impl Table {
     ///
     /// Rows come in no promised order. With one thread or a limit, the order is the same every time.
     pub fn scan(&self, options: &ScanOptions) -> Result<Batches> {
-        let (bound, budget) = self.bind(options)?;
-        let schema = bound.arrow.clone();
-        let limit = bound.query.limit;
         let steering = options.steering().clone();
+        let (bound, budget) = self.bind_query(options, &options.query().under(&steering))?;
+        let schema = bound.arrow.clone();
+        let limit = options.query().limit;
         Ok(self.start(schema, budget, options.host(), limit, move |table, context| async move {
             let context = context.steered_by(&steering);
             let plan = Plan::new(&table, &context.files, &Pruner::new(&bound)).await?;
@@ -163,9 +163,13 @@ impl Table {
 
     /// Checks the options against the table's schema.
     pub(crate) fn bind(&self, options: &ScanOptions) -> Result<(Arc<BoundQuery>, Budget)> {
+        self.bind_query(options, options.query())
+    }
+
+    fn bind_query(&self, options: &ScanOptions, query: &Query) -> Result<(Arc<BoundQuery>, Budget)> {
         let budget = options.budget()?;
         options.refuse_positions("table").at(&self.0.root)?;
-        let bound = BoundQuery::new(&self.0.schema, options.query()).at(&self.0.root)?;
+        let bound = BoundQuery::new(&self.0.schema, query).at(&self.0.root)?;
         Ok((Arc::new(bound), budget))
     }
 

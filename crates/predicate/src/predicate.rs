@@ -1,6 +1,5 @@
 //! Predicates as users write them, and how they print as SQL.
 
-use std::cmp::Ordering;
 use std::{fmt, ops};
 
 use arrow_array::Array;
@@ -141,7 +140,8 @@ pub enum Comparison {
 
 impl Comparison {
     /// Whether it is true of two values in this order.
-    pub(crate) fn holds(self, order: Ordering) -> bool {
+    #[cfg(feature = "sql")]
+    pub(crate) fn holds(self, order: std::cmp::Ordering) -> bool {
         match self {
             Self::Eq => order.is_eq(),
             Self::NotEq => order.is_ne(),

@@ -68,7 +68,7 @@ pub(crate) struct Stage {
     pub(crate) filter: Filter<usize>,
     /// The scan's columns that it tests.
     pub(crate) columns: Vec<usize>,
-    /// If it is one. Its leaves are then the `columns`, in their order.
+    /// Set if the stage is a row filter, whose leaves are the `columns` in their order.
     pub(crate) callback: Option<Callback>,
 }
 

@@ -69,10 +69,15 @@ impl Scan {
         self
     }
 
-    /// With `is_reversed`, the last row comes first.
+    /// With `is_reversed`, the last row comes first. `tightening` is asked before each window.
     #[must_use]
     pub fn steered(self, is_reversed: bool, tightening: Option<Tightening>) -> Self {
         Self { is_reversed, tightening, ..self }
+    }
+
+    /// Whether the last row comes first.
+    pub fn is_reversed(&self) -> bool {
+        self.is_reversed
     }
 
     /// Whether it may be tightened, or goes backwards. Either way it is likely to want few of its rows.

@@ -33,7 +33,7 @@ pub struct ParquetFile {
 impl ParquetFile {
     /// The schema of the batches that a scan with these options gives.
     pub fn schema(&self, options: &ScanOptions) -> Result<SchemaRef> {
-        match options.view() {
+        match options.file_schema() {
             Some(required) => Ok(self.shape(required, options)?.0),
             None => Ok(self.new_scan(options, None)?.schema().clone()),
         }
@@ -77,7 +77,7 @@ impl ParquetFile {
     }
 
     pub(crate) fn start(&self, options: &ScanOptions) -> Result<(SchemaRef, Meter, Rows)> {
-        if let Some(required) = options.view() {
+        if let Some(required) = options.file_schema() {
             return self.start_shaped(required, options);
         }
         let account = Arc::new(Account::default());
@@ -117,7 +117,7 @@ impl ParquetFile {
     #[doc(hidden)]
     pub fn explain_task(&self, options: &ScanOptions) -> Task<Vec<RowGroupExplanation>> {
         let file = self.file.clone();
-        let scan = match options.view() {
+        let scan = match options.file_schema() {
             Some(required) => self
                 .shape(required, options)
                 .map(|(_, shaped)| file.scan_to_explain(shaped, options.query().limit)),

@@ -124,6 +124,7 @@ impl TableProvider for ParquetFolder {
         let plan = ScanPlan {
             storage: self.storage.clone(),
             location: self.location.clone(),
+            is_indexed: matching.files().iter().all(DatasetFile::is_indexed),
             splits: splits.into_iter().map(ScanSplit::Dataset).collect(),
             statistics: self.statistics.clone().with_num_rows(statistics::row_count(matching.files())),
         };

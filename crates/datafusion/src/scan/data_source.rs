@@ -35,6 +35,7 @@ pub(super) struct PagehopDataSource {
     /// The schema after the request's projection.
     pub(super) output_schema: SchemaRef,
     pub(super) storage: Storage,
+    pub(super) is_indexed: bool,
     pub(super) partitions: Arc<[Vec<ScanSplit>]>,
     /// Filters that the optimiser handed over after the splits were planned.
     pub(super) added_filters: Vec<Predicate>,
@@ -56,6 +57,7 @@ impl PagehopDataSource {
             request,
             output_schema: Arc::new(output_schema),
             storage: plan.storage,
+            is_indexed: plan.is_indexed,
             partitions: partitions.into(),
             added_filters: Vec::new(),
             hints: Vec::new(),

@@ -47,6 +47,8 @@ pub(crate) struct ScanPlan {
     /// Where the table is, for `EXPLAIN`.
     pub(crate) location: String,
     pub(crate) splits: Vec<ScanSplit>,
+    /// Whether all files are known to have offset indexes, without which reading one backwards is slow.
+    pub(crate) is_indexed: bool,
     /// Of the splits, in all of the table's columns.
     pub(crate) statistics: Statistics,
 }

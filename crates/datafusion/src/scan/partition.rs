@@ -132,7 +132,7 @@ impl PartitionReader {
         if let Some(rows) = self.rows_until_limit {
             options = options.limit(rows as u64);
         }
-        if self.is_reversed {
+        if self.is_reversed && self.source.is_indexed {
             options = options.reverse();
         }
         for filter in &self.source.added_filters {

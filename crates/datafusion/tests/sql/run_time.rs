@@ -51,7 +51,8 @@ async fn a_join_filter_that_would_drop_little_is_not_applied() {
     twins.add("keys", batch([("k", integers((0..1000).filter(|key| key % 10 != 5)))]));
     let run = twins.agree("SELECT count(note) FROM t JOIN keys ON scattered % 1000 = k").await;
     assert!(run.plan_text().contains("hash_lookup"), "{}", run.plan_text());
-    assert_eq!(run.count("rows_dropped_by_joins"), 0);
+    // A short batch at the end of a window is tested all the same.
+    assert!(run.count("rows_dropped_by_joins") < ROWS as usize / 200, "{}", run.plan_text());
 }
 
 #[tokio::test]

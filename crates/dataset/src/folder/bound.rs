@@ -58,6 +58,7 @@ impl BoundQuery {
             has_file_names: query.file_names.is_some(),
             has_row_numbers: query.row_numbers.is_some(),
             filter: BoundFilter::new(query.filter.as_ref(), &domain_of)?,
+            uuids: schema.uuids.clone(),
             types: query.types,
             use_indexes: query.use_indexes,
         };

@@ -113,8 +113,8 @@ impl FolderDataset {
         options.refuse_positions("dataset")?;
         let budget = options.budget()?;
         let files = Files::new(&self.0.storage, Arc::new(self.0.opening.hand_over()));
-        let is_reversed = options.steering().is_reversed;
-        let scan = prepare::prepare(&self.0, files, options.query(), budget, is_reversed).await?;
+        let planned_limit = options.query().limit.filter(|_| options.steering().lets_limit_be_planned());
+        let scan = prepare::prepare(&self.0, files, options.query(), budget, planned_limit).await?;
         Ok(scan.under(options.host(), options.steering()))
     }
 }

@@ -21,19 +21,19 @@ use super::unite::{DatasetSchema, United, Uniter};
 use super::walk::{Found, Walk};
 use crate::{Projection, Query, ScanContext};
 
+/// With a `planned_limit`, only the first files that have so many rows are kept.
 pub(super) async fn prepare(
     dataset: &Shared,
     files: Files,
     query: &Query,
     budget: Budget,
-    is_reversed: bool,
+    planned_limit: Option<u64>,
 ) -> Result<FolderScan> {
     let preparer = Preparer { dataset, files: &files, query, budget };
     let types = PartitionTypes::new(Arc::new(dataset.options.given_types()), text_type(query.types));
     let mut walk = Walk::new(dataset, &files, &budget, query.filter.as_ref(), types)?;
     loop {
-        // In reverse, a limit takes its rows from the last files.
-        let chosen = match query.limit.filter(|_| !is_reversed) {
+        let chosen = match planned_limit {
             None => preparer.all_files(&mut walk).await?,
             Some(limit) => preparer.first_files(&mut walk, limit).await?,
         };

@@ -1,6 +1,7 @@
 //! Reading a single file as if it had the schema that an engine requires.
 
 use std::collections::HashMap;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, UInt32Array};
@@ -32,8 +33,12 @@ pub struct RequiredSchema {
     defaults: HashMap<String, ArrayRef>,
 }
 
+// Options may cross `catch_unwind`, and arrays never change.
+impl UnwindSafe for RequiredSchema {}
+impl RefUnwindSafe for RequiredSchema {}
+
 impl RequiredSchema {
-    /// Batches get exactly these fields. They also decide the types of strings and the unit of INT96.
+    /// Batches get exactly these fields. They also decide the types of strings and the units of INT96.
     pub fn new(schema: SchemaRef) -> Self {
         Self {
             schema,
@@ -71,27 +76,28 @@ impl RequiredSchema {
         rows: RowSelection,
     ) -> Result<(SchemaRef, ShapedFile)> {
         let schema = Arc::new(DatasetSchema::fixed(&self.schema, &PartitionTypes::fixed(&[], &[])));
+        let chooses_int96_units = query.types.int96_unit.is_none();
         let types = self.stored_types(query.types);
         let query = Arc::new(BoundQuery::new(&schema, &Query { types, ..query.clone() })?);
-        let mapping = RequiredMapping::new(self, query.clone(), &*file)?;
+        let mapping = RequiredMapping::new(self, query.clone(), &*file, chooses_int96_units)?;
         Ok((query.output().clone(), query.shaper.shape(file, Arc::new(mapping), rows)?))
     }
 
     /// The types to ask the file for, so that little has to be converted.
+    ///
+    /// INT96 counts as seconds, which widen to any unit. Each such field is then read in its required one.
     fn stored_types(&self, asked: ArrowTypes) -> ArrowTypes {
         let mut strings = None;
-        let mut int96_unit: Option<TimeUnit> = None;
         for field in self.schema.flattened_fields() {
             match field.data_type() {
                 DataType::Utf8 | DataType::Binary => strings = strings.or(Some(Strings::Utf8)),
                 DataType::Utf8View | DataType::BinaryView => strings = strings.or(Some(Strings::View)),
-                DataType::Timestamp(unit, _) => int96_unit = int96_unit.max(Some(*unit)),
                 _ => {}
             }
         }
         ArrowTypes {
             strings: strings.unwrap_or(asked.strings),
-            int96_unit: asked.int96_unit.or(int96_unit),
+            int96_unit: asked.int96_unit.or(Some(TimeUnit::Second)),
             ..asked
         }
     }
@@ -101,6 +107,7 @@ struct RequiredMapping {
     query: Arc<BoundQuery>,
     matching: Matching,
     file_name: String,
+    chooses_int96_units: bool,
     /// By the name of each required column.
     origins: HashMap<String, Origin>,
     /// One row each. To the shaper they are partition values.
@@ -115,8 +122,23 @@ enum Origin {
     Missing,
 }
 
+/// What to read of a stored column.
+#[derive(Default)]
+struct Reads {
+    paths: Vec<Column>,
+    /// The required unit of the timestamps at or below some of them.
+    timestamps: Vec<(Column, TimeUnit)>,
+    /// Why fields cannot be read. It matters only if they are asked for.
+    faults: Vec<Error>,
+}
+
 impl RequiredMapping {
-    fn new(required: &RequiredSchema, query: Arc<BoundQuery>, file: &dyn FormatFile) -> Result<Self> {
+    fn new(
+        required: &RequiredSchema,
+        query: Arc<BoundQuery>,
+        file: &dyn FormatFile,
+        chooses_int96_units: bool,
+    ) -> Result<Self> {
         let matching = required.matching;
         let wanted = required.schema.fields();
         let stored = file.close().schema(query.types())?.fields().clone();
@@ -147,7 +169,14 @@ impl RequiredMapping {
             };
             origins.insert(field.name().clone(), origin);
         }
-        Ok(Self { query, matching, file_name: file.name().to_owned(), origins, defaults })
+        Ok(Self {
+            query,
+            matching,
+            file_name: file.name().to_owned(),
+            chooses_int96_units,
+            origins,
+            defaults,
+        })
     }
 
     fn source(&self, column: &ReturnedColumn) -> Result<ColumnSource> {
@@ -161,57 +190,71 @@ impl RequiredMapping {
         };
         // The file may have other names for a map's key and value, so maps are narrowed after their conversion.
         let target = column.narrowed(Maps::KeptWhole).data_type().clone();
-        let mut paths = Vec::new();
-        self.add_paths(stored.data_type(), &target, col(stored.name()), &mut paths)
-            .map_err(|error| error.in_column(name))?;
+        let mut reads = Reads::default();
+        self.add_paths(stored.data_type(), &target, col(stored.name()), &mut reads);
+        if let Some(fault) = reads.faults.pop() {
+            return Err(fault.in_column(name));
+        }
         if !fits(stored.data_type(), &target, self.matching) {
             let cause = format!("the file has {}, which does not widen to {target}", stored.data_type());
             return Err(Error::invalid(cause).in_column(name));
         }
         let narrowed = column.narrowed(Maps::Narrowed).data_type().clone();
-        Ok(ColumnSource::Stored { paths, conversion: through(vec![target, narrowed], self.matching) })
+        Ok(ColumnSource::Stored {
+            paths: reads.paths,
+            conversion: through(vec![target, narrowed], self.matching),
+        })
     }
 
     /// Adds what to read of the `stored` field at `path`. It stops at maps.
-    fn add_paths(
-        &self,
-        stored: &DataType,
-        wanted: &DataType,
-        path: Column,
-        paths: &mut Vec<Column>,
-    ) -> Result<()> {
+    fn add_paths(&self, stored: &DataType, wanted: &DataType, path: Column, reads: &mut Reads) {
         if let (Some(stored), Some(wanted)) = (list_element(stored), list_element(wanted)) {
-            return self.add_paths(stored.data_type(), wanted.data_type(), path, paths);
+            return self.add_paths(stored.data_type(), wanted.data_type(), path, reads);
+        }
+        if let (DataType::Map(stored, _), DataType::Map(wanted, _)) = (stored, wanted) {
+            // A map is read whole, so all timestamps in it take the finest of their units.
+            let mut within = Reads::default();
+            for (stored, wanted) in parts_of_entry(stored).iter().zip(parts_of_entry(wanted)) {
+                self.add_paths(stored.data_type(), wanted.data_type(), path.clone(), &mut within);
+            }
+            reads.faults.append(&mut within.faults);
+            if let Some(finest) = within.timestamps.into_iter().map(|(_, unit)| unit).max() {
+                reads.timestamps.push((path.clone(), finest));
+            }
+            reads.paths.push(path);
+            return;
         }
         let (DataType::Struct(stored), DataType::Struct(wanted)) = (stored, wanted) else {
-            paths.push(path);
-            return Ok(());
+            if let Some(unit) = timestamp_unit(wanted) {
+                reads.timestamps.push((path.clone(), unit));
+            }
+            reads.paths.push(path);
+            return;
         };
-        let count_before = paths.len();
+        let count_before = reads.paths.len();
         for (found, field) in self.matching.find(stored, wanted).into_iter().zip(wanted) {
             match found {
-                Some(found) if found.is_ambiguous => return Err(ambiguous(field.name())),
+                Some(found) if found.is_ambiguous => reads.faults.push(ambiguous(field.name())),
                 Some(found) => {
                     let child = &stored[found.position];
                     self.add_paths(
                         child.data_type(),
                         field.data_type(),
                         path.clone().field(child.name()),
-                        paths,
-                    )?;
+                        reads,
+                    );
                 }
                 None if field.is_nullable() => {}
-                None => return Err(lacks(field.name())),
+                None => reads.faults.push(lacks(field.name())),
             }
         }
         // Only a stored leaf tells where the struct is null, and how long the lists around it are.
-        if paths.len() == count_before {
-            paths.push(match stored.first() {
+        if reads.paths.len() == count_before {
+            reads.paths.push(match stored.first() {
                 Some(first) => path.field(first.name()),
                 None => path,
             });
         }
-        Ok(())
     }
 
     /// `None` if the column has to be converted before it is tested, which also tells what is wrong with it.
@@ -240,6 +283,22 @@ impl RequiredMapping {
         let has_same_unit = duration_unit(stored.data_type()) == duration_unit(wanted.data_type());
         (has_same_unit && fits(stored.data_type(), wanted.data_type(), self.matching))
             .then_some(TestedColumn::Stored(path))
+    }
+}
+
+/// A map's key and value.
+fn parts_of_entry(entries: &Field) -> &[FieldRef] {
+    match entries.data_type() {
+        DataType::Struct(parts) => parts,
+        _ => &[],
+    }
+}
+
+fn timestamp_unit(data_type: &DataType) -> Option<TimeUnit> {
+    match data_type {
+        DataType::Timestamp(unit, _) => Some(*unit),
+        DataType::Dictionary(_, values) => timestamp_unit(values),
+        _ => None,
     }
 }
 
@@ -290,6 +349,19 @@ impl SchemaMapping for RequiredMapping {
             Origin::Default(_) | Origin::Ambiguous => TestedColumn::Converted,
             Origin::Missing => TestedColumn::Missing,
         }
+    }
+
+    fn int96_units(&self) -> Result<HashMap<Column, TimeUnit>> {
+        if !self.chooses_int96_units {
+            return Ok(HashMap::new());
+        }
+        let mut reads = Reads::default();
+        for field in &self.query.schema.fields {
+            if let Origin::Stored(stored) = &self.origins[field.name()] {
+                self.add_paths(stored.data_type(), field.data_type(), col(stored.name()), &mut reads);
+            }
+        }
+        Ok(reads.timestamps.into_iter().collect())
     }
 
     fn file_name(&self) -> &str {

@@ -232,6 +232,11 @@ impl DatasetFile {
         Some(self.planned.content?.rows)
     }
 
+    /// Whether its footer was read, and shows offset indexes.
+    pub fn is_indexed(&self) -> bool {
+        self.planned.footer.as_ref().is_some_and(|footer| footer.layout.is_indexed)
+    }
+
     /// What its path or footer claims of an integer, decimal, date, time or timestamp column: that its values,
     /// unscaled or in ticks of the dataset's type, lie in this range. The ends need not occur.
     pub fn integer_bounds(&self, column: &Column) -> Option<RangeInclusive<i128>> {

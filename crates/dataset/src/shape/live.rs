@@ -86,6 +86,7 @@ pub(super) fn keep_passing(
 fn bind(predicate: &Predicate, shape: &Shape) -> Result<BoundFilter> {
     let returned = &shape.schema.fields()[..shape.mapped_columns()];
     BoundFilter::new(Some(predicate), &|column| match find(returned, column) {
+        Some(_) if shape.uuids.contains(column) => Ok(Domain::Uuid),
         Some(field) => Ok(Domain::of(field.data_type())),
         None => Err(Error::invalid(format!("the scan does not return a column {column}"))),
     })

@@ -20,6 +20,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_schema::SchemaRef;
 use pagehop_base::{ArrowTypes, Result};
+use pagehop_predicate::Column;
 use pagehop_row_ranges::RowSelection;
 
 pub use self::file::{ShapedBatches, ShapedFile, ShapedRows};
@@ -39,6 +40,8 @@ pub struct Shape {
     pub has_row_numbers: bool,
     /// What rows must pass.
     pub filter: BoundFilter,
+    /// The columns and fields that hold UUIDs, which their Arrow type does not tell a live filter.
+    pub uuids: Vec<Column>,
     /// The types to ask a format for, before any conversion.
     pub types: ArrowTypes,
     /// Whether to believe statistics and indexes.

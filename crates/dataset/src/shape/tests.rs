@@ -164,6 +164,7 @@ fn shaper(filter: &Predicate) -> Shaper {
         has_row_numbers: false,
         filter: BoundFilter::new(Some(filter), &|_| Ok(Domain::Exact { scale: 0 })).unwrap(),
         types: ArrowTypes::default(),
+        uuids: Vec::new(),
         use_indexes: true,
     })
 }

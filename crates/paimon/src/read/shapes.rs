@@ -136,6 +136,7 @@ impl Shapes {
             has_file_names: query.file_names.is_some(),
             has_row_numbers: query.row_numbers.is_some(),
             filter: filter.clone(),
+            uuids: Vec::new(),
             types: stored_types(query.types.strings),
             use_indexes: query.use_indexes,
         }
@@ -155,6 +156,7 @@ impl Shapes {
             has_file_names: false,
             has_row_numbers,
             filter: BoundFilter::default(),
+            uuids: Vec::new(),
             types: stored_types(strings),
             use_indexes: self.bound.query.use_indexes,
         })

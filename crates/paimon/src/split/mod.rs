@@ -81,7 +81,7 @@ impl Split {
     pub fn read(&self, storage: &Storage, options: &ScanOptions) -> Result<Batches> {
         let budget = options.budget()?;
         let query = self.scan.query.narrowed_by(options.query());
-        let bound = Arc::new(BoundQuery::new(&self.scan.schema, &query)?);
+        let bound = Arc::new(BoundQuery::new(&self.scan.schema, &query.under(options.steering()))?);
         let context = ScanContext::new(Files::new(storage, Arc::default()), budget, query.limit)
             .hosted_by(options.host())
             .steered_by(options.steering());

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use arrow_array::Array;
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, i256};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, TimeUnit};
 use pagehop_base::{Error, Result};
 
 use super::TestedArray;
@@ -38,8 +38,13 @@ fn compare_values(left: &dyn Array, comparison: Comparison, right: &dyn Array) -
             _ => {}
         }
     }
-    let left_domain = Domain::of(left.data_type());
-    let right_domain = Domain::of(right.data_type());
+    let (left_domain, right_domain) = match (tick_of(left.data_type()), tick_of(right.data_type())) {
+        // Beside a number a duration is its count of ticks, but beside another it is a length of time.
+        (Some(left), Some(right)) => {
+            (Domain::of(&Timestamp(left, None)), Domain::of(&Timestamp(right, None)))
+        }
+        _ => (Domain::of(left.data_type()), Domain::of(right.data_type())),
+    };
     Some(match (left_domain, right_domain) {
         (Domain::Bytes, _) => compare_slices(&strings(left)?, comparison, &strings(right)?),
         (Domain::Float, _) | (_, Domain::Float) => {
@@ -52,6 +57,15 @@ fn compare_values(left: &dyn Array, comparison: Comparison, right: &dyn Array) -
             compare_slices(&left, comparison, &right)
         }
     })
+}
+
+/// The unit of a duration.
+fn tick_of(data_type: &DataType) -> Option<TimeUnit> {
+    match data_type {
+        DataType::Duration(unit) => Some(*unit),
+        DataType::Dictionary(_, values) => tick_of(values),
+        _ => None,
+    }
 }
 
 /// Values of the domain `own`, in a unit that counts those of `other` exactly too.
@@ -106,7 +120,10 @@ fn test_pairs<T>(left: &[T], right: &[T], passes: impl Fn(&T, &T) -> bool) -> Bo
 
 type Tuples = HashSet<Vec<Key>>;
 
-/// For each choice of columns that rows with nulls have had values in, those parts of the tuples.
+/// Each takes as much memory as the tuples do. Four columns have no more patterns of nulls than this.
+const MAX_NULL_PATTERNS: usize = 16;
+
+/// For `NOT IN` on rows with nulls: by the columns that are not null, the tuples cut down to those columns.
 #[derive(Debug, Default)]
 pub(super) struct TupleIndex(Mutex<HashMap<Vec<bool>, Tuples>>);
 
@@ -145,15 +162,15 @@ impl TupleIndex {
 
     /// Whether a tuple has these `values` in the `chosen` columns.
     fn has_in_part(&self, tuples: &Tuples, chosen: &[bool], values: &[Key]) -> bool {
-        let part_of = |tuple: &Vec<Key>| {
-            tuple
-                .iter()
-                .zip(chosen)
-                .filter(|(_, is_chosen)| **is_chosen)
-                .map(|(key, _)| key.clone())
-                .collect()
-        };
         let mut parts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        parts.entry(chosen.to_vec()).or_insert_with(|| tuples.iter().map(part_of).collect()).contains(values)
+        if parts.len() >= MAX_NULL_PATTERNS && !parts.contains_key(chosen) {
+            return tuples.iter().any(|tuple| part_of(tuple, chosen).eq(values));
+        }
+        let cut_down = || tuples.iter().map(|tuple| part_of(tuple, chosen).cloned().collect()).collect();
+        parts.entry(chosen.to_vec()).or_insert_with(cut_down).contains(values)
     }
+}
+
+fn part_of<'a>(tuple: &'a [Key], chosen: &[bool]) -> impl Iterator<Item = &'a Key> {
+    tuple.iter().zip(chosen).filter(|(_, is_chosen)| **is_chosen).map(|(key, _)| key)
 }

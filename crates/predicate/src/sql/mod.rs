@@ -149,7 +149,7 @@ impl Parser<'_> {
         } else if self.accept("ILIKE") {
             operand.like(self.pattern()?, true)
         } else {
-            Err(self.unexpected("a comparison, IS, IN, BETWEEN or LIKE"))
+            Err(self.unexpected("a comparison, IS, IN, BETWEEN, LIKE or ILIKE"))
         }
     }
 
@@ -221,7 +221,10 @@ impl Parser<'_> {
     fn operand(&mut self) -> Result<Operand> {
         match self.optional_literal()? {
             Some(literal) => Ok(Operand::Literal(literal)),
-            None => Ok(Operand::Column(self.column()?)),
+            None if matches!(self.peek().kind, Kind::Word | Kind::QuotedName(_)) => {
+                Ok(Operand::Column(self.column()?))
+            }
+            None => Err(self.unexpected("a column or a literal")),
         }
     }
 
@@ -242,7 +245,7 @@ impl Parser<'_> {
         let name = match &token.kind {
             Kind::Word => token.text.to_owned(),
             Kind::QuotedName(name) => name.clone(),
-            _ => return Err(self.unexpected("a column or a literal")),
+            _ => return Err(self.unexpected("a column")),
         };
         self.position += 1;
         Ok(name)

@@ -8,12 +8,12 @@
 //! 3. *Done.* Only its windows keep the plan alive. The last to go counts what was skipped.
 
 mod chunk;
-mod cutting;
 mod forecast;
 mod group;
 mod metrics;
 mod pruning;
 mod saving;
+mod window_cutter;
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -24,17 +24,18 @@ use pagehop_base::{Fetched, Result, SkipReason};
 use pagehop_row_ranges::{GroupRow, Mask, RowRanges};
 
 pub(crate) use self::chunk::{ChunkPlan, Rejection};
-use self::cutting::Cutting;
 pub use self::forecast::{Columns, Forecast, SequentialChunk};
 pub(crate) use self::group::GroupPlan;
 use self::metrics::claimed_pages;
 use self::pruning::Pruning;
+use self::window_cutter::WindowCutter;
 use crate::Scan;
 
 /// About how much memory the indexes of row groups that are planned ahead may take.
 const LOOKAHEAD_BYTES: u64 = 4 << 20;
 /// A scan that may be tightened or goes backwards starts with a window of about so many rows, since its consumer
-/// may want no more. Each window is twice as long as the last, up to the usual length.
+/// may want no more. Each window is twice as long as the last, up to the usual length. The `engine` benchmark
+/// counts the pages that a top-k then reads.
 const FIRST_STEERED_WINDOW_ROWS: u64 = 4096;
 
 /// Consecutive rows of one row group: the unit of work. Windows may be read on different threads.
@@ -80,7 +81,7 @@ pub struct Planner {
     prunings: VecDeque<Pruning>,
     /// How many bytes of later row groups' indexes to ask for together with this one's.
     lookahead: u64,
-    cutting: Option<Cutting>,
+    cutting: Option<WindowCutter>,
     max_window_rows: u64,
     /// What is left of the limit after the rows that are certain to be returned.
     limit: u64,
@@ -126,7 +127,7 @@ impl Planner {
             }
             self.cutting = None;
             let Some(group) = ready!(self.next_group(fetched))? else { return Poll::Ready(Ok(None)) };
-            self.cutting = Some(Cutting::new(group));
+            self.cutting = Some(WindowCutter::new(group));
         }
     }
 

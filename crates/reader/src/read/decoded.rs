@@ -46,7 +46,7 @@ impl DecodedArrays {
         Self { columns, batches: VecDeque::new(), bytes_left: scan.budget().batch_bytes() }
     }
 
-    /// Takes in what a later callback was shown. If that was other rows, they are the fewer, and replace these.
+    /// Adds the arrays of a later callback. If it was shown fewer rows, its arrays replace the earlier ones.
     pub(super) fn add(&mut self, later: Self) {
         let is_alike =
             |(own, other): (&DecodedBatch, &DecodedBatch)| own.first == other.first && own.rows == other.rows;

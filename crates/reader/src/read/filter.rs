@@ -19,6 +19,7 @@ use crate::plan::GroupPlan;
 /// What testing a row costs beyond its bytes, in bytes.
 const ROW_COST: f64 = 0.5;
 /// About how many bytes are decompressed and tested in a nanosecond, which relates a callback's time to them.
+/// This and the next are not tuned: they only order stages whose costs differ severalfold.
 const BYTES_PER_NANOSECOND: f64 = 1.0;
 /// Until a callback has been timed, it is taken to be dear enough to run after tests of numbers.
 const UNTIMED_NANOSECONDS_PER_ROW: f64 = 10.0;

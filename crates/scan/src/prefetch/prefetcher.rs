@@ -84,6 +84,7 @@ pub(crate) struct Prefetcher {
     /// What was last requested for a window, which has its dictionaries and the pages that reach into the next.
     latest_requests: Vec<Request>,
     filter_first: FilterFirst,
+    is_reversed: bool,
 }
 
 impl Prefetcher {
@@ -101,6 +102,7 @@ impl Prefetcher {
             group: None,
             latest_requests: Vec::new(),
             filter_first: FilterFirst::default(),
+            is_reversed: scan.is_reversed(),
         }
     }
 
@@ -244,12 +246,14 @@ impl Prefetcher {
     }
 
     /// If `window` is the first of its row group: sets up reading ahead in the chunks that have no page plan,
-    /// and gives the first bytes of each.
+    /// and gives the first bytes of each. In reverse, every window reads those chunks from their start.
     fn enter_group(&mut self, window: &Window, saving: u64) -> Vec<Range<u64>> {
-        if self.group.as_ref().is_some_and(|(group, _)| *group == window.row_group()) {
+        let is_same_group = self.group.as_ref().is_some_and(|(group, _)| *group == window.row_group());
+        if !is_same_group {
+            self.filter_first.enter_group(saving);
+        } else if !self.is_reversed {
             return Vec::new();
         }
-        self.filter_first.enter_group(saving);
         let filters_first = FilterFirst::pays_for_sequential_chunks(saving);
         let mut read_aheads = ReadAhead::all(window.sequential_chunks(), self.max_round_bytes);
         let mut first_reads = Vec::new();

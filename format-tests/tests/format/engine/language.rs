@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use arrow_array::{
-    ArrayRef, Date32Array, Decimal128Array, Float32Array, Int32Array, StringArray, TimestampSecondArray,
+    ArrayRef, Date32Array, Decimal128Array, DurationMillisecondArray, DurationSecondArray, Float32Array,
+    Int32Array, StringArray, TimestampSecondArray,
 };
 use pagehop::{Comparison, Literal, Predicate, ScanOptions, col};
 
@@ -92,4 +93,25 @@ fn a_long_list_of_tuples_skips_pages() {
     let found = record(&paged_file(6000, 6000), &options);
     assert_eq!(ids(&found.rows), Vec::from_iter(2000..2500));
     assert_eq!(found.metrics.pages_read, 3);
+}
+
+#[test]
+fn durations_in_different_units_compare_as_lengths_of_time() {
+    let seconds: ArrayRef = Arc::new(DurationSecondArray::from(vec![2, 1]));
+    let millis: ArrayRef = Arc::new(DurationMillisecondArray::from(vec![1000, 1000]));
+    let file = write(&with_ids(2, [("s", seconds), ("ms", millis)]), pages_of(2));
+    assert_eq!(ids(&scan(&file, &matching("s > ms")).0), [0]);
+}
+
+#[test]
+fn not_in_is_right_for_every_pattern_of_nulls_in_many_columns() {
+    let names = ["a", "b", "c", "d", "e", "f"];
+    // A row's bits say which columns are null. The others hold 1, but for `f` in the second half.
+    let column = |bit: usize| {
+        let value = |row: usize| (row >> bit & 1 == 0).then_some(if bit == 5 && row >= 64 { 0 } else { 1 });
+        (names[bit], Arc::new(Int32Array::from_iter((0..128).map(value))) as ArrayRef)
+    };
+    let file = write(&with_ids(128, std::array::from_fn::<_, 6, _>(column)), pages_of(128));
+    let listed = Predicate::InTuples(names.map(col).to_vec(), vec![vec![1.into(); 6]]);
+    assert_eq!(ids(&scan(&file, &ScanOptions::new().filter(!listed)).0), Vec::from_iter(64..96));
 }

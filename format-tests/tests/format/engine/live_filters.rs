@@ -1,15 +1,23 @@
 //! Tightening a running scan, and scanning in reverse.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Int64Array, StringArray};
+use arrow_array::{ArrayRef, FixedSizeBinaryArray, Int64Array, StringArray};
+use arrow_schema::{DataType, Field, Schema};
 use futures::TryStreamExt;
-use pagehop::{Batches, Dataset, LiveFilter, ParquetFile, ScanOptions, SkipReason, Storage, Strings, col};
+use pagehop::{
+    Batches, Dataset, DatasetOptions, LiveFilter, ParquetFile, RequiredSchema, ScanOptions, SkipReason,
+    Storage, Strings, col,
+};
+use parquet::file::properties::EnabledStatistics;
 
 use super::paged_file;
 use crate::support::recording::record;
-use crate::support::store::Simulated;
-use crate::support::{assert_mentions, collect_batches, ids, on_disk, open, pages_of, with_ids, write};
+use crate::support::store::{Simulated, scan_in};
+use crate::support::{
+    assert_mentions, bulky, collect_batches, ids, on_disk, open, pages_of, with_ids, write,
+};
 
 /// The 10 greatest ids, found as an engine would: each batch raises the bound.
 fn top_ten(batches: &mut Batches, live: &LiveFilter) -> Vec<i64> {
@@ -107,4 +115,40 @@ fn in_reverse_batches_of_wide_rows_keep_to_the_budget() {
     for batch in batches {
         assert!(ids(&batch).iter().filter(|id| *id % 7 == 0).count() <= 2);
     }
+}
+
+#[test]
+fn a_limit_counts_only_the_rows_that_pass_the_live_filter() {
+    let files = [on_disk(&paged_file(1000, 1000)), on_disk(&paged_file(2000, 1000))];
+    let paths = files.iter().map(|file| file.path());
+    let dataset = Dataset::open_in(&Storage::default(), paths, &DatasetOptions::new()).wait().unwrap();
+    let live = LiveFilter::new();
+    live.replace(col("id").gt(1500));
+    let batches =
+        collect_batches(&mut dataset.scan(&ScanOptions::new().limit(2).live_filter(&live)).unwrap());
+    assert_eq!(ids(&batches.unwrap()[0]), [1501, 1502]);
+}
+
+#[test]
+fn a_live_filter_reads_the_text_of_a_uuid_as_a_filter_does() {
+    let uuids = FixedSizeBinaryArray::try_from_iter([[0_u8; 16], [0x11; 16]].into_iter()).unwrap();
+    let file = write(&with_ids(2, [("u", Arc::new(uuids) as ArrayRef)]), pages_of(1));
+    let extension = HashMap::from([("ARROW:extension:name".to_owned(), "arrow.uuid".to_owned())]);
+    let uuid = Field::new("u", DataType::FixedSizeBinary(16), true).with_metadata(extension);
+    let schema = Arc::new(Schema::new(vec![Field::new("id", DataType::Int64, true), uuid]));
+    let live = LiveFilter::new();
+    live.tighten(col("u").eq("11111111-1111-1111-1111-111111111111"));
+    let options = ScanOptions::new().required_schema(RequiredSchema::new(schema)).live_filter(&live);
+    assert_eq!(ids(&record(&file, &options).rows), [1]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn in_reverse_a_remote_file_without_indexes_takes_few_requests() {
+    let properties =
+        pages_of(100).set_offset_index_disabled(true).set_statistics_enabled(EnabledStatistics::Chunk);
+    let store = Simulated::new(&write(&bulky(30_000, 1), properties));
+    let (rows, metrics) =
+        scan_in(&Storage::new(store.options()), "file", &ScanOptions::new().reverse()).await.unwrap();
+    assert_eq!(ids(&rows), Vec::from_iter((0..30_000).rev()));
+    assert!(metrics.requests < 30, "{}", metrics.requests);
 }

@@ -165,3 +165,9 @@ async fn a_scan_that_waits_for_a_store_is_cancelled_at_once() {
     assert_eq!(stream.try_next().await.unwrap_err().kind(), ErrorKind::Cancelled);
     assert_eq!(started.elapsed(), Duration::from_millis(300));
 }
+
+#[test]
+fn options_may_still_cross_catch_unwind() {
+    let options = ScanOptions::new().cancel_token(&CancelToken::new());
+    assert!(std::panic::catch_unwind(|| options.clone()).is_ok());
+}

@@ -14,6 +14,7 @@ use arrow_schema::{DataType, Field, Schema, TimeUnit};
 use bytes::Bytes;
 use pagehop::{RequiredSchema, RowFilter, ScanOptions};
 
+use crate::support::craft::plain;
 use crate::support::recording::record;
 use crate::support::{assert_mentions, int32_column, matching, open, pages_of, try_scan, write};
 
@@ -132,4 +133,17 @@ fn what_would_lose_or_invent_values_is_an_error() {
     let one = required([field("a", DataType::Int32, 1)]);
     assert_mentions(error(&twins, one.clone().ignoring_case()), "several of the file's fields match");
     assert_mentions(error(&twins, one.by_field_id()), "the file has no field ids");
+}
+
+#[test]
+fn int96_is_read_in_the_unit_that_its_own_field_requires() {
+    let nanos_of_day = 1500_i64.to_le_bytes();
+    let last_day_of_9999 = 5_373_484_i32.to_le_bytes();
+    let file = plain("int96 v", &[&[&nanos_of_day[..], &last_day_of_9999].concat()]);
+    let schema = required([
+        Field::new("v", DataType::Timestamp(TimeUnit::Microsecond, Some("+00:00".into())), true),
+        Field::new("later", DataType::Timestamp(TimeUnit::Nanosecond, None), true),
+    ]);
+    let options = matching("v > '9999-12-31'").required_schema(schema);
+    assert_eq!(only_row(&try_scan(&open(&file), &options).unwrap().0), ["9999-12-31T00:00:00.000001Z", ""]);
 }

@@ -202,6 +202,9 @@ impl Case {
                 let live = pagehop::LiveFilter::new();
                 live.tighten(filter);
                 options = options.live_filter(&live).reverse();
+                let passing = truths.iter().filter(|truth| **truth == Some(true)).count();
+                let (first, _) = drain(self.table.scan(&options.clone().limit(3))).unwrap();
+                assert_eq!(first.num_rows(), passing.min(3), "{context}");
             } else {
                 options = options.filter(filter);
             }

@@ -54,9 +54,7 @@ pub(super) fn merged_rows(reading: Reading, runs: Runs) -> Rows {
         } else {
             folded(reading, runs).await?
         };
-        Ok::<_, pagehop_base::Error>(rows.inspect(move |_| {
-            let _kept = &charge;
-        }))
+        Ok::<_, pagehop_base::Error>(charged(rows, charge))
     };
     stream::once(start).try_flatten().map(move |batch| batch.at(&folder)).boxed()
 }
@@ -89,6 +87,12 @@ fn with_open_files(reading: &Reading, count: usize) -> Reading {
     let mut context = reading.context.clone();
     context.budget.open_files = count.max(1);
     reading.within(context)
+}
+
+/// `rows`, which keep `charge` until they end or are dropped.
+fn charged(rows: Rows, charge: Charge) -> Rows {
+    let release = stream::once(async move { drop(charge) }).filter_map(async |()| None);
+    rows.chain(release).boxed()
 }
 
 /// Under a limit, steps start small and grow.

@@ -12,7 +12,7 @@ use super::{GroupPlan, Window};
 use crate::Binding;
 
 /// A row group that is being handed out.
-pub(super) struct Cutting {
+pub(super) struct WindowCutter {
     group: Arc<GroupPlan>,
     /// The rows that are in no window yet.
     uncut: Range<GroupRow>,
@@ -24,7 +24,7 @@ pub(super) struct Cutting {
     tightening: Option<(Arc<Binding>, Pruning)>,
 }
 
-impl Cutting {
+impl WindowCutter {
     pub(super) fn new(group: GroupPlan) -> Self {
         let uncut = group.selection.group();
         Self { group: Arc::new(group), uncut, tightened: None, possible: None, tightening: None }
