@@ -4,7 +4,7 @@ use std::io;
 use std::sync::{Mutex, PoisonError};
 
 use futures::channel::oneshot;
-use tokio::runtime::{Builder, Handle};
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
@@ -13,7 +13,8 @@ const MAX_THREADS: usize = 8;
 struct SharedRuntime {
     /// The process that started it. Threads do not survive a fork, so a child starts its own.
     process: u32,
-    handle: Handle,
+    /// The runtime and not just its handle, or a leak checker in the engine would report it as lost.
+    runtime: &'static Runtime,
 }
 
 /// The process's I/O runtime, started on first use.
@@ -21,18 +22,18 @@ pub(crate) fn shared() -> io::Result<Handle> {
     static RUNTIME: Mutex<Option<SharedRuntime>> = Mutex::new(None);
     let mut current = RUNTIME.lock().unwrap_or_else(PoisonError::into_inner);
     let process = std::process::id();
-    if let Some(runtime) = &*current
-        && runtime.process == process
+    if let Some(shared) = &*current
+        && shared.process == process
     {
-        return Ok(runtime.handle.clone());
+        return Ok(shared.runtime.handle().clone());
     }
     let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
     let runtime =
         Builder::new_multi_thread().worker_threads(threads).thread_name("pagehop-io").enable_all().build()?;
     // It is never dropped, since in a forked child that would wait for threads that are not there.
-    let handle = Box::leak(Box::new(runtime)).handle().clone();
-    *current = Some(SharedRuntime { process, handle: handle.clone() });
-    Ok(handle)
+    let runtime: &'static Runtime = Box::leak(Box::new(runtime));
+    *current = Some(SharedRuntime { process, runtime });
+    Ok(runtime.handle().clone())
 }
 
 /// Starts `work` now. Any executor may wait for the result, and dropping it stops the work.
