@@ -40,7 +40,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        stages: [datafusion benches, python install, demo, optimised, audit]
+        stages: [datafusion benches, python install, capi, demo, optimised, audit]
     steps:
       - uses: actions/checkout@v5
       - uses: ./.github/actions/tools
