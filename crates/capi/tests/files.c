@@ -73,6 +73,24 @@ TEST(columns_come_in_the_order_and_types_asked_for) {
     }
 }
 
+TEST(int96_timestamps_get_the_unit_asked_for) {
+    const char *formats[] = {"tss:", "tsm:", "tsu:", "tsn:"};
+    for (uint32_t index = 0; index < COUNT_OF(formats); index++) {
+        PagehopOptions *options = new_options();
+        OK(pagehop_options_set_columns(options, &COLUMN("micros_9"), 1));
+        OK(pagehop_options_set_int96_digits(options, 3 * index));
+        PagehopFile *file = open_file("past-tables/migrated_timestamps/expected/latest.parquet");
+        Started started = start_file(file, options);
+
+        struct ArrowSchema schema;
+        CHECK(started.stream.get_schema(&started.stream, &schema) == 0);
+        CHECK(strcmp(schema.children[0]->format, formats[index]) == 0);
+        schema.release(&schema);
+        started.stream.release(&started.stream);
+        pagehop_scan_free(started.scan);
+    }
+}
+
 TEST(without_columns_batches_have_only_a_length) {
     PagehopOptions *options = options_with(parse("status = 'returned'"));
     OK(pagehop_options_set_columns(options, NULL, 0));

@@ -52,6 +52,18 @@ TEST(little_memory_makes_small_batches) {
     CHECK(rows.batch_count > 10);
 }
 
+TEST(a_scan_needs_a_thread_and_an_open_file) {
+    PagehopFile *file = open_file(ORDERS_FILE);
+    PagehopOptions *options = new_options();
+    struct ArrowArrayStream stream;
+    OK(pagehop_options_set_open_files(options, 0));
+    INVALID(pagehop_file_scan(file, options, &stream, NULL), "open files");
+    OK(pagehop_options_set_threads(options, 0));
+    INVALID(pagehop_file_scan(file, options, &stream, NULL), "threads");
+    pagehop_options_free(options);
+    pagehop_file_free(file);
+}
+
 TEST(a_token_cancels_a_scan_that_has_begun) {
     PagehopCancelToken *token;
     OK(pagehop_cancel_token_new(&token));

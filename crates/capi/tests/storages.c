@@ -129,6 +129,39 @@ TEST(a_table_is_read_through_a_mounted_file_system) {
     await_release(&counts);
 }
 
+static atomic_int reads_under_way;
+
+static PagehopError *read_alone(
+    void *context, const char *path, uint64_t offset, uint8_t *buffer, size_t length) {
+    reads_under_way++;
+    // Time for another read to begin, if one may.
+    usleep(20000);
+    CHECK(reads_under_way == 1);
+    reads_under_way--;
+    return read_file(context, path, offset, buffer, length);
+}
+
+TEST(with_one_connection_reads_of_plain_paths_take_turns) {
+    Counts counts = {0};
+    PagehopFileSystem files = {sizeof files, &counts, count_release, stat_file, read_alone, list_folder};
+    PagehopStorageOptions *settings = new_storage_options();
+    OK(pagehop_storage_options_mount(settings, "", &files));
+    OK(pagehop_storage_options_set_connections(settings, 1));
+    PagehopStorage *storage = storage_with(settings);
+    PagehopTable *table;
+    OK(pagehop_table_open(storage, ORDERS_TABLE, NULL, &table));
+    pagehop_storage_free(storage);
+    PagehopOptions *options = new_options();
+    Started started;
+    OK(pagehop_table_scan(table, options, &started.stream, &started.scan));
+    pagehop_options_free(options);
+    pagehop_table_free(table);
+
+    CHECK_ROWS(finish(started), ORDER_COUNT, ORDER_ID_SUM);
+    CHECK(counts.amount > 0);
+    await_release(&counts);
+}
+
 TEST(a_file_systems_errors_keep_their_kind) {
     Counts counts = {0};
     PagehopStorage *storage = storage_with(mounted(&counts));
