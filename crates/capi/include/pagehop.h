@@ -41,6 +41,12 @@
 // depend on nothing but the value.
 #define PAGEHOP_FILTER_ON_DICTIONARY 1
 
+// The room that a retriever has for a key.
+#define PAGEHOP_MAX_KEY_LENGTH 32
+
+// Refuses whatever someone without keys could have forged, such as a file that is not encrypted.
+#define PAGEHOP_KEYS_REQUIRE_AUTHENTICATION 1
+
 // Ends scans from another thread, with `PAGEHOP_ERROR_CANCELLED`.
 typedef struct PagehopCancelToken PagehopCancelToken;
 
@@ -231,6 +237,27 @@ typedef struct {
     // may need it. For single files it may be NULL.
     PagehopError *(*list)(void *context, const char *folder, PagehopListing *listing);
 } PagehopFileSystem;
+
+// Writes a key of 16, 24 or 32 bytes to `key`, and sets `*key_length`, which stays 0 if it has no such key.
+// `column` is a leaf's path with dots, or NULL for the footer. `metadata` is what the writer stored to name the key.
+typedef PagehopError *(*PagehopRetrieveKey)(void *context,
+                                            const char *file,
+                                            const char *column,
+                                            PagehopBytes metadata,
+                                            uint8_t *key,
+                                            size_t *key_length);
+
+// The keys of files under Parquet's modular encryption.
+typedef struct {
+    size_t size;
+    void *context;
+    PagehopRelease release;
+    PagehopRetrieveKey retrieve;
+    // Any of `PAGEHOP_KEYS_*`.
+    uint64_t flags;
+    // If it is not empty, the AAD prefix that every encrypted file must have.
+    PagehopBytes aad_prefix;
+} PagehopKeys;
 
 // Receives warnings: of an unknown setting, say, or of a lost file that a table's options pass over.
 typedef struct {
@@ -775,6 +802,12 @@ PagehopError *pagehop_storage_options_mount(PagehopStorageOptions *options,
 //
 // Ownership: borrows. The listing lasts until `list` returns. Threads: exclusive.
 PagehopError *pagehop_listing_add(PagehopListing *listing, PagehopText name, bool is_folder, uint64_t length);
+
+// Gives the keys for all that is read through the storage. Its cache holds what they decrypt, so callers with
+// different rights need a storage each.
+//
+// Ownership: takes the keys' context. Threads: exclusive.
+PagehopError *pagehop_storage_options_set_keys(PagehopStorageOptions *options, const PagehopKeys *keys);
 
 // Sends the storage's warnings to `handler`. Without one they are dropped.
 //

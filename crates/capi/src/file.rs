@@ -44,8 +44,8 @@ pub unsafe extern "C" fn pagehop_file_open_source(
     call::create(out, || {
         // SAFETY: the header's rule for structs.
         let source = unsafe { EngineSource::adopt(source) }?;
-        required(storage, "`storage`")?;
-        ParquetFile::from_source(name.read("`name`")?, source).map(PagehopFile)
+        let keys = &required(storage, "`storage`")?.keys;
+        ParquetFile::from_source_with(name.read("`name`")?, source, keys, None).map(PagehopFile)
     })
 }
 

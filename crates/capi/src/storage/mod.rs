@@ -1,13 +1,14 @@
 //! Storages and their settings.
 
 mod file_system;
+mod keys;
 pub(crate) mod source;
 mod warnings;
 
 use std::mem::MaybeUninit;
 use std::time::Duration;
 
-use pagehop::{Result, Storage, StorageOptions};
+use pagehop::{Keys, Result, Storage, StorageOptions};
 
 use crate::arguments::{PagehopText, required};
 use crate::call;
@@ -17,12 +18,15 @@ use crate::error::PagehopError;
 #[derive(Default)]
 pub struct PagehopStorageOptions {
     settings: StorageOptions,
+    /// Apart from the settings, since a source needs them too.
+    keys: Keys,
 }
 
 /// The way to local files, object stores and the engine's file systems. It has the connections and the cache, so
 /// make one and keep it.
 pub struct PagehopStorage {
     pub(crate) storage: Storage,
+    pub(crate) keys: Keys,
 }
 
 fn change(
@@ -121,8 +125,8 @@ pub extern "C" fn pagehop_storage_new(
     call::create(out, || {
         let defaults = PagehopStorageOptions::default();
         let options = options.unwrap_or(&defaults);
-        let settings = options.settings.clone();
-        Ok(PagehopStorage { storage: Storage::new(settings) })
+        let settings = options.settings.clone().keys(options.keys.clone());
+        Ok(PagehopStorage { storage: Storage::new(settings), keys: options.keys.clone() })
     })
 }
 
