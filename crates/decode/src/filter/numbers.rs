@@ -18,6 +18,43 @@ use crate::cpu::Cpu;
 /// Up to this many edges, comparing every value with each in vectors beats looking values up.
 const MAX_COMPARED_EDGES: usize = 16;
 
+/// A longer list becomes a bitmap if that has no more bits than the greater of these. It then stays in the
+/// processor's cache, or takes no more memory than a hash set would.
+const MAX_BITMAP_BITS: u64 = 1 << 18;
+const MAX_BITMAP_BITS_PER_EDGE: u64 = 128;
+
+/// A type that values are compared in.
+trait Rank: Copy + Ord + Hash + Send + Sync + 'static {
+    /// How far it lies above `first`. If it lies below, the result reaches past the type's greatest value.
+    fn above(self, first: Self) -> u64;
+}
+
+macro_rules! narrow_ranks {
+    ($($integer:ty),+) => {$(
+        impl Rank for $integer {
+            #[inline(always)]
+            fn above(self, first: Self) -> u64 {
+                (self as u64).wrapping_sub(first as u64)
+            }
+        }
+    )+};
+}
+
+narrow_ranks!(i8, i16, i32, i64, u8, u16, u32, u64);
+
+impl Rank for i128 {
+    #[inline(always)]
+    fn above(self, first: Self) -> u64 {
+        self.wrapping_sub(first).try_into().unwrap_or(u64::MAX)
+    }
+}
+
+impl Rank for i256 {
+    fn above(self, first: Self) -> u64 {
+        self.wrapping_sub(first).to_i128().map_or(u64::MAX, |distance| distance.above(0))
+    }
+}
+
 pub(super) trait NumberTest: Send + Sync {
     /// Replaces `out` with one bit for each little-endian number in `values`.
     fn test(&self, cpu: Cpu, values: &[u8], out: &mut Mask);
@@ -50,8 +87,31 @@ struct Ranked<R, F, const WIDTH: usize> {
     rank: F,
     starts_inside: bool,
     edges: Vec<R>,
-    /// For a long list of single values: those that differ from `starts_inside`.
-    exceptions: Option<AHashSet<R>>,
+    exceptions: Exceptions<R>,
+}
+
+/// For many edges: the values whose membership differs from `starts_inside`.
+enum Exceptions<R> {
+    /// A bit for each value from the first edge to the last, as suits a join's keys.
+    Bitmap(Mask),
+    Listed(AHashSet<R>),
+    /// They are found among the edges.
+    Unlisted,
+}
+
+/// `None` unless the edges lie close together, and all exceptions between them.
+fn bitmap<R: Rank>(edges: &[R]) -> Option<Mask> {
+    let (spans, []) = edges.as_chunks() else { return None };
+    let first = *edges.first()?;
+    let last_bit = edges.last()?.above(first);
+    if last_bit > MAX_BITMAP_BITS.max(MAX_BITMAP_BITS_PER_EDGE * edges.len() as u64) {
+        return None;
+    }
+    let mut bitmap = Mask::filled(false, last_bit as usize + 1);
+    for [start, end] in spans {
+        bitmap.fill(start.above(first) as usize..end.above(first) as usize, true);
+    }
+    Some(bitmap)
 }
 
 /// `narrow` gives a key's rank if the type has it, and `rank` gives a stored value's.
@@ -61,33 +121,37 @@ fn ranked<R, const WIDTH: usize>(
     rank: impl Fn([u8; WIDTH]) -> R + Send + Sync + 'static,
 ) -> Box<dyn NumberTest>
 where
-    R: Copy + Ord + Hash + Send + Sync + 'static,
+    R: Rank,
 {
     let in_range = |key: &Key| if let Key::Int(key) = key { narrow(*key) } else { None };
     let edges: Vec<R> = set.edges().iter().filter_map(in_range).collect();
     // Every value of the type has passed the edges that are too low for it.
     let below_range = set.edges().iter().filter(|key| in_range(key).is_none() && **key < Key::int(0)).count();
     let starts_inside = set.starts_inside() ^ (below_range % 2 == 1);
-    let mut exceptions = None;
-    if edges.len() > MAX_COMPARED_EDGES
-        && starts_inside == set.starts_inside()
+    let exceptions = if edges.len() <= MAX_COMPARED_EDGES {
+        Exceptions::Unlisted
+    } else if let Some(bitmap) = bitmap(&edges) {
+        Exceptions::Bitmap(bitmap)
+    } else if starts_inside == set.starts_inside()
         && let Some(keys) = set.exceptions()
     {
-        exceptions = Some(keys.iter().filter_map(in_range).collect());
-    }
+        Exceptions::Listed(keys.iter().filter_map(in_range).collect())
+    } else {
+        Exceptions::Unlisted
+    };
     Box::new(Ranked { rank, starts_inside, edges, exceptions })
 }
 
 impl<R, F, const WIDTH: usize> NumberTest for Ranked<R, F, WIDTH>
 where
-    R: Copy + Ord + Hash + Send + Sync,
+    R: Rank,
     F: Fn([u8; WIDTH]) -> R + Send + Sync,
 {
     fn test(&self, cpu: Cpu, values: &[u8], out: &mut Mask) {
         let (values, _) = values.as_chunks::<WIDTH>();
         if self.edges.len() > MAX_COMPARED_EDGES {
             // Look-ups gain nothing from vectors, so one copy of them serves every SIMD level.
-            out.overwrite(values.len(), |words| mark_words(values, words, |value| self.look_up(*value)));
+            out.overwrite(values.len(), |words| self.look_up(values, words));
             return;
         }
         out.overwrite(values.len(), |words| {
@@ -106,15 +170,29 @@ where
     }
 }
 
-impl<R: Copy + Ord + Hash, F: Fn([u8; WIDTH]) -> R, const WIDTH: usize> Ranked<R, F, WIDTH> {
+impl<R: Rank, F: Fn([u8; WIDTH]) -> R, const WIDTH: usize> Ranked<R, F, WIDTH> {
+    fn look_up(&self, values: &[[u8; WIDTH]], words: &mut [u64]) {
+        match &self.exceptions {
+            Exceptions::Bitmap(bitmap) => {
+                let first = self.edges[0];
+                // The last edge is no exception, so its bit serves all values outside the bitmap.
+                let last_bit = bitmap.len() as u64 - 1;
+                let bits = bitmap.words();
+                self.mark(values, words, |rank| {
+                    let bit = rank.above(first).min(last_bit);
+                    bits[bit as usize / 64] >> (bit % 64) & 1 == 1
+                });
+            }
+            Exceptions::Listed(listed) => self.mark(values, words, |rank| listed.contains(&rank)),
+            Exceptions::Unlisted => {
+                self.mark(values, words, |rank| self.edges.partition_point(|edge| *edge <= rank) % 2 == 1);
+            }
+        }
+    }
+
     #[inline(always)]
-    fn look_up(&self, value: [u8; WIDTH]) -> bool {
-        let rank = (self.rank)(value);
-        let is_exception = match &self.exceptions {
-            Some(exceptions) => exceptions.contains(&rank),
-            None => self.edges.partition_point(|edge| *edge <= rank) % 2 == 1,
-        };
-        self.starts_inside ^ is_exception
+    fn mark(&self, values: &[[u8; WIDTH]], words: &mut [u64], is_exception: impl Fn(R) -> bool) {
+        mark_words(values, words, |value| self.starts_inside ^ is_exception((self.rank)(*value)));
     }
 
     /// Membership flips at each edge that a value reaches.
@@ -149,6 +227,23 @@ mod tests {
                 let test = number_test(&DataType::Int8, 1, &set);
                 test.test(Cpu::at_most(level), bytemuck::cast_slice(&values), &mut members);
                 assert_eq!(members, expected, "{level}, {set:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn long_lists_are_right_near_the_ends_of_the_type_whether_close_together_or_far_apart() {
+        for (first, step) in [(i64::MIN, 3), (-30, 3), (i64::MAX - 60, 3), (i64::MIN, 1 << 58)] {
+            let listed: Vec<i64> = (0..20).map(|number| first + number * step).collect();
+            let near = listed.iter().flat_map(|&value| [value.wrapping_sub(1), value, value + 1]);
+            let values: Vec<i64> = near.chain([i64::MIN, -1, 0, i64::MAX]).collect();
+            let set = set_of(listed.iter().map(|&value| Key::int(value)));
+            for set in [set.clone(), set.complement()] {
+                let expected: Mask = values.iter().map(|&value| set.contains(&Key::int(value))).collect();
+                let mut members = Mask::default();
+                let test = number_test(&DataType::Int64, 8, &set);
+                test.test(Cpu::at_most(SimdLevel::Portable), bytemuck::cast_slice(&values), &mut members);
+                assert_eq!(members, expected, "from {first} by {step}");
             }
         }
     }
