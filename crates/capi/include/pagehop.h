@@ -5,6 +5,7 @@
 // Errors     A function that returns a `PagehopError *` returns NULL on success. The caller frees an error. After
 //            one, a new handle is NULL and a new stream is released. No panic reaches the caller.
 // Arguments  They are borrowed for the call, and copied if they are needed later, unless "Ownership" says more.
+//            An output must not overlap another argument.
 //            NULL is an error, except for an array of no items, for a `_free` function, and where it is allowed
 //            by name. Text that is not UTF-8 is an error. An array must have as many items as its count says.
 // Handles    Each has a `_free` function. They may be freed in any order: what was made from one keeps what it needs.
@@ -268,6 +269,8 @@ typedef struct {
 } PagehopWarningHandler;
 
 // Which snapshot of a table to read. Set at most one of `snapshot_id`, `tag` and `as_of_millis`.
+//
+// A number that is 0 is not set, so with no tag it reads the latest snapshot.
 typedef struct {
     size_t size;
     // NULL for the main branch.
@@ -774,10 +777,12 @@ PagehopError *pagehop_storage_options_set_connections(PagehopStorageOptions *opt
 // Ownership: borrows. Threads: exclusive.
 PagehopError *pagehop_storage_options_set_timeout(PagehopStorageOptions *options, uint64_t millis);
 
-// How often to try again after a timeout or a store's temporary error; 8 times by default.
+// How often to try again after a timeout or a store's temporary error; 8 times by default, and after a timeout
+// at most 3.
 //
 // Ownership: borrows. Threads: exclusive.
-PagehopError *pagehop_storage_options_set_retries(PagehopStorageOptions *options, uint32_t count);
+PagehopError *pagehop_storage_options_set_retries(PagehopStorageOptions *options,
+                                                  uint32_t count);
 
 // Ownership: frees `options`. Their storages go on. Threads: exclusive.
 void pagehop_storage_options_free(PagehopStorageOptions *options);

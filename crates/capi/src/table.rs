@@ -17,6 +17,8 @@ use crate::storage::PagehopStorage;
 pub struct PagehopTable(pub(crate) Table);
 
 /// Which snapshot of a table to read. Set at most one of `snapshot_id`, `tag` and `as_of_millis`.
+///
+/// A number that is 0 is not set, so with no tag it reads the latest snapshot.
 #[repr(C)]
 pub struct PagehopRevision {
     size: usize,

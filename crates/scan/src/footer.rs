@@ -16,11 +16,12 @@ use crate::open_file::OpenFile;
 #[derive(Clone)]
 pub struct Footer(Arc<Shared>);
 
+/// The version of a file that was too new for its own to be known. As part of the `Stat`, it is stored with the bytes.
+const UNSETTLED: &str = "unsettled";
+
 struct Shared {
     content: Content,
     stat: Stat,
-    /// Whether the file was too new for its version to be known.
-    is_unsettled: bool,
 }
 
 enum Content {
@@ -40,7 +41,7 @@ impl Footer {
                 "the bytes are not the end of a Parquet file of that size, with its whole footer",
             ));
         }
-        Ok(Self(Arc::new(Shared { content: Content::Tail(tail), stat, is_unsettled: false })))
+        Ok(Self(Arc::new(Shared { content: Content::Tail(tail), stat })))
     }
 
     /// The bytes that [`from_bytes`](Self::from_bytes) takes. They are as in the file, so encrypted ones stay so.
@@ -72,16 +73,16 @@ impl Footer {
         } else {
             file.metadata.clone()
         };
-        Self(Arc::new(Shared {
-            content: Content::Decoded(metadata),
-            stat: file.object.stat().clone(),
-            is_unsettled: file.object.is_unsettled(),
-        }))
+        let mut stat = file.object.stat().clone();
+        if file.object.is_unsettled() {
+            stat.version = Some(UNSETTLED.to_owned());
+        }
+        Self(Arc::new(Shared { content: Content::Decoded(metadata), stat }))
     }
 
     /// Whether it belongs to the content that `object` has, as far as sizes and versions tell.
     pub(crate) fn describes(&self, object: &Object) -> bool {
-        if self.0.is_unsettled || self.0.stat.size != object.size() {
+        if self.0.stat.version.as_deref() == Some(UNSETTLED) || self.0.stat.size != object.size() {
             return false;
         }
         match (&self.0.stat.version, &object.stat().version) {

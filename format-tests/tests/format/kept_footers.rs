@@ -95,7 +95,10 @@ fn the_footer_of_a_file_too_new_for_a_version_is_not_believed() {
     fs::write(file.path(), counting_from(1000)).unwrap();
     let footer = ParquetFile::open(file.path()).unwrap().footer();
     fs::write(file.path(), counting_from(5000)).unwrap();
-    assert_eq!(scan_path(file.path(), &footer, &matching("v = 5234")).0, [234]);
+    let stored = Footer::from_bytes(footer.to_bytes(), footer.stat().clone()).unwrap();
+    for footer in [footer, stored] {
+        assert_eq!(scan_path(file.path(), &footer, &matching("v = 5234")).0, [234]);
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -97,7 +97,8 @@ pub extern "C" fn pagehop_storage_options_set_timeout(
     change(options, |settings| Ok(settings.timeout(Duration::from_millis(millis))))
 }
 
-/// How often to try again after a timeout or a store's temporary error; 8 times by default.
+/// How often to try again after a timeout or a store's temporary error; 8 times by default, and after a timeout
+/// at most 3.
 ///
 /// Ownership: borrows. Threads: exclusive.
 #[unsafe(no_mangle)]

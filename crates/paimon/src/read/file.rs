@@ -175,6 +175,9 @@ async fn open_data(file: &StoredFile, stored: &TableSchema, files: &Files) -> Re
     let is_avro =
         file.name.rsplit('.').next().is_some_and(|extension| extension.eq_ignore_ascii_case("avro"));
     let open = |location: Location| async move {
+        if is_avro && files.keys().requires_authentication() {
+            return Err(Error::invalid("authentication is required, and an Avro file is not encrypted"));
+        }
         if is_avro {
             let opened: Arc<dyn FormatFile> =
                 Arc::new(AvroFile::open(files, location, file.rows, stored).await?);

@@ -42,7 +42,9 @@ pub(crate) struct Reading {
 
 impl Reading {
     pub(crate) fn new(bound: Arc<BoundQuery>, schemas: Arc<FileSchemas>, context: ScanContext) -> Self {
-        let ignores_files = bound.schema.options().ignores_files();
+        // Whoever can alter a file can alter the table's options too, and so have the file dropped.
+        let ignores_files =
+            bound.schema.options().ignores_files() && !context.files.keys().requires_authentication();
         Self { shapes: Arc::new(Shapes::new(bound.clone(), schemas)), bound, context, ignores_files }
     }
 
