@@ -59,6 +59,8 @@ impl OpenFile {
             Some(metadata) => metadata,
             None => decode_footer(&object, footer.tail(), keys, account).await?,
         };
+        // Only a version shows that the indexes which came with the footer are this content's.
+        let object = if footer.stat().version.is_some() { object } else { object.uncached() };
         Ok(Self { object, metadata })
     }
 

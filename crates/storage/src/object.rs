@@ -112,6 +112,12 @@ impl Object {
         }
     }
 
+    /// The same content, of which nothing is taken from the cache or left there.
+    #[must_use]
+    pub fn uncached(self) -> Self {
+        Self { cache: None, ..self }
+    }
+
     /// The cache's entries for this content, if it can have any.
     pub fn cache(&self) -> Option<&FileCache> {
         self.cache.as_ref()

@@ -146,3 +146,16 @@ fn raw_bytes_must_hold_the_whole_footer_and_may_hold_the_indexes() {
     assert_eq!(ids(&scan.rows), [234]);
     assert_eq!(scan.metrics.requests, 2, "one page of each column");
 }
+
+#[test]
+fn a_wrong_footer_without_a_version_does_not_mislead_other_scans() {
+    let old = counting_from(1000);
+    let on_disk = on_disk(&counting_from(5000));
+    let storage = Storage::default();
+    let wrong = Footer::from_bytes(old.clone(), Stat { size: old.len() as u64, version: None }).unwrap();
+    let misled = ParquetFile::open_with_footer(&storage, on_disk.path(), &wrong).wait().unwrap();
+    try_scan(&misled, &matching("v = 1234")).unwrap();
+
+    let file = ParquetFile::open_in(&storage, on_disk.path()).wait().unwrap();
+    assert_eq!(ids(&try_scan(&file, &matching("v = 5234")).unwrap().0), [234]);
+}
