@@ -53,7 +53,7 @@ pub use live_filter::{Latest, LiveFilter, Steering};
 pub use measure::decoded_bytes;
 pub use options::{Query, ScanOptions};
 pub use parts::{LIKELY_EXPANSION, overlapped, read_parts};
-pub use projection::Projection;
+pub use projection::{Projection, field_at};
 pub use sequence::{FileTask, read_files};
 pub use shape::{
     ColumnSource, Conversion, SchemaMapping, Shape, ShapedBatches, ShapedFile, ShapedRows, Shaper,

@@ -108,6 +108,23 @@ impl<'a> Finder<'a> {
     }
 }
 
+/// The column or field that a predicate names. Of several with one name, it is the first.
+pub fn field_at<'a>(fields: &'a [FieldRef], column: &Column) -> Option<&'a FieldRef> {
+    let (name, below) = column.path().split_first()?;
+    within_structs(fields.iter().find(|field| field.name() == name)?, below)
+}
+
+/// The field that `names` lead to from `field`, through structs alone.
+pub(crate) fn within_structs<'a>(mut field: &'a FieldRef, names: &[String]) -> Option<&'a FieldRef> {
+    for name in names {
+        let DataType::Struct(children) = field.data_type() else {
+            return None;
+        };
+        (_, field) = children.find(name)?;
+    }
+    Some(field)
+}
+
 /// Follows the dotted names in `rest` down from `field`, whose own path is `column`.
 ///
 /// The names that Parquet gives the inner groups of lists and maps may be spelled out or not.

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use arrow_schema::{DataType, Fields, SchemaRef};
+use arrow_schema::SchemaRef;
 use pagehop_base::{ArrowTypes, Error, Result};
-use pagehop_dataset::{BoundFilter, Latest, LiveFilter, Query};
+use pagehop_dataset::{BoundFilter, Latest, LiveFilter, Query, field_at};
 use pagehop_predicate::{Column, Domain, Filter, Predicate, Test};
 use pagehop_reader::{Binding, FileMetadata, Request, Tightening};
 
@@ -57,9 +57,9 @@ fn bind_filter(
     };
     let tested = schema_of(file, &distinct_columns(predicate), types)?;
     let decoded_domain =
-        |column: &Column| match (file.domain(column, types)?, type_at(tested.fields(), column)) {
+        |column: &Column| match (file.domain(column, types)?, field_at(tested.fields(), column)) {
             (Domain::Uuid, _) => Ok(Domain::Uuid),
-            (stored, data_type) => Ok(data_type.map_or(stored, Domain::of)),
+            (stored, field) => Ok(field.map_or(stored, |field| Domain::of(field.data_type()))),
         };
     for condition in BoundFilter::new(Some(predicate), &decoded_domain)?.conditions() {
         if condition.needs_rows() {
@@ -81,14 +81,4 @@ fn schema_of(file: &FileMetadata, columns: &[Column], types: ArrowTypes) -> Resu
     let filter = &Filter::All(Vec::new());
     let request = Request { columns: Some(columns), filter, row_numbers: None, types, use_indexes: true };
     Ok(Binding::new(file, request)?.schema().clone())
-}
-
-fn type_at<'a>(fields: &'a Fields, column: &Column) -> Option<&'a DataType> {
-    let (name, below) = column.path().split_first()?;
-    let mut data_type = fields.find(name)?.1.data_type();
-    for name in below {
-        let DataType::Struct(children) = data_type else { return None };
-        data_type = children.find(name)?.1.data_type();
-    }
-    Some(data_type)
 }

@@ -10,6 +10,7 @@ use pagehop_predicate::{Column, Domain, Predicate};
 use super::partition::PartitionTypes;
 use super::prune::Pruner;
 use super::unite::DatasetSchema;
+use crate::projection::within_structs;
 use crate::{BoundFilter, Projection, Query, Shape, Shaper};
 
 /// What all files of one scan share.
@@ -113,17 +114,6 @@ impl DatasetSchema {
         }
         Ok(Domain::of(field.data_type()))
     }
-}
-
-/// The field that `names` lead to from `field`, through structs alone.
-pub(super) fn within_structs<'a>(mut field: &'a FieldRef, names: &[String]) -> Option<&'a FieldRef> {
-    for name in names {
-        let DataType::Struct(children) = field.data_type() else {
-            return None;
-        };
-        (_, field) = children.find(name)?;
-    }
-    Some(field)
 }
 
 /// The top-level columns in order of first mention, each with the paths into it.

@@ -9,12 +9,13 @@ use arrow_select::take::take;
 use pagehop_base::{Error, Result};
 use pagehop_predicate::{Column, Key, col};
 
-use super::bound::{BoundQuery, Maps, ReturnedColumn, within_structs};
+use super::bound::{BoundQuery, Maps, ReturnedColumn};
 use super::conform::{conform, fits};
 use super::matching::Matching;
 use super::partition::{Partition, typed_value};
 use super::prune::key_of;
 use super::widen::list_element;
+use crate::projection::within_structs;
 use crate::{BoundFilter, ColumnSource, Conversion, FormatFile, SchemaMapping, TestedColumn};
 
 pub(super) struct NameMapping {

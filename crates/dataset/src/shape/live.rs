@@ -3,15 +3,14 @@
 use std::sync::Arc;
 
 use arrow_array::{BooleanArray, RecordBatch};
-use arrow_schema::{DataType, FieldRef};
 use arrow_select::filter::filter_record_batch;
 use futures::StreamExt;
 use pagehop_base::{Error, Result, SharedMetrics, SkipReason};
-use pagehop_predicate::{Column, Domain, Evaluator, Predicate};
+use pagehop_predicate::{Domain, Evaluator, Predicate};
 
 use super::plan::{DividedFilter, SchemaPlan};
 use super::{SchemaMapping, Shape};
-use crate::{BoundFilter, FileBinding, FormatFile, Latest, LiveFilter, Rows};
+use crate::{BoundFilter, FileBinding, FormatFile, Latest, LiveFilter, Rows, field_at};
 
 /// One state of a live filter, divided for the files of one schema.
 pub(super) struct Tightened {
@@ -85,19 +84,9 @@ pub(super) fn keep_passing(
 
 fn bind(predicate: &Predicate, shape: &Shape) -> Result<BoundFilter> {
     let returned = &shape.schema.fields()[..shape.mapped_columns()];
-    BoundFilter::new(Some(predicate), &|column| match find(returned, column) {
+    BoundFilter::new(Some(predicate), &|column| match field_at(returned, column) {
         Some(_) if shape.uuids.contains(column) => Ok(Domain::Uuid),
         Some(field) => Ok(Domain::of(field.data_type())),
         None => Err(Error::invalid(format!("the scan does not return a column {column}"))),
     })
-}
-
-fn find<'a>(mut fields: &'a [FieldRef], column: &Column) -> Option<&'a FieldRef> {
-    let mut found = None;
-    for name in column.path() {
-        let field = fields.iter().find(|field| field.name() == name)?;
-        fields = if let DataType::Struct(children) = field.data_type() { children } else { &[] };
-        found = Some(field);
-    }
-    found
 }
