@@ -21,6 +21,8 @@ pub enum ErrorKind {
     Limit,
     /// The caller has cancelled the scan.
     Cancelled,
+    /// The changes that were asked for need a snapshot that the table no longer has.
+    Expired,
 }
 
 /// A failure, with its cause and as much of its place as is known. It prints as one line.

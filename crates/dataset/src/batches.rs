@@ -24,6 +24,12 @@ pub fn batch_of(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Resu
     RecordBatch::try_new_with_options(schema.clone(), columns, &options).map_err(Error::from_arrow)
 }
 
+/// `batch` in pieces of at most `max_rows`. An empty one gives none.
+pub fn slices(batch: RecordBatch, max_rows: usize) -> impl Iterator<Item = RecordBatch> + use<> {
+    let rows = batch.num_rows();
+    (0..rows).step_by(max_rows).map(move |start| batch.slice(start, max_rows.min(rows - start)))
+}
+
 /// Ends `rows` at `limit`, which drops all work behind them. It leaves out empty batches and counts the rows.
 pub fn limited(rows: Rows, limit: Option<u64>, metrics: SharedMetrics) -> Rows {
     struct Limited {

@@ -100,7 +100,7 @@ pub trait Packable: Sized {
     /// About how many stored bytes it covers.
     fn stored_bytes(&self) -> u64;
 
-    /// Its rows, if it is one whole file and so may be cut.
+    /// The rows that it would be cut by, if it may be cut.
     fn divisible_rows(&self) -> Option<u64>;
 
     /// One share of it. Asked only of a part that has [`divisible_rows`](Self::divisible_rows).

@@ -23,10 +23,11 @@ use std::task::{Context, Poll};
 use arrow_array::RecordBatch;
 use futures::future::{Either, select};
 use futures::task::AtomicWaker;
+use futures::{StreamExt, stream};
 use pagehop_base::{Budget, Charge, Result};
 
-use crate::Host;
 use crate::threads::Threads;
+use crate::{Host, Rows};
 
 /// Tasks that may be in the queue beyond one for each thread, so that a slow one does not stall the rest.
 const SPARE_TASKS: usize = 2;
@@ -119,7 +120,7 @@ impl<S: TaskSource, W: Worker<Task = S::Task>> Executor<S, W> {
     /// Starts as many workers as the budget has threads. With `consumer_works`, one of them runs when it is polled.
     pub fn start(
         source: S,
-        new_worker: impl Fn() -> W,
+        mut new_worker: impl FnMut() -> W,
         budget: &Budget,
         host: &Host,
         order: Order,
@@ -142,10 +143,10 @@ impl<S: TaskSource, W: Worker<Task = S::Task>> Executor<S, W> {
             has_room: Condvar::new(),
             has_news: AtomicWaker::new(),
         };
-        let new_runner = || Runner { worker: new_worker(), task: None };
+        let mut new_runner = || Runner { worker: new_worker(), task: None };
         let mut executor = Self {
             shared: Arc::new(shared),
-            consumer: consumer_works.then(new_runner),
+            consumer: consumer_works.then(&mut new_runner),
             threads: Threads::default(),
             host: host.clone(),
         };
@@ -153,6 +154,11 @@ impl<S: TaskSource, W: Worker<Task = S::Task>> Executor<S, W> {
             executor.threads.spawn(host, new_runner().run(executor.shared.clone()))?;
         }
         Ok(executor)
+    }
+
+    /// Its batches as a stream.
+    pub fn into_rows(mut self) -> Rows {
+        stream::poll_fn(move |context| self.poll_batch(context).map(Result::transpose)).boxed()
     }
 
     /// The next batch, or `None` at the end. It must not be polled again after an error.

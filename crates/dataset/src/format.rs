@@ -40,6 +40,11 @@ pub trait FormatFile: Any + Send + Sync {
     /// Where it can be cut.
     fn layout(&self) -> Layout;
 
+    /// Whether its bytes can be read only where they are, and with a key.
+    fn is_encrypted(&self) -> bool {
+        false
+    }
+
     /// A hash by which to tell that it was replaced.
     fn fingerprint(&self) -> u64;
 

@@ -37,7 +37,7 @@ mod task;
 mod threads;
 pub mod wire;
 
-pub use batches::{BatchStream, Batches, Meter, Rows, batch_of, batches, count_rows, limited};
+pub use batches::{BatchStream, Batches, Meter, Rows, batch_of, batches, count_rows, limited, slices};
 pub use cancel::CancelToken;
 pub use context::ScanContext;
 pub use cutting::{Layout, Packable, Share, pack};
@@ -52,9 +52,9 @@ pub use host::Host;
 pub use live_filter::{Latest, LiveFilter, Steering};
 pub use measure::decoded_bytes;
 pub use options::{Query, ScanOptions};
-pub use parts::{LIKELY_EXPANSION, overlapped, read_parts};
+pub use parts::{LIKELY_EXPANSION, SPLITS_PER_THREAD, overlapped, read_parts};
 pub use projection::{Projection, field_at};
-pub use sequence::{FileTask, read_files};
+pub use sequence::{FileTask, MIN_ROWS_FOR_THREADS, read_files};
 pub use shape::{
     ColumnSource, Conversion, SchemaMapping, Shape, ShapedBatches, ShapedFile, ShapedRows, Shaper,
     TestedColumn, tightened_rows,

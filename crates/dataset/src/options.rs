@@ -200,7 +200,7 @@ impl ScanOptions {
         self.filter(filter.into())
     }
 
-    /// Lets `filter` tighten the scan while it runs. Lookups and compactions do not heed it.
+    /// Lets `filter` tighten the scan while it runs. Lookups, compactions and changes do not heed it.
     pub fn live_filter(mut self, filter: &LiveFilter) -> Self {
         self.steering.live_filter = Some(filter.clone());
         self

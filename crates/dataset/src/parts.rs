@@ -11,7 +11,7 @@ use crate::sequence::MIN_ROWS_FOR_THREADS;
 use crate::{Executor, Order, Packable, Rows, ScanContext, TaskSource, Worker, pack};
 
 /// Each thread gets about this many splits, so that they end together.
-const SPLITS_PER_THREAD: u64 = 4;
+pub const SPLITS_PER_THREAD: u64 = 4;
 /// Smaller shares of a file spend too much of their time on its dictionaries.
 const MIN_SHARE_BYTES: u64 = 32 << 20;
 /// About how many times as large rows are when decoded as when stored.
@@ -106,9 +106,7 @@ fn read_splits<P: Send + 'static>(
     let mut budget = context.budget;
     budget.threads = workers;
     match Executor::start(Splits(splits.into_iter()), new_worker, &budget, &context.host, order, false) {
-        Ok(mut executor) => {
-            stream::poll_fn(move |context| executor.poll_batch(context).map(Result::transpose)).boxed()
-        }
+        Ok(executor) => executor.into_rows(),
         Err(error) => stream::iter([Err(error)]).boxed(),
     }
 }

@@ -19,7 +19,7 @@ use crate::{Rows, ScanContext, ShapedBatches};
 /// Opening a remote file takes up to three round trips, in which this many small ones may be decoded.
 const MAX_FILES_AHEAD: usize = 16;
 /// A file with fewer rows gets no threads of its own, since starting them would take longer than they save.
-pub(crate) const MIN_ROWS_FOR_THREADS: u64 = 200_000;
+pub const MIN_ROWS_FOR_THREADS: u64 = 200_000;
 
 /// Some rows of one file, and the way to read them.
 pub trait FileTask: Send + 'static {

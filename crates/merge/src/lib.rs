@@ -10,6 +10,15 @@
 //! Both follow the table's [`Rules`], which are its merge options, parsed once. For single keys, a [`KeySearch`]
 //! takes the place of the merger.
 //!
+//! Some jobs need more than one result of a key. For those the merger gives [every version](Merger::with_every_version),
+//! and the second step is one of these:
+//!
+//! | Step | Gives |
+//! |---|---|
+//! | [`Rewrite`] | A compaction's records and its changelog |
+//! | [`Sides`] | Each key's rows in two snapshots |
+//! | [`Trial`] | A key whose row would change if only some runs were compacted |
+//!
 //! ```
 //! use std::collections::BTreeMap;
 //! use std::sync::Arc;
@@ -47,7 +56,9 @@
 
 #![forbid(unsafe_code)]
 
+mod choice;
 mod error;
+mod every_version;
 mod fold;
 mod functions;
 mod identity;
@@ -57,7 +68,11 @@ mod order;
 mod record;
 mod rules;
 
+pub use every_version::{
+    ChangelogRules, Compacted, KeyResults, Rewrite, RewriteKind, RunSides, Sides, Trial, TrialRun, TwoSides,
+};
 pub use fold::Folded;
+pub use identity::{RowComparer, row_identities};
 pub use merger::{FoundVersion, KeyBatch, KeyBlock, KeySearch, Merger, SortKey, SortKeys, Step};
 pub use record::{Record, RowKind};
 pub use rules::Rules;

@@ -21,6 +21,19 @@ impl RowKind {
         matches!(self, Self::Insert | Self::UpdateAfter)
     }
 
+    /// All four, in the order of their codes.
+    pub const ALL: [Self; 4] = [Self::Insert, Self::UpdateBefore, Self::UpdateAfter, Self::Delete];
+
+    /// `+I`, `-U`, `+U` or `-D`.
+    pub fn symbol(self) -> &'static str {
+        match self {
+            Self::Insert => "+I",
+            Self::UpdateBefore => "-U",
+            Self::UpdateAfter => "+U",
+            Self::Delete => "-D",
+        }
+    }
+
     /// The kind of a `_VALUE_KIND` that is known to be valid.
     #[inline]
     pub(crate) fn from_checked(code: i8) -> Self {

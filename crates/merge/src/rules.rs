@@ -9,6 +9,7 @@ use pagehop_base::{Error, Result};
 
 use crate::error::SavedError;
 use crate::fold::{self, Aggregation, PartialUpdate};
+use crate::functions::ColumnFunction;
 use crate::options::{EngineName, MergeOptions};
 use crate::{Folded, Record};
 
@@ -119,10 +120,29 @@ impl Rules {
 
     /// Whether the record with the highest sequence number is its key's result, whatever the others are.
     pub fn highest_number_wins(&self) -> bool {
-        matches!(self.engine, Engine::Deduplicate)
-            && self.sequence_fields.is_empty()
-            && !self.is_lookup
-            && !self.ignore_delete
+        self.level_0_wins() && !self.is_lookup
+    }
+
+    /// Whether the result of a lookup is the newest record at level 0, whatever the higher levels hold.
+    pub fn level_0_wins(&self) -> bool {
+        matches!(self.engine, Engine::Deduplicate) && self.sequence_fields.is_empty() && !self.ignore_delete
+    }
+
+    /// Whether a key's records are ordered by some of their values, and not by their sequence numbers alone.
+    pub fn orders_by_values(&self) -> bool {
+        let has_groups =
+            matches!(&self.engine, Engine::PartialUpdate(Ok(engine)) if engine.has_sequence_groups());
+        has_groups || !self.sequence_fields.is_empty()
+    }
+
+    /// Whether `column` is folded by `sum` or `product`.
+    pub(crate) fn is_arithmetic(&self, column: &str) -> bool {
+        let function = match &self.engine {
+            Engine::PartialUpdate(Ok(engine)) => engine.function(column),
+            Engine::Aggregation(engine) => engine.function(column),
+            _ => None,
+        };
+        function.is_some_and(ColumnFunction::is_arithmetic)
     }
 
     /// The further columns that folding `wanted` needs: the ordering fields of sequence groups.

@@ -38,7 +38,10 @@ pub use pagehop_crypto::{KeyRequest, Keys};
 pub use pagehop_dataset::folder::{DatasetFile, DatasetOptions};
 pub use pagehop_dataset::{BatchStream, Batches, CancelToken, LiveFilter, RequiredSchema, ScanOptions, Task};
 #[cfg(feature = "paimon")]
-pub use pagehop_paimon::{DataFile, Found, KeyLookup, Retractions, Revision, Split, Table};
+pub use pagehop_paimon::{
+    ChangeLayout, ChangeMode, Changes, DataFile, Follower, Found, KeyLookup, Retractions, Revision, Split,
+    Table,
+};
 pub use pagehop_predicate::{Column, Comparison, Literal, Number, Predicate, PredicateError, RowFilter, col};
 pub use pagehop_row_ranges::Deletes;
 pub use pagehop_scan::{Footer, ParquetFile, bloom_filter};
@@ -48,6 +51,15 @@ pub use pagehop_storage::{Location, Source, Storage, StorageOptions};
 #[cfg(feature = "paimon")]
 pub use readable::Readable;
 pub use {arrow_array, arrow_schema, roaring};
+
+/// What planning and reading a compaction take and give.
+#[cfg(feature = "paimon")]
+pub mod compaction {
+    pub use pagehop_paimon::{
+        ColumnStatistics, Compaction, CompactionBatch, CompactionBatches, CompactionOptions, CompactionPart,
+        CompactionStream, FileIdentity, Reusable,
+    };
+}
 
 /// What an engine implements to bring its own object store.
 pub mod store {

@@ -51,7 +51,7 @@ fn to_values<T>(items: impl IntoIterator<Item = Option<T>>, to_value: fn(T) -> V
 }
 
 /// An array of type `to` with these values.
-pub(crate) fn array_of(values: &[Option<Value>], to: &DataType) -> Result<ArrayRef> {
+pub fn array_of(values: &[Option<Value>], to: &DataType) -> Result<ArrayRef> {
     macro_rules! integers {
         ($native:ty) => {
             integer_array::<$native>(values, to)?

@@ -41,7 +41,7 @@ use pagehop_base::{Error, Result};
 pub use avro::{AvroBlocks, read_avro_columns};
 pub use binary_row::BinaryRow;
 pub use bucket::{BucketFunction, BucketHash};
-pub use column::{repeat, values_of};
+pub use column::{array_of, repeat, values_of};
 pub use deletion_vector::read_deletion_vector;
 pub use evolve::evolve;
 pub use file_index::{FileIndex, IndexCheck};
@@ -51,10 +51,10 @@ pub use manifest::{
     DeletionEntry, ManifestEntry, ManifestMeta, read_index_manifest, read_listed_manifest, read_manifest,
     read_manifest_list,
 };
-pub use options::{RawOptions, TableOptions, is_side_branch};
+pub use options::{ChangelogProducer, RawOptions, RecordExpiry, TableOptions, is_side_branch};
 pub use partition::{PartitionFolders, partition_path};
 pub use schema::TableSchema;
 pub use snapshot::Snapshot;
 pub use stats::{NullCounts, Stats};
-pub use types::{Field, Type, TypeKind};
+pub use types::{FIELD_ID, Field, Type, TypeKind};
 pub use value::Value;

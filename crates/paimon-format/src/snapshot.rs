@@ -22,9 +22,13 @@ pub struct Snapshot {
     pub base_manifest_list_size: Option<u64>,
     /// The bytes in the delta list, where recorded.
     pub delta_manifest_list_size: Option<u64>,
+    /// The manifest list of the commit's changelog files, if it has any.
+    pub changelog_manifest_list: Option<String>,
+    /// The bytes in that list, where recorded.
+    pub changelog_manifest_list_size: Option<u64>,
     /// The list of all live index files, deletion vectors among them.
     pub index_manifest: Option<String>,
-    /// `APPEND`, `COMPACT` and so on. All are read the same way.
+    /// `APPEND`, `COMPACT` and so on. A scan reads them all in the same way.
     pub commit_kind: String,
     /// The time of the commit, since 1970.
     pub time_millis: i64,

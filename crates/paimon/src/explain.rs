@@ -10,7 +10,7 @@ use pagehop_reader::RowGroupExplanation;
 use pagehop_row_ranges::{FileRow, RowRanges};
 
 use crate::data_file::StoredFile;
-use crate::plan::Part;
+use crate::plan::{Part, Runs};
 use crate::read::{DataFileTask, Purpose, Reading, SequenceNumbers};
 use crate::{Pruned, Table};
 
@@ -52,7 +52,7 @@ impl Table {
             for part in parts {
                 match part {
                     Part::Plain { file, .. } => files.push(explain_plain(file, &reading).await?),
-                    Part::Merge(runs) => files.extend(explain_merge(&runs, &reading).await?),
+                    Part::Merge(merge) => files.extend(explain_merge(&merge.runs, &reading).await?),
                 }
             }
             Ok(TableExplanation { pruned, files })
@@ -65,7 +65,7 @@ async fn explain_plain(file: Arc<StoredFile>, reading: &Reading) -> Result<FileE
 }
 
 /// A merge passes over each file twice: for its keys, and then for the values of the records that count.
-async fn explain_merge(runs: &Vec<Vec<Arc<StoredFile>>>, reading: &Reading) -> Result<Vec<FileExplanation>> {
+async fn explain_merge(runs: &Runs, reading: &Reading) -> Result<Vec<FileExplanation>> {
     // The type of strings makes no difference to the pages.
     let strings = Strings::View;
     let has_sequence_numbers = SequenceNumbers::InOrder.must_be_read(reading, runs);

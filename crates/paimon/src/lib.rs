@@ -1,16 +1,19 @@
 //! Apache Paimon tables: from a folder to splits, and from a split to batches.
 //!
 //! ```text
-//!  Table     a schema and a snapshot, found by a Revision
-//!  query     columns and filter, bound to that schema
-//!  plan      manifests, pruned into parts: a file to read plainly, or runs to merge
-//!  Split     some parts, with all that a worker needs to read them
-//!  read      parts into batches
-//!  lookup    rows by their primary keys
-//!  verify    the metadata's claims against the data
+//!  Table       a schema and a snapshot, found by a Revision
+//!  query       columns and filter, bound to that schema
+//!  plan        manifests, pruned into parts: a file to read plainly, or runs to merge
+//!  Split       some parts, with all that a worker needs to read them
+//!  read        parts into batches
+//!  lookup      rows by their primary keys
+//!  changes     what differs between two snapshots, or what the commits between them stored
+//!  compaction  some files of a bucket, as the content of those that replace them
+//!  verify      the metadata's claims against the data
 //! ```
 #![forbid(unsafe_code)]
 
+mod changes;
 mod compaction;
 mod data_file;
 mod error;
@@ -27,8 +30,12 @@ mod split;
 mod table;
 mod verify;
 
-pub use compaction::Retractions;
-pub use data_file::DataFile;
+pub use changes::{ChangeLayout, ChangeMode, Changes, Follower};
+pub use compaction::{
+    Compaction, CompactionBatch, CompactionBatches, CompactionOptions, CompactionPart, CompactionStream,
+    Retractions, Reusable,
+};
+pub use data_file::{ColumnStatistics, DataFile, FileIdentity};
 pub use explain::{FileExplanation, TableExplanation};
 pub use history::{Revision, SnapshotSummary};
 pub use lookup::{Found, KeyLookup};

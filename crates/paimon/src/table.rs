@@ -14,6 +14,7 @@ use pagehop_dataset::{
 use pagehop_paimon_format::{Snapshot, TableSchema};
 use pagehop_storage::{Account, Files, Location, Storage};
 
+use crate::data_file::ListedBucket;
 use crate::error::ErrorLocation;
 use crate::folders::FolderSearch;
 use crate::history::{CONCURRENT_READS, History, branch_folder};
@@ -35,7 +36,9 @@ pub(crate) struct State {
     storage: Storage,
     pub(crate) root: Location,
     /// The folder of the schemas and snapshots, which for the main branch is the root.
-    branch: Location,
+    pub(crate) branch: Location,
+    /// What it was opened as.
+    pub(crate) revision: Revision,
     pub(crate) schema: Arc<TableSchema>,
     pub(crate) snapshot: Option<Snapshot>,
     pub(crate) search: Arc<FolderSearch>,
@@ -119,12 +122,15 @@ impl Table {
     /// Plans a scan as splits of about [`split_size`](ScanOptions::split_size). Each applies the limit
     /// to its own rows.
     pub fn plan(&self, options: &ScanOptions) -> Task<Vec<Split>> {
-        self.planned(options, async |reading, parts, _| {
+        self.planned(options, async |reading, mut parts, _| {
+            if reading.may_divide() {
+                parts.iter_mut().for_each(Part::allow_cutting);
+            }
             let BoundQuery { schema, query, .. } = &*reading.bound;
             let file_schemas = reading.shapes.file_schemas().clone();
             let scan = Arc::new(PlannedScan { schema: schema.clone(), file_schemas, query: query.clone() });
             let splits = pack(parts, query.split_size).into_iter();
-            Ok(splits.map(|parts| Split { scan: scan.clone(), parts }).collect())
+            Ok(splits.map(|parts| Split::of_rows(scan.clone(), parts)).collect())
         })
     }
 
@@ -144,13 +150,7 @@ impl Table {
     /// Every live data file, by partition and bucket, along with those that no read sees before a compaction.
     pub fn files(&self) -> Task<Vec<DataFile>> {
         let table = self.0.clone();
-        let bound = self.bind(&ScanOptions::new().column_paths([]));
-        task(async move {
-            let (bound, _) = bound?;
-            let pruner = Pruner { keeps_invisible: true, ..Pruner::new(&bound) };
-            let listing = Listing::new(&table, &table.files(Arc::default()), &pruner).await.at(&table.root)?;
-            Ok(listing.buckets.into_iter().flatten().map(|candidate| candidate.file).collect())
-        })
+        task(async move { table.data_files(&table.files(Arc::default())).await.at(&table.root) })
     }
 
     /// The snapshots that the branch has now, oldest first.
@@ -180,16 +180,38 @@ impl Table {
         then: impl FnOnce(Reading, Vec<Part>, Pruned) -> F + Send + 'static,
     ) -> Task<T> {
         let table = self.0.clone();
-        let bound = self.bind(options);
+        self.metered(options, async move |bound, context| {
+            let plan = Plan::new(&table, &context.files, &Pruner::new(&bound)).await?;
+            let reading = Reading::new(bound, Arc::new(plan.schemas), context);
+            then(reading, plan.parts, plan.pruned).await
+        })
+    }
+
+    /// A task that reads under `options`, and is counted as a scan is.
+    pub(crate) fn metered<T: 'static, F: Future<Output = Result<T>> + Send>(
+        &self,
+        options: &ScanOptions,
+        work: impl FnOnce(Arc<BoundQuery>, ScanContext) -> F + Send + 'static,
+    ) -> Task<T> {
+        self.metered_as(options, options.query(), work)
+    }
+
+    /// The same with another query than that of `options`.
+    pub(crate) fn metered_as<T: 'static, F: Future<Output = Result<T>> + Send>(
+        &self,
+        options: &ScanOptions,
+        query: &Query,
+        work: impl FnOnce(Arc<BoundQuery>, ScanContext) -> F + Send + 'static,
+    ) -> Task<T> {
+        let table = self.0.clone();
+        let bound = self.bind_query(options, query);
         let meter = Meter { host: options.host().for_new_scan(), ..Meter::default() };
         metered_task(meter.clone(), table.opening.clone(), async move {
             let (bound, budget) = bound?;
             let mut context = ScanContext::new(table.files(meter.account), budget, bound.query.limit);
             context.metrics = meter.metrics;
             context.host = meter.host;
-            let plan = Plan::new(&table, &context.files, &Pruner::new(&bound)).await.at(&table.root)?;
-            let reading = Reading::new(bound, Arc::new(plan.schemas), context);
-            then(reading, plan.parts, plan.pruned).await.at(&table.root)
+            work(bound, context).await.at(&table.root)
         })
     }
 
@@ -230,12 +252,52 @@ impl State {
         let root = files.absolute(location)?;
         let branch = branch_folder(&root, revision)?;
         let (schema, snapshot) = History { files: &files, folder: &branch }.resolve(revision).await?;
+        Self::new(&files, root, revision, Arc::new(schema), snapshot)
+    }
+
+    /// What `files` has counted so far is the cost of opening it.
+    pub(crate) fn new(
+        files: &Files,
+        root: Location,
+        revision: &Revision,
+        schema: Arc<TableSchema>,
+        snapshot: Option<Snapshot>,
+    ) -> Result<Self> {
         schema.options().check_supported()?;
-        let storage = files.storage().clone();
-        let opening = files.account().clone();
-        let schema = Arc::new(schema);
-        let search = Arc::new(FolderSearch::new(schema.clone()));
-        Ok(Self { storage, root, branch, schema, snapshot, search, lookups: KeptLookups::default(), opening })
+        Ok(Self {
+            storage: files.storage().clone(),
+            branch: branch_folder(&root, revision)?,
+            root,
+            revision: revision.clone(),
+            search: Arc::new(FolderSearch::new(schema.clone())),
+            schema,
+            snapshot,
+            lookups: KeptLookups::default(),
+            opening: files.account().clone(),
+        })
+    }
+
+    /// The same table in the same schema, at another snapshot.
+    pub(crate) fn at_snapshot(&self, snapshot: Option<Snapshot>) -> Self {
+        Self {
+            storage: self.storage.clone(),
+            root: self.root.clone(),
+            branch: self.branch.clone(),
+            revision: self.revision.clone(),
+            schema: self.schema.clone(),
+            snapshot,
+            search: self.search.clone(),
+            lookups: KeptLookups::default(),
+            opening: self.opening.clone(),
+        }
+    }
+
+    /// Every live data file, by partition and bucket.
+    pub(crate) async fn data_files(&self, files: &Files) -> Result<Vec<DataFile>> {
+        let bound = BoundQuery::new(&self.schema, ScanOptions::new().column_paths([]).query())?;
+        let pruner = Pruner { keeps_invisible: true, ..Pruner::new(&bound) };
+        let listing = Listing::with_entries(self, files, &pruner).await?;
+        Ok(ListedBucket::all_of(self, listing).iter().flat_map(ListedBucket::files).collect())
     }
 
     /// Whether both are one branch of one table, read in the same schema.

@@ -90,6 +90,10 @@ impl FormatFile for OpenFile {
         Layout { group_ends, is_indexed: self.metadata.is_indexed() }
     }
 
+    fn is_encrypted(&self) -> bool {
+        self.metadata.is_encrypted()
+    }
+
     fn fingerprint(&self) -> u64 {
         self.metadata.fingerprint()
     }

@@ -50,6 +50,10 @@ impl Aggregation {
         Ok(FoldedColumns { columns, outcomes })
     }
 
+    pub(crate) fn function(&self, column: &str) -> Option<&ColumnFunction> {
+        self.functions.get(column)
+    }
+
     fn outcome(&self, records_of_key: &[Record]) -> Outcome {
         let newest = records_of_key.last().expect("a key has at least one record");
         if self.replaces_row(newest) {

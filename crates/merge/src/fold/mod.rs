@@ -8,8 +8,9 @@ mod partial_update;
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions};
 use arrow_schema::{Fields, Schema, SchemaRef};
+use arrow_select::filter::filter_record_batch;
 use pagehop_base::{Error, Result};
 
 pub(crate) use self::aggregation::Aggregation;
@@ -28,6 +29,21 @@ pub struct Folded {
     pub kinds: Vec<RowKind>,
     /// The sequence number of each row.
     pub sequence_numbers: Vec<i64>,
+}
+
+impl Folded {
+    /// The same without the keys that have no live row.
+    pub fn without_retractions(mut self) -> Result<Self> {
+        if self.kinds.iter().all(|kind| kind.is_add()) {
+            return Ok(self);
+        }
+        let is_add = BooleanArray::from_iter(self.kinds.iter().map(|kind| Some(kind.is_add())));
+        let mut keeps = is_add.values().iter();
+        self.sequence_numbers.retain(|_| keeps.next() == Some(true));
+        self.kinds.retain(|kind| kind.is_add());
+        self.values = filter_record_batch(&self.values, &is_add).map_err(Error::from_arrow)?;
+        Ok(self)
+    }
 }
 
 /// What a key's result has besides its values.
@@ -61,13 +77,17 @@ pub(crate) fn fold(engine: &Engine, values: &RecordBatch, records: &[Record]) ->
             outcomes: records.iter().map(Outcome::of).collect(),
         },
     };
-    let schema = all_nullable(values.schema_ref());
-    let options = RecordBatchOptions::new().with_row_count(Some(outcomes.len()));
     Ok(Folded {
-        values: RecordBatch::try_new_with_options(schema, columns, &options).map_err(Error::from_arrow)?,
+        values: batch_of(all_nullable(values.schema_ref()), columns, outcomes.len())?,
         kinds: outcomes.iter().map(|outcome| outcome.kind).collect(),
         sequence_numbers: outcomes.iter().map(|outcome| outcome.sequence_number).collect(),
     })
+}
+
+/// A batch that may have rows and yet no columns.
+pub(crate) fn batch_of(schema: SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    RecordBatch::try_new_with_options(schema, columns, &options).map_err(Error::from_arrow)
 }
 
 /// A fold leaves a null where no record had a value, whatever the column declares.

@@ -88,6 +88,11 @@ impl ColumnFunction {
         Ok(Self { name: name.into(), function, ignores_retracts: options.ignore_retract()? })
     }
 
+    /// Whether it is `sum` or `product`.
+    pub(crate) fn is_arithmetic(&self) -> bool {
+        matches!(self.function, Function::Arithmetic(_))
+    }
+
     /// Gives one value for each key. `column`, `records` and `actions` have the same length.
     pub(crate) fn fold(&self, column: &ArrayRef, records: &[Record], actions: &[Action]) -> Result<ArrayRef> {
         debug_assert!(column.len() == records.len() && actions.len() == records.len());

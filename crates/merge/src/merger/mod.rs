@@ -58,6 +58,7 @@ pub enum Step {
 /// Under the other engines it emits every record that [`Rules::fold`] needs.
 pub struct Merger {
     rules: Rules,
+    emits_every_version: bool,
     encoder: BatchEncoder,
     runs: Vec<Run>,
     /// How many of the first runs are known to have a head. Only used until the tree is built.
@@ -83,6 +84,7 @@ impl Merger {
         }
         Ok(Self {
             rules: rules.clone(),
+            emits_every_version: false,
             encoder: BatchEncoder::new(rules, key_types, sequence_types)?,
             runs: (0..runs).map(|_| Run::default()).collect(),
             started_runs: 0,
@@ -90,6 +92,12 @@ impl Merger {
             versions: Vec::new(),
             failure: None,
         })
+    }
+
+    /// The same merge, which emits every version of each key, whatever the engine.
+    #[must_use]
+    pub fn with_every_version(self) -> Self {
+        Self { emits_every_version: true, ..self }
     }
 
     /// Gives a run its next batch, which may be empty, or with `None` ends it.
@@ -114,6 +122,11 @@ impl Merger {
             tree.replace_winner(self.runs[run].head(), head_order::<false>(&self.runs));
         }
         Ok(())
+    }
+
+    /// Whether all the records of `run` have been emitted.
+    pub fn has_ended(&self, run: usize) -> bool {
+        self.runs[run].has_ended
     }
 
     /// Whether `run` may be given a batch now.
@@ -152,7 +165,9 @@ impl Merger {
             self.versions.clear();
             let chunk_len = (enough - out.len()).min(VERSIONS_PER_CHUNK);
             let found_streak = interleave(tree, &mut self.runs, &mut self.versions, chunk_len);
-            if let Err(error) = versions::resolve(&self.rules, &self.runs, &mut self.versions, out) {
+            if self.emits_every_version {
+                versions::emit_all(&self.runs, &mut self.versions, out);
+            } else if let Err(error) = versions::resolve(&self.rules, &self.runs, &mut self.versions, out) {
                 self.failure = Some(SavedError::new(&error));
                 return Err(error);
             }

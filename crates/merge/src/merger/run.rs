@@ -10,7 +10,7 @@ pub(super) struct Run {
     pub(super) batch: Batch,
     /// The index in `batch` of the next row.
     pub(super) position: usize,
-    has_ended: bool,
+    pub(super) has_ended: bool,
 }
 
 impl Run {

@@ -7,8 +7,7 @@ use arrow_row::Row;
 use pagehop_base::Result;
 
 use super::run::Run;
-use crate::error::refusal;
-use crate::rules::Engine;
+use crate::choice::{Use, choose};
 use crate::{Record, RowKind, Rules};
 
 /// A row that the tree has put in key order. It is valid while its run keeps the same batch.
@@ -124,39 +123,20 @@ fn resolve_key(
     out: &mut Vec<Record>,
 ) -> Result<()> {
     versions.sort_by(|a, b| a.compare(*b, runs));
-    let max_level = max_level_taking_part(rules, runs, versions);
-    let taking_part =
-        versions.iter().filter(|version| max_level.is_none_or(|max| version.level(runs) <= max));
-    let may_win = |version: &&Version| version.kind.is_add() || !rules.ignore_delete;
-
-    match rules.engine {
-        Engine::Deduplicate => {
-            if let Some(newest) = taking_part.rev().find(may_win) {
-                out.push(newest.to_result(runs));
-            }
-        }
-        Engine::FirstRow => {
-            let mut candidates = taking_part.filter(may_win);
-            if candidates.clone().any(|version| !version.kind.is_add()) {
-                return Err(refusal("a `first-row` table without `ignore-delete` holds a retraction"));
-            }
-            if let Some(oldest) = candidates.next() {
-                out.push(oldest.to_result(runs));
-            }
-        }
-        Engine::PartialUpdate(_) | Engine::Aggregation(_) => {
-            for (position, version) in taking_part.enumerate() {
-                out.push(Record { starts_key: position == 0, is_result: false, ..version.to_result(runs) });
-            }
-        }
-    }
-    Ok(())
+    let emit = |version: &Version, how: Use| out.push(how.of(version.to_result(runs)));
+    choose(rules, versions, |version| version.kind, |version| version.level(runs), emit)
 }
 
-/// In a lookup table, a version above level 0 already contains those of all higher levels, which take no part.
-fn max_level_taking_part(rules: &Rules, runs: &[impl VersionSource], versions: &[Version]) -> Option<i32> {
-    if !rules.is_lookup() {
-        return None;
+/// Emits all of `versions`, which holds whole keys, with those of each key oldest first.
+pub(super) fn emit_all(runs: &[impl VersionSource], versions: &mut [Version], out: &mut Vec<Record>) {
+    for of_key in versions.chunk_by_mut(|_, next| !next.starts_key) {
+        if let [only] = of_key {
+            out.push(only.to_result(runs));
+            continue;
+        }
+        of_key.sort_by(|a, b| a.compare(*b, runs));
+        for (position, version) in of_key.iter().enumerate() {
+            out.push(Use::Folded { is_first: position == 0 }.of(version.to_result(runs)));
+        }
     }
-    versions.iter().map(|version| version.level(runs)).filter(|&level| level > 0).min()
 }

@@ -3,11 +3,13 @@
 //! Every option that pagehop reads is named in this module, except those that say how records merge. The crate
 //! `pagehop-merge` parses those, for [`TableSchema::merge_rules`](crate::TableSchema::merge_rules).
 
+mod changes;
 mod support;
 mod time_travel;
 
 use std::collections::BTreeMap;
 
+pub use self::changes::{ChangelogProducer, RecordExpiry};
 use crate::{Error, Result};
 
 /// Options by name, as a schema file stores them.

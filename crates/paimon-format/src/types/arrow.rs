@@ -1,5 +1,6 @@
 //! The Arrow type that each Paimon type is read as.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field as ArrowField, Fields, TimeUnit};
@@ -7,7 +8,20 @@ use arrow_schema::{DataType, Field as ArrowField, Fields, TimeUnit};
 use super::{Field, Type, TypeKind, time_unit};
 use crate::{Error, Result};
 
+/// The key of an Arrow field's metadata under which Parquet readers and writers have its id.
+pub const FIELD_ID: &str = "PARQUET:field_id";
+
+/// Java derives the ids of elements, keys and values from that of their field, around this number.
+const NESTED_ID_BASE: i32 = i32::MAX / 4;
+/// How many ids it sets aside for each field, one for each depth.
+const NESTED_IDS_PER_FIELD: i32 = 1 << 10;
+
 impl Field {
+    /// `arrow`, which is this field in Arrow, with Java's ids at every depth, where Parquet writers look for them.
+    pub fn with_ids(&self, arrow: &ArrowField) -> ArrowField {
+        with_id(arrow, self.id, self.ty.with_ids(arrow.data_type(), self.id, 1))
+    }
+
     /// This field in Arrow, where text has the type `text` and bytes have the type `binary`.
     pub fn to_arrow(&self, text: &DataType, binary: &DataType) -> Result<ArrowField> {
         let field = self.ty.arrow_field(&self.name, text, binary);
@@ -16,6 +30,32 @@ impl Field {
 }
 
 impl Type {
+    /// `depth` counts the lists and maps between the field `id` and this type's children.
+    fn with_ids(&self, arrow: &DataType, id: i32, depth: i32) -> DataType {
+        let offset = id.wrapping_mul(NESTED_IDS_PER_FIELD).wrapping_add(depth);
+        let child = |ty: &Self, field: &ArrowField, child_id| {
+            with_id(field, child_id, ty.with_ids(field.data_type(), id, depth + 1))
+        };
+        let entries = |key: &Self, value: &Self, entry: &ArrowField| {
+            let DataType::Struct(parts) = entry.data_type() else {
+                unreachable!("a map's entries are structs")
+            };
+            let key = child(key, &parts[0], NESTED_ID_BASE.wrapping_sub(offset));
+            map(key, child(value, &parts[1], NESTED_ID_BASE.wrapping_add(offset)))
+        };
+        match (&self.kind, arrow) {
+            (TypeKind::Array(element), DataType::List(field)) => {
+                DataType::List(Arc::new(child(element, field, NESTED_ID_BASE.wrapping_add(offset))))
+            }
+            (TypeKind::Map(key, value), DataType::Map(entry, _)) => entries(key, value, entry),
+            (TypeKind::Multiset(key), DataType::Map(entry, _)) => entries(key, &TypeKind::Int.into(), entry),
+            (TypeKind::Row(fields), DataType::Struct(children)) => DataType::Struct(
+                fields.iter().zip(children).map(|(field, arrow)| field.with_ids(arrow)).collect(),
+            ),
+            _ => arrow.clone(),
+        }
+    }
+
     fn arrow_field(&self, name: &str, text: &DataType, binary: &DataType) -> Result<ArrowField> {
         Ok(ArrowField::new(name, self.to_arrow(text, binary)?, self.nullable))
     }
@@ -55,6 +95,11 @@ impl Type {
             Unsupported(spelling) => return Err(Error::unsupported(format_args!("the type {spelling}"))),
         })
     }
+}
+
+fn with_id(field: &ArrowField, id: i32, data_type: DataType) -> ArrowField {
+    let metadata = HashMap::from([(FIELD_ID.to_owned(), id.to_string())]);
+    ArrowField::new(field.name(), data_type, field.is_nullable()).with_metadata(metadata)
 }
 
 /// Neither Arrow nor Parquet has null keys, whatever the key's type allows.

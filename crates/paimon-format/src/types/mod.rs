@@ -7,6 +7,7 @@ mod time;
 
 use pagehop_predicate::Domain;
 
+pub use arrow::FIELD_ID;
 pub(crate) use parse::{parse_fields, strip_keyword};
 pub(crate) use time::{
     NANOS_PER_DAY, NANOS_PER_MILLI, NANOS_PER_SECOND, floor_to, tick_nanos, time_unit, unit_nanos,

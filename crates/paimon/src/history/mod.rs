@@ -1,5 +1,6 @@
 //! Finding a table's snapshots and schemas.
 
+mod ends;
 mod nulls;
 mod revision;
 
@@ -10,6 +11,7 @@ use pagehop_base::{Error, Result};
 use pagehop_paimon_format::{Snapshot, TableSchema};
 use pagehop_storage::{Files, Location};
 
+pub(crate) use self::ends::id_of;
 use self::revision::Point;
 pub use self::revision::Revision;
 use crate::error::ErrorLocation;
@@ -74,12 +76,30 @@ impl History<'_> {
         // If both fail, it is more useful to say that this is no table than that it lacks the snapshot.
         let newest = newest?;
         let snapshot = snapshot?;
+        Ok((self.schema_to_read(revision, newest, snapshot.as_ref()).await?, snapshot))
+    }
+
+    /// The schema in which `revision` reads `snapshot`.
+    pub(crate) async fn schema_of(
+        &self,
+        revision: &Revision,
+        snapshot: Option<&Snapshot>,
+    ) -> Result<TableSchema> {
+        self.schema_to_read(revision, self.newest_schema(revision).await?, snapshot).await
+    }
+
+    async fn schema_to_read(
+        &self,
+        revision: &Revision,
+        newest: TableSchema,
+        snapshot: Option<&Snapshot>,
+    ) -> Result<TableSchema> {
         if revision.branch.is_none() && newest.options().branch.is_some() {
             return Err(Error::unsupported("the option \"branch\", stored in the main branch's schema,"));
         }
 
         let is_time_travel = revision.point != Point::Latest || revision.schema_id.is_some();
-        let snapshot_schema_id = snapshot.as_ref().map(|snapshot| snapshot.schema_id);
+        let snapshot_schema_id = snapshot.map(|snapshot| snapshot.schema_id);
         let schema = match snapshot_schema_id.max(revision.schema_id) {
             // A writer may have added a schema since they were listed.
             Some(id) if id > newest.id => self.schema(id).await?,
@@ -88,7 +108,7 @@ impl History<'_> {
             }
             _ => newest,
         };
-        Ok((self.allowing_older_nulls(schema).await?, snapshot))
+        self.allowing_older_nulls(schema).await
     }
 
     pub(crate) async fn schema(&self, id: i64) -> Result<TableSchema> {
@@ -189,7 +209,7 @@ impl History<'_> {
         Ok(found)
     }
 
-    async fn snapshot(&self, id: i64) -> Result<Option<Snapshot>> {
+    pub(crate) async fn snapshot(&self, id: i64) -> Result<Option<Snapshot>> {
         self.read_snapshot(&format!("snapshot/snapshot-{id}")).await
     }
 
@@ -204,7 +224,7 @@ impl History<'_> {
     }
 
     /// The numbers of the files `kind/kind-N`, rising.
-    async fn ids(&self, kind: &str) -> Result<Vec<i64>> {
+    pub(crate) async fn ids(&self, kind: &str) -> Result<Vec<i64>> {
         let entries = self.files.list(&self.folder.join(kind)).await.at(self.folder)?;
         let id = |name: &str| name.strip_prefix(kind)?.strip_prefix('-')?.parse().ok();
         let mut ids: Vec<i64> = entries.iter().filter_map(|entry| id(&entry.name)).collect();

@@ -56,4 +56,10 @@ impl Revision {
     pub fn in_schema(self, id: i64) -> Self {
         Self { schema_id: Some(id), ..self }
     }
+
+    /// The same on the branch of `table`. `None` if it names another.
+    pub(crate) fn on_branch_of(&self, table: &Self) -> Option<Self> {
+        let is_elsewhere = self.branch.is_some() && self.branch != table.branch;
+        (!is_elsewhere).then(|| Self { branch: table.branch.clone(), ..self.clone() })
+    }
 }

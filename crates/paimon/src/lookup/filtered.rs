@@ -17,10 +17,10 @@ use pagehop_dataset::{Projection, Query, Rows, ScanContext, batch_of, overlapped
 use pagehop_predicate::col;
 
 use super::Answers;
-use super::keys::{Keys, SoughtKeys, rows_as_tuples};
+use super::keys::{Keys, SoughtKeys};
 use crate::data_file::{Bucket, Tuple};
 use crate::plan::{Part, Plan, Pruner};
-use crate::query::{BoundQuery, resolve_paths};
+use crate::query::{BoundQuery, resolve_paths, rows_as_tuples};
 use crate::read::{Reading, failed};
 use crate::table::State;
 

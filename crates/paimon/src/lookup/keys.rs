@@ -7,11 +7,11 @@ use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::DataType;
 use arrow_select::filter::filter;
 use pagehop_base::{Error, Result, Strings};
-use pagehop_paimon_format::{BucketFunction, BucketHash, Field, TableSchema, Value, values_of};
-use pagehop_predicate::{Domain, Literal, Predicate, col};
+use pagehop_paimon_format::{BucketFunction, BucketHash, Field, TableSchema};
+use pagehop_predicate::Predicate;
 
 use crate::data_file::{Bucket, Tuple};
-use crate::query::arrow_field;
+use crate::query::{arrow_field, is_among, rows_as_tuples};
 
 /// The columns of a table's primary key, partition columns included, with their Arrow types.
 pub(super) struct KeyColumns(Vec<(String, DataType)>);
@@ -166,12 +166,7 @@ impl Keys {
         };
         let mut tests = Vec::with_capacity(self.fields.len());
         for (position, field) in self.fields.iter().enumerate() {
-            let values = keys.iter().filter_map(|key| key[position].as_ref());
-            let mut test = col(&field.name).is_in(values.map(|value| literal(value, field)));
-            if keys.iter().any(|key| key[position].is_none()) {
-                test = test.or(col(&field.name).is_null());
-            }
-            tests.push(test);
+            tests.push(is_among(field, keys.iter().map(|key| &key[position])));
         }
         Predicate::And(tests)
     }
@@ -204,32 +199,4 @@ fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         return Err(Error::invalid(format!("some keys of the type {from} have no exact form as {to}")));
     }
     Ok(converted)
-}
-
-pub(super) fn rows_as_tuples(columns: &[ArrayRef]) -> Result<Vec<Tuple>> {
-    let row_count = columns.first().map_or(0, |column| column.len());
-    let mut tuples = Vec::new();
-    tuples.resize_with(row_count, || Tuple::with_capacity(columns.len()));
-    for column in columns {
-        for (tuple, value) in tuples.iter_mut().zip(values_of(column)?) {
-            tuple.push(value);
-        }
-    }
-    Ok(tuples)
-}
-
-fn literal(value: &Value, field: &Field) -> Literal {
-    match (value, field.ty.domain()) {
-        (Value::Boolean(value), _) => Literal::Boolean(*value),
-        (Value::Float(value), _) => Literal::Float(*value),
-        (Value::Bytes(bytes), _) => Literal::Binary(bytes.clone()),
-        (Value::Int(ticks), Domain::Instant { nanos_per_tick }) => {
-            Literal::Timestamp(ticks * i128::from(nanos_per_tick))
-        }
-        (Value::Int(ticks), Domain::TimeOfDay { nanos_per_tick }) => {
-            Literal::Time(*ticks as i64 * nanos_per_tick)
-        }
-        (Value::Int(unscaled), Domain::Exact { scale }) => Literal::decimal(*unscaled, scale),
-        (Value::Int(value), _) => Literal::from(*value),
-    }
 }

@@ -23,7 +23,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use futures::{FutureExt, StreamExt, stream};
 use pagehop_base::Result;
-use pagehop_dataset::{Batches, Rows, ScanOptions};
+use pagehop_dataset::{Batches, ScanOptions, slices};
 use pagehop_storage::Account;
 
 use self::filtered::FilteredLookup;
@@ -76,19 +76,10 @@ impl Table {
                 if let Some(searcher) = kept.searcher(&table)
                     && let Some(answers) = searcher.answer(&table, &keys, &context).await?
                 {
-                    return Ok(in_batches(answers.rows, budget.batch_rows));
+                    return Ok(stream::iter(slices(answers.rows, budget.batch_rows).map(Ok)).boxed());
                 }
                 FilteredLookup::new(&keys, &kept.asked)?.rows(&table, context).boxed().await
             },
         ))
     }
-}
-
-fn in_batches(rows: RecordBatch, batch_rows: usize) -> Rows {
-    let count = rows.num_rows();
-    if count <= batch_rows {
-        return stream::iter([Ok(rows)]).boxed();
-    }
-    let starts = (0..count).step_by(batch_rows);
-    stream::iter(starts.map(move |start| Ok(rows.slice(start, batch_rows.min(count - start))))).boxed()
 }

@@ -57,13 +57,13 @@ impl SearchPlan {
         let mut partitions: HashMap<Tuple, Buckets> = HashMap::new();
         for candidates in buckets {
             let Some(first) = candidates.first() else { continue };
-            let bucket = first.file.stored.bucket.clone();
+            let bucket = first.file.bucket.clone();
             if bucket.number == POSTPONED {
                 return None;
             }
             let is_merged = !needs_no_merge(&candidates, pruner);
             let mut of_bucket = Vec::new();
-            for runs in sections(candidates, |candidate| &candidate.file.keys) {
+            for runs in sections(candidates, |candidate| candidate.file.keys()) {
                 of_bucket.push(Section::new(runs, is_merged, pruner, cache, owner)?);
             }
 
@@ -116,12 +116,11 @@ impl Section {
         cache: &Cache,
         owner: u64,
     ) -> Option<Self> {
-        let ranges = runs.iter().flatten().map(|candidate| &candidate.file.keys);
+        let ranges = runs.iter().flatten().map(|candidate| candidate.file.keys());
         let first = ranges.clone().map(RangeInclusive::start).min()?.clone();
         let last = ranges.map(RangeInclusive::end).max()?.clone();
 
-        let stored =
-            |run: &Vec<Candidate>| run.iter().map(|candidate| candidate.file.stored.clone()).collect();
+        let stored = |run: &Vec<Candidate>| run.iter().map(|candidate| candidate.file.clone()).collect();
         let is_ordered = are_ordered_by_file(&runs.iter().map(stored).collect());
         let versions = if !is_merged || runs.len() == 1 {
             Versions::Unmerged
@@ -139,7 +138,7 @@ impl Section {
 
     fn files_holding(&self, key: &Tuple) -> Vec<&SearchedFile> {
         let mut files: Vec<_> =
-            self.runs.iter().filter_map(|run| holding(run, key, |file| &file.keys)).collect();
+            self.runs.iter().filter_map(|run| holding(run, key, |file| file.stored.keys())).collect();
         if self.versions == Versions::NewestFileWins {
             files.sort_unstable_by_key(|file| std::cmp::Reverse(*file.stored.sequence_numbers.start()));
         }

@@ -18,13 +18,18 @@ pub(super) fn bucket_hashes(bound: &BoundQuery) -> Option<HashSet<BucketHash>> {
         return None;
     }
     let function = BucketFunction::of(&bound.schema)?;
-    // Bound as a whole, a filter has one test for each column, however its conditions are spelled.
-    let whole = bind_condition(bound.query.filter.as_ref()?, &bound.schema).ok()?.filter;
-    let keys = listed_keys(&whole, &bound.schema.bucket_key_fields())?;
+    let keys = keys_passing(bound, &bound.schema.bucket_key_fields())?;
     keys.iter().map(|key| function.hash(key)).collect()
 }
 
-/// Every combination of values that `fields` can have in a row that passes, if there are few.
+/// Every combination of values that `fields` can have in a row of the query, if there are few.
+pub(super) fn keys_passing(bound: &BoundQuery, fields: &[&Field]) -> Option<Vec<Tuple>> {
+    // Bound as a whole, a filter has one test for each column, however its conditions are spelled.
+    let whole = bind_condition(bound.query.filter.as_ref()?, &bound.schema).ok()?.filter;
+    listed_keys(&whole, fields)
+}
+
+/// The same for a row that passes `filter`.
 fn listed_keys(filter: &Filter<Test<Column>>, fields: &[&Field]) -> Option<Vec<Tuple>> {
     match filter {
         Filter::Any(alternatives) => {

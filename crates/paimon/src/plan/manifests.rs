@@ -23,6 +23,13 @@ const BYTES_PER_RECORD: usize = 600;
 /// The content of one file, shared with the cache.
 pub(crate) type Records<T> = Arc<Vec<T>>;
 
+/// One of a snapshot's manifest lists.
+#[derive(Clone, Copy)]
+pub(super) struct ManifestList<'a> {
+    pub(super) name: &'a str,
+    pub(super) size: Option<u64>,
+}
+
 /// The table's `manifest` folder.
 pub(crate) struct Manifests<'a> {
     files: &'a Files,
@@ -51,6 +58,24 @@ impl<'a> Manifests<'a> {
             )));
         }
         Ok([base, delta])
+    }
+
+    /// The entries of the wanted manifests of one list.
+    pub(super) async fn listed(
+        &self,
+        list: ManifestList<'_>,
+        is_wanted: impl Fn(&ManifestMeta) -> bool,
+    ) -> Result<Vec<Records<ManifestEntry>>> {
+        let list = self.read(list.name, list.size, read_manifest_list).await?;
+        let mut names = HashSet::with_capacity(list.len());
+        let mut reads = Vec::new();
+        for manifest in list.iter().filter(|manifest| is_wanted(manifest)) {
+            if !names.insert(&manifest.name) {
+                return Err(Error::corrupt(format!("a list names the manifest {} twice", manifest.name)));
+            }
+            reads.push(self.manifest(manifest));
+        }
+        stream::iter(reads).buffered(CONCURRENT_READS).try_collect().await
     }
 
     /// The entries of each manifest that is wanted. The others are counted in `pruned`.

@@ -6,7 +6,7 @@ use pagehop_paimon_format::{ManifestEntry, Type, TypeKind};
 use pagehop_predicate::{Bounds, Key};
 
 /// `bounds` of a column of the type `ty`, without what a migration may have got wrong.
-pub(super) fn dependable(bounds: Bounds, ty: &Type, entry: &ManifestEntry) -> Bounds {
+pub(crate) fn dependable(bounds: Bounds, ty: &Type, entry: &ManifestEntry) -> Bounds {
     if has_doubtful_bounds(&bounds, ty, entry) { Bounds { min: None, max: None, ..bounds } } else { bounds }
 }
 

@@ -1,9 +1,11 @@
 //! From a snapshot and a bound query to the parts that have to be read.
 
 mod bucket_keys;
+mod changes;
 mod java;
 mod listing;
 mod manifests;
+mod merge;
 mod migrated;
 mod part;
 mod pruning;
@@ -15,12 +17,14 @@ use pagehop_merge::Rules;
 use pagehop_predicate::Verdict;
 use pagehop_storage::Files;
 
+pub(crate) use self::changes::{ChangePart, ChangePlan, Compared, StoredList, is_shared};
 pub(crate) use self::listing::{Candidate, Listing, VectorFileSizes, is_bucket_hash_stable};
 pub(crate) use self::manifests::Manifests;
-pub(crate) use self::migrated::has_doubtful_bounds;
+pub(crate) use self::merge::{KeyRange, Merge, Runs, cut_for_threads, has_dependable_key_order, may_divide};
+pub(crate) use self::migrated::{dependable, has_doubtful_bounds};
 pub(crate) use self::part::Part;
 pub(crate) use self::pruning::Pruner;
-pub(crate) use self::sections::sections;
+pub(crate) use self::sections::{KeyCover, runs_by_level, sections};
 use crate::data_file::POSTPONED;
 use crate::query::FileSchemas;
 use crate::table::State;
@@ -69,14 +73,21 @@ impl Plan {
         Ok(plan)
     }
 
+    /// The parts in which a scan reads these files of one bucket.
+    fn parts_of(bucket: Vec<Candidate>, pruner: &Pruner) -> Vec<Part> {
+        let mut plan = Self::default();
+        plan.add_bucket(bucket, pruner);
+        plan.parts
+    }
+
     fn add_bucket(&mut self, mut bucket: Vec<Candidate>, pruner: &Pruner) {
         let Some(rules) = &pruner.bound.rules else {
-            bucket.sort_by_key(|candidate| *candidate.file.stored.sequence_numbers.start());
+            bucket.sort_by_key(|candidate| *candidate.file.sequence_numbers.start());
             self.add_plain(bucket, pruner);
             return;
         };
         // Postponed files are not sorted, and Java does not merge them.
-        if bucket.first().is_some_and(|candidate| candidate.file.bucket() == POSTPONED) {
+        if bucket.first().is_some_and(|candidate| candidate.file.bucket.number == POSTPONED) {
             self.add_plain(bucket, pruner);
             return;
         }
@@ -89,7 +100,7 @@ impl Plan {
 
     /// Adds files of one bucket, which are merged where their keys overlap.
     fn add_sections(&mut self, bucket: Vec<Candidate>, rules: &Rules, pruner: &Pruner) {
-        for mut runs in sections(bucket, |candidate| &candidate.file.keys) {
+        for mut runs in sections(bucket, |candidate| candidate.file.keys()) {
             if runs.len() == 1 {
                 self.add_plain(runs.remove(0), pruner);
             } else if rules.picks_whole_records() && runs.iter().flatten().all(Candidate::is_ruled_out) {
@@ -98,9 +109,8 @@ impl Plan {
                 }
             } else {
                 // A file that cannot match may still hold the newer version of a row that can.
-                let files =
-                    |run: Vec<Candidate>| run.into_iter().map(|candidate| candidate.file.stored).collect();
-                self.parts.push(Part::Merge(runs.into_iter().map(files).collect()));
+                let files = |run: Vec<Candidate>| run.into_iter().map(|candidate| candidate.file).collect();
+                self.parts.push(Part::Merge(Merge::new(runs.into_iter().map(files).collect())));
             }
         }
     }
@@ -113,7 +123,7 @@ impl Plan {
                 self.count_ruled_out(&candidate);
                 continue;
             }
-            let file = candidate.file.stored;
+            let file = candidate.file;
             let returns_every_live_row =
                 candidate.verdict == Verdict::Always && !file.may_retract && !may_be_ignored;
             let exact_rows = match file.deleted_rows() {
@@ -154,6 +164,6 @@ impl Plan {
 pub(crate) fn needs_no_merge(bucket: &[Candidate], pruner: &Pruner) -> bool {
     // In these tables a compaction hides or drops a key's other versions, whatever their level.
     let is_first_row = pruner.bound.rules.as_ref().is_some_and(|rules| rules.is_first_row());
-    let is_settled = |Candidate { file, .. }: &Candidate| file.level() > 0 && !file.stored.may_retract;
+    let is_settled = |Candidate { file, .. }: &Candidate| file.level > 0 && !file.may_retract;
     (pruner.has_vectors() || is_first_row) && bucket.iter().all(is_settled)
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use pagehop_dataset::{Packable, Share};
 
+use super::Merge;
 use crate::data_file::StoredFile;
 
 #[derive(Clone, Debug)]
@@ -16,8 +17,8 @@ pub(crate) enum Part {
         /// How many rows it gives, if the metadata alone tells.
         exact_rows: Option<u64>,
     },
-    /// Sorted runs whose keys overlap. They are never divided.
-    Merge(Vec<Vec<Arc<StoredFile>>>),
+    /// Sorted runs whose keys overlap, or a range of their keys.
+    Merge(Merge),
 }
 
 impl Part {
@@ -25,16 +26,31 @@ impl Part {
         matches!(self, Self::Plain { .. })
     }
 
+    /// The whole of a file, with no claim of how many rows it gives.
+    pub(crate) fn of_file(file: Arc<StoredFile>) -> Self {
+        Self::Plain { file, share: None, exact_rows: None }
+    }
+
+    pub(crate) fn merge(&self) -> Option<&Merge> {
+        match self {
+            Self::Plain { .. } => None,
+            Self::Merge(merge) => Some(merge),
+        }
+    }
+
+    /// Lets a merge be cut by key range.
+    pub(crate) fn allow_cutting(&mut self) {
+        if let Self::Merge(merge) = self {
+            merge.allow_cutting(|_| true);
+        }
+    }
+
     pub(crate) fn files(&self) -> impl Iterator<Item = &Arc<StoredFile>> {
         let (plain, runs) = match self {
             Self::Plain { file, .. } => (Some(file), &[][..]),
-            Self::Merge(runs) => (None, &runs[..]),
+            Self::Merge(merge) => (None, &merge.runs[..]),
         };
         plain.into_iter().chain(runs.iter().flatten())
-    }
-
-    pub(crate) fn stored_rows(&self) -> u64 {
-        self.sum(|file| file.rows)
     }
 
     /// The rows that no deletion vector is known to hide.
@@ -49,12 +65,12 @@ impl Part {
         }
     }
 
-    /// Its files' amounts together, or for a share its part of its file's.
+    /// Its files' amounts together, or its part of them if it is a piece.
     fn sum(&self, amount: impl Fn(&StoredFile) -> u64) -> u64 {
-        let whole = self.files().map(|file| amount(file)).fold(0, u64::saturating_add);
         match self {
-            Self::Plain { share: Some(share), .. } => share.len_of(whole),
-            _ => whole,
+            Self::Plain { file, share: Some(share), .. } => share.len_of(amount(file)),
+            Self::Plain { file, share: None, .. } => amount(file),
+            Self::Merge(merge) => merge.amount(amount),
         }
     }
 }
@@ -67,12 +83,17 @@ impl Packable for Part {
     fn divisible_rows(&self) -> Option<u64> {
         match self {
             Self::Plain { file, share: None, .. } => Some(file.rows),
-            _ => None,
+            Self::Plain { .. } => None,
+            Self::Merge(merge) => merge.divisible_rows(),
         }
     }
 
     fn share(&self, share: Share) -> Self {
-        let Self::Plain { file, .. } = self else { unreachable!("only a plain file is divisible") };
-        Self::Plain { file: file.clone(), share: Some(share), exact_rows: None }
+        match self {
+            Self::Plain { file, .. } => {
+                Self::Plain { file: file.clone(), share: Some(share), exact_rows: None }
+            }
+            Self::Merge(merge) => Self::Merge(merge.share(share)),
+        }
     }
 }

@@ -11,7 +11,7 @@ use pagehop_predicate::{Bounds, Column, Domain, Test, Verdict};
 
 use super::bucket_keys::bucket_hashes;
 use super::migrated::dependable;
-use crate::data_file::{DataFile, POSTPONED, Tuple};
+use crate::data_file::{POSTPONED, StoredFile, Tuple};
 use crate::query::{BoundQuery, StoredColumn, stored_column, tested_column};
 use crate::read::indexed_rows;
 
@@ -22,11 +22,13 @@ pub(crate) struct Pruner<'a> {
     pub(crate) hashes: Option<HashSet<BucketHash>>,
     /// Whether to keep files that no read sees yet.
     pub(crate) keeps_invisible: bool,
+    /// The lowest level to read, if not that of a scan.
+    pub(crate) first_level: Option<i32>,
 }
 
 impl<'a> Pruner<'a> {
     pub(crate) fn new(bound: &'a BoundQuery) -> Self {
-        Self { bound, hashes: bucket_hashes(bound), keeps_invisible: false }
+        Self { bound, hashes: bucket_hashes(bound), keeps_invisible: false, first_level: None }
     }
 
     pub(super) fn has_vectors(&self) -> bool {
@@ -36,6 +38,9 @@ impl<'a> Pruner<'a> {
     /// The lowest level that reads see.
     pub(crate) fn first_visible_level(&self) -> i32 {
         let Some(rules) = &self.bound.rules else { return 0 };
+        if let Some(level) = self.first_level {
+            return level;
+        }
         let waits_for_vectors =
             self.has_vectors() && !self.bound.schema.options().deletion_vectors_merge_on_read;
         let hides_level_0 = waits_for_vectors || rules.is_first_row();
@@ -78,7 +83,7 @@ impl<'a> Pruner<'a> {
     pub(super) fn judge(
         &self,
         entry: &ManifestEntry,
-        file: &DataFile,
+        file: &StoredFile,
         stored: &TableSchema,
         filter: &BoundFilter,
     ) -> Verdict {
@@ -99,7 +104,7 @@ impl<'a> Pruner<'a> {
             }
             match tested_column(test, &self.bound.schema, stored) {
                 StoredColumn::Comparable(fields) if fields.len() == 1 => by_statistics(test, fields[0]),
-                other => other.verdict(test, &file.stored.bucket.partition),
+                other => other.verdict(test, &file.bucket.partition),
             }
         })
     }
@@ -108,7 +113,7 @@ impl<'a> Pruner<'a> {
     pub(super) fn index_rules_out(
         &self,
         entry: &ManifestEntry,
-        file: &DataFile,
+        file: &StoredFile,
         stored: &TableSchema,
     ) -> Result<bool> {
         let Some(bytes) = &entry.embedded_index else { return Ok(false) };
@@ -116,7 +121,7 @@ impl<'a> Pruner<'a> {
             return Ok(false);
         }
         let index = FileIndex::parse(bytes.clone())?;
-        let rows = indexed_rows(&index, &self.bound.filter.all, &file.stored, &self.bound.schema, stored)?;
+        let rows = indexed_rows(&index, &self.bound.filter.all, file, &self.bound.schema, stored)?;
         Ok(rows.is_some_and(|rows| rows.is_empty()))
     }
 }
@@ -131,7 +136,7 @@ fn statistics_verdict(
     test: &Test<Column>,
     field: &Field,
     entry: &ManifestEntry,
-    file: &DataFile,
+    file: &StoredFile,
     stored: &TableSchema,
 ) -> Verdict {
     let by_stats = |stats: &Stats, position: usize, column_count: usize| {
@@ -174,11 +179,11 @@ fn statistics_verdict(
 }
 
 /// A file is sorted by its key, so its first and last key bound the key's first column.
-fn first_key_column_bounds(file: &DataFile) -> Option<Bounds> {
-    let first = file.keys.start().first()?.as_ref()?;
-    let last = file.keys.end().first()?.as_ref()?;
+fn first_key_column_bounds(file: &StoredFile) -> Option<Bounds> {
+    let first = file.keys().start().first()?.as_ref()?;
+    let last = file.keys().end().first()?.as_ref()?;
     // Postponed files are not sorted, and those of old releases have no dependable order of floats.
-    if file.bucket() == POSTPONED || matches!(first, Value::Float(_)) {
+    if file.bucket.number == POSTPONED || matches!(first, Value::Float(_)) {
         return None;
     }
     Some(Bounds { min: Some(first.key()), max: Some(last.key()), may_hold_null: false, ..Bounds::UNKNOWN })

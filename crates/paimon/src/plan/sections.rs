@@ -4,8 +4,12 @@
 //! Sections share no key, so each is read by itself.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use super::Runs;
+use crate::data_file::{StoredFile, Tuple};
 
 /// The sections of `files`, in key order. `keys` gives a file's first and last key.
 pub(crate) fn sections<F, K: Ord>(
@@ -28,6 +32,45 @@ pub(crate) fn sections<F, K: Ord>(
         }
     }
     sections
+}
+
+/// `files` as runs that each lie in one level. Those that overlap are in the order in which a scan merges them.
+pub(crate) fn runs_by_level(files: Vec<Arc<StoredFile>>) -> Runs {
+    let mut runs: BTreeMap<(usize, i32), Vec<_>> = BTreeMap::new();
+    for section in sections(files, |file| file.keys()) {
+        for (number, run) in section.into_iter().enumerate() {
+            for file in run {
+                runs.entry((number, file.level)).or_default().push(file);
+            }
+        }
+    }
+    runs.into_values().collect()
+}
+
+/// The keys that lie in the range of any of some files.
+pub(crate) struct KeyCover<'a>(Vec<RangeInclusive<&'a Tuple>>);
+
+impl<'a> KeyCover<'a> {
+    pub(crate) fn new(files: impl IntoIterator<Item = &'a Arc<StoredFile>>) -> Self {
+        let mut ranges: Vec<_> = files.into_iter().map(|file| file.keys()).collect();
+        ranges.sort_by_key(|range| range.start());
+        let mut disjoint: Vec<RangeInclusive<&Tuple>> = Vec::new();
+        for range in ranges {
+            match disjoint.last_mut() {
+                Some(last) if range.start() <= *last.end() => {
+                    *last = *last.start()..=range.end().max(last.end())
+                }
+                _ => disjoint.push(range.start()..=range.end()),
+            }
+        }
+        Self(disjoint)
+    }
+
+    pub(crate) fn overlaps(&self, file: &StoredFile) -> bool {
+        let keys = file.keys();
+        let next = self.0.partition_point(|range| *range.end() < keys.start());
+        self.0.get(next).is_some_and(|range| *range.start() <= keys.end())
+    }
 }
 
 /// Where a file goes. Sections, and the runs of each, are numbered as they first appear.

@@ -52,7 +52,7 @@ pub(crate) fn bind_condition(predicate: &Predicate, schema: &TableSchema) -> Res
     Condition::new(predicate, &|column| domain_of(column, schema))
 }
 
-fn domain_of(column: &Column, schema: &TableSchema) -> Result<Domain> {
+pub(crate) fn domain_of(column: &Column, schema: &TableSchema) -> Result<Domain> {
     let missing = || unknown(schema, &column.path().join("."));
     let (name, inner_names) = column.path().split_first().ok_or_else(missing)?;
     let mut field = schema.field(name).ok_or_else(missing)?;

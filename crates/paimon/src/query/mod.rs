@@ -3,6 +3,7 @@
 mod arrow;
 mod columns;
 mod filter;
+mod keys;
 mod projection;
 
 use std::collections::BTreeMap;
@@ -19,7 +20,8 @@ pub(crate) use self::columns::{
     StoredColumn, VALUE_KIND, filtered_column, sequence_number_field, stored_column, tested_column,
     value_kind_field,
 };
-pub(crate) use self::filter::{TableFilter, bind_condition};
+pub(crate) use self::filter::{TableFilter, bind_condition, domain_of};
+pub(crate) use self::keys::{is_among, is_at_least, rows_as_tuples};
 pub(crate) use self::projection::{pruned_like, resolve_paths};
 
 /// The schemas that files were written in, by id.

@@ -95,9 +95,7 @@ impl DataFileTask {
             }
             WantedRows::OfMerge { selection: chosen, .. } => selection = chosen,
         }
-        if let Some(end) = file.readable_rows {
-            selection.keep((FileRow(0)..FileRow(end)).into(), SkipReason::Ranges);
-        }
+        file.select(&mut selection);
         if !deleted.is_empty() {
             selection.exclude(Arc::unwrap_or_clone(deleted).into(), SkipReason::Deletes);
         }

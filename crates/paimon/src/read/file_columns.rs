@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use arrow_schema::{DataType, FieldRef, Fields, TimeUnit};
 use pagehop_base::{Error, Result};
-use pagehop_paimon_format::{Field, Type, TypeKind};
+use pagehop_paimon_format::{FIELD_ID, Field, Type, TypeKind};
 use pagehop_predicate::{Column, col};
 
 /// The columns of a file, or the fields of one of its structs.
@@ -41,7 +41,7 @@ impl FileColumns {
         for (position, field) in fields.iter().enumerate() {
             let key = columns.key(field.name());
             columns.positions.entry(key).or_default().push(position);
-            if let Some(id) = field.metadata().get("PARQUET:field_id").and_then(|id| id.parse().ok()) {
+            if let Some(id) = field.metadata().get(FIELD_ID).and_then(|id| id.parse().ok()) {
                 columns.by_id.insert(id, position);
             }
         }

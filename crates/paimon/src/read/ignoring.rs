@@ -64,13 +64,13 @@ impl Reading {
                         readable.push(Part::Plain { file, share, exact_rows: None });
                     }
                 }
-                Part::Merge(mut runs) => {
-                    for run in &mut runs {
+                Part::Merge(mut merge) => {
+                    for run in &mut merge.runs {
                         *run = outcomes.by_ref().take(run.len()).flatten().collect();
                     }
-                    runs.retain(|run| !run.is_empty());
-                    if !runs.is_empty() {
-                        readable.push(Part::Merge(runs));
+                    merge.runs.retain(|run| !run.is_empty());
+                    if !merge.runs.is_empty() {
+                        readable.push(Part::Merge(merge));
                     }
                 }
             }
@@ -119,7 +119,7 @@ impl Reading {
             0,
             format!("`scan.ignore-corrupt-files` keeps only the first {rows_before} rows of {error}"),
         );
-        Ok(Some(Arc::new(StoredFile { readable_rows: Some(rows_before), ..StoredFile::clone(file) })))
+        Ok(Some(file.within(0..rows_before)))
     }
 
     /// `unread_rows` are those that no reader will count as progress.
@@ -143,7 +143,7 @@ impl Reading {
         // A reader plans ahead, so it may meet a later fault before an earlier one.
         loop {
             let readable_rows = first.as_ref().map(|fault| fault.rows_before);
-            let bare = Arc::new(StoredFile { vector: None, index: None, readable_rows, ..file.clone() });
+            let bare = file.bare().within(0..readable_rows.unwrap_or(file.rows));
             let task =
                 DataFileTask { file: bare, shape: shape.clone(), rows: WantedRows::Live(None), limit: None };
             let Err(mut fault) = decode(task, context).await else { return Ok(first) };

@@ -8,6 +8,7 @@ mod ignoring;
 mod mapping;
 mod merge;
 mod searched;
+mod seek;
 mod shapes;
 
 use std::sync::Arc;
@@ -15,16 +16,20 @@ use std::sync::Arc;
 use futures::{StreamExt, stream};
 use pagehop_base::{Error, Result};
 use pagehop_dataset::{
-    BoundFilter, Order, Packable, Rows, ScanContext, Steering, overlapped, read_files, read_parts,
-    tightened_rows,
+    BoundFilter, Order, Packable, Projection, Query, Rows, ScanContext, Steering, overlapped, read_files,
+    read_parts, tightened_rows,
 };
+use pagehop_predicate::col;
 
-pub(crate) use self::file::{DataFileTask, read_vector};
+pub(crate) use self::file::{DataFileTask, WantedRows, deleted_rows, read_vector};
 pub(crate) use self::file_index::{indexed_rows, load as load_index};
-pub(crate) use self::merge::{FoldedOutput, Ordered, SequenceNumbers, are_ordered_by_file, folder_of};
+pub(crate) use self::merge::{
+    FoldedOutput, Marks, Ordered, SequenceNumbers, Versions, are_ordered_by_file, file_of,
+};
 pub(crate) use self::searched::{FileSearch, SearchedFile};
+pub(crate) use self::seek::KeySeeker;
 pub(crate) use self::shapes::{Purpose, Shapes};
-use crate::plan::Part;
+use crate::plan::{Merge, Part, cut_for_threads, may_divide};
 use crate::query::{BoundQuery, FileSchemas};
 
 /// How many small merges on a store are begun together, at most.
@@ -54,12 +59,45 @@ impl Reading {
     }
 
     /// The same reading with other resources.
-    fn within(&self, context: ScanContext) -> Self {
+    pub(crate) fn within(&self, context: ScanContext) -> Self {
         Self { bound: self.bound.clone(), shapes: self.shapes.clone(), context, ..*self }
     }
 
+    /// A strict reading of the same files for another query, on one thread, whose rows are not the scan's.
+    pub(crate) fn asking(&self, query: &Query) -> Result<Self> {
+        let bound = Arc::new(BoundQuery::new(&self.bound.schema, query)?);
+        let mut context = self.unsteered().context.on_one_thread();
+        context.limit = None;
+        Ok(Self::new(bound, self.shapes.file_schemas().clone(), context).strict())
+    }
+
+    /// The query for the columns that files are sorted by.
+    pub(crate) fn key_query(&self) -> Query {
+        let keys = self.bound.schema.key_fields().into_iter().map(|field| col(&field.name));
+        Query {
+            columns: Some(Projection::Paths(keys.collect())),
+            use_indexes: self.bound.query.use_indexes,
+            ..Query::default()
+        }
+    }
+
+    /// Whether its merges can be cut by key range, and are worth it.
+    pub(crate) fn may_divide(&self) -> bool {
+        may_divide(&self.bound, self.shapes.file_schemas())
+    }
+
+    /// Whether they are to be cut for its own threads.
+    pub(crate) fn divides_among_threads(&self) -> bool {
+        let ScanContext { budget, limit, steering, .. } = &self.context;
+        budget.threads > 1 && limit.is_none() && !steering.is_reversed && self.may_divide()
+    }
+
     /// The rows of `parts`, read on all the threads of the budget.
-    pub(crate) fn rows_on_threads(self, parts: Vec<Part>) -> Rows {
+    pub(crate) fn rows_on_threads(self, mut parts: Vec<Part>) -> Rows {
+        if !parts.iter().all(Part::is_plain) && self.divides_among_threads() {
+            parts.iter_mut().for_each(Part::allow_cutting);
+            parts = cut_for_threads(parts, self.context.budget.threads, Part::merge);
+        }
         let context = self.context.clone();
         let split_size = self.bound.query.split_size;
         read_parts(parts, context, Order::AsReady, split_size, move |parts, context| {
@@ -106,27 +144,19 @@ impl Reading {
     fn series(&self, parts: Vec<Part>) -> Result<Rows> {
         let mut tasks = Vec::with_capacity(parts.len());
         for part in parts {
-            let stored_rows = part.stored_rows();
             match part {
                 Part::Plain { file, share, .. } => {
                     tasks.push(DataFileTask::plain(&self.shapes, file, share)?)
                 }
-                Part::Merge(runs) => {
-                    let metrics = self.context.metrics.clone();
-                    let progress_at_end = stream::poll_fn(move |_| {
-                        metrics.with(|metrics| metrics.rows_passed += stored_rows);
-                        None.into()
-                    });
-                    return Ok(self.merged(runs).chain(progress_at_end).boxed());
-                }
+                Part::Merge(merge) => return Ok(self.merged(merge)),
             }
         }
         Ok(read_files(tasks, self.context.clone()))
     }
 
     /// A merge needs all versions of a key in their order, so only its results are steered.
-    fn merged(&self, runs: merge::Runs) -> Rows {
-        let rows = merge::merged_rows(self.unsteered(), runs);
+    fn merged(&self, merge: Merge) -> Rows {
+        let rows = merge::merged_rows(self.unsteered(), merge);
         let Some(filter) = self.context.steering.live_filter.clone() else { return rows };
         tightened_rows(
             rows,

@@ -3,7 +3,7 @@
 //! Its keys are read in blocks, which a binary search over their first keys asks for as it needs them. All that is
 //! learned of the file goes into the storage's cache, so nothing here grows with use, and no file stays open.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use arrow_array::RecordBatch;
@@ -20,8 +20,7 @@ use super::file::{DataFileTask, OpenedFile, WantedRows, deleted_rows, vector_cac
 use super::merge::KeyLayout;
 use super::shapes::FileShape;
 use super::{Purpose, Shapes};
-use crate::DataFile;
-use crate::data_file::{StoredFile, Tuple};
+use crate::data_file::StoredFile;
 use crate::error::ErrorLocation;
 
 /// Decoding so many keys takes about as long as starting a scan.
@@ -49,8 +48,6 @@ impl FileSearch {
 
 pub(crate) struct SearchedFile {
     pub(crate) stored: Arc<StoredFile>,
-    /// Its first and last key.
-    pub(crate) keys: RangeInclusive<Tuple>,
     has_sequence_numbers: bool,
     cache: FileCache,
     /// That of its deletion vector, whose name takes long to hash.
@@ -62,11 +59,15 @@ struct Fences(Box<[OnceLock<SortKey<'static>>]>);
 
 impl SearchedFile {
     /// `owner` stands for the query and the schema. Files with the same name and owner share what is cached.
-    pub(crate) fn new(file: DataFile, has_sequence_numbers: bool, cache: &Cache, owner: u64) -> Self {
-        let DataFile { stored, keys } = file;
+    pub(crate) fn new(
+        stored: Arc<StoredFile>,
+        has_sequence_numbers: bool,
+        cache: &Cache,
+        owner: u64,
+    ) -> Self {
         let file_cache = cache.for_file((owner, stored.location().as_str(), has_sequence_numbers));
         let vector_cache = stored.vector.as_ref().map(|vector| vector_cache(vector, &stored, cache));
-        Self { stored, keys, has_sequence_numbers, cache: file_cache, vector_cache }
+        Self { stored, has_sequence_numbers, cache: file_cache, vector_cache }
     }
 
     /// The record with this key, unless the deletion vector hides it.

@@ -20,6 +20,8 @@ pub(crate) enum Purpose {
     Rows,
     /// Likewise, but it may hold retractions, which are left out.
     RowsWithoutRetractions,
+    /// For its records as they are stored: the kind, perhaps the sequence number, and the scan's columns.
+    Records { has_sequence_numbers: bool },
     /// For the rows that have won a merge, whose keys have passed the filter already.
     Winners,
     /// For what a merge orders records by: the key, the sequence fields, perhaps the sequence number, the kind,
@@ -88,6 +90,15 @@ impl Shapes {
         let (columns, mut shape) = match purpose {
             Purpose::Rows | Purpose::RowsWithoutRetractions => {
                 (bound.columns.clone(), self.returned(&bound.filter.all))
+            }
+            Purpose::Records { has_sequence_numbers } => {
+                let mut columns = vec![value_kind_field()];
+                if has_sequence_numbers {
+                    columns.push(sequence_number_field());
+                }
+                columns.extend(bound.columns.iter().cloned());
+                let records = self.records(&columns, bound.query.types.strings, false)?;
+                (columns.into(), Shape { filter: bound.filter.all.clone(), ..records })
             }
             Purpose::Winners => (bound.columns.clone(), self.returned(&bound.filter.on_values)),
             Purpose::Keys { strings, has_sequence_numbers } => {

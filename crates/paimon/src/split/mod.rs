@@ -8,23 +8,33 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use pagehop_base::Result;
-use pagehop_dataset::{Batches, Packable, Projection, Query, ScanContext, ScanOptions, batches, limited};
+use pagehop_dataset::{
+    Batches, Order, Packable, Projection, Query, Rows, ScanContext, ScanOptions, batches, limited,
+};
 use pagehop_paimon_format::TableSchema;
 use pagehop_predicate::Column;
 use pagehop_storage::{Files, Storage};
 
-use crate::plan::Part;
+use crate::changes::Feed;
+use crate::data_file::StoredFile;
+use crate::plan::{ChangePart, Part};
 use crate::query::{BoundQuery, FileSchemas};
 use crate::read::Reading;
 
-/// Some of a scan's files, with all that reading them takes but the [`Storage`].
+/// Some of the files of a scan, or of a feed of [changes](crate::Changes), with all that reading them takes but the [`Storage`].
 ///
 /// The splits of a plan share no row, and may be read in any order, anywhere, and more than once.
 /// With serde, a split is its [bytes](Self::to_bytes).
 #[derive(Clone)]
 pub struct Split {
-    pub(crate) scan: Arc<PlannedScan>,
-    pub(crate) parts: Vec<Part>,
+    scan: Arc<PlannedScan>,
+    content: Content,
+}
+
+#[derive(Clone)]
+enum Content {
+    Rows(Vec<Part>),
+    Changes(Feed, Vec<ChangePart>),
 }
 
 /// What the splits of one plan share.
@@ -35,24 +45,53 @@ pub(crate) struct PlannedScan {
 }
 
 impl Split {
+    pub(crate) fn of_rows(scan: Arc<PlannedScan>, parts: Vec<Part>) -> Self {
+        Self { scan, content: Content::Rows(parts) }
+    }
+
+    pub(crate) fn of_changes(scan: Arc<PlannedScan>, feed: Feed, parts: Vec<ChangePart>) -> Self {
+        Self { scan, content: Content::Changes(feed, parts) }
+    }
+
     /// About how many rows it has before filtering and merging.
     pub fn estimated_rows(&self) -> u64 {
-        self.parts.iter().map(Part::live_rows).fold(0, u64::saturating_add)
+        match &self.content {
+            Content::Rows(parts) => parts.iter().map(Part::live_rows).fold(0, u64::saturating_add),
+            Content::Changes(_, parts) => {
+                parts.iter().map(ChangePart::estimated_rows).fold(0, u64::saturating_add)
+            }
+        }
     }
 
     /// How many rows it gives, apart from any limit, if the metadata alone tells.
     pub fn exact_rows(&self) -> Option<u64> {
-        self.parts.iter().try_fold(0_u64, |sum, part| sum.checked_add(part.exact_rows()?))
+        let Content::Rows(parts) = &self.content else { return None };
+        parts.iter().try_fold(0_u64, |sum, part| sum.checked_add(part.exact_rows()?))
     }
 
     /// About how many stored bytes it covers, in all columns.
     pub fn estimated_bytes(&self) -> u64 {
-        self.parts.iter().map(Part::stored_bytes).fold(0, u64::saturating_add)
+        match &self.content {
+            Content::Rows(parts) => parts.iter().map(Part::stored_bytes).fold(0, u64::saturating_add),
+            Content::Changes(_, parts) => {
+                parts.iter().map(ChangePart::stored_bytes).fold(0, u64::saturating_add)
+            }
+        }
     }
 
     /// The schema of its batches.
     pub fn schema(&self) -> Result<SchemaRef> {
-        Ok(BoundQuery::new(&self.scan.schema, &self.scan.query)?.arrow)
+        match &self.content {
+            Content::Rows(_) => Ok(BoundQuery::new(&self.scan.schema, &self.scan.query)?.arrow),
+            Content::Changes(feed, _) => Ok(feed.bind(&self.scan.schema, &self.scan.query)?.arrow),
+        }
+    }
+
+    fn files(&self) -> Vec<&Arc<StoredFile>> {
+        match &self.content {
+            Content::Rows(parts) => parts.iter().flat_map(Part::files).collect(),
+            Content::Changes(_, parts) => parts.iter().flat_map(ChangePart::files).collect(),
+        }
     }
 
     /// The same rows with other [`columns`](ScanOptions::columns), for engines that narrow them after planning.
@@ -71,7 +110,7 @@ impl Split {
         let PlannedScan { schema, file_schemas, query } = &*self.scan;
         let query = Query { columns: Some(columns), ..query.clone() };
         let scan = PlannedScan { schema: schema.clone(), file_schemas: file_schemas.clone(), query };
-        Self { scan: Arc::new(scan), parts: self.parts.clone() }
+        Self { scan: Arc::new(scan), content: self.content.clone() }
     }
 
     /// Reads it with the columns, string types, filter and limit that it was planned with.
@@ -81,23 +120,40 @@ impl Split {
     pub fn read(&self, storage: &Storage, options: &ScanOptions) -> Result<Batches> {
         let budget = options.budget()?;
         let query = self.scan.query.narrowed_by(options.query());
-        let bound = Arc::new(BoundQuery::new(&self.scan.schema, &query.under(options.steering()))?);
         let context = ScanContext::new(Files::new(storage, Arc::default()), budget, query.limit)
-            .hosted_by(options.host())
-            .steered_by(options.steering());
+            .hosted_by(options.host());
         let meter = context.meter();
-        let mut parts = self.parts.clone();
-        if context.steering.is_reversed {
-            parts.reverse();
-        }
-        let rows = Reading::new(bound.clone(), self.scan.file_schemas.clone(), context).rows(parts);
-        Ok(batches(bound.arrow.clone(), meter.clone(), limited(rows, query.limit, meter.metrics)))
+        let schemas = self.scan.file_schemas.clone();
+        let (schema, rows) = match &self.content {
+            Content::Rows(parts) => {
+                let bound = Arc::new(BoundQuery::new(&self.scan.schema, &query.under(options.steering()))?);
+                let reading = Reading::new(bound.clone(), schemas, context.steered_by(options.steering()));
+                (bound.arrow.clone(), rows_of_split(reading, parts.clone()))
+            }
+            Content::Changes(feed, parts) => {
+                let feed = feed.bind(&self.scan.schema, &query)?;
+                let order = if feed.feed.is_exact { Order::AsReady } else { Order::ByTask };
+                (feed.arrow.clone(), feed.rows(parts.clone(), schemas, context, order))
+            }
+        };
+        Ok(batches(schema, meter.clone(), limited(rows, query.limit, meter.metrics)))
     }
+}
+
+/// Files that need no merge keep their order, with any threads working within each.
+fn rows_of_split(reading: Reading, mut parts: Vec<Part>) -> Rows {
+    if !parts.iter().all(Part::is_plain) {
+        return reading.rows_on_threads(parts);
+    }
+    if reading.context.steering.is_reversed {
+        parts.reverse();
+    }
+    reading.rows(parts)
 }
 
 impl fmt::Debug for Split {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names: Vec<_> = self.parts.iter().flat_map(Part::files).map(|file| &file.name).collect();
+        let names: Vec<_> = self.files().into_iter().map(|file| &file.name).collect();
         f.debug_struct("Split")
             .field("files", &names)
             .field("estimated_rows", &self.estimated_rows())

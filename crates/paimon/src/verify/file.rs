@@ -14,7 +14,6 @@ use pagehop_predicate::Domain;
 
 use super::keys::{KeyOrder, Placement};
 use super::statistics::{NullCount, Summary, shown};
-use crate::DataFile;
 use crate::data_file::{POSTPONED, StoredFile, Tuple};
 use crate::plan::{Part, has_doubtful_bounds};
 use crate::query::{BoundQuery, FileSchemas, sequence_number_field, value_kind_field};
@@ -66,7 +65,7 @@ impl StoredRecords {
 }
 
 pub(super) struct FileCheck<'a> {
-    pub(super) file: &'a DataFile,
+    pub(super) file: &'a Arc<StoredFile>,
     pub(super) entry: &'a ManifestEntry,
     /// The schema that the file was written in.
     pub(super) stored: &'a TableSchema,
@@ -91,7 +90,7 @@ struct Pass<'a> {
 
 impl FileCheck<'_> {
     pub(super) async fn run(&self) -> Result<Vec<Error>> {
-        let file = &self.file.stored;
+        let file = self.file;
         let is_postponed = self.entry.bucket == POSTPONED;
         let reading = if is_postponed { &self.records.postponed_reading } else { &self.records.reading };
         let fields = &self.records.schema.fields;
@@ -128,8 +127,7 @@ impl FileCheck<'_> {
             }));
         }
 
-        let whole = StoredFile { vector: None, index: None, may_retract: false, ..StoredFile::clone(file) };
-        let part = Part::Plain { file: Arc::new(whole), share: None, exact_rows: None };
+        let part = Part::of_file(file.bare());
         let mut batches = reading.clone().rows(vec![part]);
         while let Some(batch) = batches.try_next().await? {
             pass.add(&batch, fields)?;
@@ -163,7 +161,7 @@ impl FileCheck<'_> {
         let Pass { summaries, retractions, key_order, placement, mut findings, .. } = pass;
         findings.extend(self.check_columns(&summaries));
         if let Some((positions, order)) = key_order
-            && let Some(finding) = order.finding(&self.file.keys)
+            && let Some(finding) = order.finding(self.file.keys())
         {
             findings.push(finding.in_column(&self.names(&positions)));
         }
@@ -229,7 +227,7 @@ impl FileCheck<'_> {
             }
         }
 
-        let partition = &self.file.stored.bucket.partition;
+        let partition = &self.file.bucket.partition;
         for (field, value) in self.stored.partition_fields().into_iter().zip(partition) {
             if let Some(summary) = summary_of(field)
                 && (summary.min != *value || summary.max != *value || summary.null_count > 0)

@@ -18,12 +18,12 @@ use pollster::block_on;
 
 use self::file::{FileCheck, StoredRecords};
 use self::statistics::{NullCount, Summary};
-use crate::data_file::POSTPONED;
+use crate::Table;
+use crate::data_file::{POSTPONED, StoredFile};
 use crate::error::{ErrorLocation, or_expired};
 use crate::plan::{Candidate, Listing, Manifests, Pruner, is_bucket_hash_stable};
 use crate::query::{BoundQuery, schema_of};
 use crate::table::State;
-use crate::{DataFile, Table};
 
 impl Table {
     /// Reads every live data file, and compares the data with all that the table and the file claim of it.
@@ -58,7 +58,7 @@ fn findings(table: &State, bound: &BoundQuery, context: &ScanContext) -> Result<
             findings.extend(overlaps_within_levels(bucket));
         }
         // A scan refuses any other format.
-        let is_readable = |file: &DataFile| is_parquet(file) || file.bucket() == POSTPONED;
+        let is_readable = |file: &StoredFile| is_parquet(file) || file.bucket.number == POSTPONED;
         for candidate in bucket.iter().filter(|candidate| is_readable(&candidate.file)) {
             let entry = candidate.entry.as_deref().expect("the listing keeps its entries");
             let check = FileCheck {
@@ -77,7 +77,7 @@ fn findings(table: &State, bound: &BoundQuery, context: &ScanContext) -> Result<
 
 /// A file that cannot be read is one more finding, so that the others are still verified.
 fn verify_file(check: &FileCheck, files: &Files) -> Vec<Error> {
-    let location = match block_on(check.file.stored.find(files)) {
+    let location = match block_on(check.file.find(files)) {
         Ok((location, _)) => location,
         Err(error) => return vec![or_expired(error)],
     };
@@ -98,8 +98,8 @@ fn verify_file(check: &FileCheck, files: &Files) -> Vec<Error> {
     findings.into_iter().map(|finding| finding.in_file(&name)).collect()
 }
 
-fn is_parquet(file: &DataFile) -> bool {
-    file.name().rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("parquet"))
+fn is_parquet(file: &StoredFile) -> bool {
+    file.name.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("parquet"))
 }
 
 /// The function that scans prune buckets by, if they do.
@@ -153,16 +153,15 @@ fn check_partitions(
 
 /// The files of a level above 0 are one sorted run, so no two may share a key.
 fn overlaps_within_levels(bucket: &[Candidate]) -> Vec<Error> {
-    let mut files: Vec<&DataFile> = bucket.iter().map(|candidate| &candidate.file).collect();
-    files.retain(|file| file.level() > 0);
-    files.sort_by_key(|&file| (file.level(), file.keys.start()));
+    let mut files: Vec<&StoredFile> = bucket.iter().map(|candidate| &*candidate.file).collect();
+    files.retain(|file| file.level > 0);
+    files.sort_by_key(|&file| (file.level, file.keys().start()));
     let mut findings = Vec::new();
     for [before, file] in files.array_windows() {
-        if before.level() == file.level() && before.keys.end() >= file.keys.start() {
+        if before.level == file.level && before.keys().end() >= file.keys().start() {
             let cause = format!(
                 "the keys of level {} are out of order: its key range overlaps that of {}",
-                file.level(),
-                before.name()
+                file.level, before.name
             );
             findings.push(Error::corrupt(cause).in_file(&file.location().to_string()));
         }

@@ -69,6 +69,11 @@ impl FileMetadata {
         }
     }
 
+    /// Whether the file uses modular encryption.
+    pub fn is_encrypted(&self) -> bool {
+        self.footer.decryptor.is_some()
+    }
+
     /// Whether `tail`, with which a file of `file_len` bytes ends, has all that [`read`](Self::read) needs.
     pub fn is_within(tail: &[u8], file_len: u64) -> bool {
         Footer::is_within(tail, file_len)

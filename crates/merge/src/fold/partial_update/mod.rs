@@ -106,6 +106,14 @@ impl PartialUpdate {
         needed
     }
 
+    pub(crate) fn has_sequence_groups(&self) -> bool {
+        !self.groups.is_empty()
+    }
+
+    pub(crate) fn function(&self, column: &str) -> Option<&ColumnFunction> {
+        Some(&self.columns.get(column)?.function)
+    }
+
     pub(super) fn fold(&self, values: &RecordBatch, records: &[Record]) -> Result<FoldedColumns> {
         let mut planner = Planner::new(self, values)?;
         let mut outcomes = Vec::new();

@@ -8,7 +8,7 @@ use pagehop_paimon_format::{DeletionEntry, ManifestEntry, TableSchema, partition
 use pagehop_storage::{Files, Location};
 
 use crate::data_file::{
-    Bucket, DataFile, DeletionVector, IndexPlace, POSTPONED, StoredFile, Tuple, bucket_folder_name,
+    Bucket, DeletionVector, IndexPlace, POSTPONED, StoredFile, Tuple, bucket_folder_name,
 };
 use crate::table::State;
 
@@ -81,7 +81,7 @@ pub(super) fn file(
     bucket: &Arc<Bucket>,
     vector: Option<Box<DeletionVector>>,
     schema: &TableSchema,
-) -> Result<DataFile> {
+) -> Result<Arc<StoredFile>> {
     let has_keys = !schema.primary_keys.is_empty();
     let keys = if has_keys { key_range(entry, schema)? } else { Tuple::new()..=Tuple::new() };
     // Postponed files are not sorted.
@@ -103,9 +103,10 @@ pub(super) fn file(
         may_retract: has_keys && entry.retract_count != Some(0) && bucket.number != POSTPONED,
         vector,
         index: file_index(entry),
-        readable_rows: None,
+        keys: Some(keys),
+        subset: None,
     };
-    Ok(DataFile { stored: Arc::new(stored), keys })
+    Ok(Arc::new(stored))
 }
 
 fn key_range(entry: &ManifestEntry, schema: &TableSchema) -> Result<RangeInclusive<Tuple>> {

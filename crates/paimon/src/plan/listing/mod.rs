@@ -4,8 +4,9 @@
 //! 2. The [`ledger`] finds the entries that no other entry deletes, and [`vectors`] their deletion vectors. Both fail
 //!    where the metadata contradicts itself.
 //! 3. [`live`] prunes the files by partition and bucket.
-//! 4. [`describe`] turns each that is left into a [`DataFile`], which is then judged by its statistics and index.
+//! 4. [`describe`] turns each that is left into a [`StoredFile`], which is then judged by its statistics and index.
 
+mod commits;
 mod describe;
 mod java;
 mod ledger;
@@ -23,6 +24,7 @@ use pagehop_paimon_format::{Field, ManifestEntry, Snapshot, TableSchema};
 use pagehop_predicate::Verdict;
 use pagehop_storage::{Files, Location};
 
+pub(super) use self::commits::Commit;
 pub(crate) use self::java::VectorFileSizes;
 use self::ledger::Ledger;
 use self::live::live_buckets;
@@ -30,7 +32,7 @@ use self::partitions::Partitions;
 use self::vectors::{StaleVector, Vectors};
 use super::manifests::{Manifests, Records};
 use super::{Pruned, Pruner};
-use crate::data_file::{Bucket, DataFile, DeletionVector, POSTPONED};
+use crate::data_file::{Bucket, DeletionVector, POSTPONED, StoredFile};
 use crate::query::{FileSchemas, schema_of};
 use crate::table::State;
 
@@ -54,7 +56,7 @@ pub(crate) struct Listing {
 /// A file without a matching record may still hold the newer version of a row that matches in another file. So it can
 /// be dropped only once it is known to need no merge.
 pub(crate) struct Candidate {
-    pub(crate) file: DataFile,
+    pub(crate) file: Arc<StoredFile>,
     /// Only in a listing [`with_entries`](Listing::with_entries).
     pub(crate) entry: Option<Box<ManifestEntry>>,
     /// What the file's statistics say of the filter.

@@ -17,9 +17,10 @@ use pagehop_paimon_format::TableSchema;
 use pagehop_row_ranges::{Deletes, FileRow, RowSelection};
 
 use super::picks::POSITION_BITS;
-use super::{Runs, can_stay_open, shares_by_rows};
+use super::{can_stay_open, shares_by_rows};
 use crate::data_file::StoredFile;
 use crate::error::ErrorLocation;
+use crate::plan::Runs;
 use crate::read::file::{DataFileTask, WantedRows, deleted_rows};
 use crate::read::shapes::FileShape;
 use crate::read::{Purpose, Reading};
@@ -37,12 +38,26 @@ pub(crate) enum SequenceNumbers {
     Exact,
     /// Any that order each key's records as the true ones do.
     InOrder,
+    /// Each file's first one will do for all its records.
+    ByFile,
+}
+
+/// Which records of a key a merge gives.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Versions {
+    /// Those that the engine needs.
+    Chosen,
+    Every,
 }
 
 impl SequenceNumbers {
     /// They compress badly, and so are the dearest column of most merges that read them.
     pub(crate) fn must_be_read(self, reading: &Reading, runs: &Runs) -> bool {
-        self == Self::Exact || !reading.bound.query.use_indexes || !are_ordered_by_file(runs)
+        match self {
+            Self::Exact => true,
+            Self::InOrder => !reading.bound.query.use_indexes || !are_ordered_by_file(runs),
+            Self::ByFile => false,
+        }
     }
 }
 
@@ -121,7 +136,12 @@ struct Cursor {
 }
 
 impl KeyMerge {
-    pub(super) async fn start(reading: &Reading, runs: Arc<Runs>, numbers: SequenceNumbers) -> Result<Self> {
+    pub(super) async fn start(
+        reading: &Reading,
+        runs: Arc<Runs>,
+        numbers: SequenceNumbers,
+        versions: Versions,
+    ) -> Result<Self> {
         if runs.iter().flatten().any(|file| file.rows >= 1 << (POSITION_BITS - 1)) {
             return Err(Error::unsupported("merging a file of more than two billion rows"));
         }
@@ -138,6 +158,9 @@ impl KeyMerge {
         let shape = reading.shapes.get(Purpose::Keys { strings, has_sequence_numbers })?;
         let (key_types, sequence_types) = layout.types(&shape);
         let mut merger = Merger::new(rules, &key_types, &sequence_types, runs.len())?;
+        if versions == Versions::Every {
+            merger = merger.with_every_version();
+        }
 
         let mut context = reading.context.divided(runs.len()).on_one_thread();
         context.budget.batch_rows =
@@ -171,6 +194,11 @@ impl KeyMerge {
             self.cursors[run].supply(&mut self.merger, &self.plan)?;
         }
         Ok(records.len() > before)
+    }
+
+    /// Whether the first `runs` have no records left.
+    pub(super) fn has_passed(&self, runs: usize) -> bool {
+        (0..runs).all(|run| self.merger.has_ended(run))
     }
 
     /// At the merge's end: counts as skipped all the records that it has read beyond its `results`.
@@ -258,9 +286,8 @@ impl Cursor {
         if self.deleted.is_none() {
             let deleted = deleted_rows(file, &plan.context.files).await?;
             if self.closes_after.is_some() {
-                plan.context
-                    .metrics
-                    .with(|metrics| metrics.rows_skipped.add(SkipReason::Deletes, deleted.len()));
+                let count = deleted.range_cardinality(file.span());
+                plan.context.metrics.with(|metrics| metrics.rows_skipped.add(SkipReason::Deletes, count));
             }
             self.deleted = Some(Arc::unwrap_or_clone(deleted).into());
         }
@@ -270,6 +297,8 @@ impl Cursor {
         // A file that is opened again and again would count the same rows each time.
         let uncounted: &[_] = match self.closes_after {
             Some(_) => &[SkipReason::Ranges, SkipReason::Deletes, SkipReason::Limit],
+            // The rows outside a piece are those of other pieces.
+            None if file.subset.is_some() => &[SkipReason::Ranges],
             None => &[],
         };
         let task = DataFileTask {

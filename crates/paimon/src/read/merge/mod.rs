@@ -8,30 +8,30 @@ mod keys;
 mod ordered;
 mod output;
 mod picks;
+mod probe;
 mod values;
 
 use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 
 use arrow_array::BooleanArray;
 use arrow_select::filter::filter_record_batch;
 use futures::{StreamExt, TryStreamExt, stream};
-use pagehop_base::{Budget, Charge, Error, Result, SkipReason};
+use pagehop_base::{Budget, Charge, Error, Result, SharedMetrics, SkipReason};
 use pagehop_dataset::{LIKELY_EXPANSION, Rows, read_files};
-use pagehop_merge::Folded;
 use pagehop_storage::Location;
 
 pub(super) use self::keys::KeyLayout;
 use self::keys::KeyMerge;
-pub(crate) use self::keys::{SequenceNumbers, are_ordered_by_file};
+pub(crate) use self::keys::{SequenceNumbers, Versions, are_ordered_by_file};
 pub(crate) use self::ordered::Ordered;
 pub(crate) use self::output::FoldedOutput;
 use self::picks::Picks;
+pub(crate) use self::probe::{Marks, file_of};
 use super::{Purpose, Reading};
 use crate::data_file::StoredFile;
 use crate::error::ErrorLocation;
-
-/// The files of each sorted run.
-pub(crate) type Runs = Vec<Vec<Arc<StoredFile>>>;
+use crate::plan::{Merge, Runs};
 
 /// Records come from the merger in portions that stay in the processor's cache.
 const PORTION_RECORDS: usize = 4096;
@@ -42,25 +42,76 @@ const STEP_GROWTH: usize = 8;
 /// What reading a column keeps in memory: a dictionary, a page, and those of a window as they are stored.
 const OPEN_COLUMN_BYTES: u64 = 1 << 20;
 
-pub(super) fn merged_rows(reading: Reading, runs: Runs) -> Rows {
-    let folder = folder_of(&runs);
-    let start = async move {
-        // The arrays of a step are Arrow's own, which nothing else counts against a memory pool.
-        let stored_bytes = runs.iter().flatten().map(|file| file.size).fold(0, u64::saturating_add);
-        let likely_bytes = stored_bytes.saturating_mul(LIKELY_EXPANSION);
-        let charge = Charge::new(likely_bytes.min(reading.context.budget.merge_step_bytes()));
-        let rows = if reading.bound.merge_rules()?.picks_whole_records() {
-            winners(reading, runs).await?
-        } else {
-            folded(reading, runs).await?
+impl Reading {
+    /// The rows that `read` makes of the runs of `merge`, once those are narrowed to its range.
+    ///
+    /// They move the scan's progress on as they come, and their errors name the bucket.
+    pub(crate) fn merging<F: Future<Output = Result<Rows>> + Send>(
+        self,
+        merge: Merge,
+        read: impl FnOnce(Self, Runs) -> F + Send + 'static,
+    ) -> Rows {
+        let folder = Location::from(merge.files().next().map_or("", |file| &file.bucket.folder));
+        let start = async move {
+            let is_piece = merge.range.is_some();
+            let runs = self.runs_in_range(merge).await?;
+            let covered_rows = |file: &Arc<StoredFile>| if is_piece { file.wanted_rows() } else { file.rows };
+            let progress = Progress {
+                metrics: self.context.metrics.clone(),
+                rows_left: runs.iter().flatten().map(covered_rows).fold(0, u64::saturating_add),
+            };
+            // The arrays of a step are Arrow's own, which nothing else counts against a memory pool.
+            let stored_bytes =
+                runs.iter().flatten().map(|file| file.wanted_bytes()).fold(0, u64::saturating_add);
+            let likely_bytes = stored_bytes.saturating_mul(LIKELY_EXPANSION);
+            let charge = Charge::new(likely_bytes.min(self.context.budget.merge_step_bytes()));
+            Ok::<_, Error>(progress.of(read(self, runs).await?, charge))
         };
-        Ok::<_, pagehop_base::Error>(charged(rows, charge))
-    };
-    stream::once(start).try_flatten().map(move |batch| batch.at(&folder)).boxed()
+        stream::once(start).try_flatten().map(move |batch| batch.at(&folder)).boxed()
+    }
 }
 
-pub(crate) fn folder_of(runs: &Runs) -> Location {
-    runs.iter().flatten().next().map_or("", |file| &file.bucket.folder).into()
+/// A scan's rows of `merge`.
+pub(super) fn merged_rows(reading: Reading, merge: Merge) -> Rows {
+    reading.merging(merge, async |reading, runs| {
+        if reading.bound.merge_rules()?.picks_whole_records() {
+            winners(reading, runs).await
+        } else {
+            folded(&reading, runs)
+        }
+    })
+}
+
+/// The stored rows of a merge that the metrics do not yet count as passed.
+struct Progress {
+    metrics: SharedMetrics,
+    rows_left: u64,
+}
+
+impl Progress {
+    /// `rows`, of which each stands for one stored row until the end. They keep `charge` as long as they last.
+    fn of(mut self, mut rows: Rows, charge: Charge) -> Rows {
+        let mut charge = Some(charge);
+        let next = move |context: &mut Context| {
+            let next = ready!(rows.poll_next_unpin(context));
+            let passed = match &next {
+                Some(Ok(batch)) => self.rows_left.min(batch.num_rows() as u64),
+                Some(Err(_)) => 0,
+                None => {
+                    drop(charge.take());
+                    self.rows_left
+                }
+            };
+            self.rows_left -= passed;
+            self.metrics.with(|metrics| metrics.rows_passed += passed);
+            Poll::Ready(next)
+        };
+        stream::poll_fn(next).boxed()
+    }
+}
+
+fn wanted_rows(runs: &[Vec<Arc<StoredFile>>]) -> u64 {
+    runs.iter().flatten().map(|file| file.wanted_rows()).fold(0, u64::saturating_add)
 }
 
 /// Whether `budget` has the files and the memory to keep `columns` of every run open.
@@ -77,9 +128,9 @@ fn can_stay_open(runs: &Runs, columns: usize, table_columns: usize, budget: &Bud
 
 /// Each run's share of `bytes`. Longer runs are used up faster, and get more.
 fn shares_by_rows(runs: &Runs, bytes: u64) -> Vec<u64> {
-    let rows_of = |run: &Vec<Arc<StoredFile>>| run.iter().map(|file| u128::from(file.rows)).sum::<u128>();
-    let all_rows = runs.iter().map(rows_of).sum::<u128>().max(1);
-    runs.iter().map(|run| (u128::from(bytes) * rows_of(run) / all_rows) as u64).collect()
+    let rows: Vec<_> = runs.chunks(1).map(|run| u128::from(wanted_rows(run))).collect();
+    let all_rows = rows.iter().sum::<u128>().max(1);
+    rows.iter().map(|rows| (u128::from(bytes) * rows / all_rows) as u64).collect()
 }
 
 /// The same reading with only this many of its open files.
@@ -87,12 +138,6 @@ fn with_open_files(reading: &Reading, count: usize) -> Reading {
     let mut context = reading.context.clone();
     context.budget.open_files = count.max(1);
     reading.within(context)
-}
-
-/// `rows`, which keep `charge` until they end or are dropped.
-fn charged(rows: Rows, charge: Charge) -> Rows {
-    let release = stream::once(async move { drop(charge) }).filter_map(async |()| None);
-    rows.chain(release).boxed()
 }
 
 /// Under a limit, steps start small and grow.
@@ -114,7 +159,8 @@ async fn winners(reading: Reading, runs: Runs) -> Result<Rows> {
     let value_files = open_files.div_ceil(4);
     let key_reading = with_open_files(&reading, open_files - value_files);
     let merge = Winners {
-        keys: KeyMerge::start(&key_reading, Arc::new(runs), SequenceNumbers::InOrder).await?,
+        keys: KeyMerge::start(&key_reading, Arc::new(runs), SequenceNumbers::InOrder, Versions::Chosen)
+            .await?,
         values: with_open_files(&reading, value_files),
         step_records: first_step_records(&reading),
         winner_count: 0,
@@ -156,22 +202,26 @@ impl Winners {
     }
 }
 
-async fn folded(reading: Reading, runs: Runs) -> Result<Rows> {
-    let bound = reading.bound.clone();
-    FoldedOutput::check(&bound)?;
+fn folded(reading: &Reading, runs: Runs) -> Result<Rows> {
+    FoldedOutput::check(&reading.bound)?;
+    let rules = reading.bound.merge_rules()?.clone();
     let metrics = reading.context.metrics.clone();
-    let results = Ordered::start(reading, runs, SequenceNumbers::InOrder).await?.without_retractions();
-    let shape = results.shape().clone();
-    let output = FoldedOutput::new(bound, shape.clone());
+    let ordered = Ordered::new(reading, runs, SequenceNumbers::InOrder, Versions::Chosen)?;
+    let output = FoldedOutput::new(reading.bound.clone(), ordered.shape().clone());
 
-    let finish = move |Folded { mut values, .. }: Folded| {
-        if let Some(filter) = &shape.after_folding {
-            let passes = BooleanArray::new(filter.evaluate(&values)?, None);
-            let dropped = passes.false_count() as u64;
-            metrics.with(|metrics| metrics.rows_skipped.add(SkipReason::Filter, dropped));
-            values = filter_record_batch(&values, &passes).map_err(Error::from_arrow)?;
+    Ok(ordered.rows(move |values, records| {
+        let folded = rules.fold(&values, records)?;
+        let key_count = folded.kinds.len();
+        let mut values = folded.without_retractions()?.values;
+        let live_count = values.num_rows();
+        if let Some(passes) = output.passing(&values)? {
+            values =
+                filter_record_batch(&values, &BooleanArray::new(passes, None)).map_err(Error::from_arrow)?;
         }
-        output.returned(&values)
-    };
-    Ok(results.into_stream().map(move |folded| finish(folded?)).boxed())
+        metrics.with(|metrics| {
+            metrics.rows_skipped.add(SkipReason::Merge, (key_count - live_count) as u64);
+            metrics.rows_skipped.add(SkipReason::Filter, (live_count - values.num_rows()) as u64);
+        });
+        Ok(vec![output.returned(&values)?])
+    }))
 }

@@ -1,117 +1,239 @@
-//! Gathering the values of merged records in key order, and folding them.
+//! Gathering the values of merged records in key order.
+//!
+//! The keys are merged a step at a time, and each step is a range of keys whose values are read by themselves. With
+//! threads, whichever is free merges the next step's keys and then gathers its values, while the others gather theirs.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
-use arrow_array::BooleanArray;
-use arrow_select::filter::filter_record_batch;
-use futures::{Stream, stream};
+use arrow_array::RecordBatch;
+use futures::{StreamExt, TryStreamExt, stream};
 use pagehop_base::{Error, Result};
-use pagehop_merge::{Folded, Record};
+use pagehop_dataset::{Executor, LIKELY_EXPANSION, MIN_ROWS_FOR_THREADS, Order, Rows, TaskSource, Worker};
+use pagehop_merge::Record;
 
-use super::keys::{KeyMerge, SequenceNumbers};
+use super::keys::{KeyMerge, SequenceNumbers, Versions};
 use super::picks::Picks;
 use super::values::Values;
-use super::{MAX_STEP_RECORDS, Runs, STEP_GROWTH, first_step_records, with_open_files};
+use super::{MAX_STEP_RECORDS, STEP_GROWTH, first_step_records, wanted_rows, with_open_files};
+use crate::plan::Runs;
 use crate::read::Reading;
 use crate::read::shapes::FileShape;
 
 /// Each step opens every run's file anew, so shorter ones would cost more time than they save memory.
 const MIN_STEP_RECORDS: usize = 4096;
+/// For the same reason, there are no more threads than can each have a step of this many decoded bytes.
+const MIN_THREAD_STEP_BYTES: u64 = 16 << 20;
 
-/// Each key's result, in key order.
+/// A merge whose values come in key order.
 pub(crate) struct Ordered {
     reading: Reading,
+    runs: Arc<Runs>,
+    numbers: SequenceNumbers,
+    versions: Versions,
+    /// Whether a record that wins its key and retracts it is of no interest.
+    skips_retractions: bool,
+    /// One for each thread.
+    values: Vec<Values>,
+}
+
+/// Makes the batches to hand out from some whole keys' records, and a row of values for each.
+pub(crate) trait Finish:
+    Fn(RecordBatch, &[Record]) -> Result<Vec<RecordBatch>> + Send + Sync + 'static
+{
+}
+
+impl<F: Fn(RecordBatch, &[Record]) -> Result<Vec<RecordBatch>> + Send + Sync + 'static> Finish for F {}
+
+impl Ordered {
+    pub(crate) fn new(
+        reading: &Reading,
+        runs: Runs,
+        numbers: SequenceNumbers,
+        versions: Versions,
+    ) -> Result<Self> {
+        // Keys and values are read side by side.
+        let reading = with_open_files(reading, reading.context.budget.open_files / 2);
+        let threads = thread_count(&reading, &runs);
+        let each = reading.within(reading.context.divided(threads));
+        let values = (0..threads).map(|_| Values::new(&each, &runs)).collect::<Result<_>>()?;
+        Ok(Self { reading, runs: Arc::new(runs), numbers, versions, skips_retractions: false, values })
+    }
+
+    /// The same merge, which need not read the values of a key that has no live row.
+    pub(crate) fn skipping_retractions(self) -> Self {
+        let picks_whole_records =
+            self.reading.bound.rules.as_ref().is_some_and(|rules| rules.picks_whole_records());
+        Self { skips_retractions: picks_whole_records && self.versions == Versions::Chosen, ..self }
+    }
+
+    /// The columns of the values.
+    pub(crate) fn shape(&self) -> &Arc<FileShape> {
+        self.values[0].shape()
+    }
+
+    pub(crate) fn rows(self, finish: impl Finish) -> Rows {
+        stream::once(self.start(Arc::new(finish))).try_flatten().boxed()
+    }
+
+    async fn start(self, finish: Arc<dyn Finish>) -> Result<Rows> {
+        let Self { reading, runs, numbers, versions, skips_retractions, values } = self;
+        let budget = reading.context.budget;
+        let threads = values.len();
+        let record_bytes = budget.merge_step_bytes() - values[0].buffered_bytes();
+        let max_step_records =
+            (record_bytes as usize / size_of::<Record>()).clamp(MIN_STEP_RECORDS, MAX_STEP_RECORDS);
+        let bytes_per_record = Arc::new(AtomicU64::new(likely_bytes_per_record(&runs)));
+        let steps = Steps {
+            keys: KeyMerge::start(&reading, runs.clone(), numbers, versions).await?,
+            skips_retractions,
+            step_records: first_step_records(&reading).min(max_step_records),
+            max_step_records,
+            max_step_bytes: (threads > 1).then(|| waiting_bytes(&reading) / threads as u64),
+            bytes_per_record: bytes_per_record.clone(),
+            key_count: 0,
+        };
+        let new_gatherer = |values| Gatherer {
+            runs: runs.clone(),
+            values,
+            finish: finish.clone(),
+            bytes_per_record: bytes_per_record.clone(),
+            records: Vec::new(),
+            done: 0,
+            ready: VecDeque::new(),
+        };
+        let mut gatherers: Vec<_> = values.into_iter().map(new_gatherer).collect();
+        if threads == 1 {
+            return Ok(in_turn(steps, gatherers.remove(0)));
+        }
+
+        // The executor lets a quarter of its memory wait.
+        let mut budget = budget.with_memory(4 * waiting_bytes(&reading));
+        budget.threads = threads;
+        let next_gatherer = || gatherers.pop().expect("there is one for each thread");
+        let executor =
+            Executor::start(steps, next_gatherer, &budget, &reading.context.host, Order::ByTask, false)?;
+        Ok(executor.into_rows())
+    }
+}
+
+fn thread_count(reading: &Reading, runs: &Runs) -> usize {
+    if reading.context.limit.is_some() {
+        return 1;
+    }
+    let budget = &reading.context.budget;
+    let by_rows = wanted_rows(runs) / MIN_ROWS_FOR_THREADS;
+    let by_memory = waiting_bytes(reading) / MIN_THREAD_STEP_BYTES;
+    (by_rows.min(by_memory).min(budget.threads as u64) as usize).min(budget.open_files).max(1)
+}
+
+/// How many decoded bytes may wait for their turn. Steps for threads are short, so theirs is the memory of a long one.
+fn waiting_bytes(reading: &Reading) -> u64 {
+    reading.context.budget.memory() / 2
+}
+
+fn likely_bytes_per_record(runs: &Runs) -> u64 {
+    let files = runs.iter().flatten();
+    let bytes_per_row = files.map(|file| file.size / file.rows.max(1)).min().unwrap_or(0);
+    bytes_per_row.saturating_mul(LIKELY_EXPANSION).max(1)
+}
+
+fn in_turn(steps: Steps, gatherer: Gatherer) -> Rows {
+    let next = async |(mut steps, mut gatherer): (Steps, Gatherer)| loop {
+        if let Some(batch) = gatherer.next_batch().await? {
+            return Ok(Some((batch, (steps, gatherer))));
+        }
+        match steps.next_task().await? {
+            Some(records) => gatherer.start(records)?,
+            None => return Ok::<_, Error>(None),
+        }
+    };
+    stream::try_unfold((steps, gatherer), next).boxed()
+}
+
+/// Gives the records of one range of keys after another.
+struct Steps {
     keys: KeyMerge,
-    values: Values,
-    keeps_retractions: bool,
+    skips_retractions: bool,
     /// How many records the next step takes, and the most that any may.
     step_records: usize,
     max_step_records: usize,
+    /// With threads, a step's batches must all fit the memory, since they may have to wait for the steps before.
+    max_step_bytes: Option<u64>,
+    /// Of those batches, as last measured.
+    bytes_per_record: Arc<AtomicU64>,
+    key_count: u64,
+}
+
+impl TaskSource for Steps {
+    type Task = Vec<Record>;
+
+    async fn next_task(&mut self) -> Result<Option<Vec<Record>>> {
+        let mut enough = self.step_records;
+        if let Some(bytes) = self.max_step_bytes {
+            enough =
+                enough.min(((bytes / self.bytes_per_record.load(Relaxed)) as usize).max(MIN_STEP_RECORDS));
+        }
+        self.step_records = self.max_step_records.min(self.step_records * STEP_GROWTH);
+
+        let mut records = Vec::new();
+        if !self.keys.merge(&mut records, enough).await? {
+            self.keys.count_losers(self.key_count);
+            return Ok(None);
+        }
+        if self.skips_retractions {
+            records.retain(|record| record.kind.is_add());
+        }
+        self.key_count += records.iter().filter(|record| record.starts_key).count() as u64;
+        Ok(Some(records))
+    }
+}
+
+/// Reads the values of one step after another.
+struct Gatherer {
+    runs: Arc<Runs>,
+    values: Values,
+    finish: Arc<dyn Finish>,
+    bytes_per_record: Arc<AtomicU64>,
     /// The step's records, and how many of them are done.
     records: Vec<Record>,
     done: usize,
-    result_count: u64,
+    ready: VecDeque<RecordBatch>,
 }
 
-impl Ordered {
-    pub(crate) async fn start(reading: Reading, runs: Runs, numbers: SequenceNumbers) -> Result<Self> {
-        // Keys and values are read side by side.
-        let half = with_open_files(&reading, reading.context.budget.open_files / 2);
-        let runs = Arc::new(runs);
-        let values = Values::new(&half, &runs)?;
-        let record_bytes = reading.context.budget.merge_step_bytes() - values.buffered_bytes();
-        let max_step_records =
-            (record_bytes as usize / size_of::<Record>()).clamp(MIN_STEP_RECORDS, MAX_STEP_RECORDS);
-        Ok(Self {
-            keys: KeyMerge::start(&half, runs, numbers).await?,
-            values,
-            keeps_retractions: true,
-            step_records: first_step_records(&reading).min(max_step_records),
-            max_step_records,
-            records: Vec::new(),
-            done: 0,
-            result_count: 0,
-            reading,
-        })
+impl Worker for Gatherer {
+    type Task = Vec<Record>;
+
+    fn start(&mut self, records: Vec<Record>) -> Result<()> {
+        let mut picks = Picks::new(&self.runs);
+        picks.add(records.iter().copied());
+        self.values.start_step(picks);
+        self.records = records;
+        self.done = 0;
+        Ok(())
     }
 
-    pub(crate) fn without_retractions(self) -> Self {
-        Self { keeps_retractions: false, ..self }
-    }
-
-    /// The columns of the results.
-    pub(super) fn shape(&self) -> &Arc<FileShape> {
-        self.values.shape()
-    }
-
-    pub(crate) fn into_stream(self) -> impl Stream<Item = Result<Folded>> + Send {
-        let next = async |mut merge: Self| {
-            let folded = merge.next().await?;
-            Ok(folded.map(|folded| (folded, merge)))
-        };
-        stream::try_unfold(self, next)
-    }
-
-    async fn next(&mut self) -> Result<Option<Folded>> {
-        while self.done == self.records.len() {
-            if !self.start_step().await? {
-                self.keys.count_losers(self.result_count);
+    async fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        while self.ready.is_empty() {
+            let left = &self.records[self.done..];
+            if left.is_empty() {
+                self.values.end_step();
+                self.records = Vec::new();
+                self.done = 0;
                 return Ok(None);
             }
+            let values = self.values.gather(left).await?;
+            let count = values.num_rows();
+            self.ready = (self.finish)(values, &left[..count])?.into();
+            // The step's last batch may be too short to tell.
+            if self.done == 0 {
+                let bytes: usize = self.ready.iter().map(RecordBatch::get_array_memory_size).sum();
+                self.bytes_per_record.store((bytes / count + size_of::<Record>()) as u64, Relaxed);
+            }
+            self.done += count;
         }
-        let left = &self.records[self.done..];
-        let values = self.values.gather(left).await?;
-        self.done += values.num_rows();
-        let mut folded = self.reading.bound.merge_rules()?.fold(&values, &left[..values.num_rows()])?;
-        if !self.keeps_retractions {
-            folded = only_adds(folded)?;
-        }
-        self.result_count += folded.kinds.len() as u64;
-        Ok(Some(folded))
+        Ok(self.ready.pop_front())
     }
-
-    /// Merges the next keys, and sets every run's values to the records that come of it. False at the end.
-    async fn start_step(&mut self) -> Result<bool> {
-        self.values.end_step();
-        self.records.clear();
-        self.done = 0;
-        let has_records = self.keys.merge(&mut self.records, self.step_records).await?;
-        self.step_records = self.max_step_records.min(self.step_records * STEP_GROWTH);
-        if !self.keeps_retractions && self.reading.bound.merge_rules()?.picks_whole_records() {
-            self.records.retain(|record| record.kind.is_add());
-        }
-        let mut picks = Picks::new(self.keys.runs());
-        picks.add(self.records.iter().copied());
-        self.values.start_step(picks);
-        Ok(has_records)
-    }
-}
-
-fn only_adds(mut folded: Folded) -> Result<Folded> {
-    let is_add = BooleanArray::from_iter(folded.kinds.iter().map(|kind| Some(kind.is_add())));
-    let mut keeps = is_add.values().iter();
-    folded.sequence_numbers.retain(|_| keeps.next() == Some(true));
-    folded.kinds.retain(|kind| kind.is_add());
-    folded.values = filter_record_batch(&folded.values, &is_add).map_err(Error::from_arrow)?;
-    Ok(folded)
 }

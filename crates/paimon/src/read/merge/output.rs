@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_buffer::BooleanBuffer;
 use pagehop_base::{Error, Result};
 use pagehop_dataset::batch_of;
 
@@ -36,13 +37,23 @@ impl FoldedOutput {
         Self { bound, shape, positions }
     }
 
+    /// Which of the folded rows pass the conditions that had to wait for them. `None` if there are no such conditions.
+    pub(crate) fn passing(&self, values: &RecordBatch) -> Result<Option<BooleanBuffer>> {
+        self.shape.after_folding.as_ref().map(|filter| filter.evaluate(values)).transpose()
+    }
+
     pub(crate) fn returned(&self, values: &RecordBatch) -> Result<RecordBatch> {
+        batch_of(&self.bound.arrow, self.columns(values)?, values.num_rows())
+    }
+
+    /// The returned columns, in which a retraction may have nulls that their schema forbids.
+    pub(crate) fn columns(&self, values: &RecordBatch) -> Result<Vec<ArrayRef>> {
         let mut columns = Vec::with_capacity(self.positions.len());
         for (index, &position) in self.positions.iter().enumerate() {
             let from = &self.shape.columns[position].ty;
             let target = self.bound.arrow.field(index).data_type();
             columns.push(convert(values.column(position), from, &self.bound.columns[index], target)?);
         }
-        batch_of(&self.bound.arrow, columns, values.num_rows())
+        Ok(columns)
     }
 }

@@ -8,8 +8,8 @@ use pagehop_merge::Record;
 use pagehop_row_ranges::{Deletes, FileRow, RowSelection};
 use roaring::RoaringBitmap;
 
-use super::Runs;
 use crate::data_file::StoredFile;
+use crate::plan::Runs;
 use crate::read::file::{DataFileTask, WantedRows};
 use crate::read::shapes::FileShape;
 
@@ -125,7 +125,10 @@ impl Pick {
         selection.keep(rows.into(), SkipReason::Merge);
         selection.exclude(self.passed_over.clone(), SkipReason::Merge);
         // The rows that are passed over include deleted ones and those of other steps.
-        let rows = WantedRows::OfMerge { selection, uncounted: &[SkipReason::Merge, SkipReason::Limit] };
+        let rows = WantedRows::OfMerge {
+            selection,
+            uncounted: &[SkipReason::Merge, SkipReason::Ranges, SkipReason::Limit],
+        };
         DataFileTask { file: self.file.clone(), shape: shape.clone(), rows, limit }
     }
 }

@@ -14,7 +14,8 @@ use pagehop_dataset::{FileTask, Rows, ScanContext, batch_of, decoded_bytes, read
 use pagehop_merge::Record;
 
 use super::picks::{Pick, Picks};
-use super::{Runs, can_stay_open, shares_by_rows};
+use super::{can_stay_open, shares_by_rows};
+use crate::plan::Runs;
 use crate::read::shapes::FileShape;
 use crate::read::{Purpose, Reading};
 

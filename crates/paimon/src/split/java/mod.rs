@@ -48,7 +48,7 @@ impl Split {
             let bound = BoundQuery::new(&schema, options.query())?;
             let plan = plan(&split, &bound, &files).await.at(&Location::from(&split.bucket_path))?;
             let scan = PlannedScan { schema, file_schemas: Arc::new(plan.schemas), query: bound.query };
-            Ok(Self { scan: Arc::new(scan), parts: plan.parts })
+            Ok(Self::of_rows(Arc::new(scan), plan.parts))
         })
     }
 }

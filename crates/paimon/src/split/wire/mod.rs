@@ -28,7 +28,7 @@ impl Split {
     /// The split as bytes, for another process. Every later release reads them. The limit is 64 MiB.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let stored = version2::write_split(self)?;
-        wire::encode(Kind::Table, &stored.query.required(), &stored)
+        wire::encode(Kind::Table, &stored.required(), &stored)
     }
 
     /// Reads what [`to_bytes`](Self::to_bytes) wrote, in this release or an earlier one.
@@ -37,7 +37,7 @@ impl Split {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let split = match wire::version1_payload(bytes)? {
             Some(payload) => version1::decode(payload),
-            None => version2::read_split(wire::decode(Kind::Table, wire::Query::UNDERSTOOD, bytes)?),
+            None => version2::read_split(wire::decode(Kind::Table, &version2::understood(), bytes)?),
         };
         split.map_err(wire::damaged)
     }

@@ -14,7 +14,7 @@ use pagehop_predicate::{Comparison, Literal, MAX_DEPTH, Predicate, PredicateErro
 use super::read_scan;
 use crate::data_file::{Bucket, DeletionVector, IndexPlace, StoredFile};
 use crate::folders::FolderSearch;
-use crate::plan::Part;
+use crate::plan::{Merge, Part};
 use crate::split::Split;
 
 /// The [`Share::tolerance`] of the release that wrote this format. With another, a share would have other rows.
@@ -40,7 +40,7 @@ fn read_split(split: frozen::Split) -> Result<Split> {
     let scan = read_scan(&split.schema, split.options, &split.file_schemas, query)?;
     let search = Arc::new(FolderSearch::new(scan.schema.clone()));
     let parts = split.parts.into_iter().map(|part| read_part(part, &search)).collect::<Result<_>>()?;
-    Ok(Split { scan, parts })
+    Ok(Split::of_rows(scan, parts))
 }
 
 fn read_query(query: frozen::Query) -> Result<Query> {
@@ -137,7 +137,9 @@ fn read_part(part: frozen::Part, search: &Arc<FolderSearch>) -> Result<Part> {
             share: share.map(read_share).transpose()?,
             exact_rows,
         },
-        frozen::Part::Merge(runs) => Part::Merge(runs.into_iter().map(|run| read_run(run, search)).collect()),
+        frozen::Part::Merge(runs) => {
+            Part::Merge(Merge::new(runs.into_iter().map(|run| read_run(run, search)).collect()))
+        }
     })
 }
 
@@ -162,7 +164,8 @@ fn read_file(file: frozen::File, search: &Arc<FolderSearch>) -> Arc<StoredFile> 
         may_retract: file.may_retract,
         vector: file.deletion_vector.map(read_deletion_vector),
         index: file.index.map(read_index),
-        readable_rows: None,
+        keys: None,
+        subset: None,
     })
 }
 

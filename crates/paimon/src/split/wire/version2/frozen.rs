@@ -17,6 +17,65 @@ pub(in crate::split::wire) struct Split {
     pub(super) file_schemas: Vec<String>,
     pub(super) buckets: Vec<Bucket>,
     pub(super) parts: Vec<Part>,
+    /// Set for a split of changes, whose `parts` above are empty. It requires `changes`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) changes: Option<Changes>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Changes {
+    pub(super) layout: Layout,
+    /// Whether its rows are those of scans. If not, they are stored records, and the parts are read in their order.
+    pub(super) is_exact: bool,
+    pub(super) has_sequence_numbers: bool,
+    pub(super) parts: Vec<ChangePart>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Layout {
+    RowKind,
+    AuditLog,
+    Binlog,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum ChangePart {
+    /// The rows of a part, as inserts.
+    Inserted(Part),
+    /// Likewise, as deletes.
+    Deleted(Part),
+    /// The records of a file, or the results of a merge, each with its own kind.
+    Records(Part),
+    /// The difference that each key shows between two snapshots. `sides` has an item for each run.
+    Keyed {
+        runs: Vec<Vec<File>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        range: Option<KeyRange>,
+        sides: Vec<RunSides>,
+    },
+    /// The difference of two multisets of rows.
+    Unkeyed { before: Vec<Part>, after: Vec<Part> },
+}
+
+/// A run's level, and its group in each snapshot that has it. The runs of one group are merged with each other.
+#[derive(Serialize, Deserialize)]
+pub(super) struct RunSides {
+    pub(super) level: i32,
+    pub(super) before: Option<u32>,
+    pub(super) after: Option<u32>,
+}
+
+/// The keys from that of the row `start` up to, and without, that of the row `end`.
+///
+/// The rows are counted through all the listed files of the run `run`, deleted ones included. An end that is
+/// missing is open. Outside `changes`, it requires `key_range`.
+#[derive(Serialize, Deserialize)]
+pub(super) struct KeyRange {
+    pub(super) run: usize,
+    pub(super) start: Option<u64>,
+    pub(super) end: Option<u64>,
 }
 
 /// One bucket of one partition.
@@ -56,7 +115,12 @@ pub(super) enum Part {
         exact_rows: Option<u64>,
     },
     /// Sorted runs whose keys overlap.
-    Merge { runs: Vec<Vec<File>> },
+    Merge {
+        runs: Vec<Vec<File>>,
+        /// Without it, all their keys.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        range: Option<KeyRange>,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -78,6 +142,9 @@ pub(super) struct File {
     pub(super) deletion_vector: Option<DeletionVector>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) index: Option<Index>,
+    /// Its first and last key, if it is merged. They only save searching.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) keys: Option<[Vec<Option<Value>>; 2]>,
 }
 
 #[derive(Serialize, Deserialize)]

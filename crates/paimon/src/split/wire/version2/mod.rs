@@ -6,3 +6,27 @@ mod write;
 
 pub(super) use self::read::read_split;
 pub(super) use self::write::write_split;
+
+/// What a split requires if it has [`frozen::Split::changes`].
+const CHANGES: &str = "changes";
+/// What it requires if a merge of it has a [`frozen::KeyRange`].
+const KEY_RANGE: &str = "key_range";
+
+/// All that a split may require.
+pub(super) fn understood() -> Vec<&'static str> {
+    [pagehop_dataset::wire::Query::UNDERSTOOD, &[CHANGES, KEY_RANGE]].concat()
+}
+
+impl frozen::Split {
+    /// What a reader must understand to read it.
+    pub(super) fn required(&self) -> Vec<&'static str> {
+        let mut names = self.query.required();
+        if self.changes.is_some() {
+            names.push(CHANGES);
+        }
+        if self.parts.iter().any(|part| matches!(part, frozen::Part::Merge { range: Some(_), .. })) {
+            names.push(KEY_RANGE);
+        }
+        names
+    }
+}

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use pagehop_base::{Error, Result};
 use pagehop_dataset::wire;
+use pagehop_merge::{RowKind, RunSides};
 use pagehop_paimon_format::Value;
 
 use super::frozen;
-use crate::data_file::{Bucket, DeletionVector, IndexPlace, StoredFile};
+use crate::changes::{ChangeLayout, Feed};
+use crate::data_file::{Bucket, DeletionVector, IndexPlace, StoredFile, Tuple};
 use crate::folders::FolderSearch;
-use crate::plan::Part;
+use crate::plan::{ChangePart, Compared, KeyRange, Merge, Part};
 use crate::split::Split;
 use crate::split::wire::read_scan;
 
@@ -18,22 +20,57 @@ pub(in crate::split::wire) fn read_split(split: frozen::Split) -> Result<Split> 
     let scan = read_scan(&split.schema, split.options, &split.file_schemas, query)?;
     let search = Arc::new(FolderSearch::new(scan.schema.clone()));
     let buckets: Vec<_> = split.buckets.into_iter().map(|bucket| read_bucket(bucket, &search)).collect();
-    let mut parts = Vec::new();
-    for part in split.parts {
-        parts.push(read_part(part, &buckets)?);
-    }
-    Ok(Split { scan, parts })
+    let Some(frozen::Changes { layout, is_exact, has_sequence_numbers, parts }) = split.changes else {
+        return Ok(Split::of_rows(scan, read_parts(split.parts, &buckets)?));
+    };
+    let layout = match layout {
+        frozen::Layout::RowKind => ChangeLayout::RowKind,
+        frozen::Layout::AuditLog => ChangeLayout::AuditLog,
+        frozen::Layout::Binlog => ChangeLayout::Binlog,
+    };
+    let parts = parts.into_iter().map(|part| read_change_part(part, &buckets)).collect::<Result<_>>()?;
+    Ok(Split::of_changes(scan, Feed { layout, is_exact, has_sequence_numbers }, parts))
+}
+
+fn read_change_part(part: frozen::ChangePart, buckets: &[Arc<Bucket>]) -> Result<ChangePart> {
+    Ok(match part {
+        frozen::ChangePart::Inserted(part) => ChangePart::Rows(read_part(part, buckets)?, RowKind::Insert),
+        frozen::ChangePart::Deleted(part) => ChangePart::Rows(read_part(part, buckets)?, RowKind::Delete),
+        frozen::ChangePart::Records(part) => ChangePart::Records(read_part(part, buckets)?),
+        frozen::ChangePart::Keyed { runs, range, sides } => {
+            if sides.len() != runs.len() {
+                return Err(Error::corrupt(format!("it places {} of its {} runs", sides.len(), runs.len())));
+            }
+            let sides = sides.into_iter().map(|frozen::RunSides { level, before, after }| RunSides {
+                level,
+                before,
+                after,
+            });
+            ChangePart::Keyed(Compared { merge: read_merge(runs, range, buckets)?, sides: sides.collect() })
+        }
+        frozen::ChangePart::Unkeyed { before, after } => {
+            ChangePart::Unkeyed { before: read_parts(before, buckets)?, after: read_parts(after, buckets)? }
+        }
+    })
+}
+
+fn read_parts(parts: Vec<frozen::Part>, buckets: &[Arc<Bucket>]) -> Result<Vec<Part>> {
+    parts.into_iter().map(|part| read_part(part, buckets)).collect()
 }
 
 fn read_bucket(bucket: frozen::Bucket, search: &Arc<FolderSearch>) -> Arc<Bucket> {
     Arc::new(Bucket {
         folder: bucket.folder,
-        partition: bucket.partition.into_iter().map(|value| value.map(read_value)).collect(),
+        partition: read_tuple(bucket.partition),
         partition_path: bucket.partition_path,
         number: bucket.number,
         of: bucket.total_buckets,
         search: search.clone(),
     })
+}
+
+fn read_tuple(tuple: Vec<Option<frozen::Value>>) -> Tuple {
+    tuple.into_iter().map(|value| value.map(read_value)).collect()
 }
 
 fn read_value(value: frozen::Value) -> Value {
@@ -51,11 +88,22 @@ fn read_part(part: frozen::Part, buckets: &[Arc<Bucket>]) -> Result<Part> {
             let share = share.map(wire::Share::into_share).transpose()?;
             Ok(Part::Plain { file: read_file(*file, buckets)?, share, exact_rows })
         }
-        frozen::Part::Merge { runs } => {
-            let runs = runs.into_iter().map(|run| read_run(run, buckets)).collect::<Result<_>>()?;
-            Ok(Part::Merge(runs))
-        }
+        frozen::Part::Merge { runs, range } => read_merge(runs, range, buckets).map(Part::Merge),
     }
+}
+
+fn read_merge(
+    runs: Vec<Vec<frozen::File>>,
+    range: Option<frozen::KeyRange>,
+    buckets: &[Arc<Bucket>],
+) -> Result<Merge> {
+    let runs = runs.into_iter().map(|run| read_run(run, buckets)).collect::<Result<_>>()?;
+    let merge =
+        Merge::in_range(runs, range.map(|frozen::KeyRange { run, start, end }| KeyRange { run, start, end }));
+    if !merge.is_consistent() {
+        return Err(Error::corrupt("the keys or the key range of a merge do not fit its runs"));
+    }
+    Ok(merge)
 }
 
 fn read_run(files: Vec<frozen::File>, buckets: &[Arc<Bucket>]) -> Result<Vec<Arc<StoredFile>>> {
@@ -79,7 +127,8 @@ fn read_file(file: frozen::File, buckets: &[Arc<Bucket>]) -> Result<Arc<StoredFi
         may_retract: file.may_retract,
         vector: file.deletion_vector.map(read_deletion_vector),
         index: file.index.map(read_index),
-        readable_rows: None,
+        keys: file.keys.map(|[first, last]| read_tuple(first)..=read_tuple(last)),
+        subset: None,
     }))
 }
 

@@ -7,17 +7,22 @@ use std::sync::Arc;
 
 use pagehop_base::Result;
 use pagehop_dataset::wire;
+use pagehop_merge::RunSides;
 use pagehop_paimon_format::Value;
 
 use super::frozen;
-use crate::data_file::{Bucket, DeletionVector, IndexPlace, StoredFile};
-use crate::plan::Part;
+use crate::changes::{ChangeLayout, Feed};
+use crate::data_file::{Bucket, DeletionVector, IndexPlace, StoredFile, Tuple};
+use crate::plan::{ChangePart, Compared, KeyRange, Merge, Part};
 use crate::query::schema_of;
-use crate::split::Split;
+use crate::split::{Content, Split};
 
 pub(in crate::split::wire) fn write_split(split: &Split) -> Result<frozen::Split> {
     let mut buckets = Buckets::default();
-    let parts = split.parts.iter().map(|part| write_part(part, &mut buckets)).collect();
+    let (parts, changes) = match &split.content {
+        Content::Rows(parts) => (write_parts(parts, &mut buckets), None),
+        Content::Changes(feed, parts) => (Vec::new(), Some(write_changes(*feed, parts, &mut buckets))),
+    };
     Ok(frozen::Split {
         query: wire::Query::new(&split.scan.query)?,
         schema: split.scan.schema.json.clone(),
@@ -25,12 +30,13 @@ pub(in crate::split::wire) fn write_split(split: &Split) -> Result<frozen::Split
         file_schemas: other_schemas(split)?,
         buckets: buckets.stored,
         parts,
+        changes,
     })
 }
 
 /// The schemas that the split's own files were written in, other than the one that it is read in.
 fn other_schemas(split: &Split) -> Result<Vec<String>> {
-    let mut ids: BTreeSet<_> = split.parts.iter().flat_map(Part::files).map(|file| file.schema_id).collect();
+    let mut ids: BTreeSet<_> = split.files().iter().map(|file| file.schema_id).collect();
     ids.remove(&split.scan.schema.id);
     let mut schemas = Vec::new();
     for id in ids {
@@ -62,11 +68,15 @@ fn write_bucket(bucket: &Bucket) -> frozen::Bucket {
     let Bucket { folder, partition, partition_path, number, of, search: _ } = bucket;
     frozen::Bucket {
         folder: folder.clone(),
-        partition: partition.iter().map(|value| value.as_ref().map(write_value)).collect(),
+        partition: write_tuple(partition),
         partition_path: partition_path.clone(),
         number: *number,
         total_buckets: *of,
     }
+}
+
+fn write_tuple(tuple: &Tuple) -> Vec<Option<frozen::Value>> {
+    tuple.iter().map(|value| value.as_ref().map(write_value)).collect()
 }
 
 fn write_value(value: &Value) -> frozen::Value {
@@ -78,6 +88,43 @@ fn write_value(value: &Value) -> frozen::Value {
     }
 }
 
+fn write_changes<'a>(feed: Feed, parts: &'a [ChangePart], buckets: &mut Buckets<'a>) -> frozen::Changes {
+    let Feed { layout, is_exact, has_sequence_numbers } = feed;
+    let layout = match layout {
+        ChangeLayout::RowKind => frozen::Layout::RowKind,
+        ChangeLayout::AuditLog => frozen::Layout::AuditLog,
+        ChangeLayout::Binlog => frozen::Layout::Binlog,
+    };
+    let parts = parts.iter().map(|part| write_change_part(part, buckets)).collect();
+    frozen::Changes { layout, is_exact, has_sequence_numbers, parts }
+}
+
+fn write_change_part<'a>(part: &'a ChangePart, buckets: &mut Buckets<'a>) -> frozen::ChangePart {
+    match part {
+        ChangePart::Rows(part, kind) if kind.is_add() => {
+            frozen::ChangePart::Inserted(write_part(part, buckets))
+        }
+        ChangePart::Rows(part, _) => frozen::ChangePart::Deleted(write_part(part, buckets)),
+        ChangePart::Records(part) => frozen::ChangePart::Records(write_part(part, buckets)),
+        ChangePart::Keyed(Compared { merge, sides }) => frozen::ChangePart::Keyed {
+            runs: write_runs(merge, buckets),
+            range: merge.range.map(write_range),
+            sides: sides
+                .iter()
+                .map(|&RunSides { level, before, after }| frozen::RunSides { level, before, after })
+                .collect(),
+        },
+        ChangePart::Unkeyed { before, after } => frozen::ChangePart::Unkeyed {
+            before: write_parts(before, buckets),
+            after: write_parts(after, buckets),
+        },
+    }
+}
+
+fn write_parts<'a>(parts: &'a [Part], buckets: &mut Buckets<'a>) -> Vec<frozen::Part> {
+    parts.iter().map(|part| write_part(part, buckets)).collect()
+}
+
 fn write_part<'a>(part: &'a Part, buckets: &mut Buckets<'a>) -> frozen::Part {
     match part {
         Part::Plain { file, share, exact_rows } => frozen::Part::Plain {
@@ -85,14 +132,22 @@ fn write_part<'a>(part: &'a Part, buckets: &mut Buckets<'a>) -> frozen::Part {
             share: share.map(wire::Share::new),
             exact_rows: *exact_rows,
         },
-        Part::Merge(runs) => {
-            frozen::Part::Merge { runs: runs.iter().map(|run| write_run(run, buckets)).collect() }
+        Part::Merge(merge) => {
+            frozen::Part::Merge { runs: write_runs(merge, buckets), range: merge.range.map(write_range) }
         }
     }
 }
 
-fn write_run<'a>(run: &'a [Arc<StoredFile>], buckets: &mut Buckets<'a>) -> Vec<frozen::File> {
-    run.iter().map(|file| write_file(file, buckets)).collect()
+fn write_range(KeyRange { run, start, end }: KeyRange) -> frozen::KeyRange {
+    frozen::KeyRange { run, start, end }
+}
+
+fn write_runs<'a>(merge: &'a Merge, buckets: &mut Buckets<'a>) -> Vec<Vec<frozen::File>> {
+    let mut write_with_keys = |file: &'a Arc<StoredFile>| {
+        let keys = file.keys.as_ref().map(|keys| [write_tuple(keys.start()), write_tuple(keys.end())]);
+        frozen::File { keys, ..write_file(file, buckets) }
+    };
+    merge.runs.iter().map(|run| run.iter().map(&mut write_with_keys).collect()).collect()
 }
 
 fn write_file<'a>(file: &'a StoredFile, buckets: &mut Buckets<'a>) -> frozen::File {
@@ -108,8 +163,10 @@ fn write_file<'a>(file: &'a StoredFile, buckets: &mut Buckets<'a>) -> frozen::Fi
         may_retract,
         vector,
         index,
+        // Only a merge needs them.
+        keys: _,
         // Only reading finds it out.
-        readable_rows: _,
+        subset: _,
     } = file;
     frozen::File {
         bucket: buckets.index_of(bucket),
@@ -123,6 +180,7 @@ fn write_file<'a>(file: &'a StoredFile, buckets: &mut Buckets<'a>) -> frozen::Fi
         may_retract: *may_retract,
         deletion_vector: vector.as_deref().map(write_deletion_vector),
         index: index.as_ref().map(write_index),
+        keys: None,
     }
 }
 

@@ -1,5 +1,8 @@
 //! A table's data files, and what belongs to each.
 
+mod listed;
+mod subset;
+
 use std::hash::{Hash, Hasher};
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
@@ -8,19 +11,14 @@ use pagehop_base::Result;
 use pagehop_paimon_format::Value;
 use pagehop_storage::{Files, Location};
 
+pub(crate) use self::listed::ListedBucket;
+pub use self::listed::{ColumnStatistics, DataFile, FileIdentity};
+use self::subset::Subset;
 use crate::error::ErrorLocation;
 use crate::folders::FolderSearch;
 
 /// The values of a key or a partition, which compare in Paimon's order.
 pub(crate) type Tuple = Vec<Option<Value>>;
-
-/// One of the data files of a table's snapshot.
-#[derive(Clone, Debug)]
-pub struct DataFile {
-    pub(crate) stored: Arc<StoredFile>,
-    /// Its first and last key.
-    pub(crate) keys: RangeInclusive<Tuple>,
-}
 
 /// All that reading a file takes.
 #[derive(Clone, Debug)]
@@ -38,8 +36,10 @@ pub(crate) struct StoredFile {
     pub(crate) may_retract: bool,
     pub(crate) vector: Option<Box<DeletionVector>>,
     pub(crate) index: Option<IndexPlace>,
-    /// How many rows come before the damage, once a scan that ignores corrupt files has found some.
-    pub(crate) readable_rows: Option<u64>,
+    /// Its first and last key. A stored split need not have them.
+    pub(crate) keys: Option<RangeInclusive<Tuple>>,
+    /// The rows to read, if not all. Only reading finds them out, so no split has them.
+    pub(crate) subset: Option<Subset>,
 }
 
 /// One bucket of one partition.
@@ -57,7 +57,7 @@ pub(crate) struct Bucket {
 }
 
 /// Where a deletion vector is. See [`pagehop_paimon_format::DeletionEntry`].
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct DeletionVector {
     pub(crate) file: String,
     pub(crate) file_size: u64,
@@ -104,7 +104,33 @@ impl Hash for Bucket {
     }
 }
 
+/// What tells a table's files apart, in any snapshot: the partition, the bucket and the name.
+pub(crate) type FileId<'a> = (&'a Tuple, i32, &'a str);
+
 impl StoredFile {
+    pub(crate) fn id(&self) -> FileId<'_> {
+        (&self.bucket.partition, self.bucket.number, &self.name)
+    }
+
+    /// Whether `other`, which has the same id, is the same file. A migrated file's name may have been used again.
+    pub(crate) fn has_records_of(&self, other: &Self) -> bool {
+        self.size == other.size
+            && self.rows == other.rows
+            && self.schema_id == other.schema_id
+            && self.sequence_numbers == other.sequence_numbers
+            && self.external_path == other.external_path
+    }
+
+    /// The first and last key of a file that was listed in a manifest.
+    pub(crate) fn keys(&self) -> &RangeInclusive<Tuple> {
+        self.keys.as_ref().expect("only the files of a stored split lack their keys")
+    }
+
+    /// The file as it is stored: every record, with nothing to hide or skip any.
+    pub(crate) fn bare(&self) -> Arc<Self> {
+        Arc::new(Self { vector: None, index: None, may_retract: false, subset: None, ..self.clone() })
+    }
+
     /// Where it is, if its writer spelled the partition as pagehop does.
     pub(crate) fn location(&self) -> Location {
         let location = match &self.external_path {
@@ -155,58 +181,5 @@ impl StoredFile {
             Some(vector) => vector.cardinality,
             None => Some(0),
         }
-    }
-}
-
-impl DataFile {
-    /// Its name, which is unique within its bucket.
-    pub fn name(&self) -> &str {
-        &self.stored.name
-    }
-
-    /// Where it is, going by the table's metadata.
-    ///
-    /// Some writers spell a partition's folder otherwise. Scans and compactions then find the file by listing.
-    pub fn location(&self) -> Location {
-        self.stored.location()
-    }
-
-    /// Its partition as a path, such as `year=2024/month=5/`. Empty if the table has no partitions.
-    ///
-    /// Null and blank values share one path; [`shares_bucket_with`](Self::shares_bucket_with) tells them apart.
-    pub fn partition(&self) -> &str {
-        &self.stored.bucket.partition_path
-    }
-
-    /// Its bucket, or -2 while that is postponed.
-    pub fn bucket(&self) -> i32 {
-        self.stored.bucket.number
-    }
-
-    /// Whether both are in one bucket of one partition.
-    pub fn shares_bucket_with(&self, other: &Self) -> bool {
-        let ours = &self.stored.bucket;
-        let theirs = &other.stored.bucket;
-        ours.folder == theirs.folder && ours.partition == theirs.partition
-    }
-
-    /// Its level in the bucket's LSM tree.
-    pub fn level(&self) -> i32 {
-        self.stored.level
-    }
-
-    /// Its size in bytes.
-    pub fn size(&self) -> u64 {
-        self.stored.size
-    }
-
-    /// The records that it stores, deleted and outdated ones too.
-    pub fn rows(&self) -> u64 {
-        self.stored.rows
-    }
-
-    /// How many of them its deletion vector hides. `None` if the writer did not say.
-    pub fn deleted_rows(&self) -> Option<u64> {
-        self.stored.deleted_rows()
     }
 }

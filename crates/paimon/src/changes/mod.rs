@@ -1,0 +1,322 @@
+//! What has changed in a table.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `feed` | The columns of the changes, and a query bound to them |
+//! | `read` | From planned parts to batches |
+//! | `keyed`, `unkeyed` | The exact difference of two sets of rows, with a primary key and without |
+//! | `binlog` | An update's two rows as one |
+//! | `follow` | [`Follower`], for the changes of each new snapshot |
+
+mod binlog;
+mod feed;
+mod follow;
+mod keyed;
+mod read;
+mod unkeyed;
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use arrow_schema::SchemaRef;
+use futures::try_join;
+use pagehop_base::{Error, Result};
+use pagehop_dataset::{Batches, Order, ScanOptions, Task, pack, task};
+use pagehop_paimon_format::{ChangelogProducer, Snapshot};
+use pagehop_storage::Files;
+
+pub use self::feed::ChangeLayout;
+pub(crate) use self::feed::{BoundFeed, Feed};
+pub use self::follow::Follower;
+use crate::error::ErrorLocation;
+use crate::history::{History, id_of};
+use crate::plan::{ChangePart, ChangePlan, Pruner, StoredList, may_divide};
+use crate::query::BoundQuery;
+use crate::split::PlannedScan;
+use crate::table::State;
+use crate::{Revision, Split, Table};
+
+/// Which changes to give.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ChangeMode {
+    /// What turns the rows of one snapshot into those of the other, whatever happened between them.
+    #[default]
+    Exact,
+    /// The records in the data files that each append has added, unmerged.
+    Delta,
+    /// The records in the changelog files of each commit.
+    Changelog,
+}
+
+/// The changes of a table between two snapshots, which are read much as a table is.
+///
+/// The first column tells each row's kind: `+I`, `-U`, `+U` or `-D`. Clones are cheap.
+#[derive(Clone)]
+pub struct Changes {
+    /// At the snapshot that the changes lead to, in the schema that they are read in.
+    table: Table,
+    source: Arc<Source>,
+    layout: ChangeLayout,
+}
+
+enum Source {
+    /// The difference from this snapshot.
+    Exact(Option<Snapshot>),
+    /// The records of the commits after snapshot `after`.
+    Stored { after: i64, commits: Vec<Snapshot>, list: StoredList, reads_overwrites: bool },
+    /// The snapshot's rows as inserts, with which a stream of stored records begins. They are those from this level up.
+    Rows { first_level: i32 },
+    /// The record that each key of the snapshot ends in.
+    Records,
+}
+
+impl Table {
+    /// The changes after `from`, up to and with `to`, on this table's branch. Snapshot 0 is the table before its first
+    /// commit. The table's own snapshot plays no part.
+    ///
+    /// They are read in the schema in which `to` would be opened. A snapshot that has expired is an error of the kind
+    /// [`Expired`](pagehop_base::ErrorKind::Expired).
+    pub fn changes(&self, from: &Revision, to: &Revision, mode: ChangeMode) -> Task<Changes> {
+        let table = self.0.clone();
+        let ends = from.on_branch_of(&table.revision).zip(to.on_branch_of(&table.revision));
+        task(async move {
+            let (from, to) = ends
+                .ok_or_else(|| Error::unsupported("a change from one branch to another"))
+                .at(&table.root)?;
+            Changes::between(&table, &from, &to, mode).await.at(&table.root)
+        })
+    }
+
+    /// Paimon's system table `$audit_log` of this snapshot: the record that each key ends in, even if it is a retraction.
+    pub fn audit_log(&self) -> Changes {
+        Changes { table: self.clone(), source: Arc::new(Source::Records), layout: ChangeLayout::AuditLog }
+    }
+
+    /// Its system table `$binlog`: the same, with each value in a list.
+    pub fn binlog(&self) -> Changes {
+        self.audit_log().with_layout(ChangeLayout::Binlog)
+    }
+}
+
+impl Changes {
+    /// The snapshot that they start from.
+    pub fn from_snapshot(&self) -> i64 {
+        match &*self.source {
+            Source::Exact(before) => id_of(before.as_ref()),
+            Source::Stored { after, .. } => *after,
+            Source::Rows { .. } | Source::Records => 0,
+        }
+    }
+
+    /// The snapshot that they lead to. Once they are dealt with, [`Table::follow_after`] resumes with this id.
+    pub fn to_snapshot(&self) -> i64 {
+        id_of(self.table.0.snapshot.as_ref())
+    }
+
+    /// The table at that snapshot, in the schema that the changes are read in.
+    pub fn table(&self) -> &Table {
+        &self.table
+    }
+
+    /// The same changes with other columns.
+    #[must_use]
+    pub fn with_layout(&self, layout: ChangeLayout) -> Self {
+        Self { layout, ..self.clone() }
+    }
+
+    /// The schema of the batches that a scan with these options gives.
+    pub fn schema(&self, options: &ScanOptions) -> Result<SchemaRef> {
+        Ok(self.bind(options)?.arrow)
+    }
+
+    /// Starts to read them. The options are checked now; planning happens when the first batch is asked for.
+    ///
+    /// Exact changes are those of the rows that a scan with the same columns and filter gives. So a row whose chosen
+    /// columns are the same is no change, and one that leaves the filter is deleted. They come in no promised order,
+    /// except that `+U` follows its `-U`. Stored records come in the order of their commits, and are filtered one by one.
+    ///
+    /// The first column is always there. A filter may test it, in conditions of its own that are joined with `AND`.
+    pub fn scan(&self, options: &ScanOptions) -> Result<Batches> {
+        let feed = self.bind(options)?;
+        let source = self.source.clone();
+        let limit = options.query().limit;
+        let schema = feed.arrow.clone();
+        Ok(self.table.start(
+            schema,
+            options.budget()?,
+            options.host(),
+            limit,
+            move |table, context| async move {
+                let plan = source.plan(&table, &context.files, &feed.bound).await?;
+                let order = if source.is_ordered() { Order::ByTask } else { Order::AsReady };
+                Ok(feed.rows(plan.parts, Arc::new(plan.schemas), context, order))
+            },
+        ))
+    }
+
+    /// Plans them as splits of about [`split_size`](ScanOptions::split_size). All changes of a key are in one split.
+    pub fn plan(&self, options: &ScanOptions) -> Task<Vec<Split>> {
+        let feed = match self.bind(options) {
+            Ok(feed) => feed,
+            Err(error) => return task(async { Err(error) }),
+        };
+        let table = self.table.0.clone();
+        let source = self.source.clone();
+        let query = options.query().clone();
+        self.table.metered_as(options, &feed.bound.query.clone(), async move |bound, context| {
+            let ChangePlan { mut parts, schemas } = source.plan(&table, &context.files, &bound).await?;
+            let splits = if source.is_ordered() && bound.rules.is_some() {
+                ChangePart::pack_by_key(parts, &table.schema, query.split_size)
+            } else {
+                if may_divide(&bound, &schemas) {
+                    parts.iter_mut().for_each(ChangePart::allow_cutting);
+                }
+                pack(parts, query.split_size)
+            };
+            let scan = Arc::new(PlannedScan {
+                schema: table.schema.clone(),
+                file_schemas: Arc::new(schemas),
+                query,
+            });
+            Ok(splits.into_iter().map(|parts| Split::of_changes(scan.clone(), feed.feed, parts)).collect())
+        })
+    }
+
+    fn bind(&self, options: &ScanOptions) -> Result<BoundFeed> {
+        let state = &self.table.0;
+        let is_exact = matches!(*self.source, Source::Exact(_));
+        let has_sequence_numbers =
+            !is_exact && self.layout != ChangeLayout::RowKind && state.schema.shows_sequence_numbers();
+        let feed = Feed { layout: self.layout, is_exact, has_sequence_numbers };
+        options.budget()?;
+        options.refuse_positions("table").at(&state.root)?;
+        feed.bind(&state.schema, options.query()).at(&state.root)
+    }
+
+    async fn between(table: &State, from: &Revision, to: &Revision, mode: ChangeMode) -> Result<Self> {
+        let files = &table.files(Arc::default());
+        let history = History { files, folder: &table.branch };
+        let Some(list) = mode.stored_list() else {
+            let (before, after) = try_join!(history.end(from), history.end(to))?;
+            // Going back in time, only the later schema has every column that either side's files may hold.
+            let newer = [&before, &after].into_iter().flatten().max_by_key(|snapshot| snapshot.schema_id);
+            let schema = Arc::new(history.schema_of(to, newer).await?);
+            let state = State::new(files, table.root.clone(), to, schema, after)?;
+            return Ok(Self::new(state, Source::Exact(before)));
+        };
+
+        let (after, last) = try_join!(history.end_id(from), history.end(to))?;
+        if after > id_of(last.as_ref()) {
+            let last = id_of(last.as_ref());
+            return Err(Error::invalid(format!(
+                "only exact changes can go back, from snapshot {after} to {last}"
+            )));
+        }
+        let schema = Arc::new(history.schema_of(to, last.as_ref()).await?);
+        let state = State::new(files, table.root.clone(), to, schema, last)?;
+        warn_if_never_stored(&state, list, files)?;
+        Self::stored(state, after, list, false, files).await
+    }
+
+    fn new(table: State, source: Source) -> Self {
+        Self { table: Table(Arc::new(table)), source: Arc::new(source), layout: ChangeLayout::default() }
+    }
+
+    /// The records of the commits after snapshot `after`, up to that of `table`.
+    async fn stored(
+        table: State,
+        after: i64,
+        list: StoredList,
+        reads_overwrites: bool,
+        files: &Files,
+    ) -> Result<Self> {
+        let commits = match &table.snapshot {
+            Some(last) => History { files, folder: &table.branch }.commits(after, last).await?,
+            None => Vec::new(),
+        };
+        Ok(Self::new(table, Source::Stored { after, commits, list, reads_overwrites }))
+    }
+}
+
+/// An empty changelog would otherwise pass for a table without changes.
+fn warn_if_never_stored(table: &State, list: StoredList, files: &Files) -> Result<()> {
+    if list == StoredList::Changelog && table.schema.changelog_producer()? == ChangelogProducer::None {
+        files.warn(&format!(
+            "{}: the table has no `changelog-producer`, so its commits store no changelog",
+            table.root
+        ));
+    }
+    Ok(())
+}
+
+impl Source {
+    fn is_ordered(&self) -> bool {
+        matches!(self, Self::Stored { .. })
+    }
+
+    async fn plan(&self, table: &State, files: &Files, bound: &BoundQuery) -> Result<ChangePlan> {
+        let pruner = Pruner::new(bound);
+        match self {
+            Self::Exact(before) => {
+                ChangePlan::exact(&table.at_snapshot(before.clone()), table, files, &pruner).await
+            }
+            Self::Stored { commits, list, reads_overwrites, .. } => {
+                ChangePlan::stored(table, commits, *list, *reads_overwrites, files, &pruner).await
+            }
+            Self::Rows { first_level } => {
+                ChangePlan::of_rows(table, files, &Pruner { first_level: Some(*first_level), ..pruner }).await
+            }
+            Self::Records => ChangePlan::of_records(table, files, &pruner).await,
+        }
+    }
+}
+
+impl ChangeMode {
+    const ALL: [Self; 3] = [Self::Exact, Self::Delta, Self::Changelog];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Exact => "exact",
+            Self::Delta => "delta",
+            Self::Changelog => "changelog",
+        }
+    }
+
+    fn stored_list(self) -> Option<StoredList> {
+        match self {
+            Self::Exact => None,
+            Self::Delta => Some(StoredList::Delta),
+            Self::Changelog => Some(StoredList::Changelog),
+        }
+    }
+}
+
+impl fmt::Display for ChangeMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// Reads `exact`, `delta` or `changelog`, in any letter case.
+impl FromStr for ChangeMode {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let found = Self::ALL.into_iter().find(|mode| mode.name().eq_ignore_ascii_case(name));
+        found.ok_or_else(|| {
+            Error::invalid(format!("{name:?} is no mode of changes; there are exact, delta and changelog"))
+        })
+    }
+}
+
+impl fmt::Debug for Changes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Changes")
+            .field("location", &self.table.0.root)
+            .field("from", &self.from_snapshot())
+            .field("to", &self.to_snapshot())
+            .finish_non_exhaustive()
+    }
+}

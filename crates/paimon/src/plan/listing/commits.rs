@@ -1,0 +1,82 @@
+//! The files that single commits have added and deleted, in place of those that are live.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use pagehop_base::Result;
+use pagehop_storage::{Files, Location};
+
+use super::partitions::Partitions;
+use super::{Candidate, Listing, describe, has_same_bucket_keys, schema_ids};
+use crate::error::ErrorLocation;
+use crate::history::CONCURRENT_READS;
+use crate::plan::Pruner;
+use crate::plan::manifests::{ManifestList, Manifests};
+use crate::query::FileSchemas;
+use crate::table::State;
+
+/// The wanted files of one manifest list, in its order, at any level and without deletion vectors.
+#[derive(Default)]
+pub(in crate::plan) struct Commit {
+    pub(in crate::plan) added: Vec<Candidate>,
+    pub(in crate::plan) deleted: Vec<Candidate>,
+}
+
+impl Commit {
+    /// One for each of `lists`, and the schemas of their files.
+    pub(in crate::plan) async fn list_all(
+        table: &State,
+        files: &Files,
+        pruner: &Pruner<'_>,
+        lists: &[ManifestList<'_>],
+    ) -> Result<(Vec<Self>, FileSchemas)> {
+        let folder = Manifests::of(table, files);
+        let mut reads = Vec::with_capacity(lists.len());
+        for &list in lists {
+            reads.push(folder.listed(list, |manifest| pruner.wants_manifest(manifest)));
+        }
+        let lists: Vec<_> = stream::iter(reads).buffered(CONCURRENT_READS).try_collect().await?;
+        let mut ids = schema_ids(&table.schema, &[], pruner);
+        ids.extend(lists.iter().flatten().flat_map(|manifest| manifest.iter().map(|entry| entry.schema_id)));
+        let mut listing = Listing { schemas: table.file_schemas(files, ids).await?, ..Listing::default() };
+
+        let is_hash_stable = has_same_bucket_keys(&table.schema, &listing.schemas);
+        let mut partitions = Partitions::new(&table.schema);
+        // `None` for a bucket that is not wanted.
+        let mut buckets = HashMap::new();
+        let mut commits = Vec::with_capacity(lists.len());
+        for manifests in &lists {
+            let mut commit = Self::default();
+            for entry in manifests.iter().flat_map(|manifest| manifest.iter()) {
+                let partition = partitions.id_of(&entry.partition)?;
+                let bucket = match buckets.entry((partition, entry.bucket, entry.total_buckets)) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(unknown) => {
+                        let values = partitions.values(partition);
+                        let of = Some(entry.total_buckets).filter(|&total| total > 0 && is_hash_stable);
+                        let is_wanted = pruner.wants_partition(values)
+                            && pruner.sees_bucket(entry.bucket)
+                            && of.is_none_or(|of| pruner.wants_bucket(entry.bucket, of));
+                        let bucket = is_wanted
+                            .then(|| describe::bucket(table, values, entry.bucket, of))
+                            .transpose()?;
+                        unknown.insert(bucket.map(Arc::new))
+                    }
+                };
+                let Some(bucket) = bucket else { continue };
+                let candidate = listing
+                    .candidate(entry, bucket, None, pruner)
+                    .at(&Location::from(&bucket.folder).join(&entry.name))?;
+                if entry.is_add {
+                    commit.added.extend(candidate);
+                } else {
+                    commit.deleted.extend(candidate);
+                }
+            }
+            commits.push(commit);
+        }
+        Ok((commits, listing.schemas))
+    }
+}
