@@ -3,12 +3,18 @@
 pub(crate) mod answers;
 mod budget;
 mod calendar;
+mod changes;
+mod compaction;
 mod contradictions;
 mod damage;
+mod division;
 mod encrypted;
+mod engine;
 mod explain;
 mod folders;
+mod following;
 mod forgery;
+mod histories;
 mod ignoring;
 mod java_splits;
 mod laid_out;

@@ -1,92 +1,20 @@
 //! Random runs, merged by pagehop and by replaying every record into a map.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array, RecordBatch};
 use fastrand::Rng;
-use pagehop::{Retractions, ScanOptions, Table};
+use pagehop::{Retractions, ScanOptions, Split, Storage, Table};
 
 use super::drain;
+use super::engine::Engine::{self, *};
 use super::rows::{assert_same_order, assert_same_rows, lines};
 use super::writer::{COLUMNS, File, Record, Written};
 use crate::support::oracle::{keep, predicate, row_filter};
 use crate::support::{assert_mentions, seeds};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Engine {
-    Deduplicate,
-    IgnoringDeletes,
-    BySequenceField,
-    UnderVectors,
-    PartialUpdate,
-    Sum,
-}
-
-use Engine::*;
-
 const ENGINES: [Engine; 6] =
     [Deduplicate, IgnoringDeletes, BySequenceField, UnderVectors, PartialUpdate, Sum];
-
-impl Engine {
-    fn options(self) -> &'static [(&'static str, &'static str)] {
-        match self {
-            Deduplicate => &[],
-            IgnoringDeletes => &[("ignore-delete", "true")],
-            BySequenceField => &[("sequence.field", "b")],
-            UnderVectors => {
-                &[("deletion-vectors.enabled", "true"), ("deletion-vectors.merge-on-read", "true")]
-            }
-            PartialUpdate => &[("merge-engine", "partial-update"), ("ignore-delete", "true")],
-            Sum => &[("merge-engine", "aggregation"), ("fields.default-aggregate-function", "sum")],
-        }
-    }
-
-    /// The result of one key's records.
-    fn merge(self, mut records: Vec<Record>) -> Option<Record> {
-        records.sort_by_key(|record| record.sequence_number);
-        // Paimon passes on a key's only record as it is, whatever the engine.
-        if records.len() == 1 {
-            return records.pop();
-        }
-        match self {
-            Deduplicate | UnderVectors => records.pop(),
-            IgnoringDeletes => records.into_iter().rfind(|record| !record.is_retraction()),
-            BySequenceField => records.into_iter().max_by_key(|record| record.values[2]),
-            PartialUpdate | Sum => Some(self.aggregate(&records)),
-        }
-    }
-
-    /// An insert whose values are made from those of all `records`, which come oldest first.
-    fn aggregate(self, records: &[Record]) -> Record {
-        let newest = records.last().unwrap();
-        let mut values = [Some(newest.key()), None, None];
-        for record in records {
-            for (result, value) in values.iter_mut().zip(record.values).skip(1) {
-                let Some(value) = value else { continue };
-                *result = Some(match self {
-                    Sum if record.is_retraction() => result.unwrap_or(0) - value,
-                    Sum => result.unwrap_or(0) + value,
-                    _ => value,
-                });
-            }
-        }
-        Record { values, sequence_number: newest.sequence_number, kind: 0 }
-    }
-
-    /// The result for each key, in key order. Retractions are among them.
-    fn replay(self, files: &[File]) -> Vec<Record> {
-        let mut by_key: BTreeMap<i64, Vec<Record>> = BTreeMap::new();
-        for file in files {
-            for (row, record) in file.records.iter().enumerate() {
-                if !file.deleted.contains(row as u32) {
-                    by_key.entry(record.key()).or_default().push(record.clone());
-                }
-            }
-        }
-        by_key.into_values().filter_map(|records| self.merge(records)).collect()
-    }
-}
 
 /// Makes the overlapping runs of one bucket.
 struct RunGenerator<'a> {
@@ -167,6 +95,7 @@ fn merging_equals_replaying_every_record() {
         };
 
         case.check_scans(random);
+        case.check_splits();
         case.check_lookups(random);
         if engine == UnderVectors {
             assert_mentions(case.compact(Retractions::Keep).unwrap_err(), "level 0");
@@ -212,6 +141,16 @@ impl Case {
             let expected = keep(&rows, |row| truths[row] == Some(true));
             assert_same_rows(lines(&found, &[]), lines(&expected, &[]), &context);
         }
+    }
+
+    fn check_splits(&self) {
+        let rows = keep(&batch(&self.results), |row| !self.results[row].is_retraction());
+        let mut found = Vec::new();
+        for split in self.table.plan(&ScanOptions::new().split_size(1)).wait().unwrap() {
+            let split = Split::from_bytes(&split.to_bytes().unwrap()).unwrap();
+            found.extend(lines(&drain(split.read(&Storage::default(), &self.options)).unwrap().0, &[]));
+        }
+        assert_same_rows(found, lines(&rows, &[]), &self.context);
     }
 
     fn check_lookups(&self, random: &mut Rng) {

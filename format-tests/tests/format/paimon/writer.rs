@@ -1,11 +1,13 @@
-//! Writes small Paimon tables of `BIGINT` columns, with the key `k` first, in one bucket.
+//! Writes small Paimon tables of `BIGINT` columns, with the key `k` first.
 
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use apache_avro::types::Value as Avro;
 use arrow_array::{ArrayRef, Int8Array, Int64Array, RecordBatch};
+use arrow_schema::Schema;
 use bytes::Bytes;
 use pagehop::Table;
 use pagehop::roaring::RoaringBitmap;
@@ -16,6 +18,8 @@ use crate::support::{pages_of, write};
 
 pub(super) const COLUMNS: [&str; 3] = ["k", "a", "b"];
 const PAGE_ROWS: usize = 50;
+/// A longer file has larger pages, which keeps its test quick.
+const MAX_PAGES: usize = 1000;
 /// What a serialised 32-bit deletion vector starts with.
 const VECTOR_MAGIC: u32 = 1_581_511_376;
 
@@ -44,6 +48,12 @@ pub(super) struct File {
     pub(super) deleted: RoaringBitmap,
     /// Changes the bytes before they are stored.
     pub(super) rewrite: Option<fn(&Bytes) -> Bytes>,
+    /// Without one, it is named by its position in the snapshot.
+    pub(super) name: Option<String>,
+    /// Its bucket, and how many there are. Without it, there is one.
+    pub(super) bucket: Option<(i32, i32)>,
+    /// With it, the file has row groups of this size and field ids, as one of Paimon's in thin mode.
+    pub(super) group_rows: Option<usize>,
 }
 
 impl File {
@@ -56,6 +66,47 @@ impl File {
         };
         Self { level, records: keys.into_iter().map(record).collect(), ..Self::default() }
     }
+
+    fn name_at(&self, position: usize) -> String {
+        self.name.clone().unwrap_or_else(|| data_file_name(position))
+    }
+
+    pub(super) fn bucket_number(&self) -> i32 {
+        self.bucket.map_or(0, |(number, _)| number)
+    }
+
+    fn bytes(&self) -> Bytes {
+        let numbers = self.records.iter().map(|record| record.sequence_number);
+        let kinds = self.records.iter().map(|record| record.kind);
+        let mut arrays: Vec<(&str, ArrayRef)> = vec![
+            ("_SEQUENCE_NUMBER", Arc::new(Int64Array::from_iter_values(numbers))),
+            ("_VALUE_KIND", Arc::new(Int8Array::from_iter_values(kinds))),
+        ];
+        for (name, values) in COLUMNS.into_iter().zip(self.columns()) {
+            arrays.push((name, Arc::new(Int64Array::from(values))));
+        }
+        let mut batch = RecordBatch::try_from_iter(arrays).unwrap();
+        let mut properties = pages_of(PAGE_ROWS.max(self.records.len() / MAX_PAGES));
+        if self.group_rows.is_some() {
+            batch = with_field_ids(&batch);
+            properties = properties.set_max_row_group_row_count(self.group_rows);
+        }
+        let bytes = write(&batch, properties);
+        self.rewrite.map_or(bytes.clone(), |rewrite| rewrite(&bytes))
+    }
+
+    fn columns(&self) -> [Vec<Option<i64>>; 3] {
+        [0, 1, 2].map(|column| self.records.iter().map(|record| record.values[column]).collect())
+    }
+}
+
+fn with_field_ids(batch: &RecordBatch) -> RecordBatch {
+    let mut fields = Vec::new();
+    for (field, id) in batch.schema_ref().fields().iter().zip([i32::MAX - 1, i32::MAX - 2, 0, 1, 2]) {
+        let metadata = HashMap::from([("PARQUET:field_id".to_owned(), id.to_string())]);
+        fields.push(field.as_ref().clone().with_metadata(metadata));
+    }
+    RecordBatch::try_new(Arc::new(Schema::new(fields)), batch.columns().to_vec()).unwrap()
 }
 
 /// A table in a temporary folder.
@@ -63,13 +114,18 @@ pub(super) struct Written(TempDir);
 
 impl Written {
     pub(super) fn new(options: &[(&str, &str)], files: &[File]) -> Self {
-        let table = Self(tempfile::tempdir().unwrap());
-        table.put_schema(options);
+        let table = Self::without_commits(&["k"], options);
         table.commit(1, files);
         table
     }
 
-    /// Adds a snapshot of these files, which are named by their positions.
+    pub(super) fn without_commits(primary_keys: &[&str], options: &[(&str, &str)]) -> Self {
+        let table = Self(tempfile::tempdir().unwrap());
+        table.put_schema(primary_keys, options);
+        table
+    }
+
+    /// Adds a snapshot of these files. Its commit claims to have added them all.
     pub(super) fn commit(&self, id: i64, files: &[File]) {
         let suffix = if id == 1 { String::new() } else { format!("-{id}") };
         self.put_manifests(files, &suffix);
@@ -81,7 +137,7 @@ impl Written {
             "deltaManifestList": format!("delta{suffix}"),
             "indexManifest": self.put_vectors(files, &suffix),
             "commitKind": "APPEND",
-            "timeMillis": 1,
+            "timeMillis": id,
         });
         self.put(&format!("snapshot/snapshot-{id}"), snapshot.to_string().as_bytes());
     }
@@ -101,7 +157,7 @@ impl Written {
         bytes.len() as i64
     }
 
-    fn put_schema(&self, options: &[(&str, &str)]) {
+    fn put_schema(&self, primary_keys: &[&str], options: &[(&str, &str)]) {
         let mut all_options = json!({ "bucket": "1" });
         for &(name, value) in options {
             all_options[name] = value.into();
@@ -116,7 +172,7 @@ impl Written {
             ],
             "highestFieldId": 2,
             "partitionKeys": [],
-            "primaryKeys": ["k"],
+            "primaryKeys": primary_keys,
             "options": all_options,
         });
         self.put("schema/schema-0", schema.to_string().as_bytes());
@@ -126,7 +182,7 @@ impl Written {
     fn put_manifests(&self, files: &[File], suffix: &str) {
         let mut entries = Vec::new();
         for (number, file) in files.iter().enumerate() {
-            entries.push(self.put_data(&data_file_name(number), file));
+            entries.push(self.put_data(&file.name_at(number), file));
         }
         let name = format!("manifest{suffix}");
         let size = self.put_avro(&name, entries);
@@ -155,27 +211,20 @@ impl Written {
     }
 
     /// Writes a data file, and returns its entry for a manifest.
-    fn put_data(&self, name: &str, File { level, records, rewrite, .. }: &File) -> Avro {
-        let columns: [Vec<Option<i64>>; 3] =
-            [0, 1, 2].map(|column| records.iter().map(|record| record.values[column]).collect());
+    fn put_data(&self, name: &str, data: &File) -> Avro {
+        let File { level, records, .. } = data;
+        let (bucket, total_buckets) = data.bucket.unwrap_or((0, 1));
+        let columns = data.columns();
         let keys = records.iter().map(Record::key);
         let numbers = records.iter().map(|record| record.sequence_number);
-        let kinds = records.iter().map(|record| record.kind);
         let retractions = records.iter().filter(|record| record.is_retraction()).count();
 
-        let mut arrays: Vec<(&str, ArrayRef)> = vec![
-            ("_SEQUENCE_NUMBER", Arc::new(Int64Array::from_iter_values(numbers.clone()))),
-            ("_VALUE_KIND", Arc::new(Int8Array::from_iter_values(kinds))),
-        ];
-        for (name, values) in COLUMNS.into_iter().zip(&columns) {
-            arrays.push((name, Arc::new(Int64Array::from(values.clone()))));
-        }
-        let batch = RecordBatch::try_from_iter(arrays).unwrap();
-        let mut bytes = write(&batch, pages_of(PAGE_ROWS));
-        if let Some(rewrite) = rewrite {
-            bytes = rewrite(&bytes);
-        }
-        let size = self.put(&format!("bucket-0/{name}"), &bytes);
+        let path = format!("bucket-{bucket}/{name}");
+        // A name of its own stands for the same records in every snapshot.
+        let size = match fs::metadata(self.path(&path)) {
+            Ok(written) if data.name.is_some() => written.len() as i64,
+            _ => self.put(&path, &data.bytes()),
+        };
 
         let file = record([
             ("_FILE_NAME", name.into()),
@@ -195,8 +244,8 @@ impl Written {
             ("_VERSION", 2.into()),
             ("_KIND", 0.into()),
             ("_PARTITION", binary_row(&[])),
-            ("_BUCKET", 0.into()),
-            ("_TOTAL_BUCKETS", 1.into()),
+            ("_BUCKET", bucket.into()),
+            ("_TOTAL_BUCKETS", total_buckets.into()),
             ("_FILE", file),
         ])
     }
@@ -205,15 +254,15 @@ impl Written {
     fn put_vectors(&self, files: &[File], suffix: &str) -> Option<String> {
         const VERSION: u8 = 1;
         let mut bytes = vec![VERSION];
-        let mut ranges = Vec::new();
+        let mut ranges: BTreeMap<i32, Vec<Avro>> = BTreeMap::new();
         for (number, file) in files.iter().enumerate() {
             if file.deleted.is_empty() {
                 continue;
             }
             let mut payload = VECTOR_MAGIC.to_be_bytes().to_vec();
             file.deleted.serialize_into(&mut payload).unwrap();
-            ranges.push(record([
-                ("f0", data_file_name(number).into()),
+            ranges.entry(file.bucket_number()).or_default().push(record([
+                ("f0", file.name_at(number).into()),
                 ("f1", (bytes.len() as i32).into()),
                 ("f2", (payload.len() as i32).into()),
                 ("_CARDINALITY", (file.deleted.len() as i64).into()),
@@ -225,19 +274,23 @@ impl Written {
         if ranges.is_empty() {
             return None;
         }
-        let entry = record([
-            ("_VERSION", 1.into()),
-            ("_KIND", 0.into()),
-            ("_PARTITION", binary_row(&[])),
-            ("_BUCKET", 0.into()),
-            ("_INDEX_TYPE", "DELETION_VECTORS".into()),
-            ("_FILE_NAME", format!("vectors{suffix}").into()),
-            ("_FILE_SIZE", self.put(&format!("index/vectors{suffix}"), &bytes).into()),
-            ("_ROW_COUNT", (ranges.len() as i64).into()),
-            ("_DELETIONS_VECTORS_RANGES", Avro::Array(ranges)),
-        ]);
+        let size = self.put(&format!("index/vectors{suffix}"), &bytes);
+        let mut entries = Vec::new();
+        for (bucket, ranges) in ranges {
+            entries.push(record([
+                ("_VERSION", 1.into()),
+                ("_KIND", 0.into()),
+                ("_PARTITION", binary_row(&[])),
+                ("_BUCKET", bucket.into()),
+                ("_INDEX_TYPE", "DELETION_VECTORS".into()),
+                ("_FILE_NAME", format!("vectors{suffix}").into()),
+                ("_FILE_SIZE", size.into()),
+                ("_ROW_COUNT", (ranges.len() as i64).into()),
+                ("_DELETIONS_VECTORS_RANGES", Avro::Array(ranges)),
+            ]));
+        }
         let name = format!("indexes{suffix}");
-        self.put_avro(&name, vec![entry]);
+        self.put_avro(&name, entries);
         Some(name)
     }
 }
