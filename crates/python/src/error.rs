@@ -4,7 +4,7 @@ use std::io;
 
 use arrow_schema::ArrowError;
 use pagehop::{Error, ErrorKind};
-use pyo3::exceptions::{PyNotImplementedError, PyOSError, PyOverflowError, PyValueError};
+use pyo3::exceptions::{PyLookupError, PyNotImplementedError, PyOSError, PyOverflowError, PyValueError};
 use pyo3::prelude::*;
 
 pyo3::create_exception!(
@@ -12,6 +12,14 @@ pyo3::create_exception!(
     CorruptDataError,
     PyOSError,
     "A file or table breaks its format or contradicts itself."
+);
+
+// Not an `OSError`, which callers retry.
+pyo3::create_exception!(
+    pagehop,
+    SnapshotExpiredError,
+    PyLookupError,
+    "Changes need a snapshot that the table no longer has."
 );
 
 pub(crate) trait OrRaise<T> {
@@ -27,6 +35,7 @@ impl<T> OrRaise<T> for pagehop::Result<T> {
                 ErrorKind::Corrupt => CorruptDataError::new_err(message),
                 ErrorKind::Unsupported => PyNotImplementedError::new_err(message),
                 ErrorKind::Limit => PyOverflowError::new_err(message),
+                ErrorKind::Expired => SnapshotExpiredError::new_err(message),
                 // PyO3 picks the subclass of `OSError`.
                 _ => io::Error::new(error.io_kind().unwrap_or(io::ErrorKind::Other), message).into(),
             }

@@ -4,15 +4,17 @@ use std::collections::{BTreeMap, HashSet};
 
 use pagehop::{
     Dataset, DatasetOptions, DatasetScan, Readable, Result, Revision, ScanOptions, Storage, StorageOptions,
+    Table,
 };
 use pyo3::exceptions::{PyNotImplementedError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::background::wait;
+use crate::changes::{Changes, Follower, change_layout, change_mode};
 use crate::error::OrRaise;
 use crate::query::Query;
 use crate::scan::{Scan, export_schema};
-use crate::split::{Encoded, encode_dataset_split, encode_table_split};
+use crate::split::{Encoded, encode_dataset_split, encode_table_splits};
 use crate::warnings::Warnings;
 
 /// The caller's `storage_options`.
@@ -59,22 +61,16 @@ impl InputSpec {
     }
 
     fn revision(&self) -> Revision {
-        let mut revision = if let Some(id) = self.snapshot {
-            Revision::snapshot(id)
-        } else if let Some(tag) = &self.tag {
-            Revision::tag(tag)
-        } else if let Some(millis) = self.as_of {
-            Revision::as_of(millis)
-        } else {
-            Revision::latest()
+        let end = End {
+            snapshot: self.snapshot,
+            tag: self.tag.clone(),
+            as_of: self.as_of,
+            schema_id: self.schema_id,
         };
-        if let Some(branch) = &self.branch {
-            revision = revision.on_branch(branch);
+        match &self.branch {
+            Some(branch) => end.revision().on_branch(branch),
+            None => end.revision(),
         }
-        if let Some(id) = self.schema_id {
-            revision = revision.in_schema(id);
-        }
-        revision
     }
 
     fn dataset_options(&self) -> Result<DatasetOptions> {
@@ -83,6 +79,33 @@ impl InputSpec {
             options = options.partition_type_named(column, type_name)?;
         }
         Ok(options)
+    }
+}
+
+/// The fields of `pagehop._arguments.End`.
+#[derive(FromPyObject)]
+struct End {
+    snapshot: Option<i64>,
+    tag: Option<String>,
+    as_of: Option<i64>,
+    schema_id: Option<i64>,
+}
+
+impl End {
+    fn revision(&self) -> Revision {
+        let revision = if let Some(id) = self.snapshot {
+            Revision::snapshot(id)
+        } else if let Some(tag) = &self.tag {
+            Revision::tag(tag)
+        } else if let Some(millis) = self.as_of {
+            Revision::as_of(millis)
+        } else {
+            Revision::latest()
+        };
+        match self.schema_id {
+            Some(id) => revision.in_schema(id),
+            None => revision,
+        }
     }
 }
 
@@ -147,7 +170,7 @@ impl Input {
             Readable::Table(table) => {
                 export_schema(py, &*table.schema(&options).or_raise()?)?;
                 let splits = wait(py, &self.warnings, table.plan(&options))?;
-                return py.detach(|| splits.iter().map(encode_table_split).collect::<Result<_>>()).or_raise();
+                return encode_table_splits(py, &splits);
             }
             Readable::Dataset(dataset) => self.prepare(py, dataset, &options)?.splits(),
             Readable::File(_) => {
@@ -158,9 +181,47 @@ impl Input {
         };
         py.detach(|| splits.iter().map(encode_dataset_split).collect::<Result<_>>()).or_raise()
     }
+
+    fn changes(&self, py: Python<'_>, after: End, up_to: End, mode: &str, layout: &str) -> PyResult<Changes> {
+        let layout = change_layout(layout)?;
+        let finding = self.table()?.changes(&after.revision(), &up_to.revision(), change_mode(mode)?);
+        let changes = wait(py, &self.warnings, finding)?.with_layout(layout);
+        Ok(Changes { changes, warnings: self.warnings.clone() })
+    }
+
+    fn system_table(&self, name: &str) -> PyResult<Changes> {
+        let changes = match name {
+            "audit_log" => self.table()?.audit_log(),
+            "binlog" => self.table()?.binlog(),
+            _ => {
+                let cause = format!("system_table: expected audit_log or binlog, not {name:?}");
+                return Err(PyValueError::new_err(cause));
+            }
+        };
+        Ok(Changes { changes, warnings: self.warnings.clone() })
+    }
+
+    /// Without `after`, it begins with the rows of the table's own snapshot.
+    fn follow(&self, after: Option<i64>, mode: &str, layout: &str) -> PyResult<Follower> {
+        let mode = change_mode(mode)?;
+        let follower = match after {
+            Some(snapshot_id) => self.table()?.follow_after(snapshot_id, mode),
+            None => self.table()?.follow(mode),
+        };
+        Ok(Follower { follower, layout: change_layout(layout)?, warnings: self.warnings.clone() })
+    }
 }
 
 impl Input {
+    fn table(&self) -> PyResult<&Table> {
+        match &self.readable {
+            Readable::Table(table) => Ok(table),
+            _ => Err(PyValueError::new_err(
+                "changes and system tables are for a Paimon table, and this is none",
+            )),
+        }
+    }
+
     fn file_as_dataset(&self, py: Python<'_>) -> PyResult<Dataset> {
         let options = DatasetOptions::new().partitions(false).globs(false);
         wait(py, &self.warnings, Dataset::open_in(&self.storage, &self.locations, &options))

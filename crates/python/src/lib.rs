@@ -6,6 +6,7 @@
 
 mod background;
 mod c_stream;
+mod changes;
 mod error;
 mod input;
 mod query;
@@ -18,7 +19,9 @@ use pyo3::prelude::*;
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::error::CorruptDataError;
+    use crate::changes::{Changes, Follower};
+    #[pymodule_export]
+    use crate::error::{CorruptDataError, SnapshotExpiredError};
     #[pymodule_export]
     use crate::input::Input;
     #[pymodule_export]

@@ -13,8 +13,9 @@ use crate::scan::Scan;
 /// A split's bytes and its estimated rows.
 pub(crate) type Encoded = (Vec<u8>, u64);
 
-pub(crate) fn encode_table_split(split: &Split) -> Result<Encoded> {
-    Ok((split.to_bytes()?, split.estimated_rows()))
+pub(crate) fn encode_table_splits(py: Python<'_>, splits: &[Split]) -> PyResult<Vec<Encoded>> {
+    let encode = |split: &Split| Ok((split.to_bytes()?, split.estimated_rows()));
+    py.detach(|| splits.iter().map(encode).collect::<Result<_>>()).or_raise()
 }
 
 pub(crate) fn encode_dataset_split(split: &DatasetSplit) -> Result<Encoded> {

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import pagehop
+from history import GrowingTable
 from store import Store
 
 Consumer = Callable[[pagehop.Scan], object]
@@ -59,6 +60,16 @@ def test_while_waiting_for_a_store(store: Store, consume: Consumer) -> None:
     store.stall(then=press_ctrl_c)
     assert_interrupted(lambda: consume(scan))
     assert scan.metrics["retries"] == 0
+
+
+def test_while_waiting_for_a_commit(tmp_path: Path) -> None:
+    accounts = GrowingTable("accounts", 1, tmp_path)
+    follower = pagehop.follow(accounts.path, after=1, poll_interval=3600)
+    threading.Timer(0.2, press_ctrl_c).start()
+    with pytest.raises(KeyboardInterrupt):
+        next(follower)
+    accounts.commit_up_to(2)
+    assert next(follower).to_snapshot == 2
 
 
 @pytest.fixture(scope="module")

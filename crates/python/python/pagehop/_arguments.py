@@ -1,10 +1,11 @@
 """Checks what callers pass, and turns it into the plain values that the native module reads."""
 
+import math
 import operator
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, timezone
 from typing import Literal, SupportsIndex
 
@@ -14,6 +15,10 @@ Strings = Literal["view", "utf8", "dictionary"]
 TimeUnit = Literal["s", "ms", "us", "ns"]
 Rows = range | Iterable[range | SupportsIndex]
 Deletes = bytes | bytearray | memoryview | Iterable[SupportsIndex]
+Point = int | str | datetime
+Mode = Literal["exact", "delta", "changelog"]
+Layout = Literal["row_kind", "audit_log", "binlog"]
+SystemTable = Literal["audit_log", "binlog"]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _URL = re.compile(r"[a-z0-9+]{2,}://|file:/", re.IGNORECASE)
@@ -33,6 +38,16 @@ class InputSpec:
     tag: str | None = None
     as_of: int | None = None
     branch: str | None = None
+    schema_id: int | None = None
+
+
+@dataclass(frozen=True)
+class End:
+    """One end of a range of changes. By default, the latest snapshot."""
+
+    snapshot: int | None = None
+    tag: str | None = None
+    as_of: int | None = None
     schema_id: int | None = None
 
 
@@ -84,9 +99,23 @@ def input_spec(
         partition_types=_text_mapping("partition_types", partition_types),
         snapshot=number("snapshot", snapshot),
         tag=text("tag", tag),
-        as_of=None if as_of is None else _millis(as_of),
+        as_of=None if as_of is None else _millis("as_of", as_of),
         branch=text("branch", branch),
     )
+
+
+def table_spec(path: Path, branch: str | None) -> InputSpec:
+    return InputSpec(locations=(_location(path),), branch=text("branch", branch))
+
+
+def end(name: str, point: Point) -> End:
+    if isinstance(point, str):
+        return End(tag=_text(name, point))
+    if isinstance(point, datetime):
+        return End(as_of=_millis(name, point))
+    if isinstance(point, SupportsIndex):
+        return End(snapshot=_number(name, point))
+    raise _wrong_type(name, "a snapshot's id, a tag's name or a datetime", point)
 
 
 def query(
@@ -98,6 +127,17 @@ def query(
         conditions=() if where is None else (_text("where", where),),
         strings=_text("strings", strings),
         int96_unit=text("int96_unit", int96_unit),
+    )
+
+
+def with_resources(
+    query: Query, threads: int | None, batch_size: int | None, open_files: int | None
+) -> Query:
+    return replace(
+        query,
+        threads=number("threads", threads, least=1),
+        batch_size=number("batch_size", batch_size, least=1),
+        open_files=number("open_files", open_files, least=1),
     )
 
 
@@ -129,6 +169,18 @@ def text(name: str, value: str | None) -> str | None:
     return None if value is None else _text(name, value)
 
 
+def required_text(name: str, value: str) -> str:
+    return _text(name, value)
+
+
+def seconds(name: str, value: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise _wrong_type(name, "a number of seconds", value)
+    if not 0 < value < math.inf:
+        raise ValueError(f"{name}: expected a number of seconds above 0, not {value}")
+    return value
+
+
 def is_url(location: str) -> bool:
     return _URL.match(location) is not None
 
@@ -156,11 +208,11 @@ def _location(path: object) -> str:
     return os.path.join(os.getcwd(), location)
 
 
-def _millis(time: object) -> int:
+def _millis(name: str, time: object) -> int:
     if not isinstance(time, datetime):
-        raise _wrong_type("as_of", "a datetime", time)
+        raise _wrong_type(name, "a datetime", time)
     if time.utcoffset() is None:
-        raise ValueError("as_of: the time needs a time zone")
+        raise ValueError(f"{name}: the time needs a time zone")
     return (time - _EPOCH) // timedelta(milliseconds=1)
 
 

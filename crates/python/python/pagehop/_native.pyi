@@ -1,15 +1,18 @@
 from collections.abc import Iterator
 from typing import final
 
-from pagehop._arguments import InputSpec, Query
+from pagehop._arguments import End, InputSpec, Query
 
 __all__ = [
     "VERSION",
     "Batch",
+    "Changes",
     "CorruptDataError",
+    "Follower",
     "Input",
     "ReadWarning",
     "Scan",
+    "SnapshotExpiredError",
     "filter_dataset_splits",
     "read_dataset_split",
     "read_table_split",
@@ -19,6 +22,9 @@ VERSION: str
 
 class CorruptDataError(OSError):
     """A file or table breaks its format or contradicts itself."""
+
+class SnapshotExpiredError(LookupError):
+    """Changes need a snapshot that the table no longer has."""
 
 class ReadWarning(UserWarning):
     """Something that does not stop a read, such as an unknown storage option or an ignored file."""
@@ -49,6 +55,20 @@ class Input:
     def row_groups_if_names_repeat(self, query: Query) -> list[tuple[int, int]] | None: ...
     def plan(self, query: Query) -> list[tuple[bytes, int]]: ...
     def scan(self, query: Query) -> Scan: ...
+    def changes(self, after: End, up_to: End, mode: str, layout: str) -> Changes: ...
+    def system_table(self, name: str) -> Changes: ...
+    def follow(self, after: int | None, mode: str, layout: str) -> Follower: ...
+
+@final
+class Changes:
+    def ends(self) -> tuple[int, int]: ...
+    def plan(self, query: Query) -> list[tuple[bytes, int]]: ...
+    def scan(self, query: Query) -> Scan: ...
+
+@final
+class Follower:
+    def poll(self, up_to: int | None = None) -> Changes | None: ...
+    def latest_snapshot(self) -> int: ...
 
 def read_table_split(split: bytes, query: Query, settings: dict[str, str]) -> Scan: ...
 def read_dataset_split(split: bytes, query: Query, settings: dict[str, str], checks_first: bool) -> Scan: ...

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from pagehop import _arguments, _native
-from pagehop._arguments import InputSpec, Paths, Query, Source, Strings, TimeUnit
+from pagehop._arguments import InputSpec, Paths, Query, Source, Strings, SystemTable, TimeUnit
 from pagehop._native import Input, Scan
 
 # A password may have a slash in it, so `host:80/a@b` and `user:pass/word@host` differ only by the digits.
@@ -95,6 +95,7 @@ def plan(
     tag: str | None = None,
     as_of: datetime | None = None,
     branch: str | None = None,
+    system_table: SystemTable | None = None,
     strings: Strings = "view",
     int96_unit: TimeUnit | None = None,
     split_size: int | None = None,
@@ -109,6 +110,7 @@ def plan(
         _arguments.query(columns, where, strings, int96_unit),
         split_size=_arguments.number("split_size", split_size, least=1),
     )
+    system_name = _arguments.text("system_table", system_table)
     spec = _arguments.input_spec(
         path,
         partitions=partitions,
@@ -119,6 +121,8 @@ def plan(
         branch=branch,
     )
     opened = open_for_planning(spec, _arguments.settings(storage_options))
+    if system_name is not None:
+        return table_splits(opened.system_table(system_name), query)
     if opened.table_version() is not None:
         return table_splits(opened, query)
     fingerprint = opened.fingerprint()
@@ -133,13 +137,17 @@ def plan(
 
 
 def open_for_planning(spec: InputSpec, settings: dict[str, str]) -> Input:
-    for location in spec.locations:
-        if _arguments.is_url(location) and _URL_WITH_USER.match(location):
-            raise ValueError("path: splits would carry the URL's credentials; give them as storage options")
+    refuse_credentials(spec)
     return Input(spec, settings)
 
 
-def table_splits(table: Input, query: Query) -> list[Split]:
+def refuse_credentials(spec: InputSpec) -> None:
+    for location in spec.locations:
+        if _arguments.is_url(location) and _URL_WITH_USER.match(location):
+            raise ValueError("path: splits would carry the URL's credentials; give them as storage options")
+
+
+def table_splits(table: Input | _native.Changes, query: Query) -> list[Split]:
     return [_TableSplit(encoded, rows) for encoded, rows in table.plan(query)]
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from pagehop import _arguments
-from pagehop._arguments import Deletes, Paths, Rows, Strings, TimeUnit
+from pagehop._arguments import Deletes, Paths, Rows, Strings, SystemTable, TimeUnit
 from pagehop._native import Input, Scan
 
 
@@ -24,6 +24,7 @@ def scan(
     tag: str | None = None,
     as_of: datetime | None = None,
     branch: str | None = None,
+    system_table: SystemTable | None = None,
     strings: Strings = "view",
     int96_unit: TimeUnit | None = None,
     threads: int | None = None,
@@ -48,6 +49,7 @@ def scan(
         tag: Reads the snapshot with this tag.
         as_of: Reads the table as it was at this time, which needs a time zone.
         branch: Reads this branch of a table.
+        system_table: Reads the table's `$audit_log` or `$binlog` in place of its rows.
         strings: The Arrow type for text and binary. Views are quickest; pyarrow can do more with "utf8".
         int96_unit: The unit that INT96 timestamps are rounded down to. By default, nanoseconds.
         threads: How many threads decode. By default, one for each core.
@@ -61,10 +63,9 @@ def scan(
         deletes=_arguments.deleted_rows(deletes),
         limit=_arguments.number("limit", limit),
         row_numbers=_arguments.text("row_numbers", row_numbers),
-        threads=_arguments.number("threads", threads, least=1),
-        batch_size=_arguments.number("batch_size", batch_size, least=1),
-        open_files=_arguments.number("open_files", open_files, least=1),
     )
+    query = _arguments.with_resources(query, threads, batch_size, open_files)
+    system_name = _arguments.text("system_table", system_table)
     spec = _arguments.input_spec(
         path,
         partitions=partitions,
@@ -74,4 +75,7 @@ def scan(
         as_of=as_of,
         branch=branch,
     )
-    return Input(spec, _arguments.settings(storage_options)).scan(query)
+    opened = Input(spec, _arguments.settings(storage_options))
+    if system_name is not None:
+        return opened.system_table(system_name).scan(query)
+    return opened.scan(query)
