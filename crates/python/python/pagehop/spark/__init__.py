@@ -1,4 +1,7 @@
-"""A PySpark data source. After `register(spark)`, use `spark.read.format("pagehop").load(path)`."""
+"""A PySpark data source. After `register(spark)`, use `spark.read.format("pagehop").load(path)`.
+
+With the option `changes` it reads a table's changes, which `spark.readStream` can do too.
+"""
 
 from pyspark.sql import SparkSession
 

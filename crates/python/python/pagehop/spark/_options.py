@@ -1,4 +1,4 @@
-"""The options of `spark.read`, which come as text."""
+"""The options of `spark.read` and `spark.readStream`, which come as text."""
 
 import csv
 import json
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from pagehop import _arguments
-from pagehop._arguments import InputSpec, Query
+from pagehop._arguments import End, InputSpec, Query
 
 _NAMES = (
     "path",
@@ -22,8 +22,18 @@ _NAMES = (
     "as_of",
     "branch",
     "split_size",
+    "changes",
+    "after",
+    "after_tag",
+    "after_time",
 )
 _STORAGE = "storage."
+
+
+@dataclass(frozen=True)
+class ChangeOptions:
+    mode: str
+    after: End | None
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,7 @@ class Options:
     spec: InputSpec
     query: Query
     pushdown: bool
+    changes: ChangeOptions | None
     settings: dict[str, str] = field(repr=False)
 
 
@@ -55,7 +66,23 @@ def parse(options: Mapping[str, str]) -> Options:
         _arguments.query(_names(options, "columns"), options.get("where"), "utf8", int96_unit="us"),
         split_size=_arguments.number("split_size", _integer(options, "split_size"), least=1),
     )
-    return Options(spec, query, _flag(options, "pushdown", default=False), settings)
+    return Options(spec, query, _flag(options, "pushdown", default=False), _changes(options), settings)
+
+
+def _changes(options: Mapping[str, str]) -> ChangeOptions | None:
+    points = {
+        "after": _integer(options, "after"),
+        "after_tag": options.get("after_tag"),
+        "after_time": _time(options, "after_time"),
+    }
+    starts = [_arguments.end(name, point) for name, point in points.items() if point is not None]
+    if len(starts) > 1:
+        raise ValueError("give at most one of after, after_tag and after_time")
+    if "changes" in options:
+        return ChangeOptions(options["changes"].lower(), starts[0] if starts else None)
+    if starts:
+        raise ValueError("after, after_tag and after_time need the option 'changes'")
+    return None
 
 
 def _paths(options: Mapping[str, str]) -> str | list[str]:

@@ -11,6 +11,7 @@ from pagehop import _plan
 from pagehop._arguments import InputSpec, Query
 from pagehop._native import Input
 from pagehop._plan import DatasetSplit, Split
+from pagehop.spark._changes import PinnedChanges, pin_changes
 from pagehop.spark._options import Options
 
 
@@ -50,10 +51,12 @@ class PinnedTable:
         return _plan.table_splits(table, query)
 
 
-Pinned = PinnedFiles | PinnedTable
+Pinned = PinnedFiles | PinnedTable | PinnedChanges
 
 
 def pin(options: Options) -> Pinned:
+    if options.changes is not None:
+        return pin_changes(options, options.changes)
     opened = _plan.open_for_planning(options.spec, options.settings)
     schema = pa.schema(opened.scan(options.query))
     version = opened.table_version()
