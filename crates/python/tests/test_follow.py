@@ -92,7 +92,9 @@ def test_an_exception_loses_no_snapshot(tmp_path: Path) -> None:
         warnings.simplefilter("error")
         follower.poll()
     with pytest.warns(pagehop.ReadWarning):
-        assert applied([], next(follower)) == rows_at("accounts", 2)
+        again = follower.poll()
+    assert again is not None
+    assert applied([], again) == rows_at("accounts", 2)
 
 
 def test_new_columns_appear(tmp_path: Path) -> None:

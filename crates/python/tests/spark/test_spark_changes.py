@@ -69,6 +69,19 @@ def test_a_stream_loses_and_repeats_nothing_across_restarts(spark: SparkSession,
     assert applied(rows_at("accounts", 4), changes[4]) == rows_at("accounts", 5)
 
 
+def test_a_stream_that_runs_now_and_then(spark: SparkSession, tmp_path: Path) -> None:
+    accounts = GrowingTable("accounts", 0, tmp_path)
+    output = str(tmp_path / "output")
+    for snapshot in [2, 2, 5]:
+        accounts.commit_up_to(snapshot)
+        writer = stream(spark, accounts.path, after="0").writeStream.trigger(availableNow=True)
+        writer.option("checkpointLocation", str(tmp_path / "checkpoint")).start(output).awaitTermination()
+    parts = [pagehop.changes(accounts.path, after=start, up_to=end) for start, end in [(0, 2), (2, 5)]]
+    assert unordered(spark.read.parquet(output).toArrow()) == unordered(
+        pa.concat_tables(map(pa.table, parts))
+    )
+
+
 def test_a_running_stream_meets_a_new_column(spark: SparkSession, tmp_path: Path) -> None:
     events = events_before_their_new_column(tmp_path)
     sink = Sink(tmp_path / "checkpoint", failing=set())
