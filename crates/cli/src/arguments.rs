@@ -8,11 +8,13 @@ use std::thread;
 
 use arrow_schema::TimeUnit;
 use clap::{Args, Parser, ValueEnum};
-use pagehop::{Deletes, ScanOptions, StorageOptions, Strings};
+use pagehop::{ChangeLayout, Deletes, ScanOptions, Storage, StorageOptions, Strings, Table};
 
+use crate::commands::ChangesArguments;
 use crate::failure::{Failure, Result};
-use crate::input::{Input, InputArguments};
-use crate::output::{Destination, Format, Outputs, PathsInUse};
+use crate::input::{Input, InputArguments, first_given};
+use crate::output::{Destination, Format, Outputs, PathsInUse, is_stream};
+use crate::system_table::SystemTable;
 use crate::text::{parse_size, read_text};
 use crate::{column_list, row_list};
 
@@ -32,6 +34,8 @@ pub(crate) enum Command {
     },
     /// Print or save the wanted rows
     Scan(ScanArguments),
+    /// Print or save what has changed in a Paimon table between two snapshots, or follow it
+    Changes(ChangesArguments),
     /// Print how many rows a scan gives, from metadata where that tells
     Count(ScanArguments),
     /// Show which files and pages a scan plans to read, and why not the others
@@ -60,7 +64,7 @@ pub(crate) struct ScanArguments {
     deletes: Option<PathBuf>,
     /// Stop after this many rows
     #[arg(long, value_name = "N")]
-    limit: Option<u64>,
+    pub(crate) limit: Option<u64>,
     /// Threads that decode [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
@@ -187,10 +191,44 @@ impl ScanArguments {
     }
 
     pub(crate) fn open(&self, options: &ScanOptions) -> Result<Input> {
+        self.input.open(&self.storage()?, options)
+    }
+
+    pub(crate) fn open_table(&self) -> Result<(Table, ChangeLayout)> {
+        self.input.open_table(&self.storage()?)
+    }
+
+    fn storage(&self) -> Result<Storage> {
         // The cache is small, since one scan gains from it only when a merge opens a file again.
         let cache_size = self.memory.unwrap_or(MIN_DEFAULT_MEMORY) / 8;
-        let storage = self.input.storage(StorageOptions::new().cache_size(cache_size))?;
-        self.input.open(&storage, options)
+        self.input.storage(StorageOptions::new().cache_size(cache_size))
+    }
+
+    /// A flag that is about the rows' places in files, if one is given.
+    pub(crate) fn position_flag(&self) -> Option<&'static str> {
+        first_given([
+            ("--rows", self.rows.is_some()),
+            ("--deletes", self.deletes.is_some()),
+            ("--row-numbers", self.row_numbers.is_some()),
+            ("--file-names", self.file_names.is_some()),
+        ])
+    }
+
+    /// Refuses what could only be read once `--follow` has ended.
+    pub(crate) fn refuse_outputs_that_end(&self) -> Result<()> {
+        let is_file = self.output.as_deref().is_some_and(|path| path != Path::new("-") && !is_stream(path));
+        let cause = if is_file {
+            "--output puts a file in place only at the end; with --follow, redirect the output with > or >>"
+        } else if self.format().needs_end() {
+            "json, feather and parquet are unreadable until they end; with --follow, try --format jsonl or arrow"
+        } else {
+            return Ok(());
+        };
+        Err(Failure::WrongCall(cause.to_owned()))
+    }
+
+    fn format(&self) -> Format {
+        self.format.unwrap_or_else(|| Format::for_path(self.output.as_deref()))
     }
 
     /// Called before any row is read, so that a bad path does not waste a long scan.
@@ -204,8 +242,7 @@ impl ScanArguments {
             Some(path) => Some(Destination::open(Some(path), &paths_in_use)?),
             None => None,
         };
-        let format = self.format.unwrap_or_else(|| Format::for_path(self.output.as_deref()));
-        Ok(Outputs { format, main, stats })
+        Ok(Outputs { format: self.format(), main, stats })
     }
 
     /// Everything that the scan of `input` reads, and so must not write to.
@@ -213,6 +250,11 @@ impl ScanArguments {
         let mut paths = PathsInUse::default();
         for location in &self.input.paths {
             paths.add_location(location);
+            if let Input::Changes(_) = input
+                && let Some((table, _)) = location.to_str().and_then(SystemTable::parse)
+            {
+                paths.add_location(Path::new(table));
+            }
         }
         // A file in a folder may be a symbolic link to somewhere else.
         if let Input::Dataset(scan) = input {

@@ -17,7 +17,7 @@ pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 /// Why a command stopped early, which decides its exit status.
 #[derive(Debug)]
 pub(crate) enum Failure {
-    /// The data is damaged or unsupported, or the storage failed. The status is 1.
+    /// The data is damaged, unsupported or expired, or the storage failed. The status is 1.
     Data(String),
     /// The arguments are wrong. The status is 2.
     WrongCall(String),
@@ -35,16 +35,25 @@ impl Failure {
         Self::Data(format!("cannot write the output: {cause}"))
     }
 
+    /// The same, with `note` after its message.
+    pub(crate) fn noting(self, note: &str) -> Self {
+        match self {
+            Self::Data(message) => Self::Data(format!("{message}; {note}")),
+            Self::WrongCall(message) => Self::WrongCall(format!("{message}; {note}")),
+            Self::ClosedPipe => Self::ClosedPipe,
+        }
+    }
+
     /// Prints the message, and returns the exit status.
     pub(crate) fn report(self) -> ExitCode {
         match self {
             Self::ClosedPipe => ExitCode::SUCCESS,
             Self::Data(message) => {
-                print_error(&message);
+                inform(&message);
                 ExitCode::from(1)
             }
             Self::WrongCall(message) => {
-                print_error(&message);
+                inform(&message);
                 ExitCode::from(2)
             }
         }
@@ -53,12 +62,14 @@ impl Failure {
 
 /// Prints a line about something that does not stop the command.
 pub(crate) fn warn(message: &str) {
-    print_error(&format!("warning: {message}"));
+    inform(&format!("warning: {message}"));
 }
 
-fn print_error(message: &str) {
-    // If standard error is closed too, the exit status still tells of the failure.
-    let _ = writeln!(io::stderr(), "pagehop: {}", printable(message));
+/// Prints a line on standard error, in one write, so that a log never has half of it.
+pub(crate) fn inform(message: &str) {
+    let line = format!("pagehop: {}\n", printable(message));
+    // If standard error is closed, the exit status still tells of any failure.
+    let _ = io::stderr().write_all(line.as_bytes());
 }
 
 impl From<pagehop::Error> for Failure {

@@ -5,17 +5,20 @@ use std::path::PathBuf;
 use clap::Args;
 use pagehop::report::Annotations;
 use pagehop::{
-    Dataset, DatasetFile, DatasetOptions, DatasetScan, Literal, ParquetFile, Readable, Revision, ScanOptions,
-    Storage, StorageOptions, Table,
+    ChangeLayout, Changes, Dataset, DatasetFile, DatasetOptions, DatasetScan, Literal, ParquetFile, Readable,
+    Revision, ScanOptions, Storage, StorageOptions, Table,
 };
 
 use crate::failure::{Failure, Result, warn};
+use crate::system_table::SystemTable;
 use crate::text::parse_size;
 
 /// What a command works on.
 pub(crate) enum Input {
     File(ParquetFile),
     Table(Table),
+    /// Those between two snapshots, or the system table `$audit_log` or `$binlog`.
+    Changes(Changes),
     /// Preparing a dataset lists its folders and reads its footers, so it is done once, on opening.
     Dataset(DatasetScan),
 }
@@ -26,6 +29,7 @@ impl Input {
         match self {
             Self::File(file) => Some(file.row_count()),
             Self::Table(table) => table.stored_rows(),
+            Self::Changes(_) => None,
             Self::Dataset(scan) => Some(rows_in_files(scan)),
         }
     }
@@ -35,9 +39,15 @@ impl Input {
         match self {
             Self::File(file) => file.annotations(),
             Self::Table(table) => table.annotations(),
+            Self::Changes(changes) => changes.table().annotations(),
             Self::Dataset(scan) => scan.annotations(),
         }
     }
+}
+
+/// The refusal of a command that looks at how rows are stored.
+pub(crate) fn no_system_table(command: &str) -> Failure {
+    Failure::WrongCall(format!("{command} takes the table itself, and none of its system tables"))
 }
 
 /// The rows that a dataset's files store. The command line never fixes a schema, so all footers have been read.
@@ -47,7 +57,7 @@ pub(crate) fn rows_in_files(scan: &DatasetScan) -> u64 {
 
 #[derive(Args)]
 pub(crate) struct InputArguments {
-    /// Parquet files, folders or globs of them, or one Paimon table's folder: paths, or URLs such as s3://bucket/key
+    /// Parquet files, folders or globs of them, or one Paimon table's folder or system table: paths, or URLs such as s3://bucket/key
     #[arg(required = true, value_name = "PATH")]
     pub(crate) paths: Vec<PathBuf>,
     /// Give the column from folders named NAME=value this type, such as string, int32 or date; may be repeated
@@ -92,6 +102,12 @@ impl InputArguments {
             return Ok(Input::File(ParquetFile::open(path)?));
         }
         let locations = self.locations()?;
+        if let [location] = locations[..]
+            && let Some((location, system_table)) = SystemTable::find(storage, location)
+        {
+            let table = self.table_at(storage, location)?;
+            return Ok(Input::Changes(table.audit_log().with_layout(system_table.layout())));
+        }
         let dataset_options = self.dataset_options()?;
         let dataset =
             match Readable::open_in(storage, locations.clone(), &self.revision(), &dataset_options).wait()? {
@@ -106,6 +122,31 @@ impl InputArguments {
                 other => return Err(Failure::Data(format!("the command line cannot read {other:?}"))),
             };
         Ok(Input::Dataset(dataset.prepare(options).wait()?))
+    }
+
+    /// Opens the one path as a table. Its suffix says in which columns to give changes.
+    pub(crate) fn open_table(&self, storage: &Storage) -> Result<(Table, ChangeLayout)> {
+        let [location] = self.locations()?[..] else {
+            return Err(Failure::WrongCall("changes are those of one table, so give one path".to_owned()));
+        };
+        match SystemTable::find(storage, location) {
+            Some((location, system_table)) => Ok((self.table_at(storage, location)?, system_table.layout())),
+            None => Ok((self.table_at(storage, location)?, ChangeLayout::RowKind)),
+        }
+    }
+
+    fn table_at(&self, storage: &Storage, location: &str) -> Result<Table> {
+        self.refuse_partition_flags()?;
+        Ok(Table::open_in(storage, location, &self.revision()).wait()?)
+    }
+
+    /// The flag that chooses a snapshot, if one is given.
+    pub(crate) fn point_flag(&self) -> Option<&'static str> {
+        first_given([
+            ("--snapshot", self.snapshot.is_some()),
+            ("--tag", self.tag.is_some()),
+            ("--as-of", self.as_of.is_some()),
+        ])
     }
 
     fn locations(&self) -> Result<Vec<&str>> {
@@ -175,6 +216,10 @@ impl InputArguments {
     }
 }
 
+pub(crate) fn first_given<const N: usize>(flags: [(&'static str, bool); N]) -> Option<&'static str> {
+    flags.into_iter().find(|&(_, is_given)| is_given).map(|(flag, _)| flag)
+}
+
 fn parse_partition_type(text: &str) -> Result<PartitionType, &'static str> {
     // A key may have an `=` in it, and no type does.
     let (key, type_name) = text.rsplit_once('=').ok_or("expected NAME=TYPE, such as month=string")?;
@@ -182,7 +227,7 @@ fn parse_partition_type(text: &str) -> Result<PartitionType, &'static str> {
 }
 
 /// Reads a time as milliseconds since 1970.
-fn parse_time(text: &str) -> Result<i64, &'static str> {
+pub(crate) fn parse_time(text: &str) -> Result<i64, &'static str> {
     if let Ok(millis) = text.parse() {
         return Ok(millis);
     }

@@ -11,6 +11,7 @@ mod failure;
 mod input;
 mod output;
 mod row_list;
+mod system_table;
 mod text;
 
 use std::io::{self, BufWriter, Write};
@@ -33,6 +34,7 @@ fn run(command: Command) -> Result<()> {
     match command {
         Command::Demo { keep } => commands::demo(keep.as_deref(), out)?,
         Command::Scan(arguments) => commands::scan(&arguments)?,
+        Command::Changes(arguments) => commands::changes(&arguments)?,
         Command::Explain(arguments) => commands::explain(&arguments)?,
         Command::Count(arguments) => commands::count(&arguments)?,
         Command::Inspect(input) => commands::inspect(&input, out)?,

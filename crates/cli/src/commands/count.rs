@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use arrow_array::{ArrayRef, RecordBatch, UInt64Array};
-use pagehop::{Metrics, ParquetFile, ScanOptions};
+use pagehop::{Batches, Metrics};
 
 use crate::arguments::ScanArguments;
 use crate::failure::Result;
@@ -20,7 +20,8 @@ pub(crate) fn count(arguments: &ScanArguments) -> Result<()> {
     let mut outputs = arguments.open_outputs(&input)?;
 
     let (rows, mut metrics) = match input {
-        Input::File(file) => count_file(&file, &options)?,
+        Input::File(file) => count_rows(file.scan(&options)?)?,
+        Input::Changes(changes) => count_rows(changes.scan(&options)?)?,
         Input::Table(table) => table.count(&options).wait_with_metrics()?,
         Input::Dataset(scan) => scan.count().wait_with_metrics()?,
     };
@@ -38,8 +39,7 @@ pub(crate) fn count(arguments: &ScanArguments) -> Result<()> {
 }
 
 /// A scan with no columns reads only the pages that its filter needs.
-fn count_file(file: &ParquetFile, options: &ScanOptions) -> Result<(u64, Metrics)> {
-    let mut batches = file.scan(options)?;
+fn count_rows(mut batches: Batches) -> Result<(u64, Metrics)> {
     while batches.next_batch()?.is_some() {}
     let metrics = batches.metrics();
     Ok((metrics.rows, metrics))

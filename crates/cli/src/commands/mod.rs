@@ -1,5 +1,6 @@
 //! One file for each command.
 
+mod changes;
 mod count;
 mod demo;
 mod explain;
@@ -7,6 +8,7 @@ mod inspect;
 mod scan;
 mod verify;
 
+pub(crate) use changes::{ChangesArguments, changes};
 pub(crate) use count::count;
 pub(crate) use demo::demo;
 pub(crate) use explain::explain;

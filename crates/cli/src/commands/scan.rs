@@ -34,9 +34,19 @@ pub(crate) fn scan(arguments: &ScanArguments) -> Result<()> {
     let options = arguments.options()?;
     let started = Instant::now();
     let input = arguments.open(&options)?;
-    let mut scan = RunningScan::start(&input, &options, started)?;
+    write_rows(arguments, &input, &options, started)
+}
 
-    let mut outputs = arguments.open_outputs(&input)?;
+/// Scans `input`, whose opening began at `started`, into the outputs that the flags name.
+pub(super) fn write_rows(
+    arguments: &ScanArguments,
+    input: &Input,
+    options: &ScanOptions,
+    started: Instant,
+) -> Result<()> {
+    let mut scan = RunningScan::start(input, options, started)?;
+
+    let mut outputs = arguments.open_outputs(input)?;
     if outputs.format == Format::Parquet {
         scan.annotations = input.annotations();
     }
@@ -49,6 +59,7 @@ impl RunningScan {
         let batches = match input {
             Input::File(file) => file.scan(options)?,
             Input::Table(table) => table.scan(options)?,
+            Input::Changes(changes) => changes.scan(options)?,
             Input::Dataset(scan) => scan.scan()?,
         };
         Ok(Self {

@@ -7,7 +7,7 @@ use pagehop::{
 };
 
 use crate::failure::{Failure, Result};
-use crate::input::{Input, InputArguments, rows_in_files};
+use crate::input::{Input, InputArguments, no_system_table, rows_in_files};
 use crate::text::count;
 
 /// What verifying found.
@@ -22,6 +22,7 @@ pub(crate) fn verify(input: &InputArguments, out: &mut dyn Write) -> Result<()> 
     let mut findings = match input.open(&storage, &ScanOptions::new())? {
         Input::File(file) => Findings { rows: file.row_count(), errors: file.verify()? },
         Input::Table(table) => verify_table(&table)?,
+        Input::Changes(_) => return Err(no_system_table("verify")),
         Input::Dataset(scan) => verify_dataset(&scan, &storage),
     };
 

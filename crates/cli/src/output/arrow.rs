@@ -13,12 +13,19 @@ use arrow_schema::{DataType, FieldRef, Fields, Schema, SchemaRef};
 use super::BatchSource;
 use crate::failure::Result;
 
+pub(super) type Stream<'a> = StreamWriter<&'a mut dyn Write>;
+
 pub(super) fn write_stream(schema: &SchemaRef, batches: BatchSource, out: &mut dyn Write) -> Result<()> {
-    let mut writer = StreamWriter::try_new(out, schema)?;
+    let mut stream = Stream::try_new(out, schema)?;
+    append_to_stream(&mut stream, batches)?;
+    stream.finish()?;
+    Ok(())
+}
+
+pub(super) fn append_to_stream(stream: &mut Stream, batches: BatchSource) -> Result<()> {
     for batch in batches {
-        writer.write(&without_unused_bytes(batch?)?)?;
+        stream.write(&without_unused_bytes(batch?)?)?;
     }
-    writer.finish()?;
     Ok(())
 }
 

@@ -27,35 +27,10 @@ pub(super) fn write(
     out: &mut dyn Write,
     is_terminal: bool,
 ) -> Result<()> {
-    if dialect == Dialect::Spreadsheet && !is_terminal {
-        // Without a byte order mark, Excel reads the file in the system's legacy encoding.
-        write!(out, "\u{FEFF}")?;
-    }
-    let mut writer = LineWriter { dialect, is_terminal, has_warned: false, line: String::new() };
-    for (index, field) in schema.fields().iter().enumerate() {
-        writer.separate(index);
-        writer.append_name(field.name());
-    }
-    writer.end_line(out)?;
-
-    let mut text = String::new();
-    for batch in batches {
-        for_each_row(&batch?, |columns, row| {
-            for (index, column) in columns.iter().enumerate() {
-                writer.separate(index);
-                if !column.is_null(row) {
-                    text.clear();
-                    column.write_text(row, &mut text)?;
-                    writer.append_value(&text, column, schema.field(index).name());
-                }
-            }
-            writer.end_line(out)
-        })?;
-    }
-    Ok(())
+    LineWriter::start(dialect, schema, out, is_terminal)?.write_rows(schema, batches, out)
 }
 
-struct LineWriter {
+pub(super) struct LineWriter {
     dialect: Dialect,
     is_terminal: bool,
     has_warned: bool,
@@ -63,6 +38,49 @@ struct LineWriter {
 }
 
 impl LineWriter {
+    /// Writes the header.
+    pub(super) fn start(
+        dialect: Dialect,
+        schema: &Schema,
+        out: &mut dyn Write,
+        is_terminal: bool,
+    ) -> Result<Self> {
+        if dialect == Dialect::Spreadsheet && !is_terminal {
+            // Without a byte order mark, Excel reads the file in the system's legacy encoding.
+            write!(out, "\u{FEFF}")?;
+        }
+        let mut writer = Self { dialect, is_terminal, has_warned: false, line: String::new() };
+        for (index, field) in schema.fields().iter().enumerate() {
+            writer.separate(index);
+            writer.append_name(field.name());
+        }
+        writer.end_line(out)?;
+        Ok(writer)
+    }
+
+    pub(super) fn write_rows(
+        &mut self,
+        schema: &Schema,
+        batches: BatchSource,
+        out: &mut dyn Write,
+    ) -> Result<()> {
+        let mut text = String::new();
+        for batch in batches {
+            for_each_row(&batch?, |columns, row| {
+                for (index, column) in columns.iter().enumerate() {
+                    self.separate(index);
+                    if !column.is_null(row) {
+                        text.clear();
+                        column.write_text(row, &mut text)?;
+                        self.append_value(&text, column, schema.field(index).name());
+                    }
+                }
+                self.end_line(out)
+            })?;
+        }
+        Ok(())
+    }
+
     fn separate(&mut self, column: usize) {
         if column > 0 {
             self.line.push(if self.dialect == Dialect::Tsv { '\t' } else { ',' });
@@ -94,7 +112,11 @@ impl LineWriter {
     }
 
     fn append_text(&mut self, text: &str, column: &str) {
-        if self.dialect != Dialect::Spreadsheet && !self.has_warned && is_formula(text) {
+        if self.dialect != Dialect::Spreadsheet
+            && !self.has_warned
+            && is_formula(text)
+            && !is_row_kind(text, column)
+        {
             self.has_warned = true;
             warn(&format!(
                 "column {column:?} has text that a spreadsheet would run as a formula; \
@@ -127,4 +149,9 @@ impl LineWriter {
         self.line.clear();
         Ok(())
     }
+}
+
+/// Every change begins with a sign. A warning of that would be given always, and in place of one that matters.
+fn is_row_kind(text: &str, column: &str) -> bool {
+    matches!(column, "_row_kind" | "rowkind") && matches!(text, "+I" | "-U" | "+U" | "-D")
 }

@@ -101,7 +101,7 @@ impl Destination {
 }
 
 /// Whether `path` is a device, a pipe or an open descriptor. These cannot be replaced, and have no contents to lose.
-fn is_stream(path: &Path) -> bool {
+pub(crate) fn is_stream(path: &Path) -> bool {
     let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|name| path.starts_with(name));
     is_descriptor || fs::metadata(path).is_ok_and(|existing| !existing.is_file())
 }

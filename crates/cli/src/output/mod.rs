@@ -6,8 +6,10 @@ mod delimited;
 mod destination;
 mod drafts;
 mod lines;
+mod open;
 mod parquet;
 mod paths_in_use;
+mod signals;
 mod spreadsheet;
 mod stats;
 
@@ -20,10 +22,12 @@ use clap::ValueEnum;
 use pagehop::report::Annotations;
 
 use self::delimited::Dialect;
-pub(crate) use self::destination::{Destination, Outputs};
+pub(crate) use self::destination::{Destination, Outputs, is_stream};
 pub(crate) use self::drafts::Draft;
+pub(crate) use self::open::OpenOutput;
 pub(crate) use self::paths_in_use::PathsInUse;
-pub(crate) use self::stats::stats_as_json;
+pub(crate) use self::signals::StopRequest;
+pub(crate) use self::stats::{add_stats, stats_as_json};
 use crate::failure::{Failure, Result};
 
 /// The batches to write. Reading one may fail.
@@ -68,6 +72,18 @@ impl Format {
         }
     }
 
+    /// Whether nothing can read it before its end is written.
+    pub(crate) fn needs_end(self) -> bool {
+        matches!(self, Self::Json | Self::Feather | Self::Parquet)
+    }
+
+    fn refuse_binary(self, is_terminal: bool) -> Result<()> {
+        if is_terminal && matches!(self, Self::Arrow | Self::Feather | Self::Parquet) {
+            return Err(Failure::WrongCall("this format is binary; redirect it or give --output".to_owned()));
+        }
+        Ok(())
+    }
+
     /// Writes all `batches`. Only Parquet keeps the `annotations`. Text formats spell out control characters if
     /// `is_terminal`.
     pub(crate) fn write(
@@ -78,9 +94,7 @@ impl Format {
         out: &mut (dyn Write + Send),
         is_terminal: bool,
     ) -> Result<()> {
-        if is_terminal && matches!(self, Self::Arrow | Self::Feather | Self::Parquet) {
-            return Err(Failure::WrongCall("this format is binary; redirect it or give --output".to_owned()));
-        }
+        self.refuse_binary(is_terminal)?;
         match self {
             Self::Table => lines::write_table(schema, batches, out),
             Self::Csv => delimited::write(Dialect::Csv, schema, batches, out, is_terminal),

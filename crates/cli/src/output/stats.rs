@@ -30,6 +30,20 @@ pub(crate) fn stats_as_json(metrics: &Metrics, elapsed: Duration) -> Value {
     })
 }
 
+/// Adds the stats of a later scan to `total`.
+pub(crate) fn add_stats(total: &mut Value, later: &Value) {
+    for (name, value) in later.as_object().into_iter().flatten() {
+        let sum = &mut total[name];
+        match (sum.as_u64(), value.as_u64()) {
+            (Some(old), Some(new)) if name == "peak_fetched_bytes" => *sum = old.max(new).into(),
+            (Some(old), Some(new)) => *sum = old.saturating_add(new).into(),
+            _ if value.is_object() => add_stats(sum, value),
+            // The elapsed time, which counts from the command's start.
+            _ => *sum = value.clone(),
+        }
+    }
+}
+
 fn by_reason(skipped: &Skipped) -> Map<String, Value> {
     let mut counts = Map::new();
     for &reason in SkipReason::ALL {

@@ -14,7 +14,7 @@ use pagehop::report::{
 use self::row_groups::{Totals, write_row_groups};
 use crate::arguments::ScanArguments;
 use crate::failure::Result;
-use crate::input::Input;
+use crate::input::{Input, no_system_table};
 use crate::output::{Format, stats_as_json};
 use crate::text::{count, printable};
 
@@ -45,6 +45,7 @@ pub(crate) fn explain(arguments: &ScanArguments) -> Result<()> {
             let (plan, metrics) = table.explain(&options).wait_with_metrics()?;
             (Plan::Table(plan), metrics)
         }
+        Input::Changes(_) => return Err(no_system_table("explain")),
         Input::Dataset(scan) => {
             let (plan, metrics) = scan.explain().wait_with_metrics()?;
             (Plan::Dataset(plan), metrics)

@@ -12,7 +12,7 @@ use arrow_schema::Schema;
 use pagehop::{ScanOptions, StorageOptions};
 
 use crate::failure::Result;
-use crate::input::{Input, InputArguments};
+use crate::input::{Input, InputArguments, no_system_table};
 use crate::text::{Grid, count, printable};
 
 pub(crate) fn inspect(input: &InputArguments, out: &mut dyn Write) -> Result<()> {
@@ -20,6 +20,7 @@ pub(crate) fn inspect(input: &InputArguments, out: &mut dyn Write) -> Result<()>
     match input.open(&storage, &ScanOptions::new())? {
         Input::File(file) => file::inspect(&file, out),
         Input::Table(table) => table::inspect(&table, out),
+        Input::Changes(_) => Err(no_system_table("inspect")),
         Input::Dataset(scan) => dataset::inspect(&scan, out),
     }
 }
