@@ -81,6 +81,8 @@ impl From<Error> for PagehopError {
             ErrorKind::InvalidArgument => PAGEHOP_ERROR_INVALID_ARGUMENT,
             ErrorKind::Io if error.io_kind() == Some(io::ErrorKind::NotFound) => PAGEHOP_ERROR_NOT_FOUND,
             ErrorKind::Io => PAGEHOP_ERROR_IO,
+            // The snapshot is no longer there, and trying again will not help.
+            ErrorKind::Expired => PAGEHOP_ERROR_NOT_FOUND,
             ErrorKind::Corrupt => PAGEHOP_ERROR_CORRUPT,
             ErrorKind::Unsupported => PAGEHOP_ERROR_UNSUPPORTED,
             ErrorKind::Limit => PAGEHOP_ERROR_LIMIT,
@@ -148,6 +150,12 @@ pub extern "C" fn pagehop_error_free(error: Option<Box<PagehopError>>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_expired_snapshot_is_not_taken_for_a_bug() {
+        let error = PagehopError::from(Error::new(ErrorKind::Expired, "snapshot 1 has expired"));
+        assert_eq!(error.kind, PAGEHOP_ERROR_NOT_FOUND);
+    }
 
     #[test]
     fn a_zero_byte_does_not_cut_a_message_short() {
