@@ -10,7 +10,7 @@ use std::sync::Arc;
 use datafusion::error::Result;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use pagehop::{Storage, StorageOptions};
-use pagehop_datafusion::PaimonCatalog;
+use pagehop_datafusion::{PaimonCatalog, PaimonChanges};
 
 #[tokio::main]
 async fn main() -> ExitCode {
@@ -33,6 +33,7 @@ async fn run(warehouse: &str, statements: &[String]) -> Result<()> {
     let context = SessionContext::new_with_config(config.with_information_schema(true));
     let storage = Storage::new(StorageOptions::new().on_warning(|message| eprintln!("warning: {message}")));
     context.register_catalog("paimon", Arc::new(PaimonCatalog::new(&storage, warehouse)));
+    context.register_udtf("paimon_changes", Arc::new(PaimonChanges::new()));
     for statement in statements {
         context.sql(statement).await?.show().await?;
     }

@@ -10,8 +10,10 @@ use pagehop::{Location, Revision, Storage};
 use pollster::block_on;
 
 use crate::PaimonTable;
+use crate::changes::{ChangesTable, split_system_table};
 
-/// The Paimon tables in the folders `<warehouse>/<database>.db/<table>`.
+/// The Paimon tables in the folders `<warehouse>/<database>.db/<table>`, each with its system tables
+/// `<table>$audit_log` and `<table>$binlog`, which are not listed.
 ///
 /// Each query finds the tables that exist then, at their latest snapshots. DataFusion asks for lists of
 /// names synchronously, so `SHOW TABLES` blocks its thread, and leaves out what cannot be listed.
@@ -42,12 +44,26 @@ impl CatalogProvider for PaimonCatalog {
 }
 
 #[derive(Debug)]
-struct Database {
+pub(crate) struct Database {
     storage: Storage,
     folder: Location,
 }
 
 impl Database {
+    /// The latest snapshot of the table in the folder `name`, if there is one.
+    pub(crate) async fn open(&self, name: &str) -> Result<Option<PaimonTable>> {
+        let Some(folder) = child(&self.folder, name) else { return Ok(None) };
+        let error = match PaimonTable::open(&self.storage, folder, &Revision::latest()).await {
+            Ok(table) => return Ok(Some(table)),
+            Err(error) => error,
+        };
+        // Asked only now, so that a table that opens costs no extra request.
+        match self.has_table(name).await {
+            Ok(false) => Ok(None),
+            Ok(true) | Err(_) => Err(error),
+        }
+    }
+
     async fn has_table(&self, name: &str) -> Result<bool> {
         let Some(table) = child(&self.folder, name) else { return Ok(false) };
         let schemas = self.storage.list(table.join("schema")).await?;
@@ -66,16 +82,12 @@ impl SchemaProvider for Database {
     }
 
     async fn table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
-        let Some(folder) = child(&self.folder, name) else { return Ok(None) };
-        let error = match PaimonTable::open(&self.storage, folder, &Revision::latest()).await {
-            Ok(table) => return Ok(Some(Arc::new(table))),
-            Err(error) => error,
-        };
-        // Asked only now, so that a table that opens costs no extra request.
-        match self.has_table(name).await {
-            Ok(false) => Ok(None),
-            Ok(true) | Err(_) => Err(error),
+        if let Some(table) = self.open(name).await? {
+            return Ok(Some(Arc::new(table)));
         }
+        let Some((name, layout)) = split_system_table(name) else { return Ok(None) };
+        let Some(table) = self.open(name).await? else { return Ok(None) };
+        Ok(Some(Arc::new(ChangesTable::of_snapshot(table, layout)?)))
     }
 
     /// Does not open the table, so that one which pagehop refuses is still listed.

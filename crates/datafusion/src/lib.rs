@@ -1,11 +1,12 @@
 //! DataFusion table providers and a catalog on pagehop.
 //!
 //! Register a [`PaimonTable`] or a [`ParquetFolder`] as a table, or a [`PaimonCatalog`] as a catalog.
-//! All are read-only, and reach their files through a pagehop [`Storage`](pagehop::Storage), not through
-//! DataFusion's object stores.
+//! [`PaimonChanges`] is a table function for what has changed in a table. All are read-only, and reach their
+//! files through a pagehop [`Storage`](pagehop::Storage), not through DataFusion's object stores.
 #![forbid(unsafe_code)]
 
 mod catalog;
+mod changes;
 mod folder;
 mod paimon;
 mod scan;
@@ -14,6 +15,7 @@ mod translate;
 use datafusion::error::DataFusionError;
 
 pub use catalog::PaimonCatalog;
+pub use changes::PaimonChanges;
 pub use folder::ParquetFolder;
 pub use paimon::PaimonTable;
 

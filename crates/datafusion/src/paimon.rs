@@ -11,7 +11,7 @@ use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
-use pagehop::{Location, Predicate, Revision, ScanOptions, Split, Storage, Table};
+use pagehop::{Location, Predicate, Revision, ScanOptions, Split, Storage, Table, Task};
 
 use crate::scan::{self, MAX_SPLIT_BYTES, ScanPlan, ScanRequest, ScanSplit};
 use crate::{external, translate};
@@ -19,9 +19,9 @@ use crate::{external, translate};
 /// An Apache Paimon table at one snapshot. To follow commits, use a [`PaimonCatalog`](crate::PaimonCatalog).
 #[derive(Clone, Debug)]
 pub struct PaimonTable {
-    storage: Storage,
-    location: Location,
-    table: Table,
+    pub(crate) storage: Storage,
+    pub(crate) location: Location,
+    pub(crate) table: Table,
     schema: SchemaRef,
 }
 
@@ -33,23 +33,27 @@ impl PaimonTable {
         let schema = table.schema(&ScanOptions::new()).map_err(external)?;
         Ok(Self { storage: storage.clone(), location, table, schema })
     }
+}
 
-    /// Plans splits of a size that suits the session's partitions.
-    async fn plan(&self, filters: &[Predicate], config: &ConfigOptions) -> pagehop::Result<Vec<Split>> {
-        let mut options = ScanOptions::new();
-        for filter in filters {
-            options = options.filter(filter.clone());
-        }
-        // The size depends on how much the filter leaves, which only a plan tells.
-        let splits = self.table.plan(&options.clone().split_size(MAX_SPLIT_BYTES)).inline().await?;
-        let bytes = splits.iter().map(Split::estimated_bytes).fold(0, u64::saturating_add);
-        let size = scan::even_split_size(bytes, config);
-        if size >= bytes.min(MAX_SPLIT_BYTES) {
-            return Ok(splits);
-        }
-        // Little is left, so planning again is cheap.
-        self.table.plan(&options.split_size(size)).inline().await
+/// Has `plan` make splits of a size that suits the session's partitions.
+pub(crate) async fn plan_splits(
+    plan: impl Fn(&ScanOptions) -> Task<Vec<Split>>,
+    filters: &[Predicate],
+    config: &ConfigOptions,
+) -> pagehop::Result<Vec<Split>> {
+    let mut options = ScanOptions::new();
+    for filter in filters {
+        options = options.filter(filter.clone());
     }
+    // The size depends on how much the filter leaves, which only a plan tells.
+    let splits = plan(&options.clone().split_size(MAX_SPLIT_BYTES)).inline().await?;
+    let bytes = splits.iter().map(Split::estimated_bytes).fold(0, u64::saturating_add);
+    let size = scan::even_split_size(bytes, config);
+    if size >= bytes.min(MAX_SPLIT_BYTES) {
+        return Ok(splits);
+    }
+    // Little is left, so planning again is cheap.
+    plan(&options.split_size(size)).inline().await
 }
 
 #[async_trait]
@@ -75,7 +79,8 @@ impl TableProvider for PaimonTable {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let config = state.config_options();
         let request = ScanRequest::new(&self.schema, projection, filters, limit);
-        let splits = self.plan(request.filters(), config).await.map_err(external)?;
+        let splits = plan_splits(|options| self.table.plan(options), request.filters(), config);
+        let splits = splits.await.map_err(external)?;
         let plan = ScanPlan {
             storage: self.storage.clone(),
             location: self.location.to_string(),

@@ -174,7 +174,7 @@ impl DataSource for PagehopDataSource {
     }
 
     fn try_swapping_with_projection(&self, outer: &ProjectionExprs) -> Result<Option<Arc<dyn DataSource>>> {
-        if !self.run_time_filters.is_empty() {
+        if !self.request.takes_later_pushdown || !self.run_time_filters.is_empty() {
             return Ok(None);
         }
         let projection = self.request.projection.try_merge(outer)?;
@@ -193,7 +193,7 @@ impl DataSource for PagehopDataSource {
         _: &ConfigOptions,
     ) -> Result<FilterPushdownPropagation<Arc<dyn DataSource>>> {
         // A filter above a limit must not act below it.
-        if self.request.limit.is_some() {
+        if self.request.limit.is_some() || !self.request.takes_later_pushdown {
             let answers = vec![PushedDown::No; filters.len()];
             return Ok(FilterPushdownPropagation::with_parent_pushdown_result(answers));
         }
@@ -212,7 +212,7 @@ impl DataSource for PagehopDataSource {
     ) -> Result<SortOrderPushdownResult<Arc<dyn DataSource>>> {
         let is_descending = order.first().is_some_and(|first| first.options.descending);
         // Below a limit, another order would mean other rows.
-        if !is_descending || self.request.limit.is_some() {
+        if !is_descending || self.request.limit.is_some() || !self.request.takes_later_pushdown {
             return Ok(SortOrderPushdownResult::Unsupported);
         }
         Ok(SortOrderPushdownResult::Inexact {

@@ -1,4 +1,4 @@
-//! The physical scan that both providers use.
+//! The physical scan that all providers use.
 //!
 //! A provider answers a [`ScanRequest`] with a [`ScanPlan`], which is a list of pagehop's splits. They are
 //! assigned to DataFusion's partitions. The optimiser may then hand the scan more projections, filters and
@@ -39,6 +39,8 @@ pub(crate) struct ScanRequest {
     filters: Vec<Predicate>,
     /// Holds for each partition on its own.
     limit: Option<usize>,
+    /// Whether the optimiser may add projections, filters and an order.
+    takes_later_pushdown: bool,
 }
 
 /// A provider's answer.
@@ -70,7 +72,13 @@ impl ScanRequest {
             projection: ProjectionExprs::from_indices(&columns, table_schema),
             filters: translations.map(|translation| translation.predicate).collect(),
             limit,
+            takes_later_pushdown: true,
         }
+    }
+
+    /// For a scan whose rows would be others with other columns or filters.
+    pub(crate) fn without_later_pushdown(self) -> Self {
+        Self { takes_later_pushdown: false, ..self }
     }
 
     /// What to plan splits with. Columns and the limit may yet change, so they wait until reading.

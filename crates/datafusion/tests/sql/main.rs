@@ -1,5 +1,6 @@
 //! Runs SQL on pagehop's providers. These tests are one program, because linking DataFusion is slow.
 
+mod changes;
 mod filters;
 mod folders;
 mod hive;

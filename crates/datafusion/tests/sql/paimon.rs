@@ -11,11 +11,11 @@ use tempfile::TempDir;
 
 use crate::support::{error, partitions, run, undivided};
 
-fn fixture(path: &str) -> PathBuf {
+pub(crate) fn fixture(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../format-tests/tables").join(path).canonicalize().unwrap()
 }
 
-async fn on_table(name: &str, revision: &Revision, config: SessionConfig) -> SessionContext {
+pub(crate) async fn on_table(name: &str, revision: &Revision, config: SessionConfig) -> SessionContext {
     let context = SessionContext::new_with_config(config);
     let folder = fixture(&format!("{name}/table"));
     let table = PaimonTable::open(&Storage::default(), folder.as_path(), revision).await.unwrap();
@@ -23,14 +23,14 @@ async fn on_table(name: &str, revision: &Revision, config: SessionConfig) -> Ses
     context
 }
 
-async fn on_expected(name: &str, read: &str) -> SessionContext {
+pub(crate) async fn on_expected(name: &str, read: &str) -> SessionContext {
     let context = SessionContext::new();
     let file = fixture(&format!("{name}/expected/{read}.parquet"));
     context.register_parquet("t", file.to_str().unwrap(), ParquetReadOptions::default()).await.unwrap();
     context
 }
 
-fn copy_folder(from: &Path, to: &Path) {
+pub(crate) fn copy_folder(from: &Path, to: &Path) {
     fs::create_dir_all(to).unwrap();
     for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
         let copy = to.join(entry.file_name());
