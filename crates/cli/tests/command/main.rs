@@ -1,10 +1,13 @@
 //! The command as users run it. These tests share one binary, because linking is slow.
 
+mod changes;
 #[cfg(all(unix, feature = "s3"))]
 mod credentials;
 mod datasets;
 mod files;
 mod folder;
+#[cfg(target_os = "linux")]
+mod follow;
 mod formats;
 mod release;
 mod reports;

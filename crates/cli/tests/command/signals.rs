@@ -34,7 +34,7 @@ fn files_in_out(folder: &Folder) -> usize {
     fs::read_dir(folder.path("out")).unwrap().count()
 }
 
-fn send(signal: i32, child: &Child) {
+pub(crate) fn send(signal: i32, child: &Child) {
     let script = format!("kill -{signal} {}", child.id());
     assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
 }
