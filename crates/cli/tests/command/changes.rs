@@ -71,11 +71,7 @@ fn a_mode_chooses_stored_records() {
     let has_old_rows = |line| rows(&folder, line).iter().any(|row| row.starts_with("-U"));
     assert!(has_old_rows("changes t --from 3 --to 4"));
     assert!(!has_old_rows("changes t --from 3 --to 4 --mode delta"));
-    folder.fails(
-        "changes t --from 1 --mode changelog",
-        0,
-        "warning: t: the table has no `changelog-producer`",
-    );
+    folder.fails("changes t --from 1 --mode changelog", 0, "the table has no `changelog-producer`");
 }
 
 #[test]
@@ -187,5 +183,45 @@ fn a_file_or_folder_with_such_a_suffix_is_read_as_itself() {
         assert_eq!(folder.ok(&format!("count {table}$audit_log")), "3\n");
         let changes = folder.ok(&format!("changes {table}$binlog --from 1 --format csv"));
         assert!(changes.starts_with("_row_kind,shop_id"), "{changes}");
+    }
+}
+
+/// Serves the folder as the S3 bucket `lake`.
+#[cfg(feature = "s3")]
+fn serve_bucket(folder: &Folder) -> crate::server::Server {
+    use crate::server::{Response, Server};
+
+    let root = folder.path("");
+    Server::start(move |request| {
+        let target = percent_encoding::percent_decode_str(&request.target).decode_utf8_lossy();
+        let Some((_, query)) = target.split_once('?') else {
+            return match fs::read(root.join(target.trim_start_matches("/lake/"))) {
+                Ok(file) => Response::of_file(request, &file).with("ETag", "\"1\""),
+                Err(_) => Response::new(404, ""),
+            };
+        };
+        let prefix = query.split('&').find_map(|pair| pair.strip_prefix("prefix=")).unwrap_or_default();
+        let mut listing = "<ListBucketResult><IsTruncated>false</IsTruncated>".to_owned();
+        for entry in fs::read_dir(root.join(prefix)).into_iter().flatten().map(Result::unwrap) {
+            let name = entry.file_name().into_string().unwrap();
+            let size = entry.metadata().unwrap().len();
+            listing += &format!("<Contents><Key>{prefix}{name}</Key><Size>{size}</Size>");
+            listing += "<LastModified>2026-01-01T00:00:00Z</LastModified></Contents>";
+        }
+        Response::new(200, listing + "</ListBucketResult>")
+    })
+}
+
+#[cfg(feature = "s3")]
+#[test]
+fn a_suffix_means_the_same_in_an_object_store() {
+    let folder = with_sample("accounts");
+    copy_sample("totals", &folder.path("t$binlog"));
+    let server = serve_bucket(&folder);
+    let store = format!("--store endpoint={} --store region=here", server.url);
+    let keys = "--store s3.access-key=dummy --store s3.secret-key=dummy";
+    for line in ["scan t$audit_log --snapshot 2", "changes t$audit_log --from 1", "scan t$binlog"] {
+        let remote = format!("{} {store} {keys}", line.replace(" t$", " s3://lake/t$"));
+        assert_eq!(rows(&folder, &remote), rows(&folder, line), "{line}");
     }
 }
