@@ -53,6 +53,11 @@ pub trait Worker: Send + 'static {
 
     /// The task's next batch, or `None` at its end.
     fn next_batch(&mut self) -> impl Future<Output = Result<Option<RecordBatch>>> + Send;
+
+    /// How much memory the batch that it has just made adds to the queue.
+    fn weigh(&mut self, batch: &RecordBatch) -> u64 {
+        batch.get_array_memory_size() as u64
+    }
 }
 
 /// In which order batches are handed out.
@@ -318,7 +323,7 @@ impl<W: Worker> Runner<W> {
         };
         let mut bytes = 0;
         match &batch {
-            Ok(Some(batch)) => bytes = batch.get_array_memory_size() as u64,
+            Ok(Some(batch)) => bytes = self.worker.weigh(batch),
             _ => self.task = None,
         }
         let output = Output { batch, bytes, _charge: Charge::new(bytes) };

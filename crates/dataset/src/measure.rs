@@ -1,5 +1,7 @@
 //! How large rows are once decoded.
 
+use std::collections::HashSet;
+
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::DataType;
@@ -29,5 +31,35 @@ fn array_bytes(array: &dyn Array) -> usize {
             Some(width) => width * array.len(),
             None => array.get_buffer_memory_size(),
         },
+    }
+}
+
+/// Weighs batches that follow each other, and whose views may point into the same pages.
+#[derive(Default)]
+pub struct Scales {
+    /// The addresses of the last batch's buffers.
+    last_buffers: HashSet<usize>,
+    /// Keeps those from being used again for others.
+    last_batch: Option<RecordBatch>,
+}
+
+impl Scales {
+    /// The memory that `batch` keeps alive, apart from what the batch before it does too.
+    pub fn added_bytes(&mut self, batch: &RecordBatch) -> u64 {
+        let mut buffers = HashSet::new();
+        let mut bytes = 0;
+        let mut unvisited: Vec<_> = batch.columns().iter().map(|column| column.to_data()).collect();
+        while let Some(array) = unvisited.pop() {
+            for buffer in array.buffers().iter().chain(array.nulls().map(|nulls| nulls.buffer())) {
+                let address = buffer.data_ptr().addr().get();
+                if buffers.insert(address) && !self.last_buffers.contains(&address) {
+                    bytes += buffer.capacity().max(buffer.len());
+                }
+            }
+            unvisited.extend_from_slice(array.child_data());
+        }
+        self.last_buffers = buffers;
+        self.last_batch = Some(batch.clone());
+        bytes as u64
     }
 }

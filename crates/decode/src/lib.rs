@@ -124,6 +124,7 @@ mod zone;
 pub use bits::{compress, expand};
 pub use calendar::Calendar;
 pub use collect::collector::Collector;
+pub use collect::interleave::interleave_views;
 pub use collect::leaf_levels::LeafLevels;
 pub use cpu::{Cpu, SimdLevel};
 pub use dictionary::Dictionary;

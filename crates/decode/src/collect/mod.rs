@@ -2,6 +2,7 @@
 
 pub(crate) mod collector;
 mod column;
+pub(crate) mod interleave;
 pub(crate) mod leaf_levels;
 mod slots;
 mod strings;

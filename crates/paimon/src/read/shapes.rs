@@ -3,14 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field as ArrowField, Schema, SchemaRef, TimeUnit};
 use pagehop_base::{ArrowTypes, Error, Result, Strings};
-use pagehop_dataset::{BoundFilter, Condition, Shape, Shaper};
+use pagehop_dataset::{BoundFilter, Condition, Shape, Shaper, batch_of};
 use pagehop_paimon_format::{Field, TableSchema};
 use pagehop_predicate::{Domain, Evaluator, col};
 
 use crate::query::{
-    BoundQuery, FileSchemas, VALUE_KIND, arrow_field, sequence_number_field, value_kind_field,
+    BoundQuery, FileSchemas, VALUE_KIND, arrow_field, convert, sequence_number_field, value_kind_field,
 };
 
 /// Why a file is opened.
@@ -58,6 +59,16 @@ impl FileShape {
     /// The schema of its batches.
     pub(super) fn arrow(&self) -> &SchemaRef {
         &self.shaper.target().schema
+    }
+
+    /// A batch of the same columns, in this shape's types for text and bytes.
+    pub(super) fn conform(&self, batch: RecordBatch) -> Result<RecordBatch> {
+        let mut columns = Vec::with_capacity(self.columns.len());
+        for ((array, column), target) in batch.columns().iter().zip(&*self.columns).zip(self.arrow().fields())
+        {
+            columns.push(convert(array, &column.ty, column, target.data_type())?);
+        }
+        batch_of(self.arrow(), columns, batch.num_rows())
     }
 }
 

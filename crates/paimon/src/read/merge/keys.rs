@@ -17,7 +17,7 @@ use pagehop_paimon_format::TableSchema;
 use pagehop_row_ranges::{Deletes, FileRow, RowSelection};
 
 use super::picks::POSITION_BITS;
-use super::{can_stay_open, shares_by_rows};
+use super::{open_bytes, shares_by_rows};
 use crate::data_file::StoredFile;
 use crate::error::ErrorLocation;
 use crate::plan::Runs;
@@ -29,6 +29,8 @@ use crate::read::{Purpose, Reading};
 const MAX_RUNS_STARTED_TOGETHER: usize = 16;
 /// A run that is about to close its file reads batches of at most this many rows, so as to stop in time.
 const CLOSING_BATCH_ROWS: usize = 1024;
+/// The merger goes to and fro between a batch of each run, so all of those should stay in the processor's cache.
+const BATCH_ROWS_OF_ALL_RUNS: usize = 1 << 16;
 /// A row number, a kind, and a byte of key.
 const MIN_ROW_BYTES: u64 = 10;
 
@@ -152,7 +154,8 @@ impl KeyMerge {
         let has_sequence_numbers = numbers.must_be_read(reading, &runs);
         let columns = layout.key_columns + layout.sequence_columns + usize::from(has_sequence_numbers) + 1;
 
-        let stays_open = can_stay_open(&runs, columns, bound.schema.fields.len(), budget);
+        let held_bytes: u64 = runs.iter().map(|run| open_bytes(run, columns, reading)).sum();
+        let stays_open = runs.len() <= budget.open_files && held_bytes <= budget.memory() / 2;
         // Views would keep a closed file's pages alive.
         let strings = if stays_open { Strings::View } else { Strings::Utf8 };
         let shape = reading.shapes.get(Purpose::Keys { strings, has_sequence_numbers })?;
@@ -163,8 +166,9 @@ impl KeyMerge {
         }
 
         let mut context = reading.context.divided(runs.len()).on_one_thread();
-        context.budget.batch_rows =
-            if stays_open { Budget::default().batch_rows } else { CLOSING_BATCH_ROWS };
+        let open_batch_rows = (BATCH_ROWS_OF_ALL_RUNS / runs.len().max(1))
+            .clamp(CLOSING_BATCH_ROWS, Budget::default().batch_rows);
+        context.budget.batch_rows = if stays_open { open_batch_rows } else { CLOSING_BATCH_ROWS };
         // The merger copies each batch once more.
         let shares = shares_by_rows(&runs, budget.merge_step_bytes() / 2);
         let plan = KeyPlan { runs, shape, context, layout };

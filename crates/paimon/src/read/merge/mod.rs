@@ -41,6 +41,10 @@ const MAX_STEP_RECORDS: usize = 16 << 20;
 const STEP_GROWTH: usize = 8;
 /// What reading a column keeps in memory: a dictionary, a page, and those of a window as they are stored.
 const OPEN_COLUMN_BYTES: u64 = 1 << 20;
+/// How many times its stored size a file that is smaller than that takes while it is open.
+const SMALL_FILE_EXPANSION: u64 = 3;
+/// `_SEQUENCE_NUMBER` and `_VALUE_KIND`.
+const SYSTEM_COLUMNS: usize = 2;
 
 impl Reading {
     /// The rows that `read` makes of the runs of `merge`, once those are narrowed to its range.
@@ -114,16 +118,20 @@ fn wanted_rows(runs: &[Vec<Arc<StoredFile>>]) -> u64 {
     runs.iter().flatten().map(|file| file.wanted_rows()).fold(0, u64::saturating_add)
 }
 
-/// Whether `budget` has the files and the memory to keep `columns` of every run open.
-fn can_stay_open(runs: &Runs, columns: usize, table_columns: usize, budget: &Budget) -> bool {
-    let mut bytes = 0;
-    for run in runs {
-        let largest_file = run.iter().map(|file| file.size).max().unwrap_or(0);
-        let stored_column_bytes = largest_file / table_columns.max(columns).max(1) as u64;
-        // A small file is all its own dictionary and page, a few times as large as it is stored.
-        bytes += stored_column_bytes.saturating_mul(4).min(OPEN_COLUMN_BYTES) * columns as u64;
-    }
-    runs.len() <= budget.open_files && bytes <= budget.memory() / 2
+/// About how much memory it takes to keep this many columns of `run` open.
+fn open_bytes(run: &[Arc<StoredFile>], columns: usize, reading: &Reading) -> u64 {
+    let schema = &reading.bound.schema;
+    let key_copies = if schema.options().thin_mode { 0 } else { schema.key_fields().len() };
+    let stored_columns = schema.fields.len() + key_copies + SYSTEM_COLUMNS;
+    let largest_file = run.iter().map(|file| file.size).max().unwrap_or(0);
+    let stored_column_bytes = largest_file / stored_columns as u64;
+    // A small file is all its own dictionary and page, a few times as large as it is stored.
+    stored_column_bytes.saturating_mul(SMALL_FILE_EXPANSION).min(OPEN_COLUMN_BYTES) * columns as u64
+}
+
+/// How much the open files of a pass may take, before they are closed between reads.
+fn max_open_bytes(budget: &Budget) -> u64 {
+    budget.memory() / 4 * 3
 }
 
 /// Each run's share of `bytes`. Longer runs are used up faster, and get more.

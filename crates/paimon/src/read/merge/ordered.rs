@@ -11,7 +11,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use arrow_array::RecordBatch;
 use futures::{StreamExt, TryStreamExt, stream};
 use pagehop_base::{Error, Result};
-use pagehop_dataset::{Executor, LIKELY_EXPANSION, MIN_ROWS_FOR_THREADS, Order, Rows, TaskSource, Worker};
+use pagehop_dataset::{
+    Executor, LIKELY_EXPANSION, MIN_ROWS_FOR_THREADS, Order, Rows, Scales, TaskSource, Worker,
+};
 use pagehop_merge::Record;
 
 use super::keys::{KeyMerge, SequenceNumbers, Versions};
@@ -26,6 +28,8 @@ use crate::read::shapes::FileShape;
 const MIN_STEP_RECORDS: usize = 4096;
 /// For the same reason, there are no more threads than can each have a step of this many decoded bytes.
 const MIN_THREAD_STEP_BYTES: u64 = 16 << 20;
+/// Nor of this many for each run, which is about a page of each column of a table as wide as TPC-H's lineitem.
+const MIN_THREAD_STEP_BYTES_PER_RUN: u64 = 6 << 20;
 
 /// A merge whose values come in key order.
 pub(crate) struct Ordered {
@@ -82,7 +86,7 @@ impl Ordered {
         let Self { reading, runs, numbers, versions, skips_retractions, values } = self;
         let budget = reading.context.budget;
         let threads = values.len();
-        let record_bytes = budget.merge_step_bytes() - values[0].buffered_bytes();
+        let record_bytes = budget.merge_step_bytes().min(budget.memory() - values[0].held_bytes());
         let max_step_records =
             (record_bytes as usize / size_of::<Record>()).clamp(MIN_STEP_RECORDS, MAX_STEP_RECORDS);
         let bytes_per_record = Arc::new(AtomicU64::new(likely_bytes_per_record(&runs)));
@@ -91,7 +95,7 @@ impl Ordered {
             skips_retractions,
             step_records: first_step_records(&reading).min(max_step_records),
             max_step_records,
-            max_step_bytes: (threads > 1).then(|| waiting_bytes(&reading) / threads as u64),
+            max_step_bytes: (threads > 1).then(|| waiting_bytes(&reading) / (threads as u64 - 1)),
             bytes_per_record: bytes_per_record.clone(),
             key_count: 0,
         };
@@ -103,6 +107,8 @@ impl Ordered {
             records: Vec::new(),
             done: 0,
             ready: VecDeque::new(),
+            scales: Scales::default(),
+            step_bytes: 0,
         };
         let mut gatherers: Vec<_> = values.into_iter().map(new_gatherer).collect();
         if threads == 1 {
@@ -125,7 +131,9 @@ fn thread_count(reading: &Reading, runs: &Runs) -> usize {
     }
     let budget = &reading.context.budget;
     let by_rows = wanted_rows(runs) / MIN_ROWS_FOR_THREADS;
-    let by_memory = waiting_bytes(reading) / MIN_THREAD_STEP_BYTES;
+    // All but the first step in hand may have to wait.
+    let min_step_bytes = MIN_THREAD_STEP_BYTES.max(MIN_THREAD_STEP_BYTES_PER_RUN * runs.len() as u64);
+    let by_memory = 1 + waiting_bytes(reading) / min_step_bytes;
     (by_rows.min(by_memory).min(budget.threads as u64) as usize).min(budget.open_files).max(1)
 }
 
@@ -178,7 +186,9 @@ impl TaskSource for Steps {
         }
         self.step_records = self.max_step_records.min(self.step_records * STEP_GROWTH);
 
-        let mut records = Vec::new();
+        // The last key may go past the number, with a record from each run.
+        let runs = self.keys.runs();
+        let mut records = Vec::with_capacity(enough.min(wanted_rows(runs) as usize) + runs.len());
         if !self.keys.merge(&mut records, enough).await? {
             self.keys.count_losers(self.key_count);
             return Ok(None);
@@ -201,6 +211,9 @@ struct Gatherer {
     records: Vec<Record>,
     done: usize,
     ready: VecDeque<RecordBatch>,
+    scales: Scales,
+    /// What the step's batches have weighed so far.
+    step_bytes: u64,
 }
 
 impl Worker for Gatherer {
@@ -211,6 +224,7 @@ impl Worker for Gatherer {
         picks.add(records.iter().copied());
         self.values.start_step(picks);
         self.records = records;
+        self.step_bytes = 0;
         self.done = 0;
         Ok(())
     }
@@ -227,13 +241,15 @@ impl Worker for Gatherer {
             let values = self.values.gather(left).await?;
             let count = values.num_rows();
             self.ready = (self.finish)(values, &left[..count])?.into();
-            // The step's last batch may be too short to tell.
-            if self.done == 0 {
-                let bytes: usize = self.ready.iter().map(RecordBatch::get_array_memory_size).sum();
-                self.bytes_per_record.store((bytes / count + size_of::<Record>()) as u64, Relaxed);
-            }
             self.done += count;
         }
         Ok(self.ready.pop_front())
+    }
+
+    fn weigh(&mut self, batch: &RecordBatch) -> u64 {
+        let bytes = self.scales.added_bytes(batch);
+        self.step_bytes += bytes;
+        self.bytes_per_record.store(self.step_bytes / self.done as u64 + size_of::<Record>() as u64, Relaxed);
+        bytes
     }
 }
