@@ -8,7 +8,7 @@ use pagehop_benches::peers::python::Python;
 use pagehop_benches::peers::worker;
 use pagehop_benches::sections::against::Comparison;
 use pagehop_benches::sections::files::{self, FileRaces};
-use pagehop_benches::sections::{datasets, lookups, paimon, store};
+use pagehop_benches::sections::{changes, compaction, datasets, lookups, paimon, store};
 use pagehop_benches::{memory, report};
 
 /// What engines use, for pagehop and `parquet` alike.
@@ -66,6 +66,8 @@ enum Section {
     Store,
     Paimon,
     Merge,
+    Compaction,
+    Changes,
     Lookups,
     Datasets,
 }
@@ -135,6 +137,8 @@ fn against_peers(arguments: &Arguments) -> Result<()> {
             Section::Store => store::scans(only)?,
             Section::Paimon => paimon::scans()?,
             Section::Merge => paimon::merges(only)?,
+            Section::Compaction => compaction::races(only)?,
+            Section::Changes => changes::exact()?,
             Section::Lookups => lookups::hot_keys()?,
             Section::Datasets => datasets::scans(&arguments.our_worker()?, only)?,
         };

@@ -2,6 +2,8 @@
 
 pub mod against;
 mod cached;
+pub mod changes;
+pub mod compaction;
 pub mod datasets;
 mod engine;
 pub mod files;

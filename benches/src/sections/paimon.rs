@@ -7,11 +7,10 @@ use pagehop::{ParquetFile, ScanOptions, Table};
 use serde::Deserialize;
 
 use crate::data::{self, in_crate};
-use crate::memory::Job;
 use crate::peers::python::{Peer, Python};
 use crate::peers::{Contender, pagehop_on};
 use crate::process::{on_cores, output};
-use crate::race::{Runner, Turns, timed};
+use crate::race::{Turns, timed};
 use crate::report::{lead, millis, table};
 use crate::workloads::{self, Workload};
 
@@ -33,7 +32,7 @@ pub fn scans() -> Result<String> {
     Ok(table(&HEADER, 2, rows))
 }
 
-/// Merging five runs against the peers, then more and fewer runs. Any `only` leaves out the slow parts.
+/// Merging five runs against the peers. Any `only` leaves out Java, which is slow.
 pub fn merges(only: &str) -> Result<String> {
     let python = Python::start_for_tables()?;
     let path = data::table("runs-5")?;
@@ -58,7 +57,7 @@ pub fn merges(only: &str) -> Result<String> {
         millis(java_time),
         lead(java_time / merged),
     ]);
-    Ok(format!("{}\n{}", table(&HEADER, 2, rows), by_run_count()?))
+    Ok(table(&HEADER, 2, rows))
 }
 
 /// Checks that paimon-rust gives our rows, and times both in turns.
@@ -123,28 +122,4 @@ fn scan_with_java(path: &Path) -> Result<JavaScan> {
     let mut java = on_cores(1, in_crate("paimon/run"));
     java.arg("time").arg(path);
     Ok(serde_json::from_str(&output(&mut java)?)?)
-}
-
-/// Time and memory of a scan and of a compaction's read, from two runs to 200.
-fn by_run_count() -> Result<String> {
-    let tables = [
-        ("2", "runs-2", 3),
-        ("5", "runs-5", 3),
-        ("10", "runs-10", 3),
-        ("50", "runs-50", 3),
-        ("200 of 200,000 rows", "deep", 1),
-    ];
-    let mut rows = Vec::new();
-    for (label, kind, rounds) in tables {
-        let path = data::table(kind)?;
-        let mut row = vec![label.to_owned()];
-        for is_compaction in [false, true] {
-            let job = Job { is_compaction, ..Job::scan(path.as_path()) };
-            let turns = Turns::take(&[Runner::new("job", || timed(|| job.run()))], rounds)?;
-            row.push(millis(turns.median("job")));
-            row.push(job.peak_megabytes()?);
-        }
-        rows.push(row);
-    }
-    Ok(table(&["runs", "scan, ms", "peak MB", "compaction read, ms", "peak MB"], 1, rows))
 }

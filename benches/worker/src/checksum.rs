@@ -27,6 +27,12 @@ impl Checksum {
         self.rows
     }
 
+    /// The same, which agrees with its rows in any order.
+    #[must_use]
+    pub fn in_any_order(self) -> Self {
+        Self { in_order: None, ..self }
+    }
+
     /// Adds the next rows.
     pub fn add(&mut self, batch: &RecordBatch) {
         let mut row_digests = vec![0_u64; batch.num_rows()];

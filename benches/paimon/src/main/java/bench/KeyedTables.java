@@ -13,6 +13,9 @@ import org.apache.paimon.types.RowKind;
 final class KeyedTables {
     private static final double DELETED_SHARE = 0.1;
     private static final double UPDATED_SHARE = 0.4;
+    private static final double LEVEL_ZERO_SHARE = 0.01;
+    private static final double SCATTERED_SHARE = 0.1;
+    private static final int ADJACENT_KEYS = 1000;
     private static final int DEEP_RUNS = 200;
     private static final int DEEP_RUN_ROWS = 200_000;
     private static final int PART_KEY = Lineitem.TYPE.getFieldIndex("l_partkey");
@@ -39,14 +42,42 @@ final class KeyedTables {
         var writer = new KeyedTables(source, out, "write-only");
         writer.writeBase();
         for (int run = 1; run < runs; run++) {
-            writer.writeUpdates(UPDATED_SHARE / (runs - 1), run);
+            writer.writeUpdates(writer.scattered(UPDATED_SHARE / (runs - 1)), run);
         }
+    }
+
+    /** A deletion-vector table whose level 0 awaits its compaction. It has two files, or it would only be promoted. */
+    static void levelZero(Lineitem source, Path out) throws Exception {
+        var writer = new KeyedTables(source, out, "deletion-vectors.enabled");
+        writer.writeBase();
+        writer.writeUpdates(writer.scattered(LEVEL_ZERO_SHARE / 2), 1);
+        writer.writeUpdates(writer.scattered(LEVEL_ZERO_SHARE / 2), 2);
+    }
+
+    /** Tags the table before and after each of two updates: of some adjacent keys, and of scattered ones. */
+    static void updated(Lineitem source, Path out, boolean hasVectors) throws Exception {
+        var writer = new KeyedTables(source, out, hasVectors ? "deletion-vectors.enabled" : "write-only");
+        writer.writeBase();
+        writer.table.createTag("base");
+
+        int middle = writer.rows.size() / 2;
+        writer.writeUpdates(writer.rows.subList(middle, middle + ADJACENT_KEYS).stream(), 1);
+        writer.tagOnceVisible("adjacent", hasVectors);
+        writer.writeUpdates(writer.scattered(SCATTERED_SHARE), 2);
+        writer.tagOnceVisible("scattered", hasVectors);
+    }
+
+    private void tagOnceVisible(String tag, boolean hasVectors) throws Exception {
+        if (hasVectors) {
+            Commits.compact(table, false);
+        }
+        table.createTag(tag);
     }
 
     static void deep(Lineitem source, Path out) throws Exception {
         var writer = new KeyedTables(source, out, "write-only");
         for (int run = 1; run <= DEEP_RUNS; run++) {
-            writer.writeUpdates((double) DEEP_RUN_ROWS / writer.rows.size(), run);
+            writer.writeUpdates(writer.scattered((double) DEEP_RUN_ROWS / writer.rows.size()), run);
         }
     }
 
@@ -56,8 +87,8 @@ final class KeyedTables {
     }
 
     /** Each run changes a value in its own way, so that a checksum notices a wrong winner. */
-    private void writeUpdates(double share, int run) throws Exception {
-        writeRun(scattered(share).map(BinaryRow::copy).peek(row -> row.setLong(PART_KEY, row.getLong(PART_KEY) + run)));
+    private void writeUpdates(Stream<BinaryRow> updated, int run) throws Exception {
+        writeRun(updated.map(BinaryRow::copy).peek(row -> row.setLong(PART_KEY, row.getLong(PART_KEY) + run)));
     }
 
     private static BinaryRow deleted(BinaryRow row) {

@@ -17,6 +17,8 @@ public final class Run {
             FullScan.time(path(arguments[1]));
         } else if (arguments.length == 2 && arguments[0].equals("lookups")) {
             Lookups.serve(path(arguments[1]));
+        } else if (arguments.length == 2 && arguments[0].equals("compactions")) {
+            Compactions.serve(path(arguments[1]));
         } else {
             exitWithUsage();
         }
@@ -27,6 +29,10 @@ public final class Run {
             KeyedTables.deletes(source, out);
         } else if (kind.matches("runs-[1-9]\\d*")) {
             KeyedTables.runs(source, out, Integer.parseInt(kind.substring("runs-".length())));
+        } else if (kind.equals("level-0")) {
+            KeyedTables.levelZero(source, out);
+        } else if (kind.equals("updated") || kind.equals("updated-vectors")) {
+            KeyedTables.updated(source, out, kind.endsWith("vectors"));
         } else if (kind.equals("deep")) {
             KeyedTables.deep(source, out);
         } else if (kind.equals("many-files")) {
@@ -41,9 +47,9 @@ public final class Run {
     }
 
     private static void exitWithUsage() {
-        System.err.println("usage: run write deletes|runs-N|deep|many-files LINEITEM.parquet OUT");
+        System.err.println("usage: run write deletes|runs-N|level-0|updated[-vectors]|deep|many-files LINEITEM.parquet OUT");
         System.err.println("       run database INSERTED DELETED OUT TABLE:KEY,KEY...");
-        System.err.println("       run time|lookups TABLE");
+        System.err.println("       run time|lookups|compactions TABLE");
         System.exit(2);
     }
 }
