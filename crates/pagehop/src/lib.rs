@@ -86,4 +86,6 @@ pub mod report {
 #[doc = include_str!("../../../docs/storage.md")]
 #[doc = include_str!("../../../docs/encryption.md")]
 #[doc = include_str!("../../../docs/paimon.md")]
+#[doc = include_str!("../../../docs/changes.md")]
+#[doc = include_str!("../../../docs/compaction.md")]
 struct Manual;
