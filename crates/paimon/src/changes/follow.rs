@@ -46,7 +46,8 @@ impl Table {
     /// Follows the table, beginning with the rows of its own snapshot as inserts.
     ///
     /// For stored records these are the rows that later ones build on, which are not always those of a scan: a
-    /// changelog that compactions write begins without the levels that it is yet to report.
+    /// changelog that compactions write begins without the levels that it is yet to report. In a stream of deltas,
+    /// any postponed records follow the rows, each with its own kind.
     pub fn follow(&self, mode: ChangeMode) -> Follower {
         Follower::new(self, id_of(self.0.snapshot.as_ref()), self.0.snapshot.is_some(), mode)
     }
@@ -143,13 +144,16 @@ impl Position {
         let schema = &self.table.schema;
         let source = match self.mode.stored_list() {
             None => Source::Exact(None),
-            Some(StoredList::Delta) => Source::Rows { first_level: 0 },
-            // The lower levels arrive later, as changelog.
-            Some(StoredList::Changelog) => match schema.changelog_producer()? {
-                ChangelogProducer::None | ChangelogProducer::Input => Source::Rows { first_level: 0 },
-                ChangelogProducer::Lookup => Source::Rows { first_level: 1 },
-                ChangelogProducer::FullCompaction => Source::Rows { first_level: schema.top_level()? },
-            },
+            Some(list @ StoredList::Delta) => Source::Rows { first_level: 0, list },
+            Some(list @ StoredList::Changelog) => {
+                // The lower levels arrive later, as changelog.
+                let first_level = match schema.changelog_producer()? {
+                    ChangelogProducer::None | ChangelogProducer::Input => 0,
+                    ChangelogProducer::Lookup => 1,
+                    ChangelogProducer::FullCompaction => schema.top_level()?,
+                };
+                Source::Rows { first_level, list }
+            }
         };
         Ok(Changes::new(self.table.at_snapshot(self.table.snapshot.clone()), source))
     }
@@ -197,10 +201,7 @@ impl Position {
             table = State::new(files, table.root, &revision, schema, Some(snapshot))?;
         }
         match list {
-            Some(list) => {
-                let reads_overwrites = table.schema.streams_overwrites();
-                Changes::stored(table, self.last, list, reads_overwrites, files).await
-            }
+            Some(list) => Changes::stored(table, self.last, list, true, files).await,
             None => Ok(Changes::new(table, Source::Exact(history.state(self.last).await?))),
         }
     }

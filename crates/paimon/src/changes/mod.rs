@@ -65,9 +65,9 @@ enum Source {
     /// The difference from this snapshot.
     Exact(Option<Snapshot>),
     /// The records of the commits after snapshot `after`.
-    Stored { after: i64, commits: Vec<Snapshot>, list: StoredList, reads_overwrites: bool },
+    Stored { after: i64, commits: Vec<Snapshot>, list: StoredList, is_stream: bool },
     /// The snapshot's rows as inserts, with which a stream of stored records begins. They are those from this level up.
-    Rows { first_level: i32 },
+    Rows { first_level: i32, list: StoredList },
     /// The record that each key of the snapshot ends in.
     Records,
 }
@@ -150,7 +150,7 @@ impl Changes {
             limit,
             move |table, context| async move {
                 let plan = source.plan(&table, &context.files, &feed.bound).await?;
-                let order = if source.is_ordered() { Order::ByTask } else { Order::AsReady };
+                let order = if source.is_ordered(&table) { Order::ByTask } else { Order::AsReady };
                 Ok(feed.rows(plan.parts, Arc::new(plan.schemas), context, order))
             },
         ))
@@ -167,7 +167,7 @@ impl Changes {
         let query = options.query().clone();
         self.table.metered_as(options, &feed.bound.query.clone(), async move |bound, context| {
             let ChangePlan { mut parts, schemas } = source.plan(&table, &context.files, &bound).await?;
-            let splits = if source.is_ordered() && bound.rules.is_some() {
+            let splits = if source.is_ordered(&table) && bound.rules.is_some() {
                 ChangePart::pack_by_key(parts, &table.schema, query.split_size)
             } else {
                 if may_divide(&bound, &schemas) {
@@ -229,14 +229,14 @@ impl Changes {
         table: State,
         after: i64,
         list: StoredList,
-        reads_overwrites: bool,
+        is_stream: bool,
         files: &Files,
     ) -> Result<Self> {
         let commits = match &table.snapshot {
             Some(last) => History { files, folder: &table.branch }.commits(after, last).await?,
             None => Vec::new(),
         };
-        Ok(Self::new(table, Source::Stored { after, commits, list, reads_overwrites }))
+        Ok(Self::new(table, Source::Stored { after, commits, list, is_stream }))
     }
 }
 
@@ -252,20 +252,31 @@ fn warn_if_never_stored(table: &State, list: StoredList, files: &Files) -> Resul
 }
 
 impl Source {
-    fn is_ordered(&self) -> bool {
-        matches!(self, Self::Stored { .. })
+    fn is_ordered(&self, table: &State) -> bool {
+        matches!(self, Self::Stored { .. }) || self.has_postponed_records(table)
+    }
+
+    /// Postponed records reach their buckets in a compaction, which has no delta, so a stream of deltas gives them now.
+    fn has_postponed_records(&self, table: &State) -> bool {
+        let streams_deltas = matches!(
+            self,
+            Self::Stored { list: StoredList::Delta, is_stream: true, .. }
+                | Self::Rows { list: StoredList::Delta, .. }
+        );
+        streams_deltas && table.schema.options().postpones_buckets()
     }
 
     async fn plan(&self, table: &State, files: &Files, bound: &BoundQuery) -> Result<ChangePlan> {
-        let pruner = Pruner::new(bound);
+        let pruner = Pruner { keeps_postponed: self.has_postponed_records(table), ..Pruner::new(bound) };
         match self {
             Self::Exact(before) => {
                 ChangePlan::exact(&table.at_snapshot(before.clone()), table, files, &pruner).await
             }
-            Self::Stored { commits, list, reads_overwrites, .. } => {
-                ChangePlan::stored(table, commits, *list, *reads_overwrites, files, &pruner).await
+            Self::Stored { commits, list, is_stream, .. } => {
+                let reads_overwrites = *is_stream && table.schema.streams_overwrites();
+                ChangePlan::stored(table, commits, *list, reads_overwrites, files, &pruner).await
             }
-            Self::Rows { first_level } => {
+            Self::Rows { first_level, .. } => {
                 ChangePlan::of_rows(table, files, &Pruner { first_level: Some(*first_level), ..pruner }).await
             }
             Self::Records => ChangePlan::of_records(table, files, &pruner).await,

@@ -22,13 +22,21 @@ pub(crate) struct Pruner<'a> {
     pub(crate) hashes: Option<HashSet<BucketHash>>,
     /// Whether to keep files that no read sees yet.
     pub(crate) keeps_invisible: bool,
+    /// Whether to keep postponed files, if not the others of those.
+    pub(crate) keeps_postponed: bool,
     /// The lowest level to read, if not that of a scan.
     pub(crate) first_level: Option<i32>,
 }
 
 impl<'a> Pruner<'a> {
     pub(crate) fn new(bound: &'a BoundQuery) -> Self {
-        Self { bound, hashes: bucket_hashes(bound), keeps_invisible: false, first_level: None }
+        Self {
+            bound,
+            hashes: bucket_hashes(bound),
+            keeps_invisible: false,
+            keeps_postponed: false,
+            first_level: None,
+        }
     }
 
     pub(super) fn has_vectors(&self) -> bool {
@@ -48,7 +56,8 @@ impl<'a> Pruner<'a> {
     }
 
     pub(crate) fn sees_bucket(&self, bucket: i32) -> bool {
-        self.keeps_invisible || bucket != POSTPONED || !self.bound.schema.options().postpones_buckets()
+        let is_hidden = bucket == POSTPONED && self.bound.schema.options().postpones_buckets();
+        !is_hidden || self.keeps_invisible || self.keeps_postponed
     }
 
     pub(super) fn wants_manifest(&self, manifest: &ManifestMeta) -> bool {

@@ -13,7 +13,7 @@ use pagehop_storage::Files;
 
 pub(crate) use self::stored::StoredList;
 use super::{Candidate, Merge, Part, Plan, Pruner};
-use crate::data_file::{Bucket, StoredFile, Tuple};
+use crate::data_file::{Bucket, POSTPONED, StoredFile, Tuple};
 use crate::query::FileSchemas;
 use crate::table::State;
 
@@ -45,13 +45,14 @@ pub(crate) struct Compared {
 }
 
 impl ChangePlan {
-    /// All rows of the table's snapshot, as inserts.
+    /// All rows of the table's snapshot, as inserts. Postponed records that only the pruner shows come last, as stored.
     pub(crate) async fn of_rows(table: &State, files: &Files, pruner: &Pruner<'_>) -> Result<Self> {
         let Plan { parts, schemas, .. } = Plan::new(table, files, pruner).await?;
-        Ok(Self {
-            parts: parts.into_iter().map(|part| ChangePart::Rows(part, RowKind::Insert)).collect(),
-            schemas,
-        })
+        let is_postponed =
+            |part: &Part| pruner.keeps_postponed && part.files().any(|file| file.bucket.number == POSTPONED);
+        let (postponed, rows): (Vec<_>, Vec<_>) = parts.into_iter().partition(is_postponed);
+        let inserts = rows.into_iter().map(|part| ChangePart::Rows(part, RowKind::Insert));
+        Ok(Self { parts: inserts.chain(postponed.into_iter().map(ChangePart::Records)).collect(), schemas })
     }
 
     /// The record that each key of the table's snapshot ends in, even if that is a retraction.
