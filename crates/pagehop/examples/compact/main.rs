@@ -94,7 +94,7 @@ fn compact(arguments: &Arguments) -> Result<()> {
 
     fs::create_dir(out).with_context(|| out.display().to_string())?;
     let folder = Unfinished(out);
-    let written = work::carry_out(&table, &compaction, &settings, out, arguments.threads.get())?;
+    let written = work::carry_out(&compaction, &settings, out, arguments.threads.get())?;
     let commit = commit::describe(&table, &compaction, &written, out)?;
     writeln!(io::stdout(), "{commit:#}")?;
     folder.keep();

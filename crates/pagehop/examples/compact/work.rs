@@ -7,7 +7,7 @@ use std::{panic, thread};
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use pagehop::compaction::{Compaction, CompactionBatch, CompactionPart, Reusable};
-use pagehop::{DataFile, ScanOptions, Table};
+use pagehop::{DataFile, ScanOptions};
 
 use crate::settings::Settings;
 use crate::writer::{Format, RollingWriter};
@@ -35,7 +35,6 @@ struct Job<'a> {
 }
 
 pub(crate) fn carry_out(
-    table: &Table,
     compaction: &Compaction,
     settings: &Settings,
     out: &Path,
@@ -45,7 +44,7 @@ pub(crate) fn carry_out(
     let rows = compaction.parts().iter().map(CompactionPart::estimated_rows).sum();
     let style = ProgressStyle::with_template("{wide_bar} {human_pos} of {human_len} records, {eta} left")?;
     let job = &Job {
-        format: Format::new(table, &compaction.schema(), settings, out)?,
+        format: Format::new(compaction.schema(), settings, out)?,
         // It draws only on a terminal.
         progress: ProgressBar::new(rows).with_style(style),
         has_failed: AtomicBool::new(false),

@@ -8,21 +8,18 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
-use pagehop::{DataFile, ScanOptions, Table};
+use pagehop::DataFile;
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::column::writer::ColumnCloseResult;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
-use parquet::file::properties::{WriterProperties, WriterPropertiesPtr};
+use parquet::file::properties::{DEFAULT_WRITE_BATCH_SIZE, WriterProperties, WriterPropertiesPtr};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::SchemaDescriptor;
 
 use crate::local_path;
 use crate::settings::Settings;
-
-/// Sizes are checked after this many rows.
-const ROWS_PER_CHECK: usize = 1024;
 
 /// What all new files have in common.
 pub(crate) struct Format<'a> {
@@ -51,31 +48,24 @@ struct OpenFile {
 impl<'a> Format<'a> {
     /// The columns are declared as Java declares them, so that its row groups fit in. The exception is a timestamp
     /// of a precision above 6, which is INT64 here and INT96 there. Java reads both.
-    pub(crate) fn new(
-        table: &Table,
-        records: &Schema,
-        settings: &'a Settings,
-        folder: &'a Path,
-    ) -> Result<Self> {
-        let declared = table.schema(&ScanOptions::new())?;
+    pub(crate) fn new(arrow: SchemaRef, settings: &'a Settings, folder: &'a Path) -> Result<Self> {
         let mut fields = Vec::new();
-        for field in records.fields() {
-            let is_nullable = declared.field_with_name(field.name()).is_ok_and(Field::is_nullable);
-            let mut field = Field::clone(field).with_nullable(is_nullable && field.is_nullable());
+        for field in arrow.fields() {
+            let mut field = Field::clone(field);
             if matches!(field.data_type(), DataType::Time32(_)) {
                 field.metadata_mut().insert("adjusted_to_utc".to_owned(), String::new());
             }
             fields.push(field);
         }
-        let arrow = Arc::new(Schema::new(fields));
-        let parquet = ArrowSchemaConverter::new().schema_root("paimon_schema").convert(&arrow)?;
+        let parquet =
+            ArrowSchemaConverter::new().schema_root("paimon_schema").convert(&Schema::new(fields))?;
 
         // Page indexes are written by default.
         let properties = WriterProperties::builder()
             .set_compression(Compression::ZSTD(ZstdLevel::try_new(1)?))
             .set_data_page_size_limit(settings.page_bytes as usize)
             .set_data_page_row_count_limit(settings.page_rows)
-            .set_write_batch_size(settings.page_rows.min(ROWS_PER_CHECK))
+            .set_write_batch_size(settings.page_rows.min(DEFAULT_WRITE_BATCH_SIZE))
             .build();
         Ok(Self { arrow, parquet, properties: Arc::new(properties), settings, folder })
     }
@@ -88,11 +78,10 @@ impl<'a> RollingWriter<'a> {
 
     pub(crate) fn write(&mut self, records: &RecordBatch) -> Result<()> {
         let format = self.format;
-        // This refuses a null in a NOT NULL column, as Java's writer does.
-        let records = RecordBatch::try_new(format.arrow.clone(), records.columns().to_vec())?;
-        for start in (0..records.num_rows()).step_by(ROWS_PER_CHECK) {
+        let rows_per_check = format.properties.write_batch_size();
+        for start in (0..records.num_rows()).step_by(rows_per_check) {
             let file = self.open_file()?;
-            file.encode(&records.slice(start, ROWS_PER_CHECK.min(records.num_rows() - start)))?;
+            file.encode(&records.slice(start, rows_per_check.min(records.num_rows() - start)))?;
             if file.buffered_bytes() >= format.settings.row_group_bytes {
                 file.end_row_group()?;
             }
