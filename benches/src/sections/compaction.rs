@@ -27,10 +27,12 @@ const FEW_ROUNDS: usize = 3;
 const JAVA_SETTINGS: [&[(&str, &str)]; 2] =
     [&[], &[("lookup.cache-spill-compression", "none"), ("lookup.cache.bloom.filter.enabled", "false")]];
 
+/// Gives a table of results.
+type Race = fn() -> Result<String>;
+
 /// All three tables, or those whose name contains `only`.
 pub fn races(only: &str) -> Result<String> {
-    let races: [(&str, fn() -> Result<String>); 3] =
-        [("level 0", level_0), ("threads", threads), ("runs", by_run_count)];
+    let races: [(&str, Race); 3] = [("level 0", level_0), ("threads", threads), ("runs", by_run_count)];
     let mut tables = Vec::new();
     for (name, race) in races {
         if name.contains(only) {

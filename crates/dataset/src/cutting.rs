@@ -103,6 +103,11 @@ pub trait Packable: Sized {
     /// The rows that it would be cut by, if it may be cut.
     fn divisible_rows(&self) -> Option<u64>;
 
+    /// The most shares that are worth their cost, apart from what its rows and bytes say.
+    fn max_shares(&self) -> u64 {
+        u64::MAX
+    }
+
     /// One share of it. Asked only of a part that has [`divisible_rows`](Self::divisible_rows).
     #[must_use]
     fn share(&self, share: Share) -> Self;
@@ -152,9 +157,12 @@ fn share_count(part: &impl Packable, size: u64) -> u64 {
     // A file a little over the size is not worth two splits.
     let is_large = part.stored_bytes() > size.saturating_add(size / 4);
     match part.divisible_rows() {
-        Some(rows) if is_large => {
-            part.stored_bytes().div_ceil(size).min(rows / MIN_SHARE_ROWS).clamp(1, MAX_SHARES)
-        }
+        Some(rows) if is_large => part
+            .stored_bytes()
+            .div_ceil(size)
+            .min(rows / MIN_SHARE_ROWS)
+            .min(part.max_shares())
+            .clamp(1, MAX_SHARES),
         _ => 1,
     }
 }

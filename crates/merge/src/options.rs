@@ -15,6 +15,25 @@ const IGNORE_DELETE: [&str; 4] =
 
 pub(crate) const REMOVE_ON_SEQUENCE_GROUP: &str = "partial-update.remove-record-on-sequence-group";
 
+/// See [`Rules::is_option`](crate::Rules::is_option).
+pub(crate) fn is_merge_option(name: &str, counts: impl Fn(&str) -> bool) -> bool {
+    const OF_TABLE: [&str; 5] = [
+        "merge-engine",
+        "sequence.field",
+        "aggregation.",
+        "partial-update.",
+        "fields.default-aggregate-function",
+    ];
+    // Defaults are applied in writing, and statistics change no value.
+    const HARMLESS: [&str; 2] = [".default-value", ".stats-mode"];
+    if IGNORE_DELETE.contains(&name) || OF_TABLE.iter().any(|start| name.starts_with(start)) {
+        return true;
+    }
+    let Some(of_column) = name.strip_prefix("fields.") else { return false };
+    let names_counted_column = of_column.match_indices(['.', ',']).any(|(end, _)| counts(&of_column[..end]));
+    names_counted_column && !HARMLESS.iter().any(|end| name.ends_with(end))
+}
+
 /// The values of `merge-engine`.
 #[derive(Clone, Copy)]
 pub(crate) enum EngineName {

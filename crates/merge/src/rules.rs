@@ -10,7 +10,7 @@ use pagehop_base::{Error, Result};
 use crate::error::SavedError;
 use crate::fold::{self, Aggregation, PartialUpdate};
 use crate::functions::ColumnFunction;
-use crate::options::{EngineName, MergeOptions};
+use crate::options::{EngineName, MergeOptions, is_merge_option};
 use crate::{Folded, Record};
 
 /// A table's merge options, parsed and checked once.
@@ -98,6 +98,11 @@ impl Rules {
         Ok(Self { engine, ignore_delete, sequence_descends, sequence_fields, is_lookup })
     }
 
+    /// Whether the option `name` bears on how records fold. One of a column does only if `counts` that column.
+    pub fn is_option(name: &str, counts: impl Fn(&str) -> bool) -> bool {
+        is_merge_option(name, counts)
+    }
+
     /// The columns that order a key's records ahead of their sequence numbers.
     pub fn sequence_fields(&self) -> &[String] {
         &self.sequence_fields
@@ -128,11 +133,16 @@ impl Rules {
         matches!(self.engine, Engine::Deduplicate) && self.sequence_fields.is_empty() && !self.ignore_delete
     }
 
-    /// Whether a key's records are ordered by some of their values, and not by their sequence numbers alone.
-    pub fn orders_by_values(&self) -> bool {
-        let has_groups =
-            matches!(&self.engine, Engine::PartialUpdate(Ok(engine)) if engine.has_sequence_groups());
-        has_groups || !self.sequence_fields.is_empty()
+    /// Whether folding some adjacent additions of a key first, and the rest with their result, gives the same row.
+    ///
+    /// It may not if values decide the order, or if a function rounds or leaves elements out.
+    pub fn folds_adjacent_records_alike(&self) -> bool {
+        let is_associative = match &self.engine {
+            Engine::PartialUpdate(Ok(engine)) => !engine.has_sequence_groups(),
+            Engine::Aggregation(engine) => engine.functions().all(ColumnFunction::is_associative),
+            _ => true,
+        };
+        is_associative && self.sequence_fields.is_empty()
     }
 
     /// Whether `column` is folded by `sum` or `product`.

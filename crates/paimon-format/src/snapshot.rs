@@ -55,6 +55,11 @@ impl Snapshot {
         serde_json::from_slice(bytes).map_err(bad)
     }
 
+    /// Whether its commit has replaced rows, as an overwrite does and a delete from an append table.
+    pub fn is_overwrite(&self) -> bool {
+        self.commit_kind == "OVERWRITE"
+    }
+
     /// Whether [`total_record_count`](Self::total_record_count) is dependable in the table that began with this schema.
     ///
     /// Up to 0.5, Java added the rows of deleted files to the total, and each commit builds on the one before.

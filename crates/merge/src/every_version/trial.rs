@@ -29,6 +29,8 @@ pub struct Trial {
     pub runs: Vec<TrialRun>,
     /// Whether a result that is a retraction is left out.
     pub drops_retractions: bool,
+    /// Whether level 0 goes through a lookup, which sends even a lone record through the engine.
+    pub looks_up: bool,
 }
 
 /// A key that has versions both in the picked runs and outside them.
@@ -56,7 +58,13 @@ impl Trial {
             let picked: Vec<_> = versions.iter().copied().filter(|version| self.is_picked(version)).collect();
             if !picked.is_empty() && picked.len() < versions.len() {
                 let now = now.add(versions)?;
-                keys.push(TriedKey { versions: versions.to_vec(), now, compacted: compacted.add(&picked)? });
+                let is_looked_up = self.looks_up && picked.iter().any(|version| version.level == 0);
+                let compacted = if is_looked_up {
+                    compacted.add_through_engine(&picked)?
+                } else {
+                    compacted.add(&picked)?
+                };
+                keys.push(TriedKey { versions: versions.to_vec(), now, compacted });
             }
             Ok(())
         };

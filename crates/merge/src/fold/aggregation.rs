@@ -54,6 +54,10 @@ impl Aggregation {
         self.functions.get(column)
     }
 
+    pub(crate) fn functions(&self) -> impl Iterator<Item = &ColumnFunction> {
+        self.functions.values()
+    }
+
     fn outcome(&self, records_of_key: &[Record]) -> Outcome {
         let newest = records_of_key.last().expect("a key has at least one record");
         if self.replaces_row(newest) {

@@ -93,6 +93,17 @@ impl ColumnFunction {
         matches!(self.function, Function::Arithmetic(_))
     }
 
+    /// Whether additions give the same value however they are grouped, apart from the rounding of a sum of floats.
+    pub(crate) fn is_associative(&self) -> bool {
+        match &self.function {
+            Function::Arithmetic(arithmetic) => matches!(arithmetic.operator, Operator::Add),
+            Function::MergeMapByTime { .. }
+            | Function::NestedUpdate(_)
+            | Function::NestedPartialUpdate(_) => false,
+            _ => true,
+        }
+    }
+
     /// Gives one value for each key. `column`, `records` and `actions` have the same length.
     pub(crate) fn fold(&self, column: &ArrayRef, records: &[Record], actions: &[Action]) -> Result<ArrayRef> {
         debug_assert!(column.len() == records.len() && actions.len() == records.len());

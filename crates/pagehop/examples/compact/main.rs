@@ -110,7 +110,8 @@ fn choose(table: &Table, settings: &Settings, arguments: &Arguments) -> Result<O
         return pick::named(&files, &arguments.files, level).map(Some);
     }
     if arguments.full {
-        return Ok(Some(Pick { files, level: settings.top_level }));
+        let level = files.iter().map(DataFile::level).fold(settings.top_level, i32::max);
+        return Ok(Some(Pick { files, level }));
     }
     if table.primary_keys().is_empty() {
         return Ok(pick::small_neighbours(files, settings));

@@ -87,7 +87,7 @@ fn steps<'a>(parts: &'a [CompactionPart], settings: &Settings) -> Vec<Step<'a>> 
 
 fn whole_file(part: &CompactionPart) -> Option<&DataFile> {
     match part.reusable() {
-        Some(Reusable::File(file)) => Some(file),
+        Some(Reusable::File(file) | Reusable::Unchanged(file)) => Some(file),
         _ => None,
     }
 }

@@ -14,7 +14,7 @@ use pagehop_base::{Error, Result};
 use pagehop_dataset::{BoundFilter, Projection, Query, batch_of};
 use pagehop_merge::RowKind;
 use pagehop_paimon_format::TableSchema;
-use pagehop_predicate::{Column, Domain, col};
+use pagehop_predicate::{Column, Domain, Predicate, col};
 
 use crate::query::{BoundQuery, VALUE_KIND, domain_of, resolve_paths, sequence_number_field, string_types};
 
@@ -104,7 +104,7 @@ impl Feed {
                 );
                 return Err(Error::invalid(cause));
             }
-            fields.push(self.shown(field, schema));
+            fields.push(self.shown_field(field, schema));
         }
         Ok(BoundFeed {
             feed: self,
@@ -120,7 +120,7 @@ impl Feed {
         if self.layout == ChangeLayout::RowKind { "_row_kind" } else { "rowkind" }
     }
 
-    fn shown(self, field: &ArrowField, schema: &TableSchema) -> ArrowField {
+    fn shown_field(self, field: &ArrowField, schema: &TableSchema) -> ArrowField {
         if self.layout == ChangeLayout::Binlog {
             let element = ArrowField::new("element", field.data_type().clone(), true);
             return ArrowField::new(field.name(), DataType::List(Arc::new(element)), false);
@@ -128,6 +128,18 @@ impl Feed {
         let may_lack =
             !self.is_exact && !schema.primary_keys.is_empty() && !schema.primary_keys.contains(field.name());
         field.clone().with_nullable(field.is_nullable() || may_lack)
+    }
+
+    /// A name means the table's own column, if there is one.
+    pub(super) fn is_kind(self, column: &Column, schema: &TableSchema) -> bool {
+        column.path() == [self.kind_name()] && schema.field(self.kind_name()).is_none()
+    }
+
+    /// `filter`, bound to the table's columns and the kind.
+    pub(super) fn conditions(self, schema: &TableSchema, filter: Option<&Predicate>) -> Result<BoundFilter> {
+        BoundFilter::new(filter, &|column| {
+            if self.is_kind(column, schema) { Ok(Domain::Bytes) } else { domain_of(column, schema) }
+        })
     }
 
     /// Adds the conditions on the table's columns to `inner`, and says which kinds pass the others.
@@ -139,11 +151,9 @@ impl Feed {
         inner: &mut Query,
     ) -> Result<Vec<bool>> {
         let name = self.kind_name();
-        let is_kind = |column: &Column| column.path() == [name] && schema.field(name).is_none();
-        let domain =
-            |column: &Column| if is_kind(column) { Ok(Domain::Bytes) } else { domain_of(column, schema) };
+        let is_kind = |column: &Column| self.is_kind(column, schema);
         let mut on_kind = Vec::new();
-        for condition in BoundFilter::new(query.filter.as_ref(), &domain)?.conditions() {
+        for condition in self.conditions(schema, query.filter.as_ref())?.conditions() {
             if !condition.domains.keys().any(is_kind) {
                 inner.add_filter(condition.predicate.clone());
             } else if condition.domains.len() == 1 {

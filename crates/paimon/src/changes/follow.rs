@@ -11,7 +11,7 @@ use pagehop_dataset::{Task, task};
 use pagehop_paimon_format::ChangelogProducer;
 use pagehop_storage::Files;
 
-use super::{ChangeMode, Changes, Source, warn_if_never_stored};
+use super::{ChangeMode, Changes, Extent, continuity, warn_if_never_stored};
 use crate::error::ErrorLocation;
 use crate::history::{History, id_of};
 use crate::plan::StoredList;
@@ -35,6 +35,8 @@ struct Position {
     begins_with_rows: bool,
     /// The last snapshot that was given.
     last: i64,
+    /// Whether this very follower gave it, as `table` reads it.
+    has_given_last: bool,
     /// The latest that is known to be committed.
     latest: i64,
     /// How many polls may yet do without a listing.
@@ -67,6 +69,7 @@ impl Follower {
             table,
             begins_with_rows,
             last,
+            has_given_last: begins_with_rows,
             latest,
             unlisted_polls: 0,
             has_begun: false,
@@ -84,7 +87,8 @@ impl Follower {
 
     /// As [`poll`](Self::poll), with the changes of all committed snapshots up to `snapshot_id` together.
     ///
-    /// The rows that a follower begins with still come by themselves.
+    /// The rows that a follower begins with still come by themselves. To find out whether more is committed, it always
+    /// lists the snapshots.
     pub fn poll_up_to(&self, snapshot_id: i64) -> Task<Option<Changes>> {
         self.advance(Some(snapshot_id))
     }
@@ -134,7 +138,9 @@ impl Position {
         if target <= self.last {
             return Ok(None);
         }
-        let changes = self.changes_up_to(target, files).await?;
+        // After a rollback, what was known to be committed no longer is.
+        let changes = self.changes_up_to(target, files).await.inspect_err(|_| self.latest = self.last)?;
+        self.has_given_last = true;
         self.table = changes.table.0.clone();
         self.last = target;
         Ok(Some(changes))
@@ -142,9 +148,9 @@ impl Position {
 
     fn first_rows(&self) -> Result<Changes> {
         let schema = &self.table.schema;
-        let source = match self.mode.stored_list() {
-            None => Source::Exact(None),
-            Some(list @ StoredList::Delta) => Source::Rows { first_level: 0, list },
+        let extent = match self.mode.stored_list() {
+            None => Extent::Exact(None),
+            Some(list @ StoredList::Delta) => Extent::Rows { first_level: 0, list },
             Some(list @ StoredList::Changelog) => {
                 // The lower levels arrive later, as changelog.
                 let first_level = match schema.changelog_producer()? {
@@ -152,10 +158,10 @@ impl Position {
                     ChangelogProducer::Lookup => 1,
                     ChangelogProducer::FullCompaction => schema.top_level()?,
                 };
-                Source::Rows { first_level, list }
+                Extent::Rows { first_level, list }
             }
         };
-        Ok(Changes::new(self.table.at_snapshot(self.table.snapshot.clone()), source))
+        Ok(Changes::new(self.table.at_snapshot(self.table.snapshot.clone()), extent))
     }
 
     /// Asking for the next snapshot alone could not tell one that is yet to come from one that has come and gone, and
@@ -193,17 +199,24 @@ impl Position {
             Some(_) => Some(history.commit(target).await?),
             None => history.state(target).await?,
         };
-        let mut table = self.table.at_snapshot(snapshot);
-        if let Some(snapshot) = table.snapshot.take_if(|snapshot| snapshot.schema_id > self.table.schema.id) {
-            let revision =
-                Revision::snapshot(target).on_branch_of(&table.revision).expect("it names no branch");
-            let schema = Arc::new(history.schema_of(&revision, Some(&snapshot)).await?);
-            table = State::new(files, table.root, &revision, schema, Some(snapshot))?;
+        let table = match snapshot {
+            Some(snapshot) if snapshot.schema_id > self.table.schema.id => {
+                let revision = Revision::snapshot(target)
+                    .on_branch_of(&self.table.revision)
+                    .expect("it names no branch");
+                let schema = Arc::new(history.schema_of(&revision, Some(&snapshot)).await?);
+                State::new(files, self.table.root.clone(), &revision, schema, Some(snapshot))?
+            }
+            snapshot => self.table.at_snapshot(snapshot),
+        };
+        if let Some(list) = list {
+            return Changes::stored(table, self.last, list, true, files).await;
         }
-        match list {
-            Some(list) => Changes::stored(table, self.last, list, true, files).await,
-            None => Ok(Changes::new(table, Source::Exact(history.state(self.last).await?))),
-        }
+
+        let before = table.at_snapshot(history.state(self.last).await?);
+        let given = if self.has_given_last { Some(&*self.table) } else { None };
+        continuity::check(&before, given, files).await?;
+        Ok(Changes::new(table, Extent::Exact(before.snapshot)))
     }
 }
 

@@ -11,16 +11,17 @@ use std::sync::Arc;
 use arrow_array::{Int8Array, RecordBatch};
 use arrow_buffer::BooleanBuffer;
 use arrow_select::interleave::interleave;
-use futures::{StreamExt, stream, try_join};
+use futures::{StreamExt, stream};
 use pagehop_base::{Error, Result};
 use pagehop_dataset::Rows;
 use pagehop_merge::{Folded, Record, RowComparer, RowKind, RunSides, Sides, TwoSides};
 
 use super::BoundFeed;
 use super::feed::kinds_of;
+use super::twins::without_rows_of_twins;
 use crate::data_file::StoredFile;
 use crate::plan::{Compared, Runs, is_shared};
-use crate::read::{FoldedOutput, Marks, Ordered, Reading, SequenceNumbers, Versions, deleted_rows};
+use crate::read::{FoldedOutput, Marks, Ordered, Reading, SequenceNumbers, Versions};
 
 /// The raw batches of `compared`.
 pub(super) fn rows(feed: BoundFeed, reading: Reading, Compared { merge, sides }: Compared) -> Rows {
@@ -81,24 +82,30 @@ async fn of_touched_keys(reading: &Reading, runs: &Runs, sides: &[RunSides]) -> 
     let after = files_of(|side| side.after.is_some());
 
     // A file that both have under other vectors, or in other runs, is in a run of each.
-    let mut touched = vec![Vec::new(); runs.len()];
     let mut common = vec![Vec::new(); runs.len()];
+    let mut own_files = Vec::new();
     for (run, side) in sides.iter().enumerate() {
+        if is_shared(side) {
+            common[run].clone_from(&runs[run]);
+            continue;
+        }
         let other_side = if side.before.is_some() { &after } else { &before };
         for file in &runs[run] {
-            let is_twin = |other: &&&Arc<StoredFile>| {
-                other.has_records_of(file) && (other.level == file.level || !goes_by_level)
-            };
-            if is_shared(side) {
+            let namesake = other_side.get(&file.id()).copied();
+            let twin = namesake
+                .filter(|other| other.has_records_of(file) && (other.level == file.level || !goes_by_level));
+            if twin.is_some() {
                 common[run].push(file.clone());
-            } else if let Some(twin) = other_side.get(&file.id()).filter(is_twin) {
-                common[run].push(file.clone());
-                touched[run].push(live_only_in(file, twin, reading).await?);
-            } else {
-                touched[run].push(file.clone());
             }
+            own_files.push((run, (file, twin)));
         }
-        touched[run].retain(|file| !file.span().is_empty());
+    }
+    let (own_runs, own_files): (Vec<_>, Vec<_>) = own_files.into_iter().unzip();
+    let mut touched = vec![Vec::new(); runs.len()];
+    for (run, file) in own_runs.into_iter().zip(without_rows_of_twins(own_files, reading).await?) {
+        if !file.span().is_empty() {
+            touched[run].push(file);
+        }
     }
     // Where nothing is merged, no record bears on another.
     if !is_merged || common.iter().all(Vec::is_empty) {
@@ -129,20 +136,6 @@ async fn of_touched_keys(reading: &Reading, runs: &Runs, sides: &[RunSides]) -> 
         narrowed.push(files.iter().filter_map(keep).collect());
     }
     Ok(narrowed)
-}
-
-/// `file`, narrowed to the rows that are live in it and deleted in `twin`, which is the same file in another snapshot.
-pub(super) async fn live_only_in(
-    file: &Arc<StoredFile>,
-    twin: &StoredFile,
-    reading: &Reading,
-) -> Result<Arc<StoredFile>> {
-    if file.vector == twin.vector {
-        return Ok(file.within(0..0));
-    }
-    let files = &reading.context.files;
-    let (own, others) = try_join!(deleted_rows(file, files), deleted_rows(twin, files))?;
-    Ok(file.only(&(&*others - &*own)))
 }
 
 /// The raw batch of the changes between two sides.

@@ -5,14 +5,19 @@
 //! | `feed` | The columns of the changes, and a query bound to them |
 //! | `read` | From planned parts to batches |
 //! | `keyed`, `unkeyed` | The exact difference of two sets of rows, with a primary key and without |
+//! | `twins` | What differs in a file that both snapshots have |
 //! | `binlog` | An update's two rows as one |
-//! | `follow` | [`Follower`], for the changes of each new snapshot |
+//! | `narrowing` | The columns and filters that a split of exact changes is given after planning |
+//! | `follow`, `continuity` | [`Follower`], for the changes of each new snapshot, and when it cannot go on |
 
 mod binlog;
+mod continuity;
 mod feed;
 mod follow;
 mod keyed;
+mod narrowing;
 mod read;
+mod twins;
 mod unkeyed;
 
 use std::fmt;
@@ -29,6 +34,7 @@ use pagehop_storage::Files;
 pub use self::feed::ChangeLayout;
 pub(crate) use self::feed::{BoundFeed, Feed};
 pub use self::follow::Follower;
+pub(crate) use self::narrowing::Narrowing;
 use crate::error::ErrorLocation;
 use crate::history::{History, id_of};
 use crate::plan::{ChangePart, ChangePlan, Pruner, StoredList, may_divide};
@@ -57,11 +63,12 @@ pub enum ChangeMode {
 pub struct Changes {
     /// At the snapshot that the changes lead to, in the schema that they are read in.
     table: Table,
-    source: Arc<Source>,
+    extent: Arc<Extent>,
     layout: ChangeLayout,
 }
 
-enum Source {
+/// Which changes are meant.
+enum Extent {
     /// The difference from this snapshot.
     Exact(Option<Snapshot>),
     /// The records of the commits after snapshot `after`.
@@ -91,7 +98,7 @@ impl Table {
 
     /// Paimon's system table `$audit_log` of this snapshot: the record that each key ends in, even if it is a retraction.
     pub fn audit_log(&self) -> Changes {
-        Changes { table: self.clone(), source: Arc::new(Source::Records), layout: ChangeLayout::AuditLog }
+        Changes { table: self.clone(), extent: Arc::new(Extent::Records), layout: ChangeLayout::AuditLog }
     }
 
     /// Its system table `$binlog`: the same, with each value in a list.
@@ -103,10 +110,10 @@ impl Table {
 impl Changes {
     /// The snapshot that they start from.
     pub fn from_snapshot(&self) -> i64 {
-        match &*self.source {
-            Source::Exact(before) => id_of(before.as_ref()),
-            Source::Stored { after, .. } => *after,
-            Source::Rows { .. } | Source::Records => 0,
+        match &*self.extent {
+            Extent::Exact(before) => id_of(before.as_ref()),
+            Extent::Stored { after, .. } => *after,
+            Extent::Rows { .. } | Extent::Records => 0,
         }
     }
 
@@ -140,7 +147,7 @@ impl Changes {
     /// The first column is always there. A filter may test it, in conditions of its own that are joined with `AND`.
     pub fn scan(&self, options: &ScanOptions) -> Result<Batches> {
         let feed = self.bind(options)?;
-        let source = self.source.clone();
+        let extent = self.extent.clone();
         let limit = options.query().limit;
         let schema = feed.arrow.clone();
         Ok(self.table.start(
@@ -149,8 +156,8 @@ impl Changes {
             options.host(),
             limit,
             move |table, context| async move {
-                let plan = source.plan(&table, &context.files, &feed.bound).await?;
-                let order = if source.is_ordered(&table) { Order::ByTask } else { Order::AsReady };
+                let plan = extent.plan(&table, &context.files, &feed.bound).await?;
+                let order = if extent.is_ordered(&table) { Order::ByTask } else { Order::AsReady };
                 Ok(feed.rows(plan.parts, Arc::new(plan.schemas), context, order))
             },
         ))
@@ -163,12 +170,12 @@ impl Changes {
             Err(error) => return task(async { Err(error) }),
         };
         let table = self.table.0.clone();
-        let source = self.source.clone();
+        let extent = self.extent.clone();
         let query = options.query().clone();
         self.table.metered_as(options, &feed.bound.query.clone(), async move |bound, context| {
-            let ChangePlan { mut parts, schemas } = source.plan(&table, &context.files, &bound).await?;
-            let splits = if source.is_ordered(&table) && bound.rules.is_some() {
-                ChangePart::pack_by_key(parts, &table.schema, query.split_size)
+            let ChangePlan { mut parts, schemas } = extent.plan(&table, &context.files, &bound).await?;
+            let splits = if extent.is_ordered(&table) && bound.rules.is_some() {
+                ChangePart::pack_by_key(parts, extent.has_overwrite(), &table.schema, query.split_size)
             } else {
                 if may_divide(&bound, &schemas) {
                     parts.iter_mut().for_each(ChangePart::allow_cutting);
@@ -186,7 +193,7 @@ impl Changes {
 
     fn bind(&self, options: &ScanOptions) -> Result<BoundFeed> {
         let state = &self.table.0;
-        let is_exact = matches!(*self.source, Source::Exact(_));
+        let is_exact = matches!(*self.extent, Extent::Exact(_));
         let has_sequence_numbers =
             !is_exact && self.layout != ChangeLayout::RowKind && state.schema.shows_sequence_numbers();
         let feed = Feed { layout: self.layout, is_exact, has_sequence_numbers };
@@ -204,7 +211,7 @@ impl Changes {
             let newer = [&before, &after].into_iter().flatten().max_by_key(|snapshot| snapshot.schema_id);
             let schema = Arc::new(history.schema_of(to, newer).await?);
             let state = State::new(files, table.root.clone(), to, schema, after)?;
-            return Ok(Self::new(state, Source::Exact(before)));
+            return Ok(Self::new(state, Extent::Exact(before)));
         };
 
         let (after, last) = try_join!(history.end_id(from), history.end(to))?;
@@ -220,8 +227,8 @@ impl Changes {
         Self::stored(state, after, list, false, files).await
     }
 
-    fn new(table: State, source: Source) -> Self {
-        Self { table: Table(Arc::new(table)), source: Arc::new(source), layout: ChangeLayout::default() }
+    fn new(table: State, extent: Extent) -> Self {
+        Self { table: Table(Arc::new(table)), extent: Arc::new(extent), layout: ChangeLayout::default() }
     }
 
     /// The records of the commits after snapshot `after`, up to that of `table`.
@@ -236,7 +243,7 @@ impl Changes {
             Some(last) => History { files, folder: &table.branch }.commits(after, last).await?,
             None => Vec::new(),
         };
-        Ok(Self::new(table, Source::Stored { after, commits, list, is_stream }))
+        Ok(Self::new(table, Extent::Stored { after, commits, list, is_stream }))
     }
 }
 
@@ -251,9 +258,13 @@ fn warn_if_never_stored(table: &State, list: StoredList, files: &Files) -> Resul
     Ok(())
 }
 
-impl Source {
+impl Extent {
     fn is_ordered(&self, table: &State) -> bool {
         matches!(self, Self::Stored { .. }) || self.has_postponed_records(table)
+    }
+
+    fn has_overwrite(&self) -> bool {
+        matches!(self, Self::Stored { commits, .. } if commits.iter().any(Snapshot::is_overwrite))
     }
 
     /// Postponed records reach their buckets in a compaction, which has no delta, so a stream of deltas gives them now.

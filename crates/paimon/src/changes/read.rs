@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use arrow_array::{BooleanArray, Int8Array, Int64Array, RecordBatch};
 use arrow_select::filter::filter_record_batch;
-use futures::{StreamExt, stream};
+use futures::StreamExt;
 use pagehop_base::{Error, Result};
-use pagehop_dataset::{Order, Rows, ScanContext, read_files, read_parts};
+use pagehop_dataset::{Order, Rows, ScanContext, overlapped, read_files, read_parts};
 use pagehop_merge::{Folded, RowKind};
 
 use super::{BoundFeed, ChangeLayout, binlog, keyed, unkeyed};
@@ -42,6 +42,15 @@ impl BoundFeed {
 
     /// The raw batches of `parts`, one after the other.
     fn raw_rows(&self, reading: &Reading, parts: Vec<ChangePart>) -> Rows {
+        let comparisons =
+            parts.iter().filter(|part| matches!(part, ChangePart::Keyed(_) | ChangePart::Unkeyed { .. }));
+        let mut together = 1;
+        if parts.iter().all(|part| reading.is_small(part)) {
+            together = reading
+                .begun_together_at(parts.iter().flat_map(ChangePart::files).next(), comparisons.count());
+        }
+        let reading = &reading.within(reading.context.divided(together));
+
         // Neighbours of one sort are read as one sequence, which fetches ahead across them.
         let mut all_series = Vec::new();
         for part in parts {
@@ -77,11 +86,11 @@ impl BoundFeed {
             Series::Stored(parts) => feed.stored_records(&reading, parts).unwrap_or_else(failed),
             Series::Ready(rows) => rows,
         };
-        stream::iter(all_series).flat_map(read).boxed()
+        overlapped(all_series.into_iter().map(read), together)
     }
 
     /// The raw batches of a scan's `rows`.
-    pub(super) fn rows_of_kind(&self, rows: Rows, kind: RowKind) -> Rows {
+    fn rows_of_kind(&self, rows: Rows, kind: RowKind) -> Rows {
         let feed = self.clone();
         rows.map(move |batch| feed.raw_of_kind(kind, &batch?)).boxed()
     }

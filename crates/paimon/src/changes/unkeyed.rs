@@ -1,11 +1,14 @@
 //! The exact changes of rows that no key tells apart: the difference of two multisets.
 //!
-//! A first pass reads both sides in step, and cancels equal rows by a 128-bit hash with a random key. A compaction keeps
-//! the order of rows, so few are unmatched at any time. A second pass gives the rows that were left over.
+//! Equal rows cancel by a 128-bit hash with a random key, in three phases:
+//!
+//! 1. Both sides are read in step and counted, until the shorter one ends. Rows that come in the same order on both
+//!    take no memory.
+//! 2. The rest of the longer side is a change wherever it cancels nothing.
+//! 3. What is still counted is found by reading its side again.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::sync::{Arc, Mutex, PoisonError};
 
 use ahash::RandomState;
 use arrow_array::{BooleanArray, RecordBatch};
@@ -16,29 +19,24 @@ use pagehop_dataset::Rows;
 use pagehop_merge::{RowKind, row_identities};
 
 use super::BoundFeed;
-use super::keyed::live_only_in;
+use super::twins::without_rows_of_twins;
 use crate::plan::Part;
 use crate::read::Reading;
 
-/// The raw batches of the rows that only `before` has, and then of those that only `after` has.
+/// The raw batches of the rows that only one of `before` and `after` has.
 pub(super) fn rows(feed: BoundFeed, reading: Reading, before: Vec<Part>, after: Vec<Part>) -> Rows {
     let start = async move {
         let removed = without_rows_of(&before, &after, &reading).await?;
         let added = without_rows_of(&after, &before, &reading).await?;
-        if removed.is_empty() || added.is_empty() {
-            let deletes = feed.rows_of_kind(reading.clone().rows(removed), RowKind::Delete);
-            return Ok(deletes.chain(feed.rows_of_kind(reading.rows(added), RowKind::Insert)).boxed());
-        }
-
         let mut half = reading.context.divided(2);
-        // Both sides are read to their ends, whatever the limit.
+        // The shorter side is read to its end, whatever the limit.
         half.limit = None;
-        let half = reading.within(half);
-        let balance = Balance::of(half.clone().rows(removed.clone()), half.rows(added.clone())).await?;
-        let [deleted, inserted] = balance.into_sides();
-        let deletes = feed.rows_of_kind(deleted.among(reading.clone().rows(removed)), RowKind::Delete);
-        let inserts = feed.rows_of_kind(inserted.among(reading.rows(added)), RowKind::Insert);
-        Ok::<_, Error>(deletes.chain(inserts).boxed())
+        let difference = Difference::start(feed, reading.within(half), [removed, added]).await?;
+        let next = async |mut difference: Difference| {
+            let batch = difference.next_batch().await?;
+            Ok::<_, Error>(batch.map(|batch| (batch, difference)))
+        };
+        Ok::<_, Error>(stream::try_unfold(difference, next))
     };
     stream::once(start).try_flatten().boxed()
 }
@@ -48,65 +46,176 @@ async fn without_rows_of(parts: &[Part], others: &[Part], reading: &Reading) -> 
     let plain_files = others.iter().filter(|part| part.is_plain()).flat_map(Part::files);
     let others: HashMap<_, _> = plain_files.map(|file| (file.id(), file)).collect();
     let mut left = Vec::with_capacity(parts.len());
+    let mut files = Vec::new();
     for part in parts {
-        if let Part::Plain { file, .. } = part
-            && let Some(twin) = others.get(&file.id()).filter(|twin| twin.has_records_of(file))
-        {
-            let file = live_only_in(file, twin, reading).await?;
-            if !file.span().is_empty() {
-                left.push(Part::of_file(file));
+        match part {
+            Part::Plain { file, .. } => {
+                files.push((file, others.get(&file.id()).copied().filter(|twin| twin.has_records_of(file))));
             }
-        } else {
-            left.push(part.clone());
+            Part::Merge(_) => left.push(part.clone()),
         }
     }
+    let files = without_rows_of_twins(files, reading).await?;
+    left.extend(files.into_iter().filter(|file| !file.span().is_empty()).map(Part::of_file));
     Ok(left)
 }
 
-/// By the hash of a row, how many more of it one side has than the other.
+#[derive(Clone, Copy)]
+enum Side {
+    Before,
+    After,
+}
+
+impl Side {
+    fn other(self) -> Self {
+        match self {
+            Self::Before => Self::After,
+            Self::After => Self::Before,
+        }
+    }
+
+    /// What one of its rows adds to a count.
+    fn sign(self) -> i64 {
+        match self {
+            Self::Before => -1,
+            Self::After => 1,
+        }
+    }
+
+    fn kind(self) -> RowKind {
+        match self {
+            Self::Before => RowKind::Delete,
+            Self::After => RowKind::Insert,
+        }
+    }
+}
+
+/// The second and third phase.
+struct Difference {
+    feed: BoundFeed,
+    reading: Reading,
+    /// By [`Side`].
+    parts: [Vec<Part>; 2],
+    balance: Balance,
+    /// The rest of the longer side, until it ends.
+    rest: Option<(Side, Rows)>,
+    /// The second reading of a side that has rows left over.
+    again: Option<(Side, Rows)>,
+}
+
+impl Difference {
+    async fn start(feed: BoundFeed, reading: Reading, parts: [Vec<Part>; 2]) -> Result<Self> {
+        let mut rows = parts.clone().map(|parts| reading.clone().rows(parts));
+        let mut balance = Balance::default();
+        let mut rows_read = [0; 2];
+        // A side without parts ends before the other has been counted at all.
+        let mut behind = if parts[Side::After as usize].is_empty() { Side::After } else { Side::Before };
+        while let Some(batch) = rows[behind as usize].try_next().await? {
+            balance.add(&batch, behind)?;
+            rows_read[behind as usize] += batch.num_rows();
+            if rows_read[behind as usize] > rows_read[behind.other() as usize] {
+                behind = behind.other();
+            }
+        }
+        let [before, after] = rows;
+        let rest = match behind {
+            Side::Before => (Side::After, after),
+            Side::After => (Side::Before, before),
+        };
+        Ok(Self { feed, reading, parts, balance, rest: Some(rest), again: None })
+    }
+
+    async fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        if let Some((side, rows)) = &mut self.rest {
+            if let Some(batch) = rows.try_next().await? {
+                let is_cancelled = self.balance.take(&batch, side.other())?;
+                return changes_of(
+                    &batch,
+                    &BooleanArray::new(!is_cancelled.values(), None),
+                    *side,
+                    &self.feed,
+                );
+            }
+            self.rest = None;
+        }
+
+        // No side is read further than its last row that is left over.
+        if self.again.as_ref().is_some_and(|(side, _)| self.balance.rows[*side as usize] == 0) {
+            self.again = None;
+        }
+        let Some(side) =
+            [Side::Before, Side::After].into_iter().find(|&side| self.balance.rows[side as usize] > 0)
+        else {
+            return Ok(None);
+        };
+        let read_again = || (side, self.reading.clone().rows(self.parts[side as usize].clone()));
+        let (_, rows) = self.again.get_or_insert_with(read_again);
+        let Some(batch) = rows.try_next().await? else {
+            return Err(Error::invalid(
+                "the same files gave other rows the second time, as under a filter that varies",
+            ));
+        };
+        changes_of(&batch, &self.balance.take(&batch, side)?, side, &self.feed)
+    }
+}
+
+fn changes_of(
+    batch: &RecordBatch,
+    is_change: &BooleanArray,
+    side: Side,
+    feed: &BoundFeed,
+) -> Result<Option<RecordBatch>> {
+    let rows = filter_record_batch(batch, is_change).map_err(Error::from_arrow)?;
+    feed.raw_of_kind(side.kind(), &rows).map(Some)
+}
+
+/// The rows that one side has more of than the other, so far.
 #[derive(Default)]
 struct Balance {
     hashers: [RandomState; 2],
-    /// Positive for the later side. None is zero.
+    /// By a row's hash, with the sign of its side. None is zero.
     counts: HashMap<u128, i64, RandomState>,
-    charge: Charge,
+    /// How many each [`Side`] has.
+    rows: [u64; 2],
+    /// For the growth of `counts`, and the capacity that they cover.
+    charges: Vec<Charge>,
+    charged_capacity: usize,
 }
 
 impl Balance {
-    async fn of(mut before: Rows, mut after: Rows) -> Result<Self> {
-        let mut balance = Self::default();
-        // How many more rows of the later side have been read.
-        let mut lead = 0;
-        loop {
-            let (behind, ahead, sign) =
-                if lead < 0 { (&mut after, &mut before, 1) } else { (&mut before, &mut after, -1) };
-            let Some(batch) = behind.try_next().await? else {
-                while let Some(batch) = ahead.try_next().await? {
-                    balance.add(&batch, -sign)?;
-                }
-                return Ok(balance);
-            };
-            balance.add(&batch, sign)?;
-            lead += sign * batch.num_rows() as i64;
-        }
-    }
-
-    fn add(&mut self, batch: &RecordBatch, sign: i64) -> Result<()> {
+    fn add(&mut self, batch: &RecordBatch, side: Side) -> Result<()> {
         for hash in self.hashes(batch)? {
-            self.count(hash, sign);
+            if !self.take_one(hash, side.other()) {
+                *self.counts.entry(hash).or_default() += side.sign();
+                self.rows[side as usize] += 1;
+            }
         }
-        self.charge = Charge::default();
-        self.charge = Charge::new((self.counts.capacity() * size_of::<(u128, i64)>()) as u64);
+        if let Some(growth @ 1..) = self.counts.capacity().checked_sub(self.charged_capacity) {
+            self.charges.push(Charge::new((growth * size_of::<(u128, i64)>()) as u64));
+            self.charged_capacity += growth;
+        }
         Ok(())
     }
 
-    fn count(&mut self, hash: u128, change: i64) {
-        match self.counts.entry(hash) {
-            Entry::Occupied(entry) if *entry.get() == -change => {
-                entry.remove();
-            }
-            entry => *entry.or_default() += change,
+    /// Takes out a row of `side` for each row of `batch` that equals one, and says for which it could.
+    fn take(&mut self, batch: &RecordBatch, side: Side) -> Result<BooleanArray> {
+        if self.rows[side as usize] == 0 {
+            return Ok(vec![false; batch.num_rows()].into());
         }
+        Ok(self.hashes(batch)?.into_iter().map(|hash| Some(self.take_one(hash, side))).collect())
+    }
+
+    fn take_one(&mut self, hash: u128, side: Side) -> bool {
+        let Entry::Occupied(mut count) = self.counts.entry(hash) else { return false };
+        if count.get().signum() != side.sign() {
+            return false;
+        }
+        *count.get_mut() -= side.sign();
+        if *count.get() == 0 {
+            count.remove();
+        }
+        self.rows[side as usize] -= 1;
+        true
     }
 
     fn hashes(&self, batch: &RecordBatch) -> Result<Vec<u128>> {
@@ -116,53 +225,5 @@ impl Balance {
         let [high, low] = &self.hashers;
         let hash = |bytes: &[u8]| u128::from(high.hash_one(bytes)) << 64 | u128::from(low.hash_one(bytes));
         Ok(row_identities(batch.columns())?.iter().map(|row| hash(row.data())).collect())
-    }
-
-    /// What is left over on the earlier side, and on the later one.
-    fn into_sides(self) -> [LeftOver; 2] {
-        let total = |sign: i64| self.counts.values().map(|count| (count * sign).max(0)).sum();
-        let totals = [(-1, total(-1)), (1, total(1))];
-        let balance = Arc::new(Mutex::new(self));
-        totals.map(|(sign, rows)| LeftOver { balance: balance.clone(), sign, rows })
-    }
-}
-
-/// The rows that one side has more of.
-struct LeftOver {
-    balance: Arc<Mutex<Balance>>,
-    sign: i64,
-    /// How many are yet to be found.
-    rows: i64,
-}
-
-impl LeftOver {
-    /// Finds them among all `rows` of that side, and reads no further than the last.
-    fn among(self, rows: Rows) -> Rows {
-        let next = async |(mut left_over, mut rows): (Self, Rows)| {
-            if left_over.rows == 0 {
-                return Ok(None);
-            }
-            let Some(batch) = rows.try_next().await? else {
-                return Err(Error::invalid(
-                    "the same files gave other rows the second time, as under a filter that varies",
-                ));
-            };
-            Ok(Some((left_over.take_from(&batch)?, (left_over, rows))))
-        };
-        stream::try_unfold((self, rows), next).boxed()
-    }
-
-    fn take_from(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
-        let mut balance = self.balance.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut is_left_over = Vec::with_capacity(batch.num_rows());
-        for hash in balance.hashes(batch)? {
-            let is_wanted = balance.counts.get(&hash).is_some_and(|count| count.signum() == self.sign);
-            if is_wanted {
-                balance.count(hash, -self.sign);
-                self.rows -= 1;
-            }
-            is_left_over.push(is_wanted);
-        }
-        filter_record_batch(batch, &BooleanArray::from(is_left_over)).map_err(Error::from_arrow)
     }
 }

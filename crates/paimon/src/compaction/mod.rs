@@ -30,6 +30,7 @@ use self::layout::FileLayout;
 pub use self::part::{CompactionBatch, CompactionBatches, CompactionPart, CompactionStream, Reusable};
 use self::pick::Pick;
 pub use self::plan::{Compaction, CompactionOptions};
+use self::trial::TriedPick;
 use crate::data_file::StoredFile;
 use crate::error::ErrorLocation;
 use crate::plan::{Merge, Part, Runs, sections};
@@ -80,10 +81,11 @@ impl Table {
             let inputs = pick.input_files();
             let Some(rules) = &reading.bound.rules else { return Ok(concatenated(reading, inputs, layout)) };
 
+            let tried = TriedPick::of(&pick, retractions);
             if rules.is_lookup() && !table.schema.options().deletion_vectors {
-                pick.check_levels_are_adjacent()?;
+                tried.check_skips_no_level(&reading).await?;
             }
-            trial::check_rows_stay(&reading, &pick, retractions).await?;
+            tried.check_rows_stay(&reading).await?;
             let read_section = move |runs| {
                 let layout = layout.clone();
                 let read = async move |reading: Reading, runs| merged(&reading, runs, retractions, layout);

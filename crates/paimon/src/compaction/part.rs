@@ -41,6 +41,13 @@ pub(super) struct Job {
     pub(super) changelog: Option<ChangelogRules>,
 }
 
+/// What a reading gives.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Output {
+    All,
+    Changelog,
+}
+
 /// A range of a compaction's keys, or some rows of an append table. It shares none with another part.
 #[derive(Clone)]
 pub struct CompactionPart {
@@ -50,12 +57,17 @@ pub struct CompactionPart {
     pub(super) reusable: Option<Reusable>,
 }
 
-/// Stored bytes that are exactly the records of a part. Using them is up to the caller, who may also rewrite them.
+/// Stored bytes that can stand in for the records of a part. The caller may also rewrite them.
+///
+/// No new file may span the keys of a file that is reused as a whole.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Reusable {
     /// A whole file, which only has to move to the compaction's level. It keeps its deletion vector.
     File(DataFile),
+    /// A whole file that is at that level already. A commit must not name it at all: one that both deletes and adds
+    /// the same file loses it.
+    Unchanged(DataFile),
     /// Row groups of a Parquet file in the table's schema, which can be copied into a new file with the same
     /// Parquet schema. None of their rows is deleted.
     RowGroups {
@@ -102,13 +114,14 @@ impl CompactionPart {
 
     /// Reads its records and its changelog. `options` say how: threads, batch size, memory and open files.
     pub fn read(&self, options: &ScanOptions) -> Result<CompactionBatches> {
-        self.job.read(vec![self.clone()], true, options)
+        self.job.read(vec![self.clone()], Output::All, options)
     }
 
     /// Reads only its changelog, which is due even if its records are reused. If it has none, no file is opened.
     pub fn read_changelog(&self, options: &ScanOptions) -> Result<CompactionBatches> {
         let has_changelog = self.job.changelog.is_some() && self.rewrite().is_some();
-        self.job.read(Vec::from_iter(has_changelog.then(|| self.clone())), false, options)
+        let parts = if has_changelog { vec![self.clone()] } else { Vec::new() };
+        self.job.read(parts, Output::Changelog, options)
     }
 
     /// `None` if a plain merge gives all that it yields.
@@ -125,14 +138,14 @@ impl CompactionPart {
         self.job.rewrite.filter(|_| is_needed)
     }
 
-    fn rows(self, reading: Reading, has_records: bool) -> Rows {
+    fn rows(self, reading: Reading, output: Output) -> Rows {
         let rewrite = self.rewrite();
         let job = self.job;
         if job.bound.rules.is_none() {
             return concatenated(reading, self.merge.files().cloned().collect(), job.layout.clone());
         }
         reading.merging(self.merge, async move |reading, runs| match rewrite {
-            Some(kind) => rewritten(&reading, runs, kind, job, has_records),
+            Some(kind) => rewritten(&reading, runs, kind, job, output),
             None => merged(&reading, runs, job.retractions, job.layout.clone()),
         })
     }
@@ -142,7 +155,7 @@ impl Job {
     pub(super) fn read(
         &self,
         parts: Vec<CompactionPart>,
-        has_records: bool,
+        output: Output,
         options: &ScanOptions,
     ) -> Result<CompactionBatches> {
         let budget = options.budget()?;
@@ -155,7 +168,7 @@ impl Job {
         let schema = self.layout.arrow.clone();
         let batches = self.table.start(schema, budget, options.host(), None, move |_, context| async move {
             let reading = Reading::new(bound, schemas, context).strict();
-            Ok(stream::iter(parts).flat_map(move |part| part.rows(reading.clone(), has_records)).boxed())
+            Ok(stream::iter(parts).flat_map(move |part| part.rows(reading.clone(), output)).boxed())
         });
         Ok(CompactionBatches(batches))
     }
@@ -166,7 +179,7 @@ fn rewritten(
     mut runs: Runs,
     kind: RewriteKind,
     job: Arc<Job>,
-    has_records: bool,
+    output: Output,
 ) -> Result<Rows> {
     runs.retain(|run| !run.is_empty());
     let rules = reading.bound.merge_rules()?.clone();
@@ -180,7 +193,7 @@ fn rewritten(
     Ok(ordered.rows(move |values, records| {
         let Compacted { mut results, changelog } = rewrite.apply(&rules, &values, records)?;
         let mut batches = Vec::new();
-        if has_records {
+        if output == Output::All {
             if job.retractions == Retractions::Drop {
                 results = results.without_retractions()?;
             }

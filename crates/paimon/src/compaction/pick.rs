@@ -79,24 +79,13 @@ impl Pick {
         self.inputs.iter().chain(&self.others).map(DataFile::schema_id).collect()
     }
 
-    /// In a lookup table, the lowest level that has a key hides the others. No one level could take the place of
-    /// two that have a third between them.
-    pub(super) fn check_levels_are_adjacent(&self) -> Result<()> {
-        let levels = self.input_levels();
-        let (Some(&lowest), Some(&highest)) = (levels.first(), levels.last()) else { return Ok(()) };
-        match self.overlapped_files().iter().find(|file| lowest < file.level && file.level < highest) {
-            Some(between) => Err(Error::invalid(format!(
-                "the runs of a compaction must be adjacent, but {} is left out at level {}, between {lowest} and {highest}",
-                between.name, between.level
-            ))),
-            None => Ok(()),
-        }
+    pub(super) fn highest_level(&self) -> i32 {
+        self.inputs.iter().chain(&self.others).map(DataFile::level).max().unwrap_or(0)
     }
 
     /// Fails unless the bucket is still a sound tree once the inputs are at `level`: each level above 0 is one sorted
     /// run, and no file lies above an older one that shares keys with it.
-    pub(super) fn check_output_level(&self, level: i32, top_level: i32) -> Result<()> {
-        let highest = self.inputs.iter().chain(&self.others).map(DataFile::level).fold(top_level, i32::max);
+    pub(super) fn check_output_level(&self, level: i32, highest: i32) -> Result<()> {
         if !(0..=highest).contains(&level) {
             return Err(Error::invalid(format!(
                 "there is no level {level}: the table has levels 0 to {highest}"
@@ -113,7 +102,8 @@ impl Pick {
         if level == 0 {
             return Ok(());
         }
-        for input_level in self.input_levels() {
+        let input_levels: BTreeSet<_> = self.inputs.iter().map(DataFile::level).collect();
+        for input_level in input_levels {
             self.check_passes_no_older_file(input_level, level)?;
         }
         self.check_has_room_at(level)
@@ -125,7 +115,7 @@ impl Pick {
         let cover = KeyCover::new(moved);
         for other in self.others.iter().map(DataFile::stored) {
             let is_older_at_level_0 =
-                from == 0 && other.level == 0 && Some(*other.sequence_numbers.end()) < newest;
+                from == 0 && other.level == 0 && Some(*other.sequence_numbers.start()) < newest;
             let is_passed = is_older_at_level_0 || (from < other.level && other.level <= to);
             if is_passed && cover.overlaps(other) {
                 return Err(Error::invalid(format!(
@@ -151,10 +141,6 @@ impl Pick {
             }
         }
         Ok(())
-    }
-
-    fn input_levels(&self) -> BTreeSet<i32> {
-        self.inputs.iter().map(DataFile::level).collect()
     }
 }
 

@@ -15,10 +15,11 @@ use roaring::RoaringTreemap;
 use super::expiry::Expiry;
 use super::layout::FileLayout;
 use super::lookups::Lookups;
-use super::part::{CompactionBatches, CompactionPart, Job, Reusable};
+use super::part::{CompactionBatches, CompactionPart, Job, Output, Reusable};
 use super::pick::{Pick, check_files};
 use super::reuse::{Divider, Reuse, Segment};
-use super::{Retractions, check_query, trial};
+use super::trial::TriedPick;
+use super::{Retractions, check_query};
 use crate::data_file::StoredFile;
 use crate::plan::{Merge, has_dependable_key_order, runs_by_level};
 use crate::read::{KeySeeker, Reading};
@@ -28,7 +29,8 @@ use crate::{DataFile, Table};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct CompactionOptions {
-    level: i32,
+    /// `None` is the bucket's top level.
+    level: Option<i32>,
     now_millis: Option<i64>,
     allows_changed_rows: bool,
 }
@@ -36,7 +38,12 @@ pub struct CompactionOptions {
 impl CompactionOptions {
     /// A compaction whose new files are at this level. An append table has only level 0.
     pub fn to_level(level: i32) -> Self {
-        Self { level, now_millis: None, allows_changed_rows: false }
+        Self { level: Some(level), ..Self::to_top_level() }
+    }
+
+    /// A compaction to the [top level](Table::top_level), or to that of the bucket's highest file if it lies above.
+    pub fn to_top_level() -> Self {
+        Self { level: None, now_millis: None, allows_changed_rows: false }
     }
 
     /// The time by which records expire, in milliseconds since 1970. By default it is the time of planning.
@@ -54,7 +61,8 @@ impl CompactionOptions {
 ///
 /// To carry it out, write its [`parts`](Self::parts) in their order. Then commit, as one change: the deletion of the
 /// [`inputs`](Self::inputs), the new and the reused files at its [`level`](Self::level), the changelog, and the
-/// [`deletion_vectors`](Self::deletion_vectors).
+/// [`deletion_vectors`](Self::deletion_vectors). An input that stays [unchanged](Reusable::Unchanged) is neither
+/// deleted nor added.
 #[derive(Clone)]
 pub struct Compaction {
     job: Arc<Job>,
@@ -64,7 +72,7 @@ pub struct Compaction {
 }
 
 impl Table {
-    /// The level that a full compaction writes to.
+    /// The highest level that its options allow. Files from before a change of those may lie above it.
     pub fn top_level(&self) -> Result<i32> {
         if self.primary_keys().is_empty() { Ok(0) } else { self.0.schema.top_level() }
     }
@@ -130,7 +138,7 @@ impl Compaction {
 
     /// Reads all parts in their order, reusing nothing.
     pub fn read(&self, options: &ScanOptions) -> Result<CompactionBatches> {
-        self.job.read(self.parts.clone(), true, options)
+        self.job.read(self.parts.clone(), Output::All, options)
     }
 
     async fn plan(table: Table, reading: &Reading, pick: Pick, options: &CompactionOptions) -> Result<Self> {
@@ -138,10 +146,13 @@ impl Compaction {
         let mut lookups = Lookups::default();
         let mut inputs = pick.input_files();
         if reading.bound.rules.is_some() {
-            // What a key reads after leaving level 0 of a lookup table is for that very compaction to say.
             let looks_up = matches!(job.rewrite, Some(RewriteKind::Lookup { .. }));
-            if !looks_up && !options.allows_changed_rows {
-                trial::check_rows_stay(reading, &pick, job.retractions).await?;
+            if !options.allows_changed_rows {
+                let mut tried = TriedPick::of(&pick, job.retractions);
+                if looks_up {
+                    tried = tried.with_lookups(job.level, reading);
+                }
+                tried.check_rows_stay(reading).await?;
             }
             let expiry = Expiry::new(reading, options.now_millis.unwrap_or_else(now_millis))?;
             for file in &mut inputs {
@@ -160,6 +171,7 @@ impl Compaction {
         for segment in segments {
             let file = by_name[segment.files[0].name.as_str()].clone();
             let reusable = match segment.reuse.clone() {
+                Some(Reuse::File) if file.level() == job.level => Some(Reusable::Unchanged(file)),
                 Some(Reuse::File) => Some(Reusable::File(file)),
                 Some(Reuse::RowGroups(row_groups)) => Some(Reusable::RowGroups { file, row_groups }),
                 None => None,
@@ -178,10 +190,12 @@ impl Compaction {
 }
 
 impl Job {
-    fn new(table: Table, reading: &Reading, pick: &Pick, level: i32) -> Result<Self> {
+    fn new(table: Table, reading: &Reading, pick: &Pick, level: Option<i32>) -> Result<Self> {
         let bound = reading.bound.clone();
         let top_level = table.top_level()?;
-        pick.check_output_level(level, top_level)?;
+        let highest_level = pick.highest_level().max(top_level);
+        let level = level.unwrap_or(highest_level);
+        pick.check_output_level(level, highest_level)?;
         let (rewrite, changelog) = rewrite(reading, pick, level, top_level)?;
         // With deletion vectors, the older records that a retraction would hide are hidden by those.
         let is_oldest =

@@ -58,7 +58,7 @@ struct Candidate {
 
 /// A place between two rows of a run: before this row of this file.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct Place {
+struct RunPosition {
     file: usize,
     row: u64,
 }
@@ -119,7 +119,7 @@ impl Divider<'_> {
         let ranges = runs.iter().flatten().map(|file| file.keys());
         let last_key = ranges.clone().map(RangeInclusive::end).max().expect("a section has a file");
         let mut first_key = ranges.map(RangeInclusive::start).min().expect("a section has a file").clone();
-        let mut done = vec![Place::default(); runs.len()];
+        let mut done = vec![RunPosition::default(); runs.len()];
 
         let seeker = KeySeeker::new(self.reading)?;
         for candidate in self.candidates(runs, &seeker).await? {
@@ -136,7 +136,7 @@ impl Divider<'_> {
                 reuse: Some(Reuse::RowGroups(candidate.group..candidate.group + 1)),
             });
         }
-        let ends: Vec<_> = runs.iter().map(|run| Place { file: run.len(), row: 0 }).collect();
+        let ends: Vec<_> = runs.iter().map(|run| RunPosition { file: run.len(), row: 0 }).collect();
         segments.add(Segment {
             files: between(runs, &done, &ends),
             keys: first_key..=last_key.clone(),
@@ -221,21 +221,23 @@ async fn places_if_alone(
     candidate: &Candidate,
     runs: &[Vec<Arc<StoredFile>>],
     seeker: &KeySeeker,
-) -> Result<Option<Vec<Place>>> {
+) -> Result<Option<Vec<RunPosition>>> {
     let sought = seeker.sought(candidate.keys.start())?;
     let mut places = Vec::with_capacity(runs.len());
     for (run, files) in runs.iter().enumerate() {
         if run == candidate.run {
-            places.push(Place { file: candidate.file, row: candidate.rows.start });
+            places.push(RunPosition { file: candidate.file, row: candidate.rows.start });
             continue;
         }
         let file = files.partition_point(|file| file.keys().end() < candidate.keys.start());
         let Some(next) = files.get(file) else {
-            places.push(Place { file, row: 0 });
+            places.push(RunPosition { file, row: 0 });
             continue;
         };
         match sought.find(next).await? {
-            Some(found) if found.key > *candidate.keys.end() => places.push(Place { file, row: found.row }),
+            Some(found) if found.key > *candidate.keys.end() => {
+                places.push(RunPosition { file, row: found.row })
+            }
             _ => return Ok(None),
         }
     }
@@ -243,7 +245,11 @@ async fn places_if_alone(
 }
 
 /// The files of each run, narrowed to the rows between two places.
-fn between(runs: &[Vec<Arc<StoredFile>>], starts: &[Place], ends: &[Place]) -> Vec<Arc<StoredFile>> {
+fn between(
+    runs: &[Vec<Arc<StoredFile>>],
+    starts: &[RunPosition],
+    ends: &[RunPosition],
+) -> Vec<Arc<StoredFile>> {
     let mut files = Vec::new();
     for ((run, start), end) in runs.iter().zip(starts).zip(ends) {
         for (position, file) in run.iter().enumerate().take(end.file + 1).skip(start.file) {

@@ -77,9 +77,11 @@ impl History<'_> {
         let latest = ids.last().copied().unwrap_or(0);
         Ok(match ids.first() {
             Some(&earliest) if id < earliest => expired(&format!("snapshot {id}"), earliest),
-            _ if id > latest => {
-                Error::invalid(format!("snapshot {id} is not yet committed; the latest is {latest}"))
-            }
+            // One that is listed has been committed since it was asked for.
+            _ if id > latest || ids.contains(&id) => Error::invalid(format!(
+                "snapshot {id} is not yet committed; the latest is {}",
+                latest.min(id - 1)
+            )),
             _ => Error::corrupt(format!("snapshot {id} is missing, though earlier and later ones are there")),
         })
     }

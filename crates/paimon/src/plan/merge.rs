@@ -19,6 +19,12 @@ use crate::query::{BoundQuery, FileSchemas};
 /// that is a few percent of its work.
 const CHEAP_PIECE_ROWS_PER_RUN: u64 = 400_000;
 
+/// A piece with less than a page from each run decodes mostly the rows of others. Most writers end a page at so many.
+const PAGE_ROWS: u64 = 20_000;
+/// So many pieces multiply the work by no more than this, and let some cores share even a merge of very many runs.
+const ALWAYS_ALLOWED_PIECES: u64 = 16;
+const BILLION: u32 = 1_000_000_000;
+
 /// The files of each sorted run.
 pub(crate) type Runs = Vec<Vec<Arc<StoredFile>>>;
 
@@ -43,6 +49,8 @@ pub(crate) struct KeyRange {
     pub(crate) start: Option<u64>,
     /// `None` is above every key.
     pub(crate) end: Option<u64>,
+    /// About how many billionths of the merge's files lie in it.
+    pub(crate) billionths: u32,
 }
 
 impl Merge {
@@ -98,11 +106,7 @@ impl Merge {
         let counted = (0..self.runs.len()).filter(|&run| counts(run));
         let whole = counted.map(|run| sum(&self.runs[run], &amount)).fold(0, u64::saturating_add);
         let Some(range) = self.range else { return whole };
-        let all = wanted_span(&self.runs[range.run]);
-        let own = self.rows_along(range.run);
-        let share =
-            u128::from(whole) * u128::from(own.end - own.start) / u128::from(all.end - all.start).max(1);
-        whole.min(share.try_into().unwrap_or(whole))
+        (u128::from(whole) * u128::from(range.billionths.min(BILLION)) / u128::from(BILLION)) as u64
     }
 
     /// The rows of `run` that lie in its range. If it has one, that is the range's run.
@@ -128,30 +132,40 @@ impl Packable for Merge {
         let pivot = self.pivot.expect("only a divisible merge is cut");
         let rows = self.rows_along(pivot);
         let part = share.part_of(rows.end - rows.start);
-        let mut range = self.range.unwrap_or(KeyRange { run: pivot, start: None, end: None });
+        let mut range =
+            self.range.unwrap_or(KeyRange { run: pivot, start: None, end: None, billionths: BILLION });
         if share.number > 0 {
             range.start = Some(rows.start + part.start);
         }
         if share.number + 1 < share.of {
             range.end = Some(rows.start + part.end);
         }
-        self.piece(range)
+        self.piece(range, share.len_of(self.stored_bytes()))
+    }
+
+    fn max_shares(&self) -> u64 {
+        let rows_per_run = self.amount(StoredFile::wanted_rows) / self.runs.len().max(1) as u64;
+        (rows_per_run / PAGE_ROWS).max(ALWAYS_ALLOWED_PIECES)
     }
 }
 
 impl Merge {
-    /// The merge of `range`, with only the files that may have a key in it.
-    fn piece(&self, mut range: KeyRange) -> Self {
+    /// The merge of `range`, with only the files that may have a key in it. About `bytes` of those do.
+    fn piece(&self, mut range: KeyRange, bytes: u64) -> Self {
         let pivot = &self.runs[range.run];
         let first = range.start.and_then(|row| KeyRange::locate(pivot, row));
         let last = range.end.and_then(|row| KeyRange::locate(pivot, row));
         let lowest = first.map(|(file, _)| pivot[file].keys().start());
         let highest = last.map(|(file, _)| pivot[file].keys().end());
-        let runs = self.runs.iter().map(|run| overlapping(run, lowest, highest).to_vec()).collect();
+        let runs: Runs = self.runs.iter().map(|run| overlapping(run, lowest, highest).to_vec()).collect();
 
         let rows_dropped = sum(&pivot[..first.map_or(0, |(file, _)| file)], |file| file.rows);
         range.start = range.start.map(|row| row - rows_dropped);
         range.end = range.end.map(|row| row - rows_dropped);
+        let all_bytes =
+            runs.iter().map(|run| sum(run, StoredFile::wanted_bytes)).fold(0, u64::saturating_add);
+        range.billionths =
+            (u128::from(bytes.min(all_bytes)) * u128::from(BILLION) / u128::from(all_bytes.max(1))) as u32;
         Self::in_range(runs, Some(range))
     }
 }
@@ -233,7 +247,11 @@ pub(crate) fn cut_for_threads<P: Packable>(
         let even = bytes.saturating_mul(SPLITS_PER_THREAD).div_ceil(thread_bytes);
         let cheap = rows / (merge.runs.len() as u64 * CHEAP_PIECE_ROWS_PER_RUN).max(1);
         let rounds = (even.min(cheap) / needed).max(1);
-        let count = (needed * rounds).min(rows / MIN_ROWS_FOR_THREADS).min(leading_rows).max(1);
+        let count = (needed * rounds)
+            .min(rows / MIN_ROWS_FOR_THREADS)
+            .min(leading_rows)
+            .min(part.max_shares())
+            .max(1);
         pieces.extend((0..count).map(|number| part.share(Share::new(number, count))));
     }
     pieces

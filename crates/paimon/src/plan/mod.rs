@@ -80,6 +80,16 @@ impl Plan {
         plan.parts
     }
 
+    /// The parts of some files of one bucket, which are merged where they overlap if the bucket `is_merged`.
+    fn parts_as(files: Vec<Candidate>, is_merged: bool, pruner: &Pruner) -> Vec<Part> {
+        let mut plan = Self::default();
+        match &pruner.bound.rules {
+            Some(rules) if is_merged => plan.add_sections(files, rules, pruner),
+            _ => plan.add_plain(files, pruner),
+        }
+        plan.parts
+    }
+
     fn add_bucket(&mut self, mut bucket: Vec<Candidate>, pruner: &Pruner) {
         let Some(rules) = &pruner.bound.rules else {
             bucket.sort_by_key(|candidate| *candidate.file.sequence_numbers.start());

@@ -88,6 +88,10 @@ impl Packable for Part {
         }
     }
 
+    fn max_shares(&self) -> u64 {
+        self.merge().map_or(u64::MAX, Merge::max_shares)
+    }
+
     fn share(&self, share: Share) -> Self {
         match self {
             Self::Plain { file, .. } => {

@@ -69,7 +69,7 @@ pub(crate) fn domain_of(column: &Column, schema: &TableSchema) -> Result<Domain>
     Ok(field.ty.domain())
 }
 
-fn is_in_key(column: &Column, schema: &TableSchema) -> bool {
+pub(crate) fn is_in_key(column: &Column, schema: &TableSchema) -> bool {
     let name = &column.path()[0];
     schema.primary_keys.contains(name) || schema.partition_keys.contains(name)
 }

@@ -55,10 +55,10 @@ fn literal(value: &Value, field: &Field) -> Literal {
         (Value::Float(value), _) => Literal::Float(*value),
         (Value::Bytes(bytes), _) => Literal::Binary(bytes.clone()),
         (Value::Int(ticks), Domain::Instant { nanos_per_tick }) => {
-            Literal::Timestamp(ticks * i128::from(nanos_per_tick))
+            Literal::Timestamp(ticks.saturating_mul(nanos_per_tick.into()))
         }
         (Value::Int(ticks), Domain::TimeOfDay { nanos_per_tick }) => {
-            Literal::Time(*ticks as i64 * nanos_per_tick)
+            Literal::Time((*ticks as i64).saturating_mul(nanos_per_tick))
         }
         (Value::Int(unscaled), Domain::Exact { scale }) => Literal::decimal(*unscaled, scale),
         (Value::Int(value), _) => Literal::from(*value),

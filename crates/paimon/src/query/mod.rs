@@ -20,7 +20,7 @@ pub(crate) use self::columns::{
     StoredColumn, VALUE_KIND, filtered_column, sequence_number_field, stored_column, tested_column,
     value_kind_field,
 };
-pub(crate) use self::filter::{TableFilter, bind_condition, domain_of};
+pub(crate) use self::filter::{TableFilter, bind_condition, domain_of, is_in_key};
 pub(crate) use self::keys::{is_among, is_at_least, rows_as_tuples};
 pub(crate) use self::projection::{pruned_like, resolve_paths};
 

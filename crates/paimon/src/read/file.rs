@@ -140,7 +140,7 @@ impl FileTask for DataFileTask {
     fn stored_rows(&self) -> u64 {
         match self.rows {
             WantedRows::Live(Some(share)) => share.len_of(self.file.rows),
-            _ => self.file.rows,
+            _ => self.file.wanted_rows(),
         }
     }
 

@@ -24,11 +24,12 @@ use pagehop_predicate::col;
 pub(crate) use self::file::{DataFileTask, WantedRows, deleted_rows, read_vector};
 pub(crate) use self::file_index::{indexed_rows, load as load_index};
 pub(crate) use self::merge::{
-    FoldedOutput, Marks, Ordered, SequenceNumbers, Versions, are_ordered_by_file, file_of,
+    FoldedOutput, Marks, Ordered, SequenceNumbers, Versions, are_ordered_by_file, file_of, wanted_rows,
 };
 pub(crate) use self::searched::{FileSearch, SearchedFile};
 pub(crate) use self::seek::KeySeeker;
 pub(crate) use self::shapes::{Purpose, Shapes};
+use crate::data_file::StoredFile;
 use crate::plan::{Merge, Part, cut_for_threads, may_divide};
 use crate::query::{BoundQuery, FileSchemas};
 
@@ -115,9 +116,7 @@ impl Reading {
                 _ => all_series.push(vec![part]),
             }
         }
-        // A small merge is mostly round trips, so several are begun together.
-        let small_bytes = self.context.budget.memory() / (8 * MAX_BEGUN_TOGETHER as u64);
-        let are_small = all_series.iter().flatten().all(|part| part.stored_bytes() <= small_bytes);
+        let are_small = all_series.iter().flatten().all(|part| self.is_small(part));
         let together = if are_small { self.begun_together(&all_series) } else { 1 };
         let each = self.within(self.context.divided(together));
         let read = move |series| {
@@ -129,15 +128,24 @@ impl Reading {
         overlapped(all_series.into_iter().map(read), together)
     }
 
+    /// A small merge is mostly round trips, so several are begun together.
+    pub(crate) fn is_small(&self, part: &impl Packable) -> bool {
+        part.stored_bytes() <= self.context.budget.memory() / (8 * MAX_BEGUN_TOGETHER as u64)
+    }
+
     /// How many of these to begin at once, if each takes little memory.
     pub(crate) fn begun_together(&self, groups: &[Vec<Part>]) -> usize {
-        let first_file = groups.iter().flatten().flat_map(Part::files).next();
+        self.begun_together_at(groups.iter().flatten().flat_map(Part::files).next(), groups.len())
+    }
+
+    /// The same for `count` groups, of which the first has this file.
+    pub(crate) fn begun_together_at(&self, first_file: Option<&Arc<StoredFile>>, count: usize) -> usize {
         let is_remote = first_file.is_some_and(|file| !self.context.files.is_local(&file.location()));
         if !is_remote || self.context.limit.is_some() {
             return 1;
         }
         // A merge needs two files open.
-        MAX_BEGUN_TOGETHER.min(groups.len()).min(self.context.budget.open_files / 2).max(1)
+        MAX_BEGUN_TOGETHER.min(count).min(self.context.budget.open_files / 2).max(1)
     }
 
     /// The rows of one merge, or of some plain files.

@@ -42,6 +42,12 @@ pub(crate) struct FoundKey {
     pub(crate) key: Tuple,
 }
 
+/// What the keys on both sides of a row say of the search that has found it.
+enum Search {
+    Confirmed(Option<FoundKey>),
+    Contradicted { row: u64 },
+}
+
 /// One end of a range of keys, and where it is in the run that gave it.
 struct Edge {
     key: Tuple,
@@ -130,29 +136,27 @@ impl Sought<'_> {
             }
             _ => {}
         }
-        if let Ok(found) = self.checked_find(file, &self.reading).await? {
+        if let Search::Confirmed(found) = self.search(file, &self.reading).await? {
             return Ok(found);
         }
         // The pages contradict their index.
         let without_indexes = self.reading.asking(&Query { use_indexes: false, ..self.query.clone() })?;
-        self.checked_find(file, &without_indexes).await?.map_err(out_of_order).at(&file.location())
+        match self.search(file, &without_indexes).await? {
+            Search::Confirmed(found) => Ok(found),
+            Search::Contradicted { row } => Err(out_of_order(row)).at(&file.location()),
+        }
     }
 
-    /// The inner error is a row that is not the right one, as the keys around it show.
-    async fn checked_find(
-        &self,
-        file: &StoredFile,
-        reading: &Reading,
-    ) -> Result<Result<Option<FoundKey>, u64>> {
+    async fn search(&self, file: &StoredFile, reading: &Reading) -> Result<Search> {
         let row = reading.positions(file.bare(), Some(1)).await?.min().unwrap_or(file.rows);
         let around = (row.saturating_sub(1)..file.rows.min(row + 1)).collect();
         let mut keys = self.seeker.keys_at(file, &around).await?;
         let at_row = if row < file.rows { keys.pop() } else { None };
         let is_too_late = keys.pop().is_some_and(|previous| previous >= *self.key);
         if is_too_late || at_row.as_ref().is_some_and(|key| key < self.key) {
-            return Ok(Err(row));
+            return Ok(Search::Contradicted { row });
         }
-        Ok(Ok(at_row.map(|key| FoundKey { row, key })))
+        Ok(Search::Confirmed(at_row.map(|key| FoundKey { row, key })))
     }
 }
 

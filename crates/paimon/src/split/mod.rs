@@ -7,6 +7,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
+use futures::StreamExt;
 use pagehop_base::Result;
 use pagehop_dataset::{
     Batches, Order, Packable, Projection, Query, Rows, ScanContext, ScanOptions, batches, limited,
@@ -15,7 +16,7 @@ use pagehop_paimon_format::TableSchema;
 use pagehop_predicate::Column;
 use pagehop_storage::{Files, Storage};
 
-use crate::changes::Feed;
+use crate::changes::{Feed, Narrowing};
 use crate::data_file::StoredFile;
 use crate::plan::{ChangePart, Part};
 use crate::query::{BoundQuery, FileSchemas};
@@ -34,7 +35,12 @@ pub struct Split {
 #[derive(Clone)]
 enum Content {
     Rows(Vec<Part>),
-    Changes(Feed, Vec<ChangePart>),
+    Changes {
+        feed: Feed,
+        parts: Vec<ChangePart>,
+        /// Of exact changes: the columns that were chosen after planning.
+        shown: Option<Projection>,
+    },
 }
 
 /// What the splits of one plan share.
@@ -50,14 +56,14 @@ impl Split {
     }
 
     pub(crate) fn of_changes(scan: Arc<PlannedScan>, feed: Feed, parts: Vec<ChangePart>) -> Self {
-        Self { scan, content: Content::Changes(feed, parts) }
+        Self { scan, content: Content::Changes { feed, parts, shown: None } }
     }
 
     /// About how many rows it has before filtering and merging.
     pub fn estimated_rows(&self) -> u64 {
         match &self.content {
             Content::Rows(parts) => parts.iter().map(Part::live_rows).fold(0, u64::saturating_add),
-            Content::Changes(_, parts) => {
+            Content::Changes { parts, .. } => {
                 parts.iter().map(ChangePart::estimated_rows).fold(0, u64::saturating_add)
             }
         }
@@ -73,7 +79,7 @@ impl Split {
     pub fn estimated_bytes(&self) -> u64 {
         match &self.content {
             Content::Rows(parts) => parts.iter().map(Part::stored_bytes).fold(0, u64::saturating_add),
-            Content::Changes(_, parts) => {
+            Content::Changes { parts, .. } => {
                 parts.iter().map(ChangePart::stored_bytes).fold(0, u64::saturating_add)
             }
         }
@@ -83,18 +89,29 @@ impl Split {
     pub fn schema(&self) -> Result<SchemaRef> {
         match &self.content {
             Content::Rows(_) => Ok(BoundQuery::new(&self.scan.schema, &self.scan.query)?.arrow),
-            Content::Changes(feed, _) => Ok(feed.bind(&self.scan.schema, &self.scan.query)?.arrow),
+            Content::Changes { feed, shown, .. } => {
+                let (_, narrowing) = Narrowing::new(
+                    *feed,
+                    &self.scan.schema,
+                    &self.scan.query,
+                    shown.as_ref(),
+                    &Query::default(),
+                )?;
+                Ok(narrowing.schema)
+            }
         }
     }
 
     fn files(&self) -> Vec<&Arc<StoredFile>> {
         match &self.content {
             Content::Rows(parts) => parts.iter().flat_map(Part::files).collect(),
-            Content::Changes(_, parts) => parts.iter().flat_map(ChangePart::files).collect(),
+            Content::Changes { parts, .. } => parts.iter().flat_map(ChangePart::files).collect(),
         }
     }
 
     /// The same rows with other [`columns`](ScanOptions::columns), for engines that narrow them after planning.
+    ///
+    /// Exact changes can be narrowed only to whole columns that they were planned with.
     #[must_use]
     pub fn with_columns(&self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
         self.with_projection(Projection::Names(columns.into_iter().map(Into::into).collect()))
@@ -107,6 +124,12 @@ impl Split {
     }
 
     fn with_projection(&self, columns: Projection) -> Self {
+        if let Content::Changes { feed, parts, .. } = &self.content
+            && feed.is_exact
+        {
+            let content = Content::Changes { feed: *feed, parts: parts.clone(), shown: Some(columns) };
+            return Self { scan: self.scan.clone(), content };
+        }
         let PlannedScan { schema, file_schemas, query } = &*self.scan;
         let query = Query { columns: Some(columns), ..query.clone() };
         let scan = PlannedScan { schema: schema.clone(), file_schemas: file_schemas.clone(), query };
@@ -130,10 +153,18 @@ impl Split {
                 let reading = Reading::new(bound.clone(), schemas, context.steered_by(options.steering()));
                 (bound.arrow.clone(), rows_of_split(reading, parts.clone()))
             }
-            Content::Changes(feed, parts) => {
-                let feed = feed.bind(&self.scan.schema, &query)?;
-                let order = if feed.feed.is_exact { Order::AsReady } else { Order::ByTask };
-                (feed.arrow.clone(), feed.rows(parts.clone(), schemas, context, order))
+            Content::Changes { feed, parts, shown } => {
+                let order = if feed.is_exact { Order::AsReady } else { Order::ByTask };
+                let (feed, narrowing) = Narrowing::new(
+                    *feed,
+                    &self.scan.schema,
+                    &self.scan.query,
+                    shown.as_ref(),
+                    options.query(),
+                )?;
+                let schema = narrowing.schema.clone();
+                let changes = feed.rows(parts.clone(), schemas, context, order);
+                (schema, changes.map(move |batch| narrowing.apply(batch?)).boxed())
             }
         };
         Ok(batches(schema, meter.clone(), limited(rows, query.limit, meter.metrics)))

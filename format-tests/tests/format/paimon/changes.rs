@@ -89,6 +89,25 @@ fn columns_and_filters_choose_the_rows_that_are_compared() {
 }
 
 #[test]
+fn columns_and_filters_that_come_after_planning_apply_to_the_changes() {
+    let written = edited();
+    let changes = between(&written.open(), 1, 2, ChangeMode::Exact);
+    let split = changes.plan(&ScanOptions::new()).wait().unwrap().remove(0);
+    let read = |split: &Split, options: &ScanOptions| {
+        let split = Split::from_bytes(&split.to_bytes().unwrap()).unwrap();
+        let (rows, _) = drain(split.read(&Storage::default(), options)).unwrap();
+        assert_eq!(rows.schema(), split.schema().unwrap());
+        lines(&rows, &[]).join(", ").replace('"', "")
+    };
+    assert_eq!(read(&split.with_columns(["k"]), &ScanOptions::new()), "-U | 1, +U | 1, -D | 2, +I | 5");
+    assert_eq!(read(&split.with_columns(["k"]), &matching("a = 1")), "-U | 1, -D | 2");
+
+    let of_keys = changes.plan(&ScanOptions::new().columns(["k"])).wait().unwrap().remove(0);
+    assert_mentions(of_keys.with_columns(["a"]).schema().unwrap_err(), "\"a\"");
+    assert_mentions(of_keys.read(&Storage::default(), &matching("a = 1")).unwrap_err(), "when planning");
+}
+
+#[test]
 fn the_audit_log_of_a_snapshot_keeps_winning_retractions() {
     let written = edited();
     let expected = ["+I | 0", "+U | 1", "-D | 2", "+I | 3", "+I | 5"];

@@ -112,6 +112,39 @@ fn a_delete_that_would_be_folded_away_is_refused_unless_that_is_allowed() {
 }
 
 #[test]
+fn a_lookup_must_not_drop_a_retraction_that_hides_a_record_of_level_0() {
+    let commits = [
+        File { level: 5, ..commit(1, INSERT, Some(1), Some(1)) },
+        commit(2, DELETE, None, Some(9)),
+        commit(3, INSERT, Some(2), Some(2)),
+    ];
+    let lookup = ("changelog-producer", "lookup");
+    let to_top = CompactionOptions::to_top_level();
+    let written = Written::new(&[lookup, ("sequence.field", "b")], &commits);
+    assert_refused(plan(&written.open(), &[0, 1], &to_top), &["k = 1", "data-2.parquet"]);
+    let written = Written::new(&[lookup], &commits);
+    assert!(plan(&written.open(), &[0, 1], &to_top).unwrap().drops_retractions());
+}
+
+#[test]
+fn no_file_moves_past_one_that_has_both_older_and_newer_records() {
+    let mut around = File::of_keys([1, 2], 1, 0);
+    around.records[1].sequence_number = 5;
+    let written = Written::new(&[("changelog-producer", "lookup")], &[around, File::of_keys([1], 3, 0)]);
+    assert_refused(plan(&written.open(), &[1], &CompactionOptions::to_level(4)), &["data-0.parquet"]);
+}
+
+#[test]
+fn a_file_at_the_top_stays_unchanged_even_above_the_levels_of_the_options() {
+    let files = [File::of_keys(0..10, 1, 7), File::of_keys(20..30, 2, 4)];
+    let written = Written::new(&[], &files);
+    let compaction = plan(&written.open(), &[0, 1], &CompactionOptions::to_top_level()).unwrap();
+    assert_eq!(compaction.level(), 7);
+    let reusable = Vec::from_iter(compaction.parts().iter().map(|part| part.reusable()));
+    assert!(matches!(reusable[..], [Some(Reusable::Unchanged(_)), Some(Reusable::File(_))]), "{reusable:?}");
+}
+
+#[test]
 fn files_of_another_snapshot_or_table_are_refused_unless_they_are_unchanged() {
     let old = [
         File::of_keys(0..10, 1, 5),

@@ -86,6 +86,38 @@ fn a_snapshot_that_came_and_went_between_two_polls_is_expired() {
     }
 }
 
+#[test]
+fn an_exact_stream_ends_if_a_rollback_has_replaced_its_last_snapshot() {
+    let written = grown_to(2);
+    let follower = written.open().follow(ChangeMode::Exact);
+    assert_eq!(poll(&follower), Some((2, vec![1, 2])));
+    written.commit(2, &[File::of_keys([7], 2, 0)]);
+    written.edit("snapshot/snapshot-2", r#""timeMillis":2"#, r#""timeMillis":9"#);
+    grow(&written, 3);
+    assert_mentions(follower.poll().wait().unwrap_err(), "rolled back");
+}
+
+#[test]
+fn an_exact_stream_ends_if_new_options_show_other_rows_of_its_last_snapshot() {
+    // Deletion vectors hide level 0.
+    for (option, goes_on) in [("deletion-vectors.enabled", false), ("write-only", true)] {
+        let written = grown_to(1);
+        let follower = written.open().follow(ChangeMode::Exact);
+        assert_eq!(poll(&follower), Some((1, vec![1])));
+        grow(&written, 2);
+        written.put_schema(1, &["k"], &[(option, "true")]);
+        written.edit("snapshot/snapshot-2", r#""schemaId":0"#, r#""schemaId":1"#);
+
+        for follower in [follower, written.open().follow_after(1, ChangeMode::Exact)] {
+            if goes_on {
+                assert_eq!(poll(&follower), Some((2, vec![2])));
+            } else {
+                assert_mentions(follower.poll().wait().unwrap_err(), "options have changed");
+            }
+        }
+    }
+}
+
 /// A local folder as a store that counts its requests, with one for each 1,000 names of a listing.
 #[derive(Clone)]
 struct Counting {

@@ -22,6 +22,8 @@ const TOP_LEVEL: i32 = 5;
 type Row = [Option<i64>; 3];
 /// A snapshot's rows, by key.
 type Rows = BTreeMap<i64, Row>;
+/// As text, and as a function that means the same.
+type Filter = (&'static str, fn(&Row) -> bool);
 /// A kind, and a row in which the columns that were not chosen are null.
 pub(super) type Change = (String, Row);
 
@@ -357,7 +359,7 @@ impl<'a> History<'a> {
             all_changes.extend(changelog);
             let stored = |listed| self.files.iter().find(|file| is_file(file, listed)).unwrap();
             match part.reusable() {
-                Some(Reusable::File(listed)) => {
+                Some(Reusable::File(listed) | Reusable::Unchanged(listed)) => {
                     files.push(File { level: compaction.level(), ..stored(listed).clone() });
                     records.clear();
                     self.coverage.promoted_files += 1;
@@ -411,7 +413,7 @@ impl<'a> History<'a> {
     }
 
     fn check_changes_between(&mut self, from: usize, to: usize) {
-        let filters: [(&str, fn(&Row) -> bool); 4] = [
+        let filters: [Filter; 4] = [
             ("k >= 0", |_| true),
             ("k >= 0", |_| true),
             ("a = 1", |row| row[1] == Some(1)),

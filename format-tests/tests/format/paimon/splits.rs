@@ -12,7 +12,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use bytes::Bytes;
 use pagehop::store::{Entry, Reply, Stat, Store};
-use pagehop::{ErrorKind, Revision, ScanOptions, Split, Storage, StorageOptions, Strings, Table};
+use pagehop::{ChangeMode, ErrorKind, Revision, ScanOptions, Split, Storage, StorageOptions, Strings, Table};
 
 use super::writer::{File, Written};
 use super::{drain, samples};
@@ -137,6 +137,22 @@ fn stored_splits_of_each_version_still_give_their_rows() {
     }
 }
 
+#[test]
+fn stored_splits_of_changes_still_give_their_rows() {
+    for (name, table, mode) in [
+        ("accounts-exact", "accounts", ChangeMode::Exact),
+        ("accounts-delta", "accounts", ChangeMode::Delta),
+        ("events-exact", "events", ChangeMode::Exact),
+    ] {
+        let table = Table::open_in(&sample_storage(), format!("{table}/table"), &Revision::latest());
+        let changes = table.wait().unwrap().changes(&Revision::snapshot(1), &Revision::latest(), mode);
+        let splits = changes.wait().unwrap().plan(&ScanOptions::new()).wait().unwrap();
+        let expected = rows_of(&splits[0].to_bytes().unwrap()).unwrap();
+        assert!(expected.num_rows() > 10, "{name}");
+        assert_eq!(rows_of(&stored(2, name)).unwrap(), expected, "{name}");
+    }
+}
+
 /// `every-variant` has each kind of literal, predicate, partition value, index and part, and sets each field of
 /// format 1 somewhere. It names no real files. Version 2 is text, in which one can see what both must mean.
 #[test]
@@ -150,6 +166,15 @@ fn every_variant_of_each_version_keeps_its_meaning() {
             "version {version}"
         );
     }
+}
+
+/// It is the middle third of a merge, and names no real files.
+#[test]
+fn a_stored_key_range_keeps_its_meaning() {
+    let bytes = stored(2, "key-range");
+    let split = Split::from_bytes(&bytes).unwrap();
+    assert!((26_000..27_000).contains(&split.estimated_rows()), "{split:?}");
+    assert_eq!(String::from_utf8_lossy(&split.to_bytes().unwrap()), String::from_utf8_lossy(&bytes));
 }
 
 fn without_checksum(bytes: &[u8]) -> Vec<u8> {

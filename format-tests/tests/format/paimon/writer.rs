@@ -121,7 +121,7 @@ impl Written {
 
     pub(super) fn without_commits(primary_keys: &[&str], options: &[(&str, &str)]) -> Self {
         let table = Self(tempfile::tempdir().unwrap());
-        table.put_schema(primary_keys, options);
+        table.put_schema(0, primary_keys, options);
         table
     }
 
@@ -150,6 +150,13 @@ impl Written {
         Table::open(self.0.path()).unwrap()
     }
 
+    /// Replaces `old` in a file of text.
+    pub(super) fn edit(&self, within: &str, old: &str, new: &str) {
+        let text = fs::read_to_string(self.path(within)).unwrap();
+        assert!(text.contains(old), "{text}");
+        self.put(within, text.replace(old, new).as_bytes());
+    }
+
     /// Writes a file, and returns its size.
     fn put(&self, path: &str, bytes: &[u8]) -> i64 {
         fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
@@ -157,14 +164,14 @@ impl Written {
         bytes.len() as i64
     }
 
-    fn put_schema(&self, primary_keys: &[&str], options: &[(&str, &str)]) {
+    pub(super) fn put_schema(&self, id: i64, primary_keys: &[&str], options: &[(&str, &str)]) {
         let mut all_options = json!({ "bucket": "1" });
         for &(name, value) in options {
             all_options[name] = value.into();
         }
         let schema = json!({
             "version": 3,
-            "id": 0,
+            "id": id,
             "fields": [
                 { "id": 0, "name": COLUMNS[0], "type": "BIGINT NOT NULL" },
                 { "id": 1, "name": COLUMNS[1], "type": "BIGINT" },
@@ -175,7 +182,7 @@ impl Written {
             "primaryKeys": primary_keys,
             "options": all_options,
         });
-        self.put("schema/schema-0", schema.to_string().as_bytes());
+        self.put(&format!("schema/schema-{id}"), schema.to_string().as_bytes());
     }
 
     /// Writes the data files, one manifest that adds them all, and the snapshot's two manifest lists.

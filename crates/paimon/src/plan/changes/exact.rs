@@ -157,15 +157,18 @@ impl ChangePlan {
     fn add_section(&mut self, files: Vec<SideFile>, pruner: &Pruner) {
         let is_after = files[0].is_after;
         if files.iter().any(|file| file.is_after != is_after) {
-            self.parts.extend(compared(&files).map(ChangePart::Keyed));
+            if let Some(compared) = compared(&files) {
+                self.parts.push(ChangePart::Keyed(compared));
+            }
             return;
         }
-        let mut buckets: BTreeMap<usize, Vec<Candidate>> = BTreeMap::new();
+        let kind = if is_after { RowKind::Insert } else { RowKind::Delete };
+        let mut buckets: BTreeMap<(usize, bool), Vec<Candidate>> = BTreeMap::new();
         for file in files {
-            buckets.entry(file.bucket).or_default().push(file.candidate);
+            buckets.entry((file.bucket, file.is_merged)).or_default().push(file.candidate);
         }
-        for bucket in buckets.into_values() {
-            self.add_rows(bucket, if is_after { RowKind::Insert } else { RowKind::Delete }, pruner);
+        for ((_, is_merged), bucket) in buckets {
+            self.add_rows(bucket, is_merged, kind, pruner);
         }
     }
 }
@@ -253,8 +256,10 @@ fn side_runs(files: &[SideFile], is_after: bool, cover: &KeyCover) -> Vec<SideRu
                 run.into_iter().partition(|file| shared.contains(&file.name));
             for (files, is_shared) in [(common, true), (own, false)] {
                 if !files.is_empty() {
-                    group += u32::from(!is_merged);
                     runs.push(SideRun { files, group, is_shared });
+                    if !is_merged {
+                        group += 1;
+                    }
                 }
             }
         }

@@ -64,10 +64,11 @@ impl ChangePlan {
         })
     }
 
-    /// Adds the rows that a scan gives of these files of one bucket.
-    fn add_rows(&mut self, bucket: Vec<Candidate>, kind: RowKind, pruner: &Pruner) {
-        self.parts
-            .extend(Plan::parts_of(bucket, pruner).into_iter().map(|part| ChangePart::Rows(part, kind)));
+    /// Adds the rows of these files of one bucket.
+    fn add_rows(&mut self, files: Vec<Candidate>, is_merged: bool, kind: RowKind, pruner: &Pruner) {
+        self.parts.extend(
+            Plan::parts_as(files, is_merged, pruner).into_iter().map(|part| ChangePart::Rows(part, kind)),
+        );
     }
 }
 
@@ -137,6 +138,10 @@ impl Packable for ChangePart {
             Self::Keyed(compared) => compared.merge.divisible_rows(),
             Self::Unkeyed { .. } => None,
         }
+    }
+
+    fn max_shares(&self) -> u64 {
+        self.merge().map_or(u64::MAX, Merge::max_shares)
     }
 
     fn share(&self, share: Share) -> Self {

@@ -37,7 +37,7 @@ impl ChangePlan {
         let mut lists = Vec::new();
         let mut are_overwrites = Vec::new();
         for snapshot in snapshots {
-            let is_overwrite = snapshot.commit_kind == "OVERWRITE";
+            let is_overwrite = snapshot.is_overwrite();
             let delta =
                 ManifestList { name: &snapshot.delta_manifest_list, size: snapshot.delta_manifest_list_size };
             let size = snapshot.changelog_manifest_list_size;
@@ -88,15 +88,21 @@ impl ChangePlan {
             let bucket = &candidate.file.bucket;
             buckets.entry((bucket.partition.clone(), bucket.number)).or_default().push(candidate);
         }
-        for bucket in buckets.into_values() {
-            self.add_rows(bucket, kind, pruner);
+        // No deletion vector hides the outdated records here, so they are merged in any table.
+        for ((_, number), bucket) in buckets {
+            self.add_rows(bucket, number != POSTPONED, kind, pruner);
         }
     }
 }
 
 impl ChangePart {
     /// Splits of about `size`, such that all changes of a key are in one, and in their order.
-    pub(crate) fn pack_by_key(parts: Vec<Self>, schema: &TableSchema, size: u64) -> Vec<Vec<Self>> {
+    pub(crate) fn pack_by_key(
+        parts: Vec<Self>,
+        has_overwrite: bool,
+        schema: &TableSchema,
+        size: u64,
+    ) -> Vec<Vec<Self>> {
         let mut partitions: BTreeMap<Tuple, Vec<Self>> = BTreeMap::new();
         for part in parts {
             partitions.entry(key_partition(&part.first_file().bucket, schema)).or_default().push(part);
@@ -105,7 +111,9 @@ impl ChangePart {
         let mut sequences = Vec::new();
         for parts in partitions.into_values() {
             let totals: HashSet<_> = parts.iter().map(|part| part.first_file().bucket.of).collect();
-            if totals.len() > 1 || lets_rows_move(schema) {
+            // An overwrite assigns dynamic buckets anew.
+            let may_be_reassigned = has_overwrite && totals.contains(&None);
+            if totals.len() > 1 || may_be_reassigned || lets_rows_move(schema) {
                 sequences.push(Sequence(parts));
                 continue;
             }

@@ -114,7 +114,7 @@ impl Progress {
     }
 }
 
-fn wanted_rows(runs: &[Vec<Arc<StoredFile>>]) -> u64 {
+pub(crate) fn wanted_rows(runs: &[Vec<Arc<StoredFile>>]) -> u64 {
     runs.iter().flatten().map(|file| file.wanted_rows()).fold(0, u64::saturating_add)
 }
 

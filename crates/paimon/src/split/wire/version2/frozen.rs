@@ -29,6 +29,9 @@ pub(super) struct Changes {
     pub(super) is_exact: bool,
     pub(super) has_sequence_numbers: bool,
     pub(super) parts: Vec<ChangePart>,
+    /// Its columns, and nothing else of it, are those to return once the split's own have been compared.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) shown: Option<Query>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -76,6 +79,8 @@ pub(super) struct KeyRange {
     pub(super) run: usize,
     pub(super) start: Option<u64>,
     pub(super) end: Option<u64>,
+    /// About how many billionths of the listed files lie in it.
+    pub(super) billionths: u32,
 }
 
 /// One bucket of one partition.

@@ -12,15 +12,15 @@ use crate::changes::{ChangeLayout, Feed};
 use crate::data_file::{Bucket, DeletionVector, IndexPlace, StoredFile, Tuple};
 use crate::folders::FolderSearch;
 use crate::plan::{ChangePart, Compared, KeyRange, Merge, Part};
-use crate::split::Split;
 use crate::split::wire::read_scan;
+use crate::split::{Content, Split};
 
 pub(in crate::split::wire) fn read_split(split: frozen::Split) -> Result<Split> {
     let query = split.query.into_query()?;
     let scan = read_scan(&split.schema, split.options, &split.file_schemas, query)?;
     let search = Arc::new(FolderSearch::new(scan.schema.clone()));
     let buckets: Vec<_> = split.buckets.into_iter().map(|bucket| read_bucket(bucket, &search)).collect();
-    let Some(frozen::Changes { layout, is_exact, has_sequence_numbers, parts }) = split.changes else {
+    let Some(frozen::Changes { layout, is_exact, has_sequence_numbers, parts, shown }) = split.changes else {
         return Ok(Split::of_rows(scan, read_parts(split.parts, &buckets)?));
     };
     let layout = match layout {
@@ -29,7 +29,9 @@ pub(in crate::split::wire) fn read_split(split: frozen::Split) -> Result<Split> 
         frozen::Layout::Binlog => ChangeLayout::Binlog,
     };
     let parts = parts.into_iter().map(|part| read_change_part(part, &buckets)).collect::<Result<_>>()?;
-    Ok(Split::of_changes(scan, Feed { layout, is_exact, has_sequence_numbers }, parts))
+    let shown = shown.map(wire::Query::into_query).transpose()?.and_then(|query| query.columns);
+    let feed = Feed { layout, is_exact, has_sequence_numbers };
+    Ok(Split { scan, content: Content::Changes { feed, parts, shown } })
 }
 
 fn read_change_part(part: frozen::ChangePart, buckets: &[Arc<Bucket>]) -> Result<ChangePart> {
@@ -98,8 +100,15 @@ fn read_merge(
     buckets: &[Arc<Bucket>],
 ) -> Result<Merge> {
     let runs = runs.into_iter().map(|run| read_run(run, buckets)).collect::<Result<_>>()?;
-    let merge =
-        Merge::in_range(runs, range.map(|frozen::KeyRange { run, start, end }| KeyRange { run, start, end }));
+    let merge = Merge::in_range(
+        runs,
+        range.map(|frozen::KeyRange { run, start, end, billionths }| KeyRange {
+            run,
+            start,
+            end,
+            billionths,
+        }),
+    );
     if !merge.is_consistent() {
         return Err(Error::corrupt("the keys or the key range of a merge do not fit its runs"));
     }

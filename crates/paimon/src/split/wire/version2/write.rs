@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use pagehop_base::Result;
-use pagehop_dataset::wire;
+use pagehop_dataset::{Projection, Query, wire};
 use pagehop_merge::RunSides;
 use pagehop_paimon_format::Value;
 
@@ -21,7 +21,9 @@ pub(in crate::split::wire) fn write_split(split: &Split) -> Result<frozen::Split
     let mut buckets = Buckets::default();
     let (parts, changes) = match &split.content {
         Content::Rows(parts) => (write_parts(parts, &mut buckets), None),
-        Content::Changes(feed, parts) => (Vec::new(), Some(write_changes(*feed, parts, &mut buckets))),
+        Content::Changes { feed, parts, shown } => {
+            (Vec::new(), Some(write_changes(*feed, parts, shown.clone(), &mut buckets)?))
+        }
     };
     Ok(frozen::Split {
         query: wire::Query::new(&split.scan.query)?,
@@ -88,7 +90,12 @@ fn write_value(value: &Value) -> frozen::Value {
     }
 }
 
-fn write_changes<'a>(feed: Feed, parts: &'a [ChangePart], buckets: &mut Buckets<'a>) -> frozen::Changes {
+fn write_changes<'a>(
+    feed: Feed,
+    parts: &'a [ChangePart],
+    shown: Option<Projection>,
+    buckets: &mut Buckets<'a>,
+) -> Result<frozen::Changes> {
     let Feed { layout, is_exact, has_sequence_numbers } = feed;
     let layout = match layout {
         ChangeLayout::RowKind => frozen::Layout::RowKind,
@@ -96,7 +103,10 @@ fn write_changes<'a>(feed: Feed, parts: &'a [ChangePart], buckets: &mut Buckets<
         ChangeLayout::Binlog => frozen::Layout::Binlog,
     };
     let parts = parts.iter().map(|part| write_change_part(part, buckets)).collect();
-    frozen::Changes { layout, is_exact, has_sequence_numbers, parts }
+    let shown = shown
+        .map(|columns| wire::Query::new(&Query { columns: Some(columns), ..Query::default() }))
+        .transpose()?;
+    Ok(frozen::Changes { layout, is_exact, has_sequence_numbers, parts, shown })
 }
 
 fn write_change_part<'a>(part: &'a ChangePart, buckets: &mut Buckets<'a>) -> frozen::ChangePart {
@@ -138,8 +148,8 @@ fn write_part<'a>(part: &'a Part, buckets: &mut Buckets<'a>) -> frozen::Part {
     }
 }
 
-fn write_range(KeyRange { run, start, end }: KeyRange) -> frozen::KeyRange {
-    frozen::KeyRange { run, start, end }
+fn write_range(KeyRange { run, start, end, billionths }: KeyRange) -> frozen::KeyRange {
+    frozen::KeyRange { run, start, end, billionths }
 }
 
 fn write_runs<'a>(merge: &'a Merge, buckets: &mut Buckets<'a>) -> Vec<Vec<frozen::File>> {
