@@ -7,8 +7,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
 use arrow_array::RecordBatch;
+use arrow_select::concat::concat_batches;
 use fastrand::Rng;
-use pagehop::{Batches, Location, Retractions, Revision, ScanOptions, Split, Storage, Strings, Table};
+use pagehop::compaction::{CompactionBatch, CompactionOptions};
+use pagehop::{
+    Batches, DataFile, Location, Retractions, Revision, ScanOptions, Split, Storage, Strings, Table,
+};
 use serde_json::Value;
 
 use super::rows::{assert_same_order, assert_same_rows, lines};
@@ -127,14 +131,23 @@ impl JavaTable<'_> {
 
     fn check_compaction(&self, random: &mut Rng, compaction: &Value) {
         let context = format!("{} {compaction}", self.name);
-        let table = self.open(&Revision::snapshot(compaction["before"].as_i64().unwrap()));
+        let before = compaction["before"].as_i64().unwrap();
+        let table = self.open(&Revision::snapshot(before));
         let inputs = texts(&compaction["inputs"]);
         let mut files = table.files().wait().unwrap();
         files.retain(|file| inputs.contains(&file.name()));
         let retractions =
             if compaction["drop_retractions"] == true { Retractions::Drop } else { Retractions::Keep };
         let options = ScanOptions::new().memory(random.choice([1 << 10, 1 << 28]).unwrap());
-        let (records, _) = drain(table.compact(&files, retractions, &options)).unwrap();
+        let records = match drain(table.compact(&files, retractions, &options)) {
+            Ok((records, _)) => records,
+            Err(error) => {
+                assert!(error.to_string().contains("would change the row"), "{context}: {error}");
+                let has_changed = self.sorted_rows(before) != self.sorted_rows(before + 1);
+                assert!(has_changed, "{context}: Java has changed no row, and yet {error}");
+                self.read_with_changed_rows(&table, &files, compaction, &options)
+            }
+        };
 
         let mut expected = Vec::new();
         for path in texts(&compaction["outputs"]) {
@@ -143,6 +156,36 @@ impl JavaTable<'_> {
             expected.extend(lines(&output, &self.unordered));
         }
         assert_same_order(&lines(&records, &self.unordered), &expected, &context);
+    }
+
+    /// The records of a compaction to the level that Java's outputs have in the next snapshot.
+    fn read_with_changed_rows(
+        &self,
+        table: &Table,
+        files: &[DataFile],
+        compaction: &Value,
+        options: &ScanOptions,
+    ) -> RecordBatch {
+        let after = self.open(&Revision::snapshot(table.snapshot_id().unwrap() + 1)).files().wait().unwrap();
+        let output =
+            after.iter().find(|file| texts(&compaction["outputs"])[0].ends_with(file.name())).unwrap();
+        let to_level = CompactionOptions::to_level(output.level()).allow_changed_rows(true);
+        let planned = table.plan_compaction(files, &to_level, options).wait().unwrap();
+        let mut batches = Vec::new();
+        for batch in planned.read(options).unwrap() {
+            if let CompactionBatch::Records(records) = batch.unwrap() {
+                batches.push(records);
+            }
+        }
+        concat_batches(&planned.schema(), &batches).unwrap()
+    }
+
+    /// Those that Java reads from a snapshot.
+    fn sorted_rows(&self, snapshot: i64) -> Vec<String> {
+        let rows = read_file(self.folder.join(format!("expected/snapshot-{snapshot}.parquet")));
+        let mut lines = lines(&rows, &self.unordered);
+        lines.sort_unstable();
+        lines
     }
 }
 
