@@ -16,6 +16,8 @@ mod following;
 mod forgery;
 mod histories;
 mod ignoring;
+mod java_changes;
+mod java_exact;
 mod java_splits;
 mod laid_out;
 mod lookups;

@@ -45,9 +45,10 @@ public final class Fixture implements AutoCloseable {
             "parquet.block.size=16384"));
     private final List<String> unorderedColumns = new ArrayList<>();
     private Step afterAnswers = () -> {};
+    private boolean answersChanges;
     private String branch = "main";
 
-    Fixture(Path folder, Random random) {
+    public Fixture(Path folder, Random random) {
         this.folder = folder;
         this.random = random;
         location = new org.apache.paimon.fs.Path(folder.resolve("table").toString());
@@ -85,6 +86,12 @@ public final class Fixture implements AutoCloseable {
     /** Names columns whose elements Java returns in no particular order. */
     public Fixture unordered(String... columns) {
         unorderedColumns.addAll(List.of(columns));
+        return this;
+    }
+
+    /** Has Java read the table's changes too. */
+    public Fixture withChanges() {
+        answersChanges = true;
         return this;
     }
 
@@ -176,6 +183,9 @@ public final class Fixture implements AutoCloseable {
         var entry = new LinkedHashMap<String, Object>();
         entry.put("name", folder.getFileName().toString());
         entry.put("reads", answers.write(main));
+        if (answersChanges) {
+            entry.put("changes", new ChangeAnswers(main, folder.resolve("expected"), scratch).write());
+        }
         afterAnswers.run();
         entry.put("primary_keys", main.primaryKeys());
         entry.put("compactions", compactions.entries());

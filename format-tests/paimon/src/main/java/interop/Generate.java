@@ -42,6 +42,7 @@ public final class Generate {
                 Options::addTo,
                 Spellings::addTo,
                 Versions::addTo,
+                Changes::addTo,
                 Partitions::addTo,
                 Evolution::addTo,
                 Casts::addTo,
