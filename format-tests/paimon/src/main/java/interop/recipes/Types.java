@@ -9,14 +9,14 @@ import java.util.List;
 
 /** Every column type, manifest codec and mode of statistics. */
 public final class Types {
-    private static final String SCALARS = """
+    public static final String SCALARS = """
             id INT, flag BOOLEAN, i8 TINYINT, i16 SMALLINT, i32 INT, i64 BIGINT, f32 FLOAT, f64 DOUBLE,
             dec4 DECIMAL(4, 1), dec9 DECIMAL(9, 2), dec18 DECIMAL(18, 0), dec19 DECIMAL(19, 4), dec38 DECIMAL(38, 10),
             fixed_text CHAR(6), short_text VARCHAR(10), text STRING, required_text STRING NOT NULL,
             fixed_bytes BINARY(5), short_bytes VARBINARY(9), bytes BYTES, day DATE, time0 TIME(0), time3 TIME(3),
             ts0 TIMESTAMP(0), ts3 TIMESTAMP(3), ts6 TIMESTAMP(6), ts9 TIMESTAMP(9),
             ltz0 TIMESTAMP_LTZ(0), ltz3 TIMESTAMP_LTZ(3), ltz6 TIMESTAMP_LTZ(6), ltz9 TIMESTAMP_LTZ(9)""";
-    private static final String NESTED = """
+    public static final String NESTED = """
             id INT, numbers ARRAY<INT>, required ARRAY<STRING NOT NULL> NOT NULL, grid ARRAY<ARRAY<DOUBLE>>,
             prices MAP<STRING, DECIMAL(20, 2)>, bag MULTISET<STRING>,
             outer_row ROW<x BIGINT, inner_row ROW<text STRING, moment TIMESTAMP(9)>>,
