@@ -205,9 +205,14 @@ impl KeyMerge {
         (0..runs).all(|run| self.merger.has_ended(run))
     }
 
+    /// How many records it has read from all runs.
+    pub(super) fn rows_read(&self) -> u64 {
+        self.cursors.iter().map(|cursor| cursor.rows_read).sum()
+    }
+
     /// At the merge's end: counts as skipped all the records that it has read beyond its `results`.
     pub(super) fn count_losers(&self, results: u64) {
-        let rows_read: u64 = self.cursors.iter().map(|cursor| cursor.rows_read).sum();
+        let rows_read = self.rows_read();
         debug_assert!(results <= rows_read, "each result takes at least one record");
         self.plan
             .context

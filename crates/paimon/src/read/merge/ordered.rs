@@ -30,6 +30,8 @@ const MIN_STEP_RECORDS: usize = 4096;
 const MIN_THREAD_STEP_BYTES: u64 = 16 << 20;
 /// Nor of this many for each run, which is about a page of each column of a table as wide as TPC-H's lineitem.
 const MIN_THREAD_STEP_BYTES_PER_RUN: u64 = 6 << 20;
+/// The last steps are up to this many times shorter, so that the threads end together.
+const LAST_STEP_SHORTENING: u64 = 4;
 
 /// A merge whose values come in key order.
 pub(crate) struct Ordered {
@@ -86,17 +88,21 @@ impl Ordered {
         let Self { reading, runs, numbers, versions, skips_retractions, values } = self;
         let budget = reading.context.budget;
         let threads = values.len();
-        let record_bytes = budget.merge_step_bytes().min(budget.memory() - values[0].held_bytes());
-        let max_step_records =
-            (record_bytes as usize / size_of::<Record>()).clamp(MIN_STEP_RECORDS, MAX_STEP_RECORDS);
+        let max_step_records = (values[0].spare_bytes() as usize / size_of::<Record>())
+            .clamp(MIN_STEP_RECORDS, MAX_STEP_RECORDS);
+        // All but the first step in hand may have to wait.
+        let waiting_steps = threads as u64 - 1;
+        let waiting_bytes = budget.queue_bytes().max(waiting_steps * min_thread_step_bytes(&runs));
         let bytes_per_record = Arc::new(AtomicU64::new(likely_bytes_per_record(&runs)));
         let steps = Steps {
             keys: KeyMerge::start(&reading, runs.clone(), numbers, versions).await?,
             skips_retractions,
             step_records: first_step_records(&reading).min(max_step_records),
             max_step_records,
-            max_step_bytes: (threads > 1).then(|| waiting_bytes(&reading) / (threads as u64 - 1)),
+            max_step_bytes: waiting_bytes.checked_div(waiting_steps),
             bytes_per_record: bytes_per_record.clone(),
+            threads,
+            record_count: 0,
             key_count: 0,
         };
         let new_gatherer = |values| Gatherer {
@@ -116,7 +122,7 @@ impl Ordered {
         }
 
         // The executor lets a quarter of its memory wait.
-        let mut budget = budget.with_memory(4 * waiting_bytes(&reading));
+        let mut budget = budget.with_memory(4 * waiting_bytes);
         budget.threads = threads;
         let next_gatherer = || gatherers.pop().expect("there is one for each thread");
         let executor =
@@ -131,15 +137,13 @@ fn thread_count(reading: &Reading, runs: &Runs) -> usize {
     }
     let budget = &reading.context.budget;
     let by_rows = wanted_rows(runs) / MIN_ROWS_FOR_THREADS;
-    // All but the first step in hand may have to wait.
-    let min_step_bytes = MIN_THREAD_STEP_BYTES.max(MIN_THREAD_STEP_BYTES_PER_RUN * runs.len() as u64);
-    let by_memory = 1 + waiting_bytes(reading) / min_step_bytes;
+    // Steps for threads are short, so the memory of a long one is free for their batches too.
+    let by_memory = 1 + budget.memory() / 2 / min_thread_step_bytes(runs);
     (by_rows.min(by_memory).min(budget.threads as u64) as usize).min(budget.open_files).max(1)
 }
 
-/// How many decoded bytes may wait for their turn. Steps for threads are short, so theirs is the memory of a long one.
-fn waiting_bytes(reading: &Reading) -> u64 {
-    reading.context.budget.memory() / 2
+fn min_thread_step_bytes(runs: &Runs) -> u64 {
+    MIN_THREAD_STEP_BYTES.max(MIN_THREAD_STEP_BYTES_PER_RUN * runs.len() as u64)
 }
 
 fn likely_bytes_per_record(runs: &Runs) -> u64 {
@@ -172,7 +176,23 @@ struct Steps {
     max_step_bytes: Option<u64>,
     /// Of those batches, as last measured.
     bytes_per_record: Arc<AtomicU64>,
+    threads: usize,
+    /// Of the steps so far.
+    record_count: u64,
     key_count: u64,
+}
+
+impl Steps {
+    /// The most records for a step on one of several threads, each of which may wait with `max_bytes`.
+    fn records_for_thread(&self, max_bytes: u64) -> u64 {
+        let fitting = max_bytes / self.bytes_per_record.load(Relaxed);
+        let rows_read = self.keys.rows_read();
+        let mut left = wanted_rows(self.keys.runs()).saturating_sub(rows_read) as f64;
+        if self.record_count > 0 {
+            left *= self.record_count as f64 / rows_read as f64;
+        }
+        (left as u64 / self.threads as u64).clamp(fitting / LAST_STEP_SHORTENING, fitting)
+    }
 }
 
 impl TaskSource for Steps {
@@ -181,8 +201,7 @@ impl TaskSource for Steps {
     async fn next_task(&mut self) -> Result<Option<Vec<Record>>> {
         let mut enough = self.step_records;
         if let Some(bytes) = self.max_step_bytes {
-            enough =
-                enough.min(((bytes / self.bytes_per_record.load(Relaxed)) as usize).max(MIN_STEP_RECORDS));
+            enough = enough.min((self.records_for_thread(bytes) as usize).max(MIN_STEP_RECORDS));
         }
         self.step_records = self.max_step_records.min(self.step_records * STEP_GROWTH);
 
@@ -193,6 +212,7 @@ impl TaskSource for Steps {
             self.keys.count_losers(self.key_count);
             return Ok(None);
         }
+        self.record_count += records.len() as u64;
         if self.skips_retractions {
             records.retain(|record| record.kind.is_add());
         }

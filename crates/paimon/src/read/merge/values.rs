@@ -38,7 +38,7 @@ pub(super) struct Values {
     /// Folding leaves a row for each key, so it is keys that a batch is counted in.
     max_keys: usize,
     max_bytes: u64,
-    held_bytes: u64,
+    spare_bytes: u64,
     runs: Vec<RunValues>,
 }
 
@@ -91,9 +91,11 @@ impl Values {
             runs.iter().map(|run| open_bytes(run, open_shape.columns.len(), reading)).collect();
 
         let mut closes_after = vec![None; runs.len()];
-        let mut held_bytes = open_bytes.iter().sum();
-        if runs.len() > budget.open_files || held_bytes > max_open_bytes(budget) {
-            held_bytes = budget.merge_step_bytes() / 4 * 3;
+        let all_open_bytes = open_bytes.iter().sum();
+        let mut spare_bytes = budget.merge_step_bytes().min(budget.memory().saturating_sub(all_open_bytes));
+        if runs.len() > budget.open_files || all_open_bytes > max_open_bytes(budget) {
+            spare_bytes = budget.merge_step_bytes() / 4;
+            let held_bytes = budget.merge_step_bytes() - spare_bytes;
             let mut spare_files = budget.open_files - 1;
             for (run, share) in shares_by_rows(runs, held_bytes).into_iter().enumerate() {
                 if open_bytes[run] <= share && spare_files > 0 {
@@ -131,7 +133,7 @@ impl Values {
             closing_shape,
             max_keys: budget.batch_rows,
             max_bytes: budget.batch_bytes(),
-            held_bytes,
+            spare_bytes,
             runs: run_values,
         })
     }
@@ -140,9 +142,9 @@ impl Values {
         &self.shape
     }
 
-    /// About how much memory the open files and the rows that are read before their turn take.
-    pub(super) fn held_bytes(&self) -> u64 {
-        self.held_bytes
+    /// The memory that is left for a step's records, beside open files and rows that are read before their turn.
+    pub(super) fn spare_bytes(&self) -> u64 {
+        self.spare_bytes
     }
 
     pub(super) fn start_step(&mut self, picks: Picks) {
