@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result, ensure};
@@ -15,11 +16,13 @@ use crate::data::{self, in_crate};
 use crate::memory::Job;
 use crate::peers::Contender;
 use crate::process::{JsonProcess, on_cores, output, run};
-use crate::race::{Turns, timed};
+use crate::race::{Runner, Turns, timed};
 use crate::report::{lead, millis, table};
 use crate::workloads;
 
 const ROUNDS: usize = 9;
+/// What a second core gives moves more from one round to the next than a time does.
+const THREAD_ROUNDS: usize = 21;
 /// For what takes many seconds.
 const FEW_ROUNDS: usize = 3;
 
@@ -153,16 +156,35 @@ fn threads() -> Result<String> {
             expected = expected.in_any_order();
         }
         ensure!(two.checksum()?.agrees_with(&expected), "two threads give another {name}");
-        let turns = Turns::of_pair(&|| one.time(), &|| two.time(), ROUNDS)?;
+        let runners = [
+            Runner::new("one", || one.time()),
+            Runner::new("two", || two.time()),
+            Runner::new("pair", || time_of_each_of_two(&one)),
+        ];
+        let turns = Turns::take(&runners, THREAD_ROUNDS)?;
         rows.push(vec![
             name.to_owned(),
-            millis(turns.median("first")),
-            millis(turns.median("second")),
-            lead(turns.ratio("first", "second")),
+            millis(turns.median("one")),
+            millis(turns.median("two")),
+            lead(turns.ratio("one", "two")),
+            format!("{:.2}x", 2.0 * turns.ratio("one", "pair")),
             Job { is_compaction: is_ordered, threads: 2, ..Job::scan(path.as_path()) }.peak_megabytes()?,
         ]);
     }
-    Ok(table(&["five runs", "one thread, ms", "two, ms", "gain", "peak MB on two"], 1, rows))
+    Ok(table(
+        &["five runs", "one thread, ms", "two, ms", "gain", "of two separate reads", "peak MB on two"],
+        1,
+        rows,
+    ))
+}
+
+/// Two reads that share nothing show what the machine's second core is worth at the moment.
+fn time_of_each_of_two(read: &PreparedScan) -> Result<Duration> {
+    thread::scope(|scope| {
+        let other = scope.spawn(|| read.time());
+        let own = read.time()?;
+        Ok((own + other.join().expect("a read does not panic")?) / 2)
+    })
 }
 
 /// Time and memory of a scan and of a compaction's read, from two runs to 200.
