@@ -20,8 +20,10 @@ final class Compactions {
         this.fixture = fixture;
     }
 
+    /** Leaves out those whose inputs can no longer be listed, because their snapshot has expired. */
     List<Map<String, Object>> entries() {
-        return entries;
+        var snapshots = fixture.open().snapshotManager();
+        return entries.stream().filter(entry -> snapshots.snapshotExists((long) entry.get("before"))).toList();
     }
 
     void full() throws Exception {
