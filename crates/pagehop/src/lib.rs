@@ -34,6 +34,9 @@ pub use dataset_split::DatasetSplit;
 #[cfg(feature = "paimon")]
 pub use input::Input;
 pub use pagehop_base::{Error, ErrorKind, MemoryPool, Metrics, Result, SkipReason, Skipped, Strings};
+#[cfg(feature = "paimon")]
+#[allow(unused_imports)]
+pub use pagehop_catalog::*;
 pub use pagehop_crypto::{KeyRequest, Keys};
 pub use pagehop_dataset::folder::{DatasetFile, DatasetOptions};
 pub use pagehop_dataset::{BatchStream, Batches, CancelToken, LiveFilter, RequiredSchema, ScanOptions, Task};
@@ -86,6 +89,8 @@ pub mod report {
 #[doc = include_str!("../../../docs/storage.md")]
 #[doc = include_str!("../../../docs/encryption.md")]
 #[doc = include_str!("../../../docs/paimon.md")]
+#[doc = include_str!("../../../docs/catalogs.md")]
+#[doc = include_str!("../../../docs/system-tables.md")]
 #[doc = include_str!("../../../docs/changes.md")]
 #[doc = include_str!("../../../docs/compaction.md")]
 struct Manual;

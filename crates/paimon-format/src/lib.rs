@@ -51,7 +51,7 @@ pub use manifest::{
     DeletionEntry, ManifestEntry, ManifestMeta, read_index_manifest, read_listed_manifest, read_manifest,
     read_manifest_list,
 };
-pub use options::{ChangelogProducer, RawOptions, RecordExpiry, TableOptions, is_side_branch};
+pub use options::{ChangelogProducer, OtherBranch, RawOptions, RecordExpiry, TableOptions, is_side_branch};
 pub use partition::{PartitionFolders, partition_path};
 pub use schema::TableSchema;
 pub use snapshot::Snapshot;

@@ -12,6 +12,7 @@ use pagehop_row_ranges::{FileRow, RowRanges};
 use crate::data_file::StoredFile;
 use crate::plan::{Part, Runs};
 use crate::read::{DataFileTask, Purpose, Reading, SequenceNumbers};
+use crate::table::BranchScan;
 use crate::{Pruned, Table};
 
 /// The plan of a table scan, from its manifests down to its pages.
@@ -46,16 +47,22 @@ pub struct FileExplanation {
 impl Table {
     /// Plans a scan, reading footers, indexes and deletion vectors but no page.
     pub fn explain(&self, options: &ScanOptions) -> Task<TableExplanation> {
-        self.planned(options, async |reading, parts, pruned| {
-            let parts = reading.readable(parts).await?;
-            let mut files = Vec::new();
-            for part in parts {
-                match part {
-                    Part::Plain { file, .. } => files.push(explain_plain(file, &reading).await?),
-                    Part::Merge(merge) => files.extend(explain_merge(&merge.runs, &reading).await?),
+        self.planned(options, async |scans| {
+            let mut explanation = TableExplanation { pruned: Pruned::default(), files: Vec::new() };
+            for BranchScan { reading, parts, pruned } in scans {
+                explanation.pruned.add(&pruned);
+                for part in reading.readable(parts).await? {
+                    match part {
+                        Part::Plain { file, .. } => {
+                            explanation.files.push(explain_plain(file, &reading).await?)
+                        }
+                        Part::Merge(merge) => {
+                            explanation.files.extend(explain_merge(&merge.runs, &reading).await?)
+                        }
+                    }
                 }
             }
-            Ok(TableExplanation { pruned, files })
+            Ok(explanation)
         })
     }
 }

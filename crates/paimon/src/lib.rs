@@ -13,6 +13,8 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod bounds;
+mod branches;
 mod changes;
 mod compaction;
 mod data_file;
@@ -27,9 +29,13 @@ mod query;
 mod read;
 mod report;
 mod split;
+mod state;
+mod system;
 mod table;
 mod verify;
 
+#[allow(unused_imports)]
+pub use bounds::*;
 pub use changes::{ChangeLayout, ChangeMode, Changes, Follower};
 pub use compaction::{
     Compaction, CompactionBatch, CompactionBatches, CompactionOptions, CompactionPart, CompactionStream,
@@ -41,4 +47,7 @@ pub use history::{Revision, SnapshotSummary};
 pub use lookup::{Found, KeyLookup};
 pub use plan::Pruned;
 pub use split::Split;
-pub use table::{Table, open_table};
+pub use state::*;
+#[allow(unused_imports)]
+pub use system::*;
+pub use table::Table;

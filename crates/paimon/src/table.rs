@@ -1,6 +1,6 @@
 //! A table at one snapshot, and its scans.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -11,18 +11,16 @@ use pagehop_dataset::{
     Batches, Host, Meter, Query, Rows, ScanContext, ScanOptions, Task, batches, count_rows, limited,
     metered_task, pack, task,
 };
-use pagehop_paimon_format::{Snapshot, TableSchema};
 use pagehop_storage::{Account, Files, Location, Storage};
 
-use crate::data_file::ListedBucket;
+use crate::branches::plan_branches;
 use crate::error::ErrorLocation;
-use crate::folders::FolderSearch;
-use crate::history::{CONCURRENT_READS, History, branch_folder};
-use crate::lookup::KeptLookups;
-use crate::plan::{Listing, Part, Plan, Pruner};
-use crate::query::{BoundQuery, FileSchemas};
+use crate::history::History;
+use crate::plan::Part;
+use crate::query::BoundQuery;
 use crate::read::Reading;
 use crate::split::PlannedScan;
+use crate::state::{State, open_table};
 use crate::{DataFile, Pruned, Revision, SnapshotSummary, Split};
 
 /// An Apache Paimon table at one snapshot. Later commits do not change it, and it never writes.
@@ -31,26 +29,38 @@ use crate::{DataFile, Pruned, Revision, SnapshotSummary, Split};
 #[derive(Clone)]
 pub struct Table(pub(crate) Arc<State>);
 
-/// What the clones of a [`Table`] share.
-pub(crate) struct State {
-    storage: Storage,
-    pub(crate) root: Location,
-    /// The folder of the schemas and snapshots, which for the main branch is the root.
-    pub(crate) branch: Location,
-    /// What it was opened as.
-    pub(crate) revision: Revision,
-    pub(crate) schema: Arc<TableSchema>,
-    pub(crate) snapshot: Option<Snapshot>,
-    pub(crate) search: Arc<FolderSearch>,
-    pub(crate) lookups: KeptLookups,
-    /// What opening cost, until a scan takes it over.
-    opening: Arc<Account>,
+/// What a scan has to read of one branch. A table has two if it has a fallback or primary branch.
+pub(crate) struct BranchScan {
+    pub(crate) reading: Reading,
+    pub(crate) parts: Vec<Part>,
+    pub(crate) pruned: Pruned,
 }
 
-/// Opens a table on an account that its first scan takes over.
-pub async fn open_table(files: Files, location: &Location, revision: &Revision) -> Result<Table> {
-    let state = State::open(files, location, revision).await.at(location)?;
-    Ok(Table(Arc::new(state)))
+impl BranchScan {
+    async fn plan_all(table: &State, bound: Arc<BoundQuery>, context: ScanContext) -> Result<Vec<Self>> {
+        let mut scans = Vec::new();
+        for (bound, plan) in plan_branches(table, bound, &context.files).await? {
+            let reading = Reading::new(bound, Arc::new(plan.schemas), context.clone());
+            scans.push(Self { reading, parts: plan.parts, pruned: plan.pruned });
+        }
+        Ok(scans)
+    }
+
+    fn rows_of_all(scans: Vec<Self>) -> Rows {
+        stream::iter(scans).flat_map(|scan| scan.reading.rows_on_threads(scan.parts)).boxed()
+    }
+
+    fn into_splits(self) -> Vec<Split> {
+        let Self { reading, mut parts, .. } = self;
+        if reading.may_divide() {
+            parts.iter_mut().for_each(Part::allow_cutting);
+        }
+        let BoundQuery { schema, query, .. } = &*reading.bound;
+        let file_schemas = reading.shapes.file_schemas().clone();
+        let scan = Arc::new(PlannedScan { schema: schema.clone(), file_schemas, query: query.clone() });
+        let splits = pack(parts, query.split_size).into_iter();
+        splits.map(|parts| Split::of_rows(scan.clone(), parts)).collect()
+    }
 }
 
 impl Table {
@@ -85,6 +95,10 @@ impl Table {
 
     /// How many records the snapshot stores, before merging and deletion vectors, if it says.
     pub fn stored_rows(&self) -> Option<u64> {
+        // Only a plan tells which partitions or levels count.
+        if self.0.other_branch.is_some() || self.0.only_level.is_some() {
+            return None;
+        }
         let Some(snapshot) = &self.0.snapshot else { return Some(0) };
         snapshot.total_record_count?.try_into().ok()
     }
@@ -113,25 +127,15 @@ impl Table {
         let schema = bound.arrow.clone();
         let limit = options.query().limit;
         Ok(self.start(schema, budget, options.host(), limit, move |table, context| async move {
-            let context = context.steered_by(&steering);
-            let plan = Plan::new(&table, &context.files, &Pruner::new(&bound)).await?;
-            Ok(Reading::new(bound, Arc::new(plan.schemas), context).rows_on_threads(plan.parts))
+            let scans = BranchScan::plan_all(&table, bound, context.steered_by(&steering)).await?;
+            Ok(BranchScan::rows_of_all(scans))
         }))
     }
 
     /// Plans a scan as splits of about [`split_size`](ScanOptions::split_size). Each applies the limit
     /// to its own rows.
     pub fn plan(&self, options: &ScanOptions) -> Task<Vec<Split>> {
-        self.planned(options, async |reading, mut parts, _| {
-            if reading.may_divide() {
-                parts.iter_mut().for_each(Part::allow_cutting);
-            }
-            let BoundQuery { schema, query, .. } = &*reading.bound;
-            let file_schemas = reading.shapes.file_schemas().clone();
-            let scan = Arc::new(PlannedScan { schema: schema.clone(), file_schemas, query: query.clone() });
-            let splits = pack(parts, query.split_size).into_iter();
-            Ok(splits.map(|parts| Split::of_rows(scan.clone(), parts)).collect())
-        })
+        self.planned(options, async |scans| Ok(scans.into_iter().flat_map(BranchScan::into_splits).collect()))
     }
 
     /// How many rows a scan would give. Files whose metadata tells are not opened.
@@ -139,12 +143,32 @@ impl Table {
         // Which rows are ignored as corrupt depends on the columns that are read.
         let needs_columns = self.0.schema.options().ignores_corrupt_files;
         let options = if needs_columns { options.clone() } else { options.clone().column_paths([]) };
-        self.planned(&options, async |reading, mut parts, _| {
-            let limit = reading.bound.query.limit;
-            let known = parts.iter().filter_map(Part::exact_rows).fold(0, u64::saturating_add);
-            parts.retain(|part| part.exact_rows().is_none());
-            count_rows(known, reading.rows_on_threads(parts), limit).await
+        let limit = options.query().limit;
+        self.planned(&options, async move |mut scans| {
+            let mut known = 0_u64;
+            for BranchScan { parts, .. } in &mut scans {
+                known = parts.iter().filter_map(Part::exact_rows).fold(known, u64::saturating_add);
+                parts.retain(|part| part.exact_rows().is_none());
+            }
+            count_rows(known, BranchScan::rows_of_all(scans), limit).await
         })
+    }
+
+    /// Paimon's system table `$ro`: the rows as of each bucket's last full compaction, which need no merge.
+    ///
+    /// An append table is its own.
+    pub fn read_optimized(&self) -> Result<Self> {
+        fn at_top_level(table: &State) -> Result<State> {
+            let mut state = table.at_snapshot(table.snapshot.clone());
+            if !table.schema.primary_keys.is_empty() {
+                state.only_level = Some(table.schema.top_level()?);
+            }
+            if let Some(other) = &table.other_branch {
+                state.other_branch = Some(Arc::new(at_top_level(other)?));
+            }
+            Ok(state)
+        }
+        Ok(Self(Arc::new(at_top_level(&self.0).at(&self.0.root)?)))
     }
 
     /// Every live data file, by partition and bucket, along with those that no read sees before a compaction.
@@ -177,13 +201,11 @@ impl Table {
     pub(crate) fn planned<T: 'static, F: Future<Output = Result<T>> + Send>(
         &self,
         options: &ScanOptions,
-        then: impl FnOnce(Reading, Vec<Part>, Pruned) -> F + Send + 'static,
+        then: impl FnOnce(Vec<BranchScan>) -> F + Send + 'static,
     ) -> Task<T> {
         let table = self.0.clone();
         self.metered(options, async move |bound, context| {
-            let plan = Plan::new(&table, &context.files, &Pruner::new(&bound)).await?;
-            let reading = Reading::new(bound, Arc::new(plan.schemas), context);
-            then(reading, plan.parts, plan.pruned).await
+            then(BranchScan::plan_all(&table, bound, context).await?).await
         })
     }
 
@@ -244,85 +266,6 @@ impl Table {
         let rows = stream::once(rows(self.0.clone(), context)).try_flatten();
         let rows = rows.map(move |batch| batch.at(&table.root));
         batches(schema, meter.clone(), limited(rows.boxed(), limit, meter.metrics))
-    }
-}
-
-impl State {
-    async fn open(files: Files, location: &Location, revision: &Revision) -> Result<Self> {
-        let root = files.absolute(location)?;
-        let branch = branch_folder(&root, revision)?;
-        let (schema, snapshot) = History { files: &files, folder: &branch }.resolve(revision).await?;
-        Self::new(&files, root, revision, Arc::new(schema), snapshot)
-    }
-
-    /// What `files` has counted so far is the cost of opening it.
-    pub(crate) fn new(
-        files: &Files,
-        root: Location,
-        revision: &Revision,
-        schema: Arc<TableSchema>,
-        snapshot: Option<Snapshot>,
-    ) -> Result<Self> {
-        schema.options().check_supported()?;
-        Ok(Self {
-            storage: files.storage().clone(),
-            branch: branch_folder(&root, revision)?,
-            root,
-            revision: revision.clone(),
-            search: Arc::new(FolderSearch::new(schema.clone())),
-            schema,
-            snapshot,
-            lookups: KeptLookups::default(),
-            opening: files.account().clone(),
-        })
-    }
-
-    /// The same table in the same schema, at another snapshot.
-    pub(crate) fn at_snapshot(&self, snapshot: Option<Snapshot>) -> Self {
-        Self {
-            storage: self.storage.clone(),
-            root: self.root.clone(),
-            branch: self.branch.clone(),
-            revision: self.revision.clone(),
-            schema: self.schema.clone(),
-            snapshot,
-            search: self.search.clone(),
-            lookups: KeptLookups::default(),
-            opening: self.opening.clone(),
-        }
-    }
-
-    /// Every live data file, by partition and bucket.
-    pub(crate) async fn data_files(&self, files: &Files) -> Result<Vec<DataFile>> {
-        let bound = BoundQuery::new(&self.schema, ScanOptions::new().column_paths([]).query())?;
-        let pruner = Pruner { keeps_invisible: true, ..Pruner::new(&bound) };
-        let listing = Listing::with_entries(self, files, &pruner).await?;
-        Ok(ListedBucket::all_of(self, listing).iter().flat_map(ListedBucket::files).collect())
-    }
-
-    /// Whether both are one branch of one table, read in the same schema.
-    pub(crate) fn has_schema_of(&self, other: &Self) -> bool {
-        self.branch.as_str() == other.branch.as_str()
-            && self.schema.id == other.schema.id
-            && self.schema.fields == other.schema.fields
-            && self.schema.raw_options() == other.schema.raw_options()
-    }
-
-    pub(crate) fn files(&self, account: Arc<Account>) -> Files {
-        Files::new(&self.storage, account)
-    }
-
-    /// Reads the schemas with these ids.
-    pub(crate) async fn file_schemas(&self, files: &Files, ids: BTreeSet<i64>) -> Result<FileSchemas> {
-        let history = &History { files, folder: &self.branch };
-        let load = |id| async move {
-            if id == self.schema.id {
-                return Ok((id, self.schema.clone()));
-            }
-            let schema = history.schema(id).await?;
-            Ok((id, Arc::new(schema)))
-        };
-        stream::iter(ids).map(load).buffered(CONCURRENT_READS).try_collect().await
     }
 }
 

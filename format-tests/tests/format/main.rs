@@ -4,6 +4,7 @@ mod bad_input;
 mod batch_bytes;
 mod buffer_reuse;
 mod caching;
+mod catalogs;
 mod datasets;
 mod differential;
 mod driving;

@@ -67,7 +67,8 @@ pub(super) fn read_file(bytes: &Bytes, version: i32, in_bucket: &ManifestEntry) 
         retract_count: row.optional("_DELETE_ROW_COUNT", |field| not_negative(field.long()))?,
         embedded_index: row.optional("_EMBEDDED_FILE_INDEX", |field| field.bytes())?,
         external_path: row.optional("_EXTERNAL_PATH", |field| field.text())?,
-        has_write_columns: row.optional("_WRITE_COLS", |field| field.texts())?.is_some(),
+        write_columns: row.optional("_WRITE_COLS", |field| field.texts())?.map(Into::into),
+        first_row_id: row.optional("_FIRST_ROW_ID", |field| Ok(field.long()))?,
         ..in_bucket.clone()
     })
 }

@@ -53,8 +53,14 @@ pub struct ManifestEntry {
     pub embedded_index: Option<Bytes>,
     /// The file's full URI, if it lies outside the table's folder.
     pub external_path: Option<String>,
-    /// Whether the file holds only some columns of its rows, as under data evolution.
-    pub has_write_columns: bool,
+    /// The columns that the file has, by their names in its schema. `None` stands for all of them.
+    pub write_columns: Option<Arc<[String]>>,
+    /// Under row tracking, the id of its first row. `None` if each row stores its own.
+    pub first_row_id: Option<i64>,
+    /// When it was written, by the writer's wall clock, in milliseconds since 1970.
+    pub creation_millis: Option<i64>,
+    /// 0 if a write made it, and 1 if a compaction did.
+    pub source: Option<i8>,
 }
 
 /// Decodes a manifest.
@@ -116,7 +122,7 @@ fn read_file(
             MaxKey => entry.max_key = decoder.bytes(schema)?.into(),
             KeyStats => read_stats(decoder, schema, &mut entry.key_stats)?,
             ValueStats => read_stats(decoder, schema, &mut entry.value_stats)?,
-            ValueStatsCols => entry.value_stats_columns = Some(last_columns.read(decoder, schema)?),
+            ValueStatsCols => entry.value_stats_columns = Some(last_columns.described.read(decoder, schema)?),
             MinSequenceNumber => entry.min_sequence = decoder.integer(schema)?,
             MaxSequenceNumber => entry.max_sequence = decoder.integer(schema)?,
             SchemaId => entry.schema_id = decoder.integer(schema)?,
@@ -124,12 +130,15 @@ fn read_file(
             ExtraFiles => entry.extra_files = decoder.texts(schema)?,
             DeleteRowCount => entry.retract_count = Some(decoder.integer(schema)?),
             EmbeddedFileIndex => entry.embedded_index = Some(decoder.bytes(schema)?),
+            WriteCols => entry.write_columns = Some(last_columns.written.read(decoder, schema)?),
+            FirstRowId => entry.first_row_id = Some(decoder.integer(schema)?),
+            CreationTime => entry.creation_millis = Some(decoder.integer(schema)?),
+            FileSource => entry.source = Some(decoder.integer(schema)?),
             ExternalPath => entry.external_path = Some(decoder.text(schema)?.to_owned()),
             _ => decoder.skip(schema)?,
         }
         Ok(())
     })?;
-    entry.has_write_columns = present.contains(WriteCols);
     present.require(&[FileName, FileSize, RowCount, MinKey, MaxKey, SchemaId, Level])?;
     present.require(&[MinSequenceNumber, MaxSequenceNumber])
 }
@@ -137,12 +146,19 @@ fn read_file(
 /// Neighbouring entries nearly always list the same columns, and then share one list.
 #[derive(Default)]
 struct LastColumns {
+    /// Those that have statistics.
+    described: LastNames,
+    written: LastNames,
+}
+
+#[derive(Default)]
+struct LastNames {
     /// The bytes that `names` were decoded from. Equal bytes need no decoding.
     encoded: Vec<u8>,
     names: Arc<[String]>,
 }
 
-impl LastColumns {
+impl LastNames {
     fn read(&mut self, decoder: &mut Decoder, schema: &Schema) -> Result<Arc<[String]>> {
         let start = decoder.rest();
         if !self.encoded.is_empty() && start.starts_with(&self.encoded) {

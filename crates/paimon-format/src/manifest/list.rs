@@ -25,6 +25,12 @@ pub struct ManifestMeta {
     pub buckets: Option<RangeInclusive<i32>>,
     /// The entries' levels, where recorded.
     pub levels: Option<RangeInclusive<i32>>,
+    /// The number of buckets that all entries were written under, where recorded.
+    pub total_buckets: Option<i32>,
+    /// The newest of the entries' schemas.
+    pub schema_id: i64,
+    /// The ids of the entries' rows, where recorded.
+    pub row_ids: Option<RangeInclusive<i64>>,
 }
 
 impl ManifestMeta {
@@ -52,6 +58,8 @@ fn read_meta(decoder: &mut Decoder, schema: &Schema) -> Result<ManifestMeta> {
     let mut max_bucket = None;
     let mut min_level = None;
     let mut max_level = None;
+    let mut min_row_id = None;
+    let mut max_row_id = None;
     let present = decoder.record(schema, |decoder, name, schema| {
         match name {
             Version => check_version(decoder, schema, 2)?,
@@ -64,15 +72,24 @@ fn read_meta(decoder: &mut Decoder, schema: &Schema) -> Result<ManifestMeta> {
             MaxBucket => max_bucket = Some(decoder.integer(schema)?),
             MinLevel => min_level = Some(decoder.integer(schema)?),
             MaxLevel => max_level = Some(decoder.integer(schema)?),
+            TotalBuckets => meta.total_buckets = Some(decoder.integer(schema)?),
+            SchemaId => meta.schema_id = decoder.integer(schema)?,
+            MinRowId => min_row_id = Some(decoder.integer(schema)?),
+            MaxRowId => max_row_id = Some(decoder.integer(schema)?),
             _ => decoder.skip(schema)?,
         }
         Ok(())
     })?;
     present.require(&[Version, FileName, FileSize, NumAddedFiles, NumDeletedFiles])?;
-    Ok(ManifestMeta { buckets: span(min_bucket, max_bucket), levels: span(min_level, max_level), ..meta })
+    Ok(ManifestMeta {
+        buckets: span(min_bucket, max_bucket),
+        levels: span(min_level, max_level),
+        row_ids: span(min_row_id, max_row_id),
+        ..meta
+    })
 }
 
 /// An inverted range would rule out every entry, so it counts as unknown.
-fn span(min: Option<i32>, max: Option<i32>) -> Option<RangeInclusive<i32>> {
+fn span<T: PartialOrd>(min: Option<T>, max: Option<T>) -> Option<RangeInclusive<T>> {
     Some(min?..=max?).filter(|span| !span.is_empty())
 }

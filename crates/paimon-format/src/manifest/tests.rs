@@ -112,6 +112,8 @@ fn entry(number: i64, is_old: bool) -> (Typed, ManifestEntry) {
             ),
             ("_VALUE_STATS_COLS", nullable(true, array(vec![string(&column)]))),
             ("_EXTERNAL_PATH", nullable(is_even, string("s3://b/f"))),
+            ("_FILE_SOURCE", nullable(true, long(1))),
+            ("_FIRST_ROW_ID", nullable(is_even, long(number << 33))),
             ("_WRITE_COLS", nullable(is_even, array(vec![string("c")]))),
         ]);
     }
@@ -144,7 +146,10 @@ fn entry(number: i64, is_old: bool) -> (Typed, ManifestEntry) {
         retract_count: is_even.then_some(0),
         embedded_index: is_even.then(|| "index".into()),
         external_path: (is_even && !is_old).then(|| "s3://b/f".to_owned()),
-        has_write_columns: is_even && !is_old,
+        write_columns: (is_even && !is_old).then(|| ["c".to_owned()].into()),
+        first_row_id: (is_even && !is_old).then_some(number << 33),
+        creation_millis: None,
+        source: (!is_old).then_some(1),
     };
     (wrap(record("entry", fields)), expected)
 }

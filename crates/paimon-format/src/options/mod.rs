@@ -36,6 +36,10 @@ pub struct TableOptions {
     pub deletion_vectors: bool,
     /// Whether a table with deletion vectors shows level 0, which no vector covers yet, by merging it.
     pub deletion_vectors_merge_on_read: bool,
+    /// The branch with which batch reads share the table's partitions.
+    pub other_branch: Option<OtherBranch>,
+    /// Whether files above level 0 are sorted by clustering columns, and not by the primary key.
+    pub overrides_key_order: bool,
     /// The table's folder. Java adds it to the schema of a table that it has opened.
     pub path: Option<String>,
     /// Whether reads may use file indexes.
@@ -66,6 +70,30 @@ pub struct TableOptions {
     unsupported_feature: Option<String>,
 }
 
+/// A second branch of a batch read. Each partition is read from only one of the two.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OtherBranch {
+    /// The branch's name.
+    pub name: String,
+    /// Whether a partition that both have is read from this one.
+    pub is_primary: bool,
+}
+
+impl OtherBranch {
+    /// The option that names a branch for the partitions that a table lacks.
+    pub const FALLBACK_OPTION: &str = "scan.fallback-branch";
+    const PRIMARY_OPTION: &str = "scan.primary-branch";
+
+    /// As in Java, a fallback branch comes before a primary one.
+    fn parse(raw: &RawOptions) -> Option<Self> {
+        let named = |option: &str, is_primary| {
+            let name = raw.get(option).filter(|name| !name.trim().is_empty())?;
+            Some(Self { name: name.clone(), is_primary })
+        };
+        named(Self::FALLBACK_OPTION, false).or_else(|| named(Self::PRIMARY_OPTION, true))
+    }
+}
+
 /// How a bucket key becomes a bucket.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum BucketFunctionType {
@@ -86,6 +114,8 @@ impl TableOptions {
             deletion_vectors: flag("deletion-vectors.enabled"),
             deletion_vectors_merge_on_read: flag("deletion-vectors.merge-on-read"),
             tunes_manifest_merging: MANIFEST_MERGING.into_iter().any(|name| text(name).is_some()),
+            other_branch: OtherBranch::parse(raw),
+            overrides_key_order: flag("pk-clustering-override"),
             path: text("path").map(String::from),
             reads_file_indexes: text("file-index.read.enabled").is_none_or(is_true),
             ignores_corrupt_files: flag("scan.ignore-corrupt-files"),

@@ -67,14 +67,22 @@ impl TableSchema {
 /// The first feature that is in use and not implemented, with the option that turns it on.
 pub(super) fn first_unsupported_feature(options: &RawOptions) -> Option<String> {
     for (name, value) in options {
-        if let Some(feature) = unsupported_feature(name, value) {
+        if let Some(feature) = unsupported_feature(name, value, options) {
             return Some(format!("{feature} (`{name}` = `{value}`)"));
         }
     }
     None
 }
 
-fn unsupported_feature(name: &str, value: &str) -> Option<&'static str> {
+/// Whether the files that a read sees need no merge.
+fn holds_each_key_once(options: &RawOptions) -> bool {
+    let is = |name: &str, value: &str| options.get(name).is_some_and(|set| set.eq_ignore_ascii_case(value));
+    let hides_old_rows =
+        is("deletion-vectors.enabled", "true") && !is("deletion-vectors.merge-on-read", "true");
+    hides_old_rows || is("merge-engine", "first-row")
+}
+
+fn unsupported_feature(name: &str, value: &str, options: &RawOptions) -> Option<&'static str> {
     let is_one_of = |known: &[&str]| known.iter().any(|known| known.eq_ignore_ascii_case(value));
     let is_on = !is_one_of(&["false"]);
     let is_set = !value.trim().is_empty();
@@ -89,9 +97,9 @@ fn unsupported_feature(name: &str, value: &str) -> Option<&'static str> {
         "vector-field" | "vector.file.format" => (is_set, "vector storage"),
         "chain-table.enabled" => (is_on, "a chain table"),
         "scan.fallback-snapshot-branch" | "scan.fallback-delta-branch" => (is_set, "a chain table"),
-        "scan.fallback-branch" => (is_set, "a fallback branch"),
-        "scan.primary-branch" => (is_set, "a primary branch"),
-        "pk-clustering-override" => (is_on, "clustering that overrides key order"),
+        "pk-clustering-override" => {
+            (is_on && !holds_each_key_once(options), "merging files that are not in key order")
+        }
         "sequence.snapshot-ordering" => (is_on, "snapshot ordering"),
         "postpone.merge-on-read" => (is_on, "merging postponed buckets on read"),
         "variant.shreddingSchema" | "parquet.variant.shreddingSchema" => (is_set, "variant shredding"),
@@ -120,7 +128,8 @@ mod tests {
     fn features_are_refused_by_name_only_when_on() {
         for (name, off, on) in [
             ("data-evolution.enabled", "False", "TRUE"),
-            ("scan.fallback-branch", "", "stream"),
+            ("scan.fallback-delta-branch", "", "stream"),
+            ("pk-clustering-override", "false", "true"),
             ("type", "materialized-table", "format-table"),
             ("merge-engine", "First-Row", "newest"),
             ("fields.a.aggregate-function", "sum", "median"),

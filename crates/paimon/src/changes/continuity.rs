@@ -15,7 +15,7 @@ use pagehop_storage::Files;
 use crate::history::History;
 use crate::plan::{Part, Plan, Pruner};
 use crate::query::BoundQuery;
-use crate::table::State;
+use crate::state::State;
 
 /// `now` is the last snapshot as it would be read now, and `given` as it was read, if that is known.
 pub(super) async fn check(now: &State, given: Option<&State>, files: &Files) -> Result<()> {

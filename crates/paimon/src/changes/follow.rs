@@ -15,7 +15,7 @@ use super::{ChangeMode, Changes, Extent, continuity, warn_if_never_stored};
 use crate::error::ErrorLocation;
 use crate::history::{History, id_of};
 use crate::plan::StoredList;
-use crate::table::State;
+use crate::state::State;
 use crate::{Revision, Table};
 
 /// An object store lists this many names in one request.

@@ -40,7 +40,7 @@ use crate::history::{History, id_of};
 use crate::plan::{ChangePart, ChangePlan, Pruner, StoredList, may_divide};
 use crate::query::BoundQuery;
 use crate::split::PlannedScan;
-use crate::table::State;
+use crate::state::State;
 use crate::{Revision, Split, Table};
 
 /// Which changes to give.
@@ -277,8 +277,25 @@ impl Extent {
         streams_deltas && table.schema.options().postpones_buckets()
     }
 
+    fn check_supported(&self, table: &State) -> Result<()> {
+        let options = table.schema.options();
+        match self {
+            // They would be those of one branch, and so not of the rows that scans give.
+            Self::Exact(_) | Self::Records if options.other_branch.is_some() => Err(Error::unsupported(
+                "comparing or auditing the rows of a table with a fallback or primary branch",
+            )),
+            // Its first read and its overwrites would have to merge level 0.
+            Self::Rows { .. } | Self::Stored { is_stream: true, .. } if options.overrides_key_order => Err(
+                Error::unsupported("following the stored records of a table with `pk-clustering-override`"),
+            ),
+            _ => Ok(()),
+        }
+    }
+
     async fn plan(&self, table: &State, files: &Files, bound: &BoundQuery) -> Result<ChangePlan> {
-        let pruner = Pruner { keeps_postponed: self.has_postponed_records(table), ..Pruner::new(bound) };
+        self.check_supported(table)?;
+        let pruner =
+            Pruner { keeps_postponed: self.has_postponed_records(table), ..Pruner::of(table, bound) };
         match self {
             Self::Exact(before) => {
                 ChangePlan::exact(&table.at_snapshot(before.clone()), table, files, &pruner).await

@@ -11,7 +11,7 @@ use crate::DataFile;
 use crate::data_file::{POSTPONED, StoredFile};
 use crate::history::id_of;
 use crate::plan::KeyCover;
-use crate::table::State;
+use crate::state::State;
 
 /// All the live files of one bucket, as the table's own snapshot has them.
 #[derive(Default)]
@@ -33,6 +33,9 @@ pub(super) fn check_files(files: &[DataFile], schema: &TableSchema) -> Result<()
         return Err(Error::unsupported(
             "compacting postponed files, which are neither sorted nor in their buckets,",
         ));
+    }
+    if schema.options().overrides_key_order {
+        return Err(Error::unsupported("compacting a table with `pk-clustering-override`"));
     }
     if schema.options().row_tracking {
         let error = Error::unsupported("compacting a table with row tracking");

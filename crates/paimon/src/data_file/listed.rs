@@ -19,7 +19,7 @@ use crate::error::ErrorLocation;
 use crate::plan::{Candidate, Listing, dependable};
 use crate::query::{FileSchemas, arrow_field};
 use crate::read::deleted_rows;
-use crate::table::State;
+use crate::state::State;
 
 /// One of the data files of a table's snapshot.
 #[derive(Clone)]

@@ -111,6 +111,24 @@ impl History<'_> {
         self.allowing_older_nulls(schema).await
     }
 
+    /// Which revision of this branch goes with `revision` of another, where that names `snapshot`.
+    ///
+    /// Each branch counts its own snapshots, so Java goes by the commit's time, and else takes the first.
+    pub(crate) async fn counterpart(
+        &self,
+        revision: &Revision,
+        snapshot: Option<&Snapshot>,
+    ) -> Result<Revision> {
+        let (Point::Snapshot(_), Some(snapshot)) = (&revision.point, snapshot) else {
+            return Ok(Revision { point: revision.point.clone(), ..Revision::latest() });
+        };
+        if let Some(found) = self.as_of(snapshot.time_millis).await? {
+            return Ok(Revision::snapshot(found.id));
+        }
+        let is_empty = self.ids("snapshot").await?.is_empty();
+        Ok(if is_empty { Revision::latest() } else { Revision::snapshot(1) })
+    }
+
     pub(crate) async fn schema(&self, id: i64) -> Result<TableSchema> {
         let location = self.folder.join(&format!("schema/schema-{id}"));
         let bytes = self.files.read(&location).await.at(&location)?;

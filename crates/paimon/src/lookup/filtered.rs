@@ -22,7 +22,7 @@ use crate::data_file::{Bucket, Tuple};
 use crate::plan::{Part, Plan, Pruner};
 use crate::query::{BoundQuery, resolve_paths, rows_as_tuples};
 use crate::read::{Reading, failed};
-use crate::table::State;
+use crate::state::State;
 
 /// Some keys, and the scan that finds their rows.
 pub(super) struct FilteredLookup {
@@ -89,7 +89,7 @@ impl FilteredLookup {
 
     /// The rows that pass the filter of their bucket, with the key's columns.
     async fn candidates(self: Arc<Self>, table: &State, mut context: ScanContext) -> Result<Rows> {
-        let pruner = Pruner { hashes: self.keys.bucket_hashes(), ..Pruner::new(&self.everywhere) };
+        let pruner = Pruner { hashes: self.keys.bucket_hashes(), ..Pruner::of(table, &self.everywhere) };
         let plan = Plan::new(table, &context.files, &pruner).await?;
         let schemas = Arc::new(plan.schemas);
         let by_bucket = plan.parts.chunk_by(|a, b| bucket_of(a) == bucket_of(b));

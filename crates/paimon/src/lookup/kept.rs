@@ -10,7 +10,7 @@ use pagehop_dataset::Query;
 use super::keys::KeyColumns;
 use super::search::Searcher;
 use crate::query::BoundQuery;
-use crate::table::State;
+use crate::state::State;
 
 /// Each may hold a plan of the whole table.
 const MAX_KEPT_QUERIES: usize = 4;

@@ -28,6 +28,9 @@ impl KeyColumns {
         if schema.primary_keys.is_empty() {
             return Err(Error::invalid("the table has no primary key to look up"));
         }
+        if schema.options().other_branch.is_some() {
+            return Err(Error::unsupported("looking keys up in a table with a fallback or primary branch"));
+        }
         let mut columns = Vec::new();
         for field in primary_key(schema) {
             columns.push((field.name.clone(), arrow_field(field, Strings::Utf8)?.data_type().clone()));

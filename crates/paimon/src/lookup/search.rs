@@ -27,7 +27,7 @@ use crate::data_file::Tuple;
 use crate::plan::{Listing, Manifests, Pruner};
 use crate::query::{BoundQuery, resolve_paths};
 use crate::read::{FileSearch, FoldedOutput, Purpose, SearchedFile, Shapes};
-use crate::table::State;
+use crate::state::State;
 
 /// How many keys, or files, wait for an object store at once.
 const MAX_READS_TOGETHER: usize = 16;
@@ -73,7 +73,8 @@ impl Searcher {
         let files = table.files(Arc::default());
         let rules = asked.rules.as_ref()?;
         let is_answerable = rules.picks_whole_records() || FoldedOutput::check(asked).is_ok();
-        let may_search = asked.query.use_indexes && !asked.schema.options().ignores_files();
+        let options = asked.schema.options();
+        let may_search = asked.query.use_indexes && !options.ignores_files() && !options.overrides_key_order;
         let cache = files.cache().filter(|cache| cache.capacity() >= MIN_CACHE_BYTES)?;
         // Old releases have no dependable order of floats.
         let has_float_key = asked.schema.key_fields().iter().any(|field| field.ty.domain() == Domain::Float);
@@ -145,7 +146,7 @@ impl Searcher {
         if entry_count(table, files).await? > self.max_entries {
             return Ok(None);
         }
-        let pruner = Pruner::new(bound);
+        let pruner = Pruner::of(table, bound);
         let listing = Listing::new(table, files, &pruner).await?;
         if !listing.schemas.values().all(|stored| has_keys_like(stored, &bound.schema)) {
             return Ok(None);

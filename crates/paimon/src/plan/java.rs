@@ -20,7 +20,7 @@ impl Plan {
     ) -> Result<Self> {
         let Listing { buckets, schemas, pruned, .. } =
             Listing::of_java_split(split, bucket, schemas, vector_file_sizes, pruner)?;
-        let mut plan = Self { parts: Vec::new(), schemas, pruned };
+        let mut plan = Self { schemas, pruned, ..Self::default() };
         let may_need_merge = split.bucket != POSTPONED && !split.is_read_raw();
         for candidates in buckets {
             match &pruner.bound.rules {

@@ -12,10 +12,9 @@ use pagehop_paimon_format::{
 };
 use pagehop_storage::{Files, Location};
 
-use super::Pruned;
 use crate::error::{ErrorLocation, or_expired};
 use crate::history::CONCURRENT_READS;
-use crate::table::State;
+use crate::state::State;
 
 /// About how many of its file's decompressed bytes a record keeps alive. The cache is charged for them.
 const BYTES_PER_RECORD: usize = 600;
@@ -78,23 +77,9 @@ impl<'a> Manifests<'a> {
         stream::iter(reads).buffered(CONCURRENT_READS).try_collect().await
     }
 
-    /// The entries of each manifest that is wanted. The others are counted in `pruned`.
-    pub(super) async fn manifests(
-        &self,
-        snapshot: &Snapshot,
-        is_wanted: impl Fn(&ManifestMeta) -> bool,
-        pruned: &mut Pruned,
-    ) -> Result<Vec<Records<ManifestEntry>>> {
-        let [base, delta] = self.lists(snapshot).await?;
-        let mut reads = Vec::new();
-        for manifest in base.iter().chain(delta.iter()) {
-            pruned.manifests += 1;
-            if is_wanted(manifest) {
-                reads.push(self.manifest(manifest));
-            } else {
-                pruned.manifests_skipped += 1;
-            }
-        }
+    /// The entries of each of these manifests.
+    pub(super) async fn manifests(&self, listed: Vec<&ManifestMeta>) -> Result<Vec<Records<ManifestEntry>>> {
+        let reads: Vec<_> = listed.into_iter().map(|manifest| self.manifest(manifest)).collect();
         stream::iter(reads).buffered(CONCURRENT_READS).try_collect().await
     }
 
@@ -144,8 +129,13 @@ fn check_entries(entries: &[ManifestEntry], listed: &ManifestMeta) -> Result<()>
         )));
     }
     let mut added = 0;
-    for ManifestEntry { is_add, name, bucket, level, .. } in entries {
+    for ManifestEntry { is_add, name, bucket, total_buckets, level, .. } in entries {
         added += u64::from(*is_add);
+        if listed.total_buckets.is_some_and(|total| total != *total_buckets) {
+            return Err(Error::corrupt(format!(
+                "{name} is in one of {total_buckets} buckets, which the manifest's list rules out"
+            )));
+        }
         if listed.buckets.as_ref().is_some_and(|buckets| !buckets.contains(bucket)) {
             return Err(Error::corrupt(format!(
                 "{name} is in bucket {bucket}, which the manifest's list rules out"

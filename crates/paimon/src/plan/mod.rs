@@ -11,6 +11,8 @@ mod part;
 mod pruning;
 mod sections;
 
+use std::collections::HashSet;
+
 use pagehop_base::Result;
 use pagehop_dataset::Share;
 use pagehop_merge::Rules;
@@ -25,9 +27,9 @@ pub(crate) use self::migrated::{dependable, has_doubtful_bounds};
 pub(crate) use self::part::Part;
 pub(crate) use self::pruning::Pruner;
 pub(crate) use self::sections::{KeyCover, runs_by_level, sections};
-use crate::data_file::POSTPONED;
+use crate::data_file::{POSTPONED, Tuple};
 use crate::query::FileSchemas;
-use crate::table::State;
+use crate::state::State;
 
 /// What planning ruled out, level by level. Files that only skipped manifests list are in no count of files.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -35,7 +37,7 @@ use crate::table::State;
 pub struct Pruned {
     /// The snapshot's manifests.
     pub manifests: u64,
-    /// Those of them not read, by their range of partitions.
+    /// Those of them not read, by their range of partitions or buckets.
     pub manifests_skipped: u64,
     /// Live files in other partitions.
     pub files_by_partition: u64,
@@ -51,19 +53,34 @@ pub struct Pruned {
     pub files_by_limit: u64,
 }
 
+impl Pruned {
+    pub(crate) fn add(&mut self, other: &Self) {
+        self.manifests += other.manifests;
+        self.manifests_skipped += other.manifests_skipped;
+        self.files_by_partition += other.files_by_partition;
+        self.files_by_bucket += other.files_by_bucket;
+        self.files_not_yet_visible += other.files_not_yet_visible;
+        self.files_by_statistics += other.files_by_statistics;
+        self.files_by_index += other.files_by_index;
+        self.files_by_limit += other.files_by_limit;
+    }
+}
+
 /// The parts that a scan has to read, bucket by bucket.
 #[derive(Default)]
 pub(crate) struct Plan {
     pub(crate) parts: Vec<Part>,
     pub(crate) schemas: FileSchemas,
     pub(crate) pruned: Pruned,
+    /// See [`Listing::partitions`].
+    pub(crate) partitions: HashSet<Tuple>,
 }
 
 impl Plan {
     pub(crate) async fn new(table: &State, files: &Files, pruner: &Pruner<'_>) -> Result<Self> {
-        let Listing { buckets, schemas, pruned, .. } = Listing::new(table, files, pruner).await?;
+        let Listing { buckets, schemas, pruned, partitions, .. } = Listing::new(table, files, pruner).await?;
         let file_count = buckets.iter().map(Vec::len).sum();
-        let mut plan = Self { parts: Vec::with_capacity(file_count), schemas, pruned };
+        let mut plan = Self { parts: Vec::with_capacity(file_count), schemas, pruned, partitions };
         for bucket in buckets {
             plan.add_bucket(bucket, pruner);
         }
@@ -110,6 +127,11 @@ impl Plan {
 
     /// Adds files of one bucket, which are merged where their keys overlap.
     fn add_sections(&mut self, bucket: Vec<Candidate>, rules: &Rules, pruner: &Pruner) {
+        // Such files cannot be merged. A table in which they would have to be is refused when it is opened.
+        if pruner.bound.schema.options().overrides_key_order {
+            self.add_plain(bucket, pruner);
+            return;
+        }
         for mut runs in sections(bucket, |candidate| candidate.file.keys()) {
             if runs.len() == 1 {
                 self.add_plain(runs.remove(0), pruner);

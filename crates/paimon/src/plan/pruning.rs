@@ -14,6 +14,7 @@ use super::migrated::dependable;
 use crate::data_file::{POSTPONED, StoredFile, Tuple};
 use crate::query::{BoundQuery, StoredColumn, stored_column, tested_column};
 use crate::read::indexed_rows;
+use crate::state::State;
 
 /// Answers, for one query, whether a piece of a table may hold a row that is wanted.
 pub(crate) struct Pruner<'a> {
@@ -26,6 +27,12 @@ pub(crate) struct Pruner<'a> {
     pub(crate) keeps_postponed: bool,
     /// The lowest level to read, if not that of a scan.
     pub(crate) first_level: Option<i32>,
+    /// The one level to read, for `$ro`.
+    pub(crate) only_level: Option<i32>,
+    /// Whether to find out which of the wanted partitions have files, whatever the rest of the filter says.
+    pub(crate) lists_partitions: bool,
+    /// The partitions that another branch supplies.
+    pub(crate) taken_partitions: HashSet<Tuple>,
 }
 
 impl<'a> Pruner<'a> {
@@ -36,7 +43,15 @@ impl<'a> Pruner<'a> {
             keeps_invisible: false,
             keeps_postponed: false,
             first_level: None,
+            only_level: None,
+            lists_partitions: false,
+            taken_partitions: HashSet::new(),
         }
+    }
+
+    /// For the rows that a scan of `table` gives.
+    pub(crate) fn of(table: &State, bound: &'a BoundQuery) -> Self {
+        Self { only_level: table.only_level, ..Self::new(bound) }
     }
 
     pub(super) fn has_vectors(&self) -> bool {
@@ -74,7 +89,24 @@ impl<'a> Pruner<'a> {
         self.bound.filter.all.verdict(&of_test) != Verdict::Never
     }
 
+    /// Whether the manifest has files of other buckets alone. A rescaled table has files of several numbers of
+    /// buckets, so the range tells nothing without the number, which Java states from 2.1 on.
+    pub(super) fn has_no_wanted_bucket(&self, manifest: &ManifestMeta) -> bool {
+        let (Some(hashes), Some(buckets), Some(total @ 1..)) =
+            (&self.hashes, &manifest.buckets, manifest.total_buckets)
+        else {
+            return false;
+        };
+        let is_placed_by_hash = *buckets.start() >= 0;
+        is_placed_by_hash
+            && !self.lists_partitions
+            && !hashes.iter().any(|hash| buckets.contains(&hash.bucket(total)))
+    }
+
     pub(super) fn wants_partition(&self, partition: &Tuple) -> bool {
+        if self.taken_partitions.contains(partition) {
+            return false;
+        }
         let schema = &self.bound.schema;
         let of_test =
             |test: &Test<Column>| stored_column(&test.column, schema, schema).verdict(test, partition);
@@ -178,7 +210,7 @@ fn statistics_verdict(
 
     let (position, column_count) = match &entry.value_stats_columns {
         Some(names) => (names.iter().position(|name| *name == field.name), names.len()),
-        None if entry.has_write_columns => return Verdict::Maybe,
+        None if entry.write_columns.is_some() => return Verdict::Maybe,
         None => (stored.position_by_id(field.id), stored.fields.len()),
     };
     match position {

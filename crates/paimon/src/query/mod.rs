@@ -53,7 +53,9 @@ impl BoundQuery {
         let mut fields = Vec::with_capacity(columns.len());
         for column in &columns {
             // Folding leaves nulls where no record had a value, whatever the column declares.
-            let may_lack = folds && !schema.primary_keys.contains(&column.name);
+            let is_folded = folds && !schema.primary_keys.contains(&column.name);
+            // The other branch may have another key, or none.
+            let may_lack = is_folded || schema.options().other_branch.is_some();
             fields.push(
                 arrow_field(column, query.types.strings)?.with_nullable(column.ty.nullable || may_lack),
             );

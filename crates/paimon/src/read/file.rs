@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use futures::try_join;
 use pagehop_base::{Cache, Error, ErrorKind, FileCache, Result, SkipReason, WHOLE_FILE};
-use pagehop_dataset::{FileFormat, FileTask, FormatFile, ScanContext, ShapedBatches, ShapedFile, Share};
-use pagehop_paimon_format::{FileIndex, TableSchema, read_deletion_vector};
+use pagehop_dataset::{FileTask, ScanContext, ShapedBatches, ShapedFile, Share};
+use pagehop_paimon_format::{FileIndex, read_deletion_vector};
 use pagehop_row_ranges::{FileRow, RowSelection};
-use pagehop_scan::Parquet;
 use pagehop_storage::{Files, Location};
 use roaring::{RoaringBitmap, RoaringTreemap};
 
-use super::avro::AvroFile;
+use super::formats::open_data;
 use super::mapping::FieldIdMapping;
 use super::shapes::{FileShape, Purpose, Shapes};
 use super::{file_index, indexed_rows};
@@ -166,24 +165,6 @@ impl FileTask for DataFileTask {
 /// A column's precision gives the unit of its INT96 values, so no setting helps with one that overflows.
 fn explain_read_error(error: Error) -> Error {
     or_expired(error).advising_int96_unit(false)
-}
-
-/// Planning has refused all formats but these two.
-async fn open_data(file: &StoredFile, stored: &TableSchema, files: &Files) -> Result<Arc<dyn FormatFile>> {
-    let is_avro =
-        file.name.rsplit('.').next().is_some_and(|extension| extension.eq_ignore_ascii_case("avro"));
-    let open = |location: Location| async move {
-        if is_avro && files.keys().requires_authentication() {
-            return Err(Error::invalid("authentication is required, and an Avro file is not encrypted"));
-        }
-        if is_avro {
-            let opened: Arc<dyn FormatFile> =
-                Arc::new(AvroFile::open(files, location, file.rows, stored).await?);
-            return Ok(opened);
-        }
-        Parquet.open(files, &location).await
-    };
-    file.read(files, open).await.map_err(or_expired)
 }
 
 fn keep_indexed(selection: &mut RowSelection, indexed: RoaringBitmap, file_rows: u64) {

@@ -1,9 +1,9 @@
 //! From parts to batches.
 
-mod avro;
 mod file;
 mod file_columns;
 mod file_index;
+mod formats;
 mod ignoring;
 mod mapping;
 mod merge;
@@ -23,6 +23,7 @@ use pagehop_predicate::col;
 
 pub(crate) use self::file::{DataFileTask, WantedRows, deleted_rows, read_vector};
 pub(crate) use self::file_index::{indexed_rows, load as load_index};
+pub(crate) use self::formats::check_format;
 pub(crate) use self::merge::{
     FoldedOutput, Marks, Ordered, SequenceNumbers, Versions, are_ordered_by_file, file_of, wanted_rows,
 };

@@ -141,7 +141,7 @@ impl FileCheck<'_> {
     }
 
     fn key_order(&self) -> Option<(Vec<usize>, KeyOrder)> {
-        if !self.is_sorted_run() {
+        if !self.is_sorted_run() || self.current.options().overrides_key_order {
             return None;
         }
         Some((self.records.positions(&self.stored.key_fields())?, KeyOrder::default()))
@@ -189,7 +189,7 @@ impl FileCheck<'_> {
         let key_columns = self.stored.key_fields().into_iter().map(Some).collect();
         let value_columns: Vec<Option<&Field>> = match &entry.value_stats_columns {
             Some(names) => names.iter().map(|name| self.stored.field(name)).collect(),
-            None if entry.has_write_columns => Vec::new(),
+            None if entry.write_columns.is_some() => Vec::new(),
             None => self.stored.fields.iter().map(Some).collect(),
         };
         let summary_of = |field: &Field| {

@@ -19,11 +19,12 @@ use pollster::block_on;
 use self::file::{FileCheck, StoredRecords};
 use self::statistics::{NullCount, Summary};
 use crate::Table;
-use crate::data_file::{POSTPONED, StoredFile};
+use crate::data_file::StoredFile;
 use crate::error::{ErrorLocation, or_expired};
 use crate::plan::{Candidate, Listing, Manifests, Pruner, is_bucket_hash_stable};
 use crate::query::{BoundQuery, schema_of};
-use crate::table::State;
+use crate::read::check_format;
+use crate::state::State;
 
 impl Table {
     /// Reads every live data file, and compares the data with all that the table and the file claim of it.
@@ -54,11 +55,11 @@ fn findings(table: &State, bound: &BoundQuery, context: &ScanContext) -> Result<
         records_by_schema.insert(id, StoredRecords::new(stored, &table.schema, context)?);
     }
     for bucket in &listing.buckets {
-        if !table.schema.primary_keys.is_empty() {
+        if !table.schema.primary_keys.is_empty() && !table.schema.options().overrides_key_order {
             findings.extend(overlaps_within_levels(bucket));
         }
         // A scan refuses any other format.
-        let is_readable = |file: &StoredFile| is_parquet(file) || file.bucket.number == POSTPONED;
+        let is_readable = |file: &StoredFile| check_format(&file.name, file.bucket.number).is_ok();
         for candidate in bucket.iter().filter(|candidate| is_readable(&candidate.file)) {
             let entry = candidate.entry.as_deref().expect("the listing keeps its entries");
             let check = FileCheck {

@@ -102,8 +102,7 @@ fn a_stale_or_garbled_hint_does_not_hide_the_latest_snapshot() {
 #[test]
 fn what_is_not_supported_is_refused_by_name() {
     for (name, value, named) in [
-        ("data-evolution.enabled", "true", "data-evolution.enabled"),
-        ("scan.fallback-branch", "b", "scan.fallback-branch"),
+        ("chain-table.enabled", "true", "chain-table.enabled"),
         ("merge-engine", "magic", "magic"),
         ("pk-clustering-override", "true", "pk-clustering-override"),
         ("branch", "b", "branch"),

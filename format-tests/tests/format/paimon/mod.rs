@@ -14,6 +14,7 @@ mod explain;
 mod folders;
 mod following;
 mod forgery;
+mod formats;
 mod histories;
 mod ignoring;
 mod java_changes;
@@ -27,6 +28,7 @@ mod options;
 mod rows;
 mod skipping;
 mod splits;
+mod system_tables;
 mod verify;
 mod writer;
 

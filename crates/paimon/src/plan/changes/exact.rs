@@ -15,7 +15,7 @@ use crate::data_file::{POSTPONED, StoredFile, Tuple};
 use crate::plan::{
     Candidate, KeyCover, Listing, Merge, Plan, Pruner, needs_no_merge, runs_by_level, sections,
 };
-use crate::table::State;
+use crate::state::State;
 
 /// The files that one bucket has in each snapshot.
 #[derive(Default)]
@@ -86,8 +86,9 @@ impl ChangePlan {
     }
 
     fn add_partition(&mut self, buckets: Vec<BucketPair>, pruner: &Pruner) {
-        // Postponed files are not sorted, and a scan returns each of their records.
+        // Clustered and postponed files are not in key order, and a scan returns each of their records.
         if pruner.bound.rules.is_none()
+            || pruner.bound.schema.options().overrides_key_order
             || buckets.iter().any(|pair| pair.any_file().bucket.number == POSTPONED)
         {
             self.add_unkeyed(buckets, pruner);
@@ -110,7 +111,10 @@ impl ChangePlan {
         let mut before = Vec::new();
         let mut after = Vec::new();
         for mut pair in buckets {
-            if pruner.bound.rules.is_none() || pair.any_file().bucket.number == POSTPONED {
+            let is_unmerged = pruner.bound.rules.is_none()
+                || pruner.bound.schema.options().overrides_key_order
+                || pair.any_file().bucket.number == POSTPONED;
+            if is_unmerged {
                 let shared = pair.shared_names(pruner);
                 pair.before.retain(|candidate| !shared.contains(&candidate.file.name));
                 pair.after.retain(|candidate| !shared.contains(&candidate.file.name));

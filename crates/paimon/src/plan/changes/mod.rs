@@ -15,7 +15,7 @@ pub(crate) use self::stored::StoredList;
 use super::{Candidate, Merge, Part, Plan, Pruner};
 use crate::data_file::{Bucket, POSTPONED, StoredFile, Tuple};
 use crate::query::FileSchemas;
-use crate::table::State;
+use crate::state::State;
 
 /// The parts that a feed of changes has to read.
 #[derive(Default)]

@@ -13,7 +13,7 @@ use crate::data_file::{POSTPONED, StoredFile, Tuple};
 use crate::plan::listing::Commit;
 use crate::plan::manifests::ManifestList;
 use crate::plan::{Candidate, Part, Pruner};
-use crate::table::State;
+use crate::state::State;
 
 /// Which files of a commit are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

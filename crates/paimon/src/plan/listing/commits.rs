@@ -15,7 +15,7 @@ use crate::history::CONCURRENT_READS;
 use crate::plan::Pruner;
 use crate::plan::manifests::{ManifestList, Manifests};
 use crate::query::FileSchemas;
-use crate::table::State;
+use crate::state::State;
 
 /// The wanted files of one manifest list, in its order, at any level and without deletion vectors.
 #[derive(Default)]

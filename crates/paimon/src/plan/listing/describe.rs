@@ -4,13 +4,13 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use pagehop_base::{Error, Result};
-use pagehop_paimon_format::{DeletionEntry, ManifestEntry, TableSchema, partition_path};
+use pagehop_paimon_format::{DeletionEntry, ManifestEntry, TableOptions, TableSchema, partition_path};
 use pagehop_storage::{Files, Location};
 
 use crate::data_file::{
     Bucket, DeletionVector, IndexPlace, POSTPONED, StoredFile, Tuple, bucket_folder_name,
 };
-use crate::table::State;
+use crate::state::State;
 
 pub(super) fn bucket(table: &State, partition: &Tuple, number: i32, of: Option<i32>) -> Result<Bucket> {
     let data_folder = match &table.schema.options().data_directory {
@@ -75,15 +75,18 @@ fn vector_file(table: &State, bucket: &Bucket, entry: &DeletionEntry) -> String 
     folder.join(&entry.index_file).as_str().to_owned()
 }
 
-/// `schema` is the one that the file was written in.
+/// `schema` is the one that the file was written in, and `options` are the table's.
 pub(super) fn file(
     entry: &ManifestEntry,
     bucket: &Arc<Bucket>,
     vector: Option<Box<DeletionVector>>,
     schema: &TableSchema,
+    options: &TableOptions,
 ) -> Result<Arc<StoredFile>> {
     let has_keys = !schema.primary_keys.is_empty();
-    let keys = if has_keys { key_range(entry, schema)? } else { Tuple::new()..=Tuple::new() };
+    // Where clustering overrides the order, the manifest has the clustering columns in place of the keys.
+    let is_in_key_order = has_keys && !options.overrides_key_order;
+    let keys = if is_in_key_order { key_range(entry, schema)? } else { Tuple::new()..=Tuple::new() };
     // Postponed files are not sorted.
     if keys.is_empty() && bucket.number != POSTPONED {
         return Err(Error::corrupt(

@@ -55,7 +55,8 @@ impl Listing {
 fn check_key_width(entry: &ManifestEntry, schema: &TableSchema) -> Result<()> {
     let found = entry.min_key.arity();
     let expected = schema.key_fields().len();
-    if found != expected {
+    let may_be_clustered = found > 0 && schema.options().overrides_key_order;
+    if found != expected && !may_be_clustered {
         return Err(Error::invalid(format!(
             "the schema does not fit the split: its key has {expected} columns, and the file's has {found}"
         )));

@@ -77,12 +77,12 @@ impl<'a> Ledger<'a> {
 
     /// Fails unless each deletion undoes one addition. Otherwise a file may be live that was meant to be deleted.
     ///
-    /// `is_whole` says whether the manifests hold all the entries of a partition.
-    pub(super) fn check_deletions(&self, is_whole: impl Fn(PartitionId) -> bool) -> Result<()> {
+    /// `is_whole` says whether the manifests hold all the entries of a bucket of a partition.
+    pub(super) fn check_deletions(&self, is_whole: impl Fn(PartitionId, i32) -> bool) -> Result<()> {
         let unmatched = self
             .deleted
             .iter()
-            .filter(|(id, tally)| tally.additions != tally.deletions && is_whole(id.partition));
+            .filter(|(id, tally)| tally.additions != tally.deletions && is_whole(id.partition, id.bucket));
         // The least, so that the message is the same every time.
         let Some((id, tally)) = unmatched.min_by_key(|(id, _)| id.name) else { return Ok(()) };
         let name = id.name;

@@ -1,12 +1,13 @@
 //! Which of the live files are in wanted partitions and buckets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use ahash::{HashMap, HashMapExt};
 use pagehop_paimon_format::ManifestEntry;
 
 use super::ledger::LiveFile;
 use super::partitions::{PartitionId, Partitions};
+use crate::data_file::Tuple;
 use crate::plan::{Pruned, Pruner};
 
 /// The live files of one bucket of one partition.
@@ -28,13 +29,15 @@ impl LiveBucket<'_> {
 
 /// The buckets that have wanted live files, in the order of their partitions' values and then of their numbers.
 ///
-/// The other live files are counted in `pruned`.
+/// The other live files are counted in `pruned`. The wanted partitions with a visible file are added to `seen`, if the
+/// pruner lists them.
 pub(super) fn live_buckets<'a>(
     live: &[LiveFile<'a>],
     partitions: &Partitions,
     pruner: &Pruner,
     prunes_buckets: bool,
     pruned: &mut Pruned,
+    seen: &mut HashSet<Tuple>,
 ) -> Vec<LiveBucket<'a>> {
     let first_visible_level = pruner.first_visible_level();
     let mut wanted = Wanted::new(pruner);
@@ -42,9 +45,18 @@ pub(super) fn live_buckets<'a>(
     for &LiveFile { partition, entry } in live {
         if !wanted.has_partition(partition, partitions) {
             pruned.files_by_partition += 1;
-        } else if entry.level < first_visible_level || !pruner.sees_bucket(entry.bucket) {
+            continue;
+        }
+        let sees_level =
+            pruner.only_level.map_or(entry.level >= first_visible_level, |only| entry.level == only);
+        if !sees_level || !pruner.sees_bucket(entry.bucket) {
             pruned.files_not_yet_visible += 1;
-        } else if prunes_buckets && !wanted.has_bucket(entry.bucket, entry.total_buckets) {
+            continue;
+        }
+        if pruner.lists_partitions && !seen.contains(partitions.values(partition)) {
+            seen.insert(partitions.values(partition).clone());
+        }
+        if prunes_buckets && !wanted.has_bucket(entry.bucket, entry.total_buckets) {
             pruned.files_by_bucket += 1;
         } else {
             by_bucket.entry((partition, entry.bucket)).or_default().push(entry);

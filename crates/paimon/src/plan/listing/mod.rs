@@ -1,11 +1,12 @@
 //! Finding the live files that a query may need.
 //!
-//! 1. The snapshot's manifests are read, apart from those of other partitions.
+//! 1. The snapshot's manifests are read, apart from those of other partitions and buckets.
 //! 2. The [`ledger`] finds the entries that no other entry deletes, and [`vectors`] their deletion vectors. Both fail
 //!    where the metadata contradicts itself.
 //! 3. [`live`] prunes the files by partition and bucket.
 //! 4. [`describe`] turns each that is left into a [`StoredFile`], which is then judged by its statistics and index.
 
+mod chosen;
 mod commits;
 mod describe;
 mod java;
@@ -14,16 +15,17 @@ mod live;
 mod partitions;
 mod vectors;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use ahash::{HashSet, HashSetExt};
+use ahash::HashSetExt;
 use futures::try_join;
 use pagehop_base::{Error, Result};
 use pagehop_paimon_format::{Field, ManifestEntry, Snapshot, TableSchema};
 use pagehop_predicate::Verdict;
 use pagehop_storage::{Files, Location};
 
+use self::chosen::ChosenManifests;
 pub(super) use self::commits::Commit;
 pub(crate) use self::java::VectorFileSizes;
 use self::ledger::Ledger;
@@ -32,9 +34,10 @@ use self::partitions::Partitions;
 use self::vectors::{StaleVector, Vectors};
 use super::manifests::{Manifests, Records};
 use super::{Pruned, Pruner};
-use crate::data_file::{Bucket, DeletionVector, POSTPONED, StoredFile};
+use crate::data_file::{Bucket, DeletionVector, StoredFile, Tuple};
 use crate::query::{FileSchemas, schema_of};
-use crate::table::State;
+use crate::read::check_format;
+use crate::state::State;
 
 /// Reading more schemas than this costs more than pruning buckets saves.
 const MAX_SCHEMAS_COMPARED: i64 = 1000;
@@ -48,6 +51,8 @@ pub(crate) struct Listing {
     pub(crate) pruned: Pruned,
     /// The deletion vectors of files that are gone.
     pub(crate) stale_vectors: Vec<StaleVector>,
+    /// The wanted partitions that have a visible file, if the pruner [lists them](Pruner::lists_partitions).
+    pub(crate) partitions: HashSet<Tuple>,
     keeps_entries: bool,
 }
 
@@ -88,26 +93,31 @@ impl Listing {
         // With the option off, Java ignores the vectors that a snapshot still lists.
         let index_manifest =
             snapshot.index_manifest.as_deref().filter(|_| table.schema.options().deletion_vectors);
-        let (manifests, vectors) = try_join!(
-            folder.manifests(snapshot, |manifest| pruner.wants_manifest(manifest), &mut self.pruned),
-            folder.vectors(index_manifest)
-        )?;
-        self.schemas = table.file_schemas(files, schema_ids(&table.schema, &manifests, pruner)).await?;
+        let (chosen, vectors) =
+            try_join!(ChosenManifests::read(table, snapshot, files, pruner), folder.vectors(index_manifest))?;
+        let manifests = &chosen.entries;
+        self.pruned.manifests = chosen.listed;
+        self.pruned.manifests_skipped = chosen.listed - manifests.len() as u64;
+        self.schemas = table.file_schemas(files, schema_ids(&table.schema, manifests, pruner)).await?;
 
         let mut partitions = Partitions::new(&table.schema);
-        let ledger = Ledger::new(&manifests, &mut partitions)?;
+        let ledger = Ledger::new(manifests, &mut partitions)?;
         let vectors = Vectors::new(&vectors, &mut partitions)?;
         let row_total = ledger.row_total()?;
 
-        // A manifest is skipped only if it has no entry of a wanted partition.
+        // A manifest is skipped only if it has no entry of a wanted partition, or none of a wanted bucket.
         let has_all_manifests = self.pruned.manifests_skipped == 0;
-        let is_whole = |partition| has_all_manifests || pruner.wants_partition(partitions.values(partition));
+        let is_whole = |partition, bucket| {
+            has_all_manifests
+                || (pruner.wants_partition(partitions.values(partition)) && chosen.has_all_of(bucket))
+        };
         let may_be_merged = may_have_merged_manifests(snapshot, &table.schema);
         self.stale_vectors = match vectors.stale(&ledger, may_be_merged, is_whole) {
             // Partitions may have files of the same name, so a skipped manifest may yet list the vector's own.
             Err(_) if !has_all_manifests => {
-                let all = folder.manifests(snapshot, |_| true, &mut Pruned::default()).await?;
-                vectors.stale(&Ledger::new(&all, &mut partitions.clone())?, may_be_merged, |_| true)?
+                let lists = folder.lists(snapshot).await?;
+                let all = folder.manifests(lists.iter().flat_map(|list| list.iter()).collect()).await?;
+                vectors.stale(&Ledger::new(&all, &mut partitions.clone())?, may_be_merged, |_, _| true)?
             }
             outcome => outcome?,
         };
@@ -140,7 +150,14 @@ impl Listing {
     ) -> Result<()> {
         let is_hash_stable = has_same_bucket_keys(&table.schema, &self.schemas);
         let prunes_buckets = is_hash_stable && pruner.hashes.is_some();
-        let buckets = live_buckets(&ledger.live, partitions, pruner, prunes_buckets, &mut self.pruned);
+        let buckets = live_buckets(
+            &ledger.live,
+            partitions,
+            pruner,
+            prunes_buckets,
+            &mut self.pruned,
+            &mut self.partitions,
+        );
 
         for live in buckets {
             let of = if is_hash_stable { live.total_buckets() } else { None };
@@ -177,9 +194,12 @@ impl Listing {
     ) -> Result<Option<Candidate>> {
         let schema = schema_of(&self.schemas, entry.schema_id)?;
         if !pruner.keeps_invisible {
-            check_format(entry, &pruner.bound.schema)?;
+            check_format(&entry.name, entry.bucket)?;
+            if entry.write_columns.is_some() && !pruner.bound.schema.options().row_tracking {
+                return Err(Error::unsupported("data evolution without row tracking"));
+            }
         }
-        let file = describe::file(entry, bucket, vector, schema)?;
+        let file = describe::file(entry, bucket, vector, schema, pruner.bound.schema.options())?;
         let by_key = pruner.judge(entry, &file, schema, &pruner.bound.filter.on_key);
         if by_key == Verdict::Never {
             self.pruned.files_by_statistics += 1;
@@ -254,27 +274,11 @@ fn has_same_bucket_keys(current: &TableSchema, schemas: &FileSchemas) -> bool {
 }
 
 fn first_repeated_name<'a>(entries: &[&'a ManifestEntry]) -> Option<&'a str> {
-    let mut names = HashSet::with_capacity(entries.len());
+    let mut names = ahash::HashSet::with_capacity(entries.len());
     for entry in entries {
         if !names.insert(&entry.name) {
             return Some(&entry.name);
         }
     }
     None
-}
-
-fn check_format(entry: &ManifestEntry, schema: &TableSchema) -> Result<()> {
-    // Row tracking lists a file's columns too, in order to add its own to them.
-    if entry.has_write_columns && !schema.options().row_tracking {
-        return Err(Error::unsupported("data evolution, where a file holds only some of its rows' columns,"));
-    }
-    if entry.name.contains(".vector.") {
-        return Err(Error::unsupported("a file of vector storage"));
-    }
-    let (_, extension) = entry.name.rsplit_once('.').unwrap_or_default();
-    let is_postponed_avro = entry.bucket == POSTPONED && extension.eq_ignore_ascii_case("avro");
-    if !extension.eq_ignore_ascii_case("parquet") && !is_postponed_avro {
-        return Err(Error::unsupported(format!("a data file in the format {}", extension.to_uppercase())));
-    }
-    Ok(())
 }

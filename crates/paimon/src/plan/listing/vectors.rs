@@ -71,12 +71,12 @@ impl<'a> Vectors<'a> {
 
     /// The vectors that name no live file. It fails if one of them is damaged.
     ///
-    /// `is_whole` says whether the ledger has all the files of a partition.
+    /// `is_whole` says whether the ledger has all the files of a bucket of a partition.
     pub(super) fn stale(
         &self,
         ledger: &Ledger,
         may_be_merged: bool,
-        is_whole: impl Fn(PartitionId) -> bool,
+        is_whole: impl Fn(PartitionId, i32) -> bool,
     ) -> Result<Vec<StaleVector>> {
         if self.by_file.is_empty() {
             return Ok(Vec::new());
@@ -100,7 +100,7 @@ impl<'a> Vectors<'a> {
         let mut stale = Vec::new();
         for (file, vector) in unmatched {
             // A file of the same name elsewhere tells of a wrong partition or bucket, even in part of the ledger.
-            if is_whole(file.partition) || owners.names.contains(file.name) {
+            if is_whole(file.partition, file.bucket) || owners.names.contains(file.name) {
                 stale.push(history.explain(file, vector, &owners)?);
             }
         }

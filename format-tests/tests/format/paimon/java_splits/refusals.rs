@@ -141,7 +141,7 @@ fn splits_of_changes_are_refused_in_every_version() {
 
 #[test]
 fn files_that_a_table_scan_refuses_are_refused() {
-    assert_refused(&with_field(FILE_NAME, Cell::text("data-1.orc")), "the format ORC");
+    assert_refused(&with_field(FILE_NAME, Cell::text("data-1.lance")), "the format LANCE");
     assert_refused(&with_field(WRITE_COLS, Cell::array(&[Cell::text("a")])), "data evolution");
 }
 

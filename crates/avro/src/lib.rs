@@ -1,0 +1,1 @@
+//! Avro data files, behind the seam that all formats are read through.

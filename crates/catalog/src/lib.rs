@@ -1,0 +1,1 @@
+//! Finding Paimon tables by their names.

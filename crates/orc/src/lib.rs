@@ -1,0 +1,1 @@
+//! ORC files, behind the seam that all formats are read through.

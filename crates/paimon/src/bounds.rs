@@ -1,0 +1,1 @@
+//! What the manifests say of the values in a scan's columns, for engines' optimisers.

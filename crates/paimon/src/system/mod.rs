@@ -1,0 +1,1 @@
+//! Paimon's system tables, which show a table's metadata as rows.

@@ -1,0 +1,1 @@
+//! Variants, shredded or not.

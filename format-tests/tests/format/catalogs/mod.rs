@@ -1,0 +1,1 @@
+//! Tables by their names: in a warehouse folder, and through a REST catalog.

@@ -1,0 +1,1 @@
+//! Data files and manifests in ORC and Avro.
