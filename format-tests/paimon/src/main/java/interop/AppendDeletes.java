@@ -18,7 +18,7 @@ import org.apache.paimon.table.sink.CommitMessageImpl;
 
 /** Deletes from an append table by writing vectors, as a query engine's DELETE does. */
 public final class AppendDeletes {
-    /** Deletes the chosen positions of every live file. */
+    /** Deletes the chosen positions of every live file or, under data evolution, of every range of row ids. */
     public static void commit(FileStoreTable table, IntPredicate positions) throws Exception {
         var messages = new ArrayList<CommitMessage>();
         for (var bucket : table.newSnapshotReader().bucketEntries()) {
@@ -37,7 +37,8 @@ public final class AppendDeletes {
                 ? BaseAppendDeleteFileMaintainer.forUnawareAppend(indexes, snapshot, partition)
                 : BaseAppendDeleteFileMaintainer.forBucketedAppend(indexes, snapshot, partition, bucket);
         boolean wide = table.coreOptions().deletionVectorBitmap64();
-        for (var entry : table.store().newScan().withPartitionBucket(partition, bucket).plan().files()) {
+        var live = table.store().newScan().withPartitionBucket(partition, bucket).plan().files();
+        for (var entry : table.coreOptions().dataEvolutionEnabled() ? RowRanges.anchors(live) : live) {
             var vector = wide ? new Bitmap64DeletionVector() : new BitmapDeletionVector();
             IntStream.range(0, (int) entry.file().rowCount()).filter(positions).forEach(vector::delete);
             if (!vector.isEmpty()) {

@@ -32,6 +32,7 @@ public final class Ddl {
             case "ARRAY" -> DataTypes.ARRAY(type(inner));
             case "MULTISET" -> DataTypes.MULTISET(type(inner));
             case "MAP" -> DataTypes.MAP(type(parts.get(0)), type(parts.get(1)));
+            case "VECTOR" -> DataTypes.VECTOR(Integer.parseInt(parts.get(1)), type(parts.get(0)));
             case "ROW" -> columns(inner);
             default -> throw new IllegalArgumentException("not a type: " + text);
         };

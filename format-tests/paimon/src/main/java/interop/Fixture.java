@@ -46,6 +46,7 @@ public final class Fixture implements AutoCloseable {
     private final List<String> unorderedColumns = new ArrayList<>();
     private Step afterAnswers = () -> {};
     private boolean answersChanges;
+    private boolean answersSystemTables;
     private String branch = "main";
 
     public Fixture(Path folder, Random random) {
@@ -71,6 +72,11 @@ public final class Fixture implements AutoCloseable {
         return this;
     }
 
+    public Fixture comment(String text) {
+        definition.comment(text);
+        return this;
+    }
+
     /** Creates the table, with the keys and options given so far. */
     public Fixture create(String columns) throws Exception {
         Ddl.columns(columns).getFields().forEach(column -> definition.column(column.name(), column.type()));
@@ -92,6 +98,12 @@ public final class Fixture implements AutoCloseable {
     /** Has Java read the table's changes too. */
     public Fixture withChanges() {
         answersChanges = true;
+        return this;
+    }
+
+    /** Has Java read the system tables too. */
+    public Fixture withSystemTables() {
+        answersSystemTables = true;
         return this;
     }
 
@@ -159,6 +171,12 @@ public final class Fixture implements AutoCloseable {
         }
     }
 
+    public void commit(List<CommitMessage> messages) throws Exception {
+        try (var commit = writer().newCommit()) {
+            commit.commit(messages);
+        }
+    }
+
     public Fixture compactFully() throws Exception {
         compactions.full();
         return this;
@@ -182,7 +200,10 @@ public final class Fixture implements AutoCloseable {
         FileStoreTable main = switchTo("main").open();
         var entry = new LinkedHashMap<String, Object>();
         entry.put("name", folder.getFileName().toString());
-        entry.put("reads", answers.write(main));
+        entry.putAll(answers.write(main));
+        if (answersSystemTables) {
+            entry.put("system_tables", answers.writeSystemTables(main));
+        }
         if (answersChanges) {
             entry.put("changes", new ChangeAnswers(main, folder.resolve("expected"), scratch).write());
         }

@@ -8,16 +8,23 @@ import static org.apache.paimon.types.DataTypeChecks.getScale;
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.time.Instant;
+import java.time.temporal.ChronoField;
 import java.util.Arrays;
 import java.util.Random;
+import java.util.function.Function;
+import java.util.stream.Stream;
 import org.apache.paimon.casting.CastExecutor;
 import org.apache.paimon.casting.CastExecutors;
 import org.apache.paimon.data.BinaryString;
+import org.apache.paimon.data.BinaryVector;
+import org.apache.paimon.data.Blob;
 import org.apache.paimon.data.Decimal;
+import org.apache.paimon.data.GenericArray;
 import org.apache.paimon.data.Timestamp;
 import org.apache.paimon.types.DataType;
 import org.apache.paimon.types.DataTypeRoot;
 import org.apache.paimon.types.DataTypes;
+import org.apache.paimon.types.VectorType;
 
 /** Values of the types that do not nest, in Paimon's internal form. */
 final class Scalars {
@@ -50,6 +57,8 @@ final class Scalars {
             case CHAR, VARCHAR -> text(type, label(n));
             case BINARY, VARBINARY -> bytes(type, label(n).getBytes(UTF_8));
             case TIME_WITHOUT_TIME_ZONE -> time(type, Math.floorMod(n * 17_017, MILLIS_PER_DAY));
+            case BLOB -> Blob.fromData(label(n).getBytes(UTF_8));
+            case VECTOR -> vector((VectorType) type, element -> nth(element, n));
             default -> timestamp(type, n * 3_661_001_001_001L);
         };
     }
@@ -77,6 +86,12 @@ final class Scalars {
                 random.nextBytes(bytes);
                 yield bytes(type, bytes);
             }
+            case BLOB -> {
+                var bytes = new byte[edge ? 0 : random.nextInt(200)];
+                random.nextBytes(bytes);
+                yield Blob.fromData(bytes);
+            }
+            case VECTOR -> vector((VectorType) type, element -> wild(element, random));
             // Dates and timestamps stay within what 64 bits of nanoseconds can hold.
             case DATE -> random.nextInt(-100_000, 100_000);
             case TIME_WITHOUT_TIME_ZONE -> time(type, edge ? MILLIS_PER_DAY - 1 : random.nextInt(MILLIS_PER_DAY));
@@ -125,12 +140,21 @@ final class Scalars {
         return resize ? Arrays.copyOf(bytes, getLength(type)) : bytes;
     }
 
+    private static BinaryVector vector(VectorType type, Function<DataType, Object> elementOfType) {
+        var elements = Stream.generate(() -> elementOfType.apply(type.getElementType())).limit(type.getLength());
+        return BinaryVector.fromInternalArray(new GenericArray(elements.toArray()), type.getElementType());
+    }
+
     private static int time(DataType type, int millis) {
         return (int) (cutToPrecision(type, millis * NANOS_PER_MILLI) / NANOS_PER_MILLI);
     }
 
     private static Timestamp timestamp(DataType type, long nanos) {
         return Timestamp.fromInstant(Instant.EPOCH.plusNanos(cutToPrecision(type, nanos)));
+    }
+
+    static Timestamp timestamp(DataType type, Instant moment) {
+        return Timestamp.fromInstant(moment.with(ChronoField.NANO_OF_SECOND, cutToPrecision(type, moment.getNano())));
     }
 
     private static long cutToPrecision(DataType type, long nanos) {

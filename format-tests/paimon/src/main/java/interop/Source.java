@@ -1,5 +1,6 @@
 package interop;
 
+import java.time.Instant;
 import java.util.LinkedHashMap;
 import java.util.Random;
 import java.util.function.IntFunction;
@@ -40,6 +41,11 @@ public interface Source {
         };
     }
 
+    /** For timestamps, which are cut to their precision. A wall clock shows the moment as it is in UTC. */
+    static Source moment(IntFunction<Instant> ofId) {
+        return (type, id, random) -> Scalars.timestamp(type, ofId.apply(id));
+    }
+
     static Source inTurn(String... literals) {
         return literal(id -> literals[id % literals.length]);
     }
@@ -54,7 +60,7 @@ public interface Source {
     }
 
     /** Extends a source of scalars to the types that hold them. */
-    private static Source nesting(Source scalars) {
+    static Source nesting(Source scalars) {
         return (type, id, random) -> {
             Source children = nesting(scalars).orNull(15);
             if (type instanceof RowType row) {

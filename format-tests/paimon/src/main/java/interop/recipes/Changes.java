@@ -56,7 +56,7 @@ public final class Changes {
         recipes.add("changes_altered", Changes::alter);
     }
 
-    private static Fixture keyed(Fixture table, String... options) throws Exception {
+    static Fixture keyed(Fixture table, String... options) throws Exception {
         return create(table.primaryKey("id", "part").options(options));
     }
 
@@ -77,7 +77,7 @@ public final class Changes {
     }
 
     /** It ends with records at level 0, at a middle level and at the top. */
-    private static void upsert(Fixture table) throws Exception {
+    static void upsert(Fixture table) throws Exception {
         table.insert(range(0, KEYS)).compactFully();
         change(table).compactFully();
         change(change(table)).compactAllBut(1);

@@ -33,7 +33,7 @@ public final class DeletionVectors {
         table.fill("part", Source.nth(id -> id / 2000));
     }
 
-    private static void keyed(Fixture table) throws Exception {
+    static void keyed(Fixture table) throws Exception {
         create(table.primaryKey("part", "id"));
         table.insert(range(0, 3000)).compactFully();
         int stretch = table.random.nextInt(1000);
@@ -43,7 +43,7 @@ public final class DeletionVectors {
         table.write(table.rows(table.scattered(3200, 10), History.ALL_KINDS));
     }
 
-    private static void append(Fixture table) throws Exception {
+    static void append(Fixture table) throws Exception {
         create(table);
         table.insert(range(0, 1500)).insert(range(1500, 2050)).insert(range(2050, 3000));
         // This empties the smallest file.

@@ -1,5 +1,6 @@
 package interop.recipes;
 
+import static interop.recipes.Evolution.path;
 import static org.apache.paimon.schema.SchemaChange.addColumn;
 import static org.apache.paimon.schema.SchemaChange.dropColumn;
 import static org.apache.paimon.schema.SchemaChange.renameColumn;
@@ -20,7 +21,7 @@ public final class Evolution {
         recipes.add("evolution_nested_merged", table -> nested(table.primaryKey("id")));
     }
 
-    private static void columns(Fixture table) throws Exception {
+    static void columns(Fixture table) throws Exception {
         table.options("file-index.bitmap.columns=a,b");
         table.options("file-index.bloom-filter.columns=c", "file-index.bloom-filter.c.items=1000");
         table.create("id INT, a INT, b INT, c STRING, d DOUBLE");
@@ -33,7 +34,7 @@ public final class Evolution {
         table.alter(addColumn("last", Ddl.type("BIGINT")), renameColumn("e", "day"));
     }
 
-    private static void nested(Fixture table) throws Exception {
+    static void nested(Fixture table) throws Exception {
         table.create("""
                 id INT, shape ROW<x INT, y STRING, deep ROW<p FLOAT, q DATE>>, items ARRAY<ROW<x INT, y STRING>>,
                 lookup MAP<STRING, ROW<x SMALLINT, y STRING>>, numbers ARRAY<INT>, counts MAP<INT, INT>""");
@@ -57,7 +58,7 @@ public final class Evolution {
         table.insert(table.scattered(2000, 35));
     }
 
-    private static String[] path(String dotted) {
+    static String[] path(String dotted) {
         return dotted.split("\\.");
     }
 }

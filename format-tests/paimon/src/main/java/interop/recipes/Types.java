@@ -46,11 +46,11 @@ public final class Types {
         }
     }
 
-    private static void appendTwice(Fixture table) throws Exception {
+    static void appendTwice(Fixture table) throws Exception {
         table.insert(range(0, 1400)).insert(range(1400, 2000));
     }
 
-    private static void upsert(Fixture table) throws Exception {
+    static void upsert(Fixture table) throws Exception {
         table.insert(range(0, 1500)).write(table.rows(table.scattered(2000, 30), History.ALL_KINDS)).compactFully();
     }
 }
