@@ -56,7 +56,14 @@ public final class Generate {
                 Aggregation::addTo,
                 Formats::addTo,
                 RowTracking::addTo,
-                DataEvolution::addTo);
+                DataEvolution::addTo,
+                Variants::addTo,
+                Blobs::addTo,
+                SecondBranches::addTo,
+                SystemTables::addTo,
+                Clustering::addTo,
+                ManifestBuckets::addTo,
+                WideBitmaps::addTo);
     }
 
     /** Goes on past a table that fails, so that one run reports them all. */

@@ -57,6 +57,7 @@ final class Scalars {
             case CHAR, VARCHAR -> text(type, label(n));
             case BINARY, VARBINARY -> bytes(type, label(n).getBytes(UTF_8));
             case TIME_WITHOUT_TIME_ZONE -> time(type, Math.floorMod(n * 17_017, MILLIS_PER_DAY));
+            case VARIANT -> VariantValues.nth(n);
             case BLOB -> Blob.fromData(label(n).getBytes(UTF_8));
             case VECTOR -> vector((VectorType) type, element -> nth(element, n));
             default -> timestamp(type, n * 3_661_001_001_001L);
@@ -86,6 +87,7 @@ final class Scalars {
                 random.nextBytes(bytes);
                 yield bytes(type, bytes);
             }
+            case VARIANT -> VariantValues.wild(random);
             case BLOB -> {
                 var bytes = new byte[edge ? 0 : random.nextInt(200)];
                 random.nextBytes(bytes);
