@@ -14,7 +14,6 @@ use crate::commands::ChangesArguments;
 use crate::failure::{Failure, Result};
 use crate::input::{Input, InputArguments, first_given};
 use crate::output::{Destination, Format, Outputs, PathsInUse, is_stream};
-use crate::system_table::SystemTable;
 use crate::text::{parse_size, read_text};
 use crate::{column_list, row_list};
 
@@ -250,8 +249,10 @@ impl ScanArguments {
         let mut paths = PathsInUse::default();
         for location in &self.input.paths {
             paths.add_location(location);
-            if let Input::Changes(_) = input
-                && let Some((table, _)) = location.to_str().and_then(SystemTable::parse)
+            // A name that is no file's, and yet has been opened, is that of a system table.
+            if !location.exists()
+                && let Some((table, _)) = location.to_str().and_then(|name| name.rsplit_once('$'))
+                && matches!(input, Input::Table(_) | Input::Changes(_) | Input::System(_))
             {
                 paths.add_location(Path::new(table));
             }

@@ -6,11 +6,10 @@ use clap::Args;
 use pagehop::report::Annotations;
 use pagehop::{
     ChangeLayout, Changes, Dataset, DatasetFile, DatasetOptions, DatasetScan, Literal, ParquetFile, Readable,
-    Revision, ScanOptions, Storage, StorageOptions, Table,
+    Revision, ScanOptions, Storage, StorageOptions, SystemTable, Table,
 };
 
 use crate::failure::{Failure, Result, warn};
-use crate::system_table::SystemTable;
 use crate::text::parse_size;
 
 /// What a command works on.
@@ -19,6 +18,7 @@ pub(crate) enum Input {
     Table(Table),
     /// Those between two snapshots, or the system table `$audit_log` or `$binlog`.
     Changes(Changes),
+    System(SystemTable),
     /// Preparing a dataset lists its folders and reads its footers, so it is done once, on opening.
     Dataset(DatasetScan),
 }
@@ -29,7 +29,7 @@ impl Input {
         match self {
             Self::File(file) => Some(file.row_count()),
             Self::Table(table) => table.stored_rows(),
-            Self::Changes(_) => None,
+            Self::Changes(_) | Self::System(_) => None,
             Self::Dataset(scan) => Some(rows_in_files(scan)),
         }
     }
@@ -40,6 +40,7 @@ impl Input {
             Self::File(file) => file.annotations(),
             Self::Table(table) => table.annotations(),
             Self::Changes(changes) => changes.table().annotations(),
+            Self::System(_) => Annotations::default(),
             Self::Dataset(scan) => scan.annotations(),
         }
     }
@@ -102,26 +103,26 @@ impl InputArguments {
             return Ok(Input::File(ParquetFile::open(path)?));
         }
         let locations = self.locations()?;
-        if let [location] = locations[..]
-            && let Some((location, system_table)) = SystemTable::find(storage, location)
-        {
-            let table = self.table_at(storage, location)?;
-            return Ok(Input::Changes(table.audit_log().with_layout(system_table.layout())));
-        }
         let dataset_options = self.dataset_options()?;
         let dataset =
             match Readable::open_in(storage, locations.clone(), &self.revision(), &dataset_options).wait()? {
                 Readable::File(file) if self.partition_types.is_empty() => return Ok(Input::File(file)),
                 // A single file has partitions only if they are asked for.
                 Readable::File(_) => Dataset::open_in(storage, locations, &dataset_options).wait()?,
-                Readable::Table(table) => {
-                    self.refuse_partition_flags()?;
-                    return Ok(Input::Table(table));
-                }
                 Readable::Dataset(dataset) => dataset,
-                other => return Err(Failure::Data(format!("the command line cannot read {other:?}"))),
+                of_table => return self.input_of_table(of_table),
             };
         Ok(Input::Dataset(dataset.prepare(options).wait()?))
+    }
+
+    fn input_of_table(&self, readable: Readable) -> Result<Input> {
+        self.refuse_partition_flags()?;
+        match readable {
+            Readable::Table(table) => Ok(Input::Table(table)),
+            Readable::Changes(changes) => Ok(Input::Changes(changes)),
+            Readable::System(table) => Ok(Input::System(table)),
+            other => Err(Failure::Data(format!("the command line cannot read {other:?}"))),
+        }
     }
 
     /// Opens the one path as a table. Its suffix says in which columns to give changes.
@@ -129,15 +130,18 @@ impl InputArguments {
         let [location] = self.locations()?[..] else {
             return Err(Failure::WrongCall("changes are those of one table, so give one path".to_owned()));
         };
-        match SystemTable::find(storage, location) {
-            Some((location, system_table)) => Ok((self.table_at(storage, location)?, system_table.layout())),
-            None => Ok((self.table_at(storage, location)?, ChangeLayout::RowKind)),
-        }
-    }
-
-    fn table_at(&self, storage: &Storage, location: &str) -> Result<Table> {
         self.refuse_partition_flags()?;
-        Ok(Table::open_in(storage, location, &self.revision()).wait()?)
+        let revision = self.revision();
+        let readable = if location.contains('$') {
+            Readable::open_in(storage, [location], &revision, &DatasetOptions::new()).wait()?
+        } else {
+            Readable::Table(Table::open_in(storage, location, &revision).wait()?)
+        };
+        match readable {
+            Readable::Table(table) if !table.is_system_table() => Ok((table, ChangeLayout::RowKind)),
+            Readable::Changes(changes) => Ok((changes.table().clone(), changes.layout())),
+            _ => Err(Failure::WrongCall("changes takes a table, or its $audit_log or $binlog".to_owned())),
+        }
     }
 
     /// The flag that chooses a snapshot, if one is given.

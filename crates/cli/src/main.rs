@@ -11,7 +11,6 @@ mod failure;
 mod input;
 mod output;
 mod row_list;
-mod system_table;
 mod text;
 
 use std::io::{self, BufWriter, Write};

@@ -28,6 +28,8 @@ mod dataset_split;
 mod input;
 #[cfg(feature = "paimon")]
 mod readable;
+#[cfg(feature = "paimon")]
+mod system_name;
 
 pub use dataset::{Dataset, DatasetScan};
 pub use dataset_split::DatasetSplit;
@@ -43,7 +45,7 @@ pub use pagehop_dataset::{BatchStream, Batches, CancelToken, LiveFilter, Require
 #[cfg(feature = "paimon")]
 pub use pagehop_paimon::{
     ChangeLayout, ChangeMode, Changes, DataFile, Follower, Found, KeyLookup, Retractions, Revision, Split,
-    Table,
+    SystemTable, SystemTableKind, Table,
 };
 pub use pagehop_predicate::{Column, Comparison, Literal, Number, Predicate, PredicateError, RowFilter, col};
 pub use pagehop_row_ranges::Deletes;

@@ -7,9 +7,10 @@ use pagehop_dataset::task;
 use pagehop_storage::Files;
 
 use crate::arrow_schema::SchemaRef;
+use crate::system_name::SystemName;
 use crate::{
-    Batches, Dataset, DatasetOptions, Error, Input, Location, ParquetFile, Result, Revision, ScanOptions,
-    Storage, Table, Task,
+    Batches, Changes, Dataset, DatasetOptions, Error, Input, Location, ParquetFile, Result, Revision,
+    ScanOptions, Storage, SystemTable, Table, Task,
 };
 
 /// Whatever some paths, URLs or globs hold.
@@ -18,14 +19,20 @@ use crate::{
 pub enum Readable {
     /// A single Parquet file. Folders named `key=value` on its path give no columns.
     File(ParquetFile),
-    /// A Paimon table's folder.
+    /// A Paimon table's folder, or `TABLE$ro`.
     Table(Table),
     /// Any other folder, a glob, or several locations.
     Dataset(Dataset),
+    /// A table's metadata, such as `TABLE$files`.
+    System(SystemTable),
+    /// `TABLE$audit_log` or `TABLE$binlog`.
+    Changes(Changes),
 }
 
 impl Readable {
     /// Opens a single location as [`Input::open_in`] does, and anything else as a dataset.
+    ///
+    /// `TABLE$name` is one of a table's system tables, unless a file or folder has that very name.
     ///
     /// Only a table has other revisions than the latest, and `options` apply only to a dataset.
     pub fn open_in(
@@ -61,7 +68,30 @@ impl Readable {
         })
     }
 
+    /// The system table of `table` that has this name, which is what follows the `$`.
+    pub fn system_table(table: &Table, name: &str) -> Result<Self> {
+        SystemName::parse(name)?.of(table)
+    }
+
     async fn open_one(
+        files: &Files,
+        location: &Location,
+        revision: &Revision,
+        options: &DatasetOptions,
+    ) -> Result<Self> {
+        let absent = match Self::open_as_named(files, location, revision, options).await {
+            Err(error) if error.io_kind() == Some(NotFound) => error,
+            outcome => return outcome,
+        };
+        let Some((table, name)) = SystemName::split(location.as_str()) else { return Err(absent) };
+        let table = Location::from(table);
+        match SystemName::open(files, &table, revision, name).await {
+            Err(error) if is_no_table(&error, &table) => Err(absent),
+            outcome => outcome,
+        }
+    }
+
+    async fn open_as_named(
         files: &Files,
         location: &Location,
         revision: &Revision,
@@ -72,17 +102,10 @@ impl Readable {
             Ok(Input::Table(table)) => return Ok(Self::Table(table)),
             Err(error) => error,
         };
-        let name = location.to_string();
-        let is_neither = match input_error.io_kind() {
-            // A table that lacks one of its files names that file.
-            Some(NotFound) => input_error.file() == Some(&name),
-            Some(NotADirectory | InvalidFilename) => true,
-            _ => false,
-        };
-        if !is_neither || !files.may_list(location) {
+        if !is_no_table(&input_error, location) || !files.may_list(location) {
             return Err(input_error);
         }
-        let is_glob = name.contains(['*', '?', '[', '{']);
+        let is_glob = location.to_string().contains(['*', '?', '[', '{']);
         match Dataset::open_with(files, std::slice::from_ref(location), false, options).await {
             Ok(dataset) => Ok(Self::Dataset(dataset)),
             Err(error) if error.io_kind() == Some(NotFound) && !is_glob => Err(input_error),
@@ -96,6 +119,8 @@ impl Readable {
             Self::File(file) => file.schema(options),
             Self::Table(table) => table.schema(options),
             Self::Dataset(dataset) => dataset.schema(options),
+            Self::System(table) => table.schema(options),
+            Self::Changes(changes) => changes.schema(options),
         }
     }
 
@@ -105,6 +130,18 @@ impl Readable {
             Self::File(file) => file.scan(options),
             Self::Table(table) => table.scan(options),
             Self::Dataset(dataset) => dataset.scan(options),
+            Self::System(table) => table.scan(options),
+            Self::Changes(changes) => changes.scan(options),
         }
+    }
+}
+
+/// Whether opening `location` has failed because no table is there.
+fn is_no_table(error: &Error, location: &Location) -> bool {
+    match error.io_kind() {
+        // A table that lacks one of its files names that file.
+        Some(NotFound) => error.file() == Some(&location.to_string()),
+        Some(NotADirectory | InvalidFilename) => true,
+        _ => false,
     }
 }

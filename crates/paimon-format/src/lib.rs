@@ -52,7 +52,7 @@ pub use manifest::{
     read_manifest_list,
 };
 pub use options::{ChangelogProducer, OtherBranch, RawOptions, RecordExpiry, TableOptions, is_side_branch};
-pub use partition::{PartitionFolders, partition_path};
+pub use partition::{PartitionFolders, partition_name, partition_path};
 pub use schema::TableSchema;
 pub use snapshot::Snapshot;
 pub use stats::{NullCounts, Stats};

@@ -19,6 +19,11 @@ impl Value {
             (_, kind) => cast_text(self, kind).unwrap_or_default(),
         }
     }
+
+    /// The value as Java prints its in-memory form, in which a date is a number. Binary is in hexadecimal.
+    pub fn object_text(&self, ty: &Type) -> String {
+        object_text(self, &ty.kind).unwrap_or_else(|_| self.text(ty))
+    }
 }
 
 /// What a cast to `STRING` gives.

@@ -9,6 +9,7 @@
 //!  lookup      rows by their primary keys
 //!  changes     what differs between two snapshots, or what the commits between them stored
 //!  compaction  some files of a bucket, as the content of those that replace them
+//!  system      the metadata as rows
 //!  verify      the metadata's claims against the data
 //! ```
 #![forbid(unsafe_code)]
@@ -48,6 +49,5 @@ pub use lookup::{Found, KeyLookup};
 pub use plan::Pruned;
 pub use split::Split;
 pub use state::*;
-#[allow(unused_imports)]
-pub use system::*;
+pub use system::{SystemTable, SystemTableKind, open_system_table};
 pub use table::Table;

@@ -1,11 +1,25 @@
 //! What the command line asks of a table beyond its public API.
 
+use std::sync::Arc;
+
 use pagehop_base::{Annotation, Annotations, Result};
 use pagehop_dataset::ScanOptions;
-use pagehop_paimon_format::{Type, TypeKind};
+use pagehop_paimon_format::{TableSchema, Type, TypeKind};
+use pagehop_storage::Files;
 
-use crate::plan::Pruner;
+use crate::plan::{Listing, Pruner};
+use crate::query::BoundQuery;
+use crate::state::State;
 use crate::{DataFile, Table};
+
+/// Every live data file with its manifest entry, even if the table's rows cannot be read.
+pub(crate) async fn list_all(table: &State, files: &Files) -> Result<Listing> {
+    // Without a primary key there are no merge rules, which may be what is not supported.
+    let mut keyless = TableSchema::clone(&table.schema);
+    keyless.primary_keys.clear();
+    let bound = BoundQuery::new(&Arc::new(keyless), ScanOptions::new().column_paths([]).query())?;
+    Listing::with_entries(table, files, &Pruner { keeps_invisible: true, ..Pruner::new(&bound) }).await
+}
 
 /// For pagehop's own crates. These are no part of the public API.
 #[doc(hidden)]
@@ -18,6 +32,11 @@ impl Table {
             file.level() < pruner.first_visible_level() || !pruner.sees_bucket(file.bucket())
         };
         Ok(files.iter().filter(is_invisible).collect())
+    }
+
+    /// Whether it shows other rows or columns than the table itself, whose changes are therefore not its own.
+    pub fn is_system_table(&self) -> bool {
+        self.0.only_level.is_some()
     }
 
     /// Where its variants are. Paimon has no types for UUIDs and JSON.

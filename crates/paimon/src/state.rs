@@ -48,10 +48,19 @@ pub async fn open_table(files: Files, location: &Location, revision: &Revision) 
 
 impl State {
     async fn open(files: &Files, location: &Location, revision: &Revision) -> Result<Self> {
+        Self::open_unchecked(files, location, revision).await?.checked()
+    }
+
+    /// For the sake of the metadata alone, since its rows may need what is not supported.
+    pub(crate) async fn open_unchecked(
+        files: &Files,
+        location: &Location,
+        revision: &Revision,
+    ) -> Result<Self> {
         let root = files.absolute(location)?;
         let branch = branch_folder(&root, revision)?;
         let (schema, snapshot) = History { files, folder: &branch }.resolve(revision).await?;
-        Self::new(files, root, revision, Arc::new(schema), snapshot)
+        Self::unchecked(files, root, revision, Arc::new(schema), snapshot)
     }
 
     /// The same table at a revision of another branch, without that one's own fallback or primary branch.
@@ -67,7 +76,21 @@ impl State {
         schema: Arc<TableSchema>,
         snapshot: Option<Snapshot>,
     ) -> Result<Self> {
-        schema.options().check_supported()?;
+        Self::unchecked(files, root, revision, schema, snapshot)?.checked()
+    }
+
+    fn checked(self) -> Result<Self> {
+        self.schema.options().check_supported()?;
+        Ok(self)
+    }
+
+    fn unchecked(
+        files: &Files,
+        root: Location,
+        revision: &Revision,
+        schema: Arc<TableSchema>,
+        snapshot: Option<Snapshot>,
+    ) -> Result<Self> {
         Ok(Self {
             storage: files.storage().clone(),
             branch: branch_folder(&root, revision)?,

@@ -23,6 +23,7 @@ pub(crate) fn count(arguments: &ScanArguments) -> Result<()> {
         Input::File(file) => count_rows(file.scan(&options)?)?,
         Input::Changes(changes) => count_rows(changes.scan(&options)?)?,
         Input::Table(table) => table.count(&options).wait_with_metrics()?,
+        Input::System(table) => table.count(&options).wait_with_metrics()?,
         Input::Dataset(scan) => scan.count().wait_with_metrics()?,
     };
     // Rows that metadata has counted were never returned.

@@ -60,6 +60,7 @@ impl RunningScan {
             Input::File(file) => file.scan(options)?,
             Input::Table(table) => table.scan(options)?,
             Input::Changes(changes) => changes.scan(options)?,
+            Input::System(table) => table.scan(options)?,
             Input::Dataset(scan) => scan.scan()?,
         };
         Ok(Self {

@@ -22,7 +22,7 @@ pub(crate) fn verify(input: &InputArguments, out: &mut dyn Write) -> Result<()> 
     let mut findings = match input.open(&storage, &ScanOptions::new())? {
         Input::File(file) => Findings { rows: file.row_count(), errors: file.verify()? },
         Input::Table(table) => verify_table(&table)?,
-        Input::Changes(_) => return Err(no_system_table("verify")),
+        Input::Changes(_) | Input::System(_) => return Err(no_system_table("verify")),
         Input::Dataset(scan) => verify_dataset(&scan, &storage),
     };
 

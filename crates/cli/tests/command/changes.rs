@@ -167,7 +167,7 @@ fn a_suffix_gives_the_audit_log_or_the_binlog() {
     assert_eq!(rows(&folder, "changes t$binlog --from 1").len(), changes.len() - old_rows);
 
     folder.fails("scan t$audit_log --output t/out.csv", 2, "cannot be its output");
-    folder.fails("scan t$nonsense", 1, "t$nonsense");
+    folder.fails("scan t$nonsense", 2, "there is no system table $nonsense; there are $snapshots, ");
     for command in ["explain", "inspect", "verify"] {
         folder.fails(&format!("{command} t$binlog"), 2, "takes the table itself");
     }

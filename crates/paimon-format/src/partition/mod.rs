@@ -37,6 +37,18 @@ pub fn partition_path(schema: &TableSchema, values: &[Option<Value>]) -> Result<
     Ok(path)
 }
 
+/// A partition as `$partitions` names it, such as `day=2024-01-02/city=Oslo`. Nothing is escaped.
+pub fn partition_name(schema: &TableSchema, values: &[Option<Value>]) -> String {
+    let mut parts = Vec::with_capacity(values.len());
+    for (field, value) in schema.partition_fields().into_iter().zip(values) {
+        let text = value.as_ref().map(|value| value.text(&field.ty)).unwrap_or_default();
+        let is_null_or_blank = text.chars().all(is_java_whitespace);
+        let name = if is_null_or_blank { &schema.options().default_partition_name } else { &text };
+        parts.push(format!("{}={name}", field.name));
+    }
+    parts.join("/")
+}
+
 /// Unlike Unicode, Java leaves out the no-break spaces and takes in the four separator controls.
 fn is_java_whitespace(character: char) -> bool {
     match character {

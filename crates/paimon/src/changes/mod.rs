@@ -127,6 +127,11 @@ impl Changes {
         &self.table
     }
 
+    /// Which columns they have.
+    pub fn layout(&self) -> ChangeLayout {
+        self.layout
+    }
+
     /// The same changes with other columns.
     #[must_use]
     pub fn with_layout(&self, layout: ChangeLayout) -> Self {

@@ -59,6 +59,14 @@ impl<'a> Manifests<'a> {
         Ok([base, delta])
     }
 
+    /// The list of the manifests of the snapshot's changelog files, if it has any.
+    pub(crate) async fn changelog_list(&self, snapshot: &Snapshot) -> Result<Records<ManifestMeta>> {
+        match &snapshot.changelog_manifest_list {
+            Some(name) => self.read(name, snapshot.changelog_manifest_list_size, read_manifest_list).await,
+            None => Ok(Arc::default()),
+        }
+    }
+
     /// The entries of the wanted manifests of one list.
     pub(super) async fn listed(
         &self,
@@ -78,7 +86,7 @@ impl<'a> Manifests<'a> {
     }
 
     /// The entries of each of these manifests.
-    pub(super) async fn manifests(&self, listed: Vec<&ManifestMeta>) -> Result<Vec<Records<ManifestEntry>>> {
+    pub(crate) async fn manifests(&self, listed: Vec<&ManifestMeta>) -> Result<Vec<Records<ManifestEntry>>> {
         let reads: Vec<_> = listed.into_iter().map(|manifest| self.manifest(manifest)).collect();
         stream::iter(reads).buffered(CONCURRENT_READS).try_collect().await
     }
@@ -93,7 +101,7 @@ impl<'a> Manifests<'a> {
     }
 
     /// Where the deletion vectors of an index manifest are.
-    pub(super) async fn vectors(&self, index_manifest: Option<&str>) -> Result<Records<DeletionEntry>> {
+    pub(crate) async fn vectors(&self, index_manifest: Option<&str>) -> Result<Records<DeletionEntry>> {
         match index_manifest {
             Some(name) => self.read(name, None, read_index_manifest).await,
             None => Ok(Arc::default()),

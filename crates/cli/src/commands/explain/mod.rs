@@ -45,7 +45,7 @@ pub(crate) fn explain(arguments: &ScanArguments) -> Result<()> {
             let (plan, metrics) = table.explain(&options).wait_with_metrics()?;
             (Plan::Table(plan), metrics)
         }
-        Input::Changes(_) => return Err(no_system_table("explain")),
+        Input::Changes(_) | Input::System(_) => return Err(no_system_table("explain")),
         Input::Dataset(scan) => {
             let (plan, metrics) = scan.explain().wait_with_metrics()?;
             (Plan::Dataset(plan), metrics)

@@ -20,7 +20,7 @@ pub(crate) fn inspect(input: &InputArguments, out: &mut dyn Write) -> Result<()>
     match input.open(&storage, &ScanOptions::new())? {
         Input::File(file) => file::inspect(&file, out),
         Input::Table(table) => table::inspect(&table, out),
-        Input::Changes(_) => Err(no_system_table("inspect")),
+        Input::Changes(_) | Input::System(_) => Err(no_system_table("inspect")),
         Input::Dataset(scan) => dataset::inspect(&scan, out),
     }
 }
