@@ -4,6 +4,7 @@
 
 mod arithmetic;
 mod bitmap;
+mod bitmap64;
 mod choice;
 mod collect;
 mod decimal;
@@ -16,8 +17,10 @@ mod nested;
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 use pagehop_base::{Error, Result};
+use roaring::RoaringBitmap;
 
 use self::arithmetic::{Arithmetic, Operator};
+use self::bitmap64::Bitmap64;
 pub(crate) use self::choice::Choice;
 pub(crate) use self::history::Action;
 use self::history::History;
@@ -50,7 +53,8 @@ enum Function {
     },
     NestedUpdate(NestedOptions),
     NestedPartialUpdate(NestedOptions),
-    BitmapUnion,
+    Bitmap32Union,
+    Bitmap64Union,
     /// A name that we do not know. It is refused only when its column is folded.
     Unsupported,
 }
@@ -82,7 +86,8 @@ impl ColumnFunction {
             }
             "nested_update" => Function::NestedUpdate(options.nested()?),
             "nested_partial_update" => Function::NestedPartialUpdate(options.nested()?),
-            "rbm32" => Function::BitmapUnion,
+            "rbm32" => Function::Bitmap32Union,
+            "rbm64" => Function::Bitmap64Union,
             _ => Function::Unsupported,
         };
         Ok(Self { name: name.into(), function, ignores_retracts: options.ignore_retract()? })
@@ -93,7 +98,8 @@ impl ColumnFunction {
         matches!(self.function, Function::Arithmetic(_))
     }
 
-    /// Whether additions give the same value however they are grouped, apart from the rounding of a sum of floats.
+    /// Whether additions give the same value however they are grouped, apart from the rounding of a sum of floats
+    /// and the layout of a 64-bit bitmap's bytes.
     pub(crate) fn is_associative(&self) -> bool {
         match &self.function {
             Function::Arithmetic(arithmetic) => matches!(arithmetic.operator, Operator::Add),
@@ -127,7 +133,8 @@ impl Function {
             Self::MergeMapByTime { time_field } => maps::fold_by_time(column, history, time_field.as_deref()),
             Self::NestedUpdate(options) => nested::fold_whole_rows(column, history, options),
             Self::NestedPartialUpdate(options) => nested::fold_fields(column, history, options),
-            Self::BitmapUnion => bitmap::fold(column, history),
+            Self::Bitmap32Union => bitmap::fold::<RoaringBitmap>(column, history),
+            Self::Bitmap64Union => bitmap::fold::<Bitmap64>(column, history),
         }
     }
 }

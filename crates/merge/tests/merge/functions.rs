@@ -17,7 +17,7 @@ use crate::{records, rules};
 
 /// Folds one key of the column `v`. `function` is a name and then the column's options. `history` has
 /// `+` for an add, `-` for a retraction and `<` for an add that is late for its sequence group.
-fn try_fold(function: &str, history: &str, values: impl Array + 'static) -> Result<ArrayRef> {
+pub(crate) fn try_fold(function: &str, history: &str, values: impl Array + 'static) -> Result<ArrayRef> {
     let engine =
         if history.contains('<') { "partial-update fields.s.sequence-group=v" } else { "aggregation" };
     let options =
@@ -246,7 +246,7 @@ fn bitmaps_unite() {
 #[test]
 fn an_unknown_function_is_refused_only_for_its_own_column() {
     let values = || Int32Array::from(vec![1, 2]);
-    assert!(try_fold("rbm64", "++", values()).unwrap_err().to_string().contains("`rbm64`"));
+    assert!(try_fold("theta_sketch", "++", values()).unwrap_err().to_string().contains("`theta_sketch`"));
     assert_eq!(failure("listagg", "++", values()), ErrorKind::Unsupported);
 
     let rules =

@@ -1,5 +1,6 @@
 //! The merger and the engines, against naive models and in pointed cases.
 
+mod bitmaps;
 mod engines;
 mod functions;
 mod merger;
