@@ -18,6 +18,8 @@ public final class Clustering {
 
     private static void upsert(Fixture table, RowKind... kinds) throws Exception {
         table.primaryKey("id").options("bucket=2", "pk-clustering-override=true", "clustering.columns=city,amount");
+        // Otherwise each compaction merges all files, since they are small, and no deletion vector is left.
+        table.options("target-file-size=1 kb");
         table.create("id INT, city STRING, amount BIGINT, text STRING");
         table.fill("city", Source.between(0, 30).orNull(5)).insert(table.scattered(1500, 80)).compactFully();
         table.write(table.rows(table.scattered(1700, 30), kinds)).compactAllBut(1);
