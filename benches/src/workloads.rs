@@ -126,6 +126,11 @@ pub(crate) fn one_key() -> Workload {
     Workload::new("one key", "", &["l_orderkey = 3000003", "l_linenumber = 2"])
 }
 
+/// The adjacent rows of 1% of the orders, with all columns.
+pub(crate) fn clustered_range() -> Workload {
+    Workload::new("range", "", &["l_orderkey >= 2000000", "l_orderkey < 2060000"])
+}
+
 /// A hundred scattered rows, by position.
 fn take(row_count: u64) -> Workload {
     let mut random = fastrand::Rng::with_seed(7);
@@ -156,7 +161,7 @@ fn lineitem(row_count: u64) -> Vec<Workload> {
     ];
     vec![
         Workload::new("point", "", &["l_orderkey = 3000003"]),
-        Workload::new("range", "", &["l_orderkey >= 2000000", "l_orderkey < 2060000"]),
+        clustered_range(),
         take(row_count),
         q6(),
         Workload::new("q12", "l_orderkey l_shipdate l_commitdate l_receiptdate l_shipmode", &q12),

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use pagehop::{ParquetFile, ScanOptions, Table};
 use serde::Deserialize;
 
+use super::is_chosen;
 use crate::data::{self, in_crate};
 use crate::peers::python::{Peer, Python};
 use crate::peers::{Contender, pagehop_on};
@@ -58,6 +59,31 @@ pub fn merges(only: &str) -> Result<String> {
         lead(java_time / merged),
     ]);
     Ok(table(&HEADER, 2, rows))
+}
+
+/// A clustered filter on a table with data evolution, and full scans of ORC and Avro files.
+pub fn formats(only: &str) -> Result<String> {
+    let python = Python::start_for_tables()?;
+    let range = workloads::clustered_range();
+    // Each of these has another file than the filter's column.
+    let columns = ["l_partkey", "l_extendedprice", "l_shipdate"].map(String::from).to_vec();
+    let narrow_range = Workload { name: "range, three columns".into(), columns, ..range.clone() };
+    let full = workloads::full();
+
+    let mut rows = Vec::new();
+    for (label, kind, workload) in [
+        ("data evolution", "evolved", &range),
+        ("data evolution", "evolved", &narrow_range),
+        ("ORC", "orc", &full),
+        ("Avro", "avro", &full),
+    ] {
+        if is_chosen(only, label, &workload.name) {
+            let mut row = race(&data::table(kind)?, workload, &python)?;
+            row.insert(0, label.to_owned());
+            rows.push(row);
+        }
+    }
+    Ok(table(&[&["table"][..], &HEADER].concat(), 3, rows))
 }
 
 /// Checks that paimon-rust gives our rows, and times both in turns.
