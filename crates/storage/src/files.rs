@@ -2,6 +2,7 @@
 //!
 //! The futures are boxed, since an `async fn` would be compiled again in each crate that awaits it.
 
+use std::any::Any;
 use std::io;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -72,6 +73,11 @@ impl Files {
     /// The storage's cache, if it has one.
     pub fn cache(&self) -> Option<&Cache> {
         self.storage.cache()
+    }
+
+    /// What has been [attached](crate::with_attachment) to the storage, if it is of this type.
+    pub fn attachment<T: Any>(&self) -> Option<&T> {
+        self.storage.0.attachment.as_ref()?.downcast_ref()
     }
 
     /// The storage's keys.

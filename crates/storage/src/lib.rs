@@ -8,6 +8,7 @@
 mod account;
 mod client;
 mod coalesce;
+mod derived;
 mod files;
 mod local;
 mod location;
@@ -16,15 +17,22 @@ mod object;
 #[cfg(feature = "opendal")]
 mod operator;
 mod options;
+mod per_process;
 mod remote;
 mod request;
+mod retry;
 mod runtime;
 mod services;
 mod source;
 mod storage;
 mod store;
+mod stores;
+mod vending;
+#[cfg(feature = "web")]
+mod web;
 
 pub use account::{Account, Traffic};
+pub use derived::{with_attachment, with_catalog_options, with_vended_keys};
 pub use files::{Child, Files};
 pub use location::{Location, percent_decoded};
 pub use object::{Object, Wanted};
@@ -35,3 +43,6 @@ pub use request::Request;
 pub use source::Source;
 pub use storage::Storage;
 pub use store::{Entry, Reply, Stat, Store};
+pub use vending::{IssuedKeys, Issuer};
+#[cfg(feature = "web")]
+pub use web::{Answer, Web};

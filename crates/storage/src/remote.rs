@@ -3,51 +3,60 @@
 use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::TryStreamExt;
 use pagehop_base::SharedBytes;
 
 use crate::client::Client;
+use crate::retry::{Backoff, with_timeout};
 use crate::store::{AnyStore, replaced};
+use crate::stores::Stores;
+use crate::vending::Vending;
 use crate::{Account, Entry, Location, Reply, Stat};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
-const LONGEST_PAUSE: Duration = Duration::from_millis(1500);
-/// Each timeout is a long wait, so fewer of them are retried than of other failures.
-const MAX_TIMEOUTS: u32 = 3;
+/// New keys may themselves expire while a call waits for a connection, so a second refusal gets another chance.
+const MAX_RENEWALS: u32 = 2;
 
 /// One path in one store.
 pub(crate) struct Remote {
     pub(crate) client: Arc<Client>,
-    /// The caller's own store. Without one, the location's scheme and host choose it.
-    pub(crate) given_store: Option<Arc<dyn AnyStore>>,
+    pub(crate) route: Route,
     pub(crate) location: Location,
     /// Within the store.
     pub(crate) path: String,
 }
 
-impl Remote {
-    /// Asked for each call, since a file that was opened before a fork must not use the parent's connections.
-    pub(crate) fn store(&self) -> io::Result<Arc<dyn AnyStore>> {
-        match &self.given_store {
-            Some(store) => Ok(store.clone()),
-            None => self.client.store_of(&self.location.url().expect("a plain path has a given store")),
-        }
-    }
+/// Where the store comes from. It is looked up for each attempt, since keys are renewed, and since a file that was
+/// opened before a fork must not use the parent's connections.
+pub(crate) enum Route {
+    /// It is the caller's own.
+    Given(Arc<dyn AnyStore>),
+    /// The location's scheme and host choose it.
+    Configured(Arc<Stores>),
+    /// The same, with a catalog's keys.
+    Vended(Arc<Vending>),
+}
 
+/// One try of a call.
+struct Attempt {
+    store: Arc<dyn AnyStore>,
+    is_retry: bool,
+}
+
+impl Remote {
     pub(crate) async fn stat(&self, account: &Account) -> io::Result<Stat> {
-        let store = self.store()?;
-        self.retry(|is_retry| self.counted(account, is_retry, store.stat(&self.path))).await
+        self.retry(|Attempt { store, is_retry }| async move {
+            self.counted(account, is_retry, store.stat(&self.path)).await
+        })
+        .await
     }
 
     pub(crate) async fn list(&self, account: &Account) -> io::Result<Vec<Entry>> {
         // A long listing is many pages, with no sign of life between them.
         let timeout = self.client.options.timeout.saturating_mul(6);
-        let store = self.store()?;
-        self.retry(|is_retry| {
+        self.retry(|Attempt { store, is_retry }| async move {
             account.count_request(is_retry);
-            with_timeout(timeout, store.list(&self.path))
+            with_timeout(timeout, store.list(&self.path)).await
         })
         .await
     }
@@ -59,7 +68,7 @@ impl Remote {
         len: u64,
         account: &Account,
     ) -> io::Result<(Stat, SharedBytes)> {
-        if let Some(opened) = self.retry(|is_retry| self.try_read_tail(len, account, is_retry)).await? {
+        if let Some(opened) = self.retry(|attempt| self.try_read_tail(len, account, attempt)).await? {
             return Ok(opened);
         }
         let expected = match size {
@@ -90,9 +99,8 @@ impl Remote {
         &self,
         len: u64,
         account: &Account,
-        is_retry: bool,
+        Attempt { store, is_retry }: Attempt,
     ) -> io::Result<Option<(Stat, SharedBytes)>> {
-        let store = self.store()?;
         let Some(reply) = self.timed(store.read_tail(&self.path, len)).await.transpose() else {
             return Ok(None);
         };
@@ -124,7 +132,7 @@ impl Remote {
         opened: &Stat,
         account: &Account,
     ) -> io::Result<(SharedBytes, Option<Stat>)> {
-        self.retry(|is_retry| self.try_read(range.clone(), opened, account, is_retry)).await
+        self.retry(|attempt| self.try_read(range.clone(), opened, account, attempt)).await
     }
 
     async fn try_read(
@@ -132,10 +140,9 @@ impl Remote {
         range: Range<u64>,
         opened: &Stat,
         account: &Account,
-        is_retry: bool,
+        Attempt { store, is_retry }: Attempt,
     ) -> io::Result<(SharedBytes, Option<Stat>)> {
         tracing::trace!(?range, "request");
-        let store = self.store()?;
         let read = store.read(&self.path, range.clone(), opened.version.as_deref());
         let reply = self.counted(account, is_retry, read).await?;
         let seen = reply.stat.clone();
@@ -194,34 +201,56 @@ impl Remote {
         with_timeout(self.client.options.timeout, wait).await
     }
 
-    /// Makes attempts until one succeeds or fails for good. Each takes a connection, and is told if it is a retry.
+    /// Makes attempts until one succeeds or fails for good. Each takes a connection.
     async fn retry<T, F: Future<Output = io::Result<T>>>(
         &self,
-        attempt: impl Fn(bool) -> F,
+        call: impl Fn(Attempt) -> F,
     ) -> io::Result<T> {
-        let mut failures = 0;
-        let mut timeouts = 0;
-        let mut pause = FIRST_PAUSE;
+        let mut backoff = Backoff::new(self.client.options.retries);
+        let mut renewals = 0;
+        let mut is_retry = false;
         loop {
+            let (store, keys) = self.store().await?;
             let connection = self.client.connections().acquire().await;
-            let error = match attempt(failures > 0).await {
-                Err(error) if is_temporary(error.kind()) => error,
-                outcome => return outcome,
+            let error = match call(Attempt { store, is_retry }).await {
+                Err(error) => error,
+                success => return success,
             };
             drop(connection);
-            failures += 1;
-            if error.kind() == ErrorKind::TimedOut {
-                timeouts += 1;
+            is_retry = true;
+
+            if let (Route::Vended(vending), Some(keys)) = (&self.route, keys)
+                && may_be_refusal(&error)
+                && renewals < MAX_RENEWALS
+                && vending.replace(&keys).await?
+            {
+                renewals += 1;
+                continue;
             }
-            if failures > self.client.options.retries || timeouts > MAX_TIMEOUTS {
-                return Err(io::Error::new(error.kind(), format!("{error} (attempts: {failures})")));
-            }
-            tracing::debug!(location = %self.location, %error, "trying again");
-            // Jitter keeps the requests that failed together from coming back together.
-            tokio::time::sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
-            pause = LONGEST_PAUSE.min(2 * pause);
+            let cause = error.to_string();
+            let pause = backoff.after(error)?;
+            tracing::debug!(location = %self.location, error = %cause, "trying again");
+            tokio::time::sleep(pause).await;
         }
     }
+
+    /// The store, and if its keys are vended, all stores under those keys.
+    async fn store(&self) -> io::Result<(Arc<dyn AnyStore>, Option<Arc<Stores>>)> {
+        let url = || self.location.url().expect("a plain path has a given store");
+        match &self.route {
+            Route::Given(store) => Ok((store.clone(), None)),
+            Route::Configured(stores) => Ok((stores.of(&url(), &self.client)?, None)),
+            Route::Vended(vending) => {
+                let stores = vending.current().await?;
+                Ok((stores.of(&url(), &self.client)?, Some(stores)))
+            }
+        }
+    }
+}
+
+/// S3 answers an expired session with 400 and Google with 401, and the answer to a `HEAD` has no body that says why.
+fn may_be_refusal(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::Other)
 }
 
 fn differs(seen: &Stat, opened: &Stat) -> bool {
@@ -232,28 +261,4 @@ fn differs(seen: &Stat, opened: &Stat) -> bool {
         (Some(seen), Some(opened)) => seen != opened,
         _ => false,
     }
-}
-
-async fn with_timeout<T>(timeout: Duration, wait: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-    match tokio::time::timeout(timeout, wait).await {
-        Ok(outcome) => outcome,
-        Err(_) => {
-            Err(io::Error::new(ErrorKind::TimedOut, format!("timed out: no answer within {timeout:?}")))
-        }
-    }
-}
-
-fn is_temporary(kind: ErrorKind) -> bool {
-    use ErrorKind::*;
-    matches!(
-        kind,
-        TimedOut
-            | Interrupted
-            | ResourceBusy
-            | UnexpectedEof
-            | BrokenPipe
-            | ConnectionAborted
-            | ConnectionRefused
-            | ConnectionReset
-    )
 }

@@ -11,7 +11,8 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use super::call::with_notes;
 use super::transport::{Clients, Transport};
-use super::{Service, Settings, settings};
+use super::{CatalogSettings, Service, Settings, settings};
+use crate::client::Client;
 use crate::location::Url;
 use crate::operator::errors::describe;
 use crate::operator::through;
@@ -54,12 +55,14 @@ impl Connection {
     pub(super) fn new(
         service: Service,
         url: &Url,
-        given: &Settings,
-        warn: &dyn Fn(&str),
+        client: &Client,
+        from_catalog: &CatalogSettings,
     ) -> io::Result<Self> {
         let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let warn = |warning: &str| client.warn_once(warning);
         #[cfg_attr(not(feature = "s3"), allow(unused_mut))]
-        let mut settings = settings::for_url(service, url, given, &variable, warn)?;
+        let mut settings =
+            settings::for_url(service, url, &client.options.settings, from_catalog, &variable, &warn)?;
         let connection = Self {
             service,
             #[cfg(feature = "s3")]
@@ -68,7 +71,7 @@ impl Connection {
                 _ => None,
             },
             settings,
-            clients: Arc::default(),
+            clients: client.http().clone(),
             target: Mutex::default(),
         };
         connection.target(None)?;

@@ -17,11 +17,36 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
+#[cfg(feature = "web")]
+pub(crate) use self::redirects::{MAX_REDIRECTS, is_redirect, is_same_server};
+#[cfg(feature = "transport")]
+pub(crate) use self::transport::Clients;
 use crate::StorageOptions;
+use crate::client::Client;
 use crate::location::{AZURE_SCHEMES, Url};
 use crate::store::{AnyStore, unsupported};
 
 type Settings = BTreeMap<String, String>;
+
+/// The settings that come from a catalog.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct CatalogSettings {
+    /// They give way to the storage's own.
+    defaults: Settings,
+    /// Each wins over the storage's own, and over those before it.
+    overrides: Vec<Settings>,
+}
+
+impl CatalogSettings {
+    pub(crate) fn new(defaults: Settings) -> Self {
+        Self { defaults, overrides: Vec::new() }
+    }
+
+    pub(crate) fn overridden_by(mut self, settings: Settings) -> Self {
+        self.overrides.push(settings);
+        self
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Service {
@@ -55,7 +80,11 @@ impl Service {
     }
 }
 
-pub(crate) fn connect(url: &Url, settings: &Settings, warn: &dyn Fn(&str)) -> io::Result<Arc<dyn AnyStore>> {
+pub(crate) fn connect(
+    url: &Url,
+    client: &Client,
+    from_catalog: &CatalogSettings,
+) -> io::Result<Arc<dyn AnyStore>> {
     let Some(service) = Service::of(&url.scheme) else {
         return Err(unsupported(&format!("the URL scheme {:?}", url.scheme)));
     };
@@ -64,9 +93,9 @@ pub(crate) fn connect(url: &Url, settings: &Settings, warn: &dyn Fn(&str)) -> io
     }
     match service.feature() {
         #[cfg(feature = "transport")]
-        (_, true) => Ok(Arc::new(connection::Connection::new(service, url, settings, warn)?)),
+        (_, true) => Ok(Arc::new(connection::Connection::new(service, url, client, from_catalog)?)),
         (feature, _) => {
-            let _ = (settings, warn);
+            let _ = (client, from_catalog);
             Err(unsupported(&format!("without the cargo feature {feature:?}, the scheme {:?}", url.scheme)))
         }
     }
@@ -82,3 +111,16 @@ pub(crate) fn warn_of_unknown_settings(options: &StorageOptions) {
 
 #[cfg(not(feature = "transport"))]
 pub(crate) fn warn_of_unknown_settings(_: &StorageOptions) {}
+
+/// Those of `options` that are settings of a store, and say so by their prefix.
+#[cfg(feature = "transport")]
+pub(crate) fn prefixed_settings(options: &Settings) -> Settings {
+    let mut settings = options.clone();
+    settings.retain(|name, _| settings::is_prefixed(name));
+    settings
+}
+
+#[cfg(not(feature = "transport"))]
+pub(crate) fn prefixed_settings(_: &Settings) -> Settings {
+    Settings::new()
+}

@@ -1,14 +1,19 @@
 //! Where a redirect leads, and which headers may go there.
 
 use http::header::{IF_MATCH, LOCATION, RANGE};
-use http::{HeaderMap, Request, Response, Uri};
+use http::{HeaderMap, Request, Response, StatusCode, Uri};
 use opendal::{Buffer, Error, ErrorKind, HttpBody, Result};
 use reqwest::Url;
 
+pub(crate) const MAX_REDIRECTS: usize = 10;
+
+pub(crate) fn is_redirect(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 301 | 302 | 303 | 307 | 308)
+}
+
 /// Points `request` at the target of a redirect. `false` if `response` is none.
 pub(super) fn follow(request: &mut Request<Buffer>, response: &Response<HttpBody>) -> Result<bool> {
-    let is_redirect = matches!(response.status().as_u16(), 301 | 302 | 303 | 307 | 308);
-    let Some(location) = response.headers().get(LOCATION).filter(|_| is_redirect) else {
+    let Some(location) = response.headers().get(LOCATION).filter(|_| is_redirect(response.status())) else {
         return Ok(false);
     };
     let invalid = || Error::new(ErrorKind::Unexpected, "it redirects to what is no HTTP URL");
@@ -25,7 +30,7 @@ pub(super) fn follow(request: &mut Request<Buffer>, response: &Response<HttpBody
 }
 
 /// The usual step from `http://host` to `https://host` stays with the server, though it changes the origin.
-fn is_same_server(from: &Url, to: &Url) -> bool {
+pub(crate) fn is_same_server(from: &Url, to: &Url) -> bool {
     let is_upgrade = from.scheme() == "http" && to.scheme() == "https" && from.host() == to.host();
     from.origin() == to.origin() || (is_upgrade && from.port().is_none() && to.port().is_none())
 }

@@ -13,10 +13,8 @@ use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
 
 use super::call::{note_failure, notes};
-use super::redirects;
+use super::redirects::{self, MAX_REDIRECTS};
 use crate::operator::errors::{cause_of_type, message_and_io_kind};
-
-const MAX_REDIRECTS: usize = 10;
 
 /// Where the clouds' machines get their credentials. Elsewhere nothing answers there.
 const METADATA_HOSTS: [&str; 4] =
@@ -110,18 +108,22 @@ fn is_region(text: &str) -> bool {
 
 /// Loading the system's certificates takes longer than a request, so plain HTTP does without.
 #[derive(Default)]
-pub(super) struct Clients {
-    plain: OnceLock<Result<ReqwestTransport, String>>,
-    secure: OnceLock<Result<ReqwestTransport, String>>,
+pub(crate) struct Clients {
+    plain: OnceLock<Result<reqwest::Client, String>>,
+    secure: OnceLock<Result<reqwest::Client, String>>,
 }
 
 impl Clients {
-    async fn send(&self, request: Request<Buffer>) -> Result<Response<HttpBody>> {
-        let is_secure = request.uri().scheme_str() == Some("https");
+    pub(crate) fn for_scheme(&self, scheme: &str) -> Result<reqwest::Client, String> {
+        let is_secure = scheme == "https";
         let slot = if is_secure { &self.secure } else { &self.plain };
-        match slot.get_or_init(|| client(is_secure).map_err(|error| error.to_string())) {
-            Ok(client) => client.fetch(request).await,
-            Err(cause) => Err(Error::new(ErrorKind::ConfigInvalid, format!("no HTTP client: {cause}"))),
+        slot.get_or_init(|| client(is_secure).map_err(|error| format!("no HTTP client: {error}"))).clone()
+    }
+
+    async fn send(&self, request: Request<Buffer>) -> Result<Response<HttpBody>> {
+        match self.for_scheme(request.uri().scheme_str().unwrap_or_default()) {
+            Ok(client) => ReqwestTransport::new(client).fetch(request).await,
+            Err(cause) => Err(Error::new(ErrorKind::ConfigInvalid, cause)),
         }
     }
 
@@ -131,7 +133,7 @@ impl Clients {
     }
 }
 
-fn client(is_secure: bool) -> Result<ReqwestTransport, Box<dyn std::error::Error>> {
+fn client(is_secure: bool) -> Result<reqwest::Client, Box<dyn std::error::Error>> {
     #[allow(deprecated, reason = "the provider that rustls prefers takes minutes to build")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let tls = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
@@ -142,5 +144,5 @@ fn client(is_secure: bool) -> Result<ReqwestTransport, Box<dyn std::error::Error
     };
     // A redirect may need the other client, and reqwest would carry S3's session token to any host.
     let builder = reqwest::Client::builder().redirect(Policy::none());
-    Ok(builder.tls_backend_preconfigured(tls.with_no_client_auth()).build()?.into())
+    Ok(builder.tls_backend_preconfigured(tls.with_no_client_auth()).build()?)
 }

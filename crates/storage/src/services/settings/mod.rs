@@ -1,6 +1,7 @@
 //! The settings of one store: those given, and those from the URL and from variables that OpenDAL does not read.
 
 mod azure;
+mod layers;
 mod names;
 mod spelling;
 #[cfg(test)]
@@ -11,8 +12,8 @@ use std::io::{self, ErrorKind};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use self::spelling::Scope;
-pub(super) use self::spelling::warning_if_unknown;
-use super::{Service, Settings};
+pub(super) use self::spelling::{is_prefixed, warning_if_unknown};
+use super::{CatalogSettings, Service, Settings};
 use crate::location::{Url, percent_decoded};
 
 /// Reads an environment variable. An empty one is not set.
@@ -23,11 +24,14 @@ pub(super) fn for_url(
     service: Service,
     url: &Url,
     given: &Settings,
+    from_catalog: &CatalogSettings,
     variable: Variables,
     warn: &dyn Fn(&str),
 ) -> io::Result<Settings> {
     let bucket = url.container().unwrap_or(url.host);
-    let mut settings = spelling::translate(service, &Scope { bucket, account: "" }, given, warn)?;
+    let translate =
+        |account: &str| layers::translate_all(service, &Scope { bucket, account }, given, from_catalog, warn);
+    let mut settings = translate("")?;
     match service {
         Service::S3 => check_keys(&settings, "secret_access_key")?,
         Service::Gcs => complete_gcs(&mut settings, variable)?,
@@ -41,7 +45,7 @@ pub(super) fn for_url(
                 .or_else(|| settings.remove("account_name"))
                 .or_else(|| variable("AZURE_STORAGE_ACCOUNT_NAME"))
                 .unwrap_or_default();
-            settings = spelling::translate(service, &Scope { bucket, account: &account }, given, warn)?;
+            settings = translate(&account)?;
             azure::complete(&mut settings, url, variable)?;
         }
         Service::Http => {

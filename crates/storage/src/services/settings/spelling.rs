@@ -86,6 +86,11 @@ pub(in crate::services) fn warning_if_unknown(name: &str) -> Option<String> {
     Some(format!("the store setting {name:?} is unknown and ignored{}", suggestion(name, &SERVICES)))
 }
 
+/// Whether a service has a setting of this name, with its own prefix.
+pub(in crate::services) fn is_prefixed(name: &str) -> bool {
+    ranks(name).any(|rank| rank != Rank::Bare)
+}
+
 /// One for each service that knows the name.
 fn ranks(name: &str) -> impl Iterator<Item = Rank> {
     SERVICES.iter().filter_map(move |names| Some(look_up(names, name, &Scope::default())?.1))

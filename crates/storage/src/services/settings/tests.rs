@@ -16,7 +16,14 @@ fn outcome(url: &str, given: &str, variables: &str) -> String {
     let variable = |name: &str| pairs(variables).remove(name);
     let warnings = RefCell::new(Vec::new());
     let warn = |warning: &str| warnings.borrow_mut().push(warning.to_owned());
-    let mut words = match for_url(Service::of(&url.scheme).unwrap(), &url, &pairs(given), &variable, &warn) {
+    let mut words = match for_url(
+        Service::of(&url.scheme).unwrap(),
+        &url,
+        &pairs(given),
+        &CatalogSettings::default(),
+        &variable,
+        &warn,
+    ) {
         Ok(settings) => settings.iter().map(|(name, value)| format!("{name}={value}")).collect(),
         Err(error) => vec![error.to_string()],
     };
