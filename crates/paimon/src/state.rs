@@ -14,6 +14,7 @@ use crate::data_file::ListedBucket;
 use crate::error::ErrorLocation;
 use crate::folders::FolderSearch;
 use crate::history::{CONCURRENT_READS, History, branch_folder};
+pub use crate::history::{Latest, Registry, refuse_query_authorization, with_registry};
 use crate::lookup::KeptLookups;
 use crate::plan::{Listing, Pruner};
 use crate::query::{BoundQuery, FileSchemas};
@@ -44,6 +45,18 @@ pub async fn open_table(files: Files, location: &Location, revision: &Revision) 
     let state = State::open(&files, location, revision).await.at(location)?;
     let state = with_other_branch(state, &files).await.at(location)?;
     Ok(Table(Arc::new(state)))
+}
+
+impl Table {
+    /// The storage that it reads through, which its splits need too. That of a catalog's table has the table's keys.
+    pub fn storage(&self) -> &Storage {
+        &self.0.storage
+    }
+
+    /// Its folder.
+    pub fn location(&self) -> &Location {
+        &self.0.root
+    }
 }
 
 impl State {

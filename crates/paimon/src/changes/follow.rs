@@ -13,7 +13,7 @@ use pagehop_storage::Files;
 
 use super::{ChangeMode, Changes, Extent, continuity, warn_if_never_stored};
 use crate::error::ErrorLocation;
-use crate::history::{History, id_of};
+use crate::history::{History, Latest, id_of};
 use crate::plan::StoredList;
 use crate::state::State;
 use crate::{Revision, Table};
@@ -179,7 +179,11 @@ impl Position {
     }
 
     async fn list(&mut self, files: &Files) -> Result<()> {
-        let ids = History { files, folder: &self.table.branch }.ids("snapshot").await?;
+        let history = History { files, folder: &self.table.branch };
+        let ids = match history.registered_latest().await? {
+            Latest::Known(latest) => latest.iter().map(|latest| latest.id).collect(),
+            Latest::InFolder => history.ids("snapshot").await?,
+        };
         let latest = ids.last().copied().unwrap_or(0);
         if latest < self.last {
             let cause =

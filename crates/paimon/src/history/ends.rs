@@ -43,7 +43,7 @@ impl History<'_> {
         if check_id(id)? == 0 {
             return Ok(None);
         }
-        match self.snapshot(id).await? {
+        match self.committed(id).await? {
             Some(snapshot) => Ok(Some(snapshot)),
             None => Err(self.missing(id).await?),
         }

@@ -1,7 +1,9 @@
 //! Finding a table's snapshots and schemas.
 
+mod authorization;
 mod ends;
 mod nulls;
+mod registry;
 mod revision;
 
 use std::io;
@@ -11,13 +13,18 @@ use pagehop_base::{Error, Result};
 use pagehop_paimon_format::{Snapshot, TableSchema};
 use pagehop_storage::{Files, Location};
 
+pub use self::authorization::refuse_query_authorization;
 pub(crate) use self::ends::id_of;
+pub use self::registry::{Latest, Registry, with_registry};
 use self::revision::Point;
 pub use self::revision::Revision;
 use crate::error::ErrorLocation;
 
 /// How many small files are asked for at once.
 pub(crate) const CONCURRENT_READS: usize = 32;
+
+/// What a branch's folder is called within the table's, up to its name.
+const BRANCH_PREFIX: &str = "branch/branch-";
 
 /// One commit to a table.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,7 +58,7 @@ impl SnapshotSummary {
 pub(crate) fn branch_folder(root: &Location, revision: &Revision) -> Result<Location> {
     let Some(name) = &revision.branch else { return Ok(root.clone()) };
     check_name(name)?;
-    Ok(root.join(&format!("branch/branch-{name}")))
+    Ok(root.join(&format!("{BRANCH_PREFIX}{name}")))
 }
 
 /// The name of a tag or branch becomes part of a path, which it must not lead elsewhere.
@@ -147,8 +154,10 @@ impl History<'_> {
     }
 
     async fn newest_schema(&self, revision: &Revision) -> Result<TableSchema> {
-        if let Some(&id) = self.ids("schema").await?.last() {
-            return self.schema(id).await;
+        let (newest, of_main) = join!(self.current_schema(), self.check_main_branch(revision));
+        if let Some(newest) = newest? {
+            of_main?;
+            return Ok(newest);
         }
         if let Some(branch) = &revision.branch {
             return Err(Error::invalid(format!("there is no branch {branch:?}")));
@@ -157,12 +166,38 @@ impl History<'_> {
         Err(io::Error::new(io::ErrorKind::NotFound, cause).into())
     }
 
+    /// The catalog's schema, or else the newest file. Every way of opening a table passes here, so this is where
+    /// query authorization is refused, if either of them asks for it.
+    async fn current_schema(&self) -> Result<Option<TableSchema>> {
+        let newest_file = async {
+            match self.ids("schema").await?.last() {
+                Some(&id) => self.schema(id).await.map(Some),
+                None => Ok(None),
+            }
+        };
+        let (registered, newest_file) = try_join!(self.registered_schema(), newest_file)?;
+        for schema in registered.iter().chain(&newest_file) {
+            refuse_query_authorization(schema)?;
+        }
+        Ok(registered.or(newest_file))
+    }
+
+    /// A branch shares the table's files, but keeps the options from before query authorization was turned on.
+    async fn check_main_branch(&self, revision: &Revision) -> Result<()> {
+        let Some(name) = &revision.branch else { return Ok(()) };
+        let Some(root) = self.folder.as_str().strip_suffix(&format!("/{BRANCH_PREFIX}{name}")) else {
+            return Ok(());
+        };
+        History { files: self.files, folder: &root.into() }.current_schema().await?;
+        Ok(())
+    }
+
     /// `None` only if the latest snapshot is sought in a table without commits.
     async fn find(&self, point: &Point) -> Result<Option<Snapshot>> {
         let (found, sought) = match point {
             Point::Latest => return self.latest().await,
             Point::Tag(name) => return self.tagged(name).await.map(Some),
-            Point::Snapshot(id) => (self.snapshot(*id).await?, format!("snapshot {id}")),
+            Point::Snapshot(id) => (self.committed(*id).await?, format!("snapshot {id}")),
             Point::Time(millis) => (self.as_of(*millis).await?, "snapshot as old as that time".to_owned()),
         };
         if found.is_some() {
@@ -185,6 +220,9 @@ impl History<'_> {
     }
 
     async fn latest(&self) -> Result<Option<Snapshot>> {
+        if let Latest::Known(snapshot) = self.registered_latest().await? {
+            return Ok(snapshot);
+        }
         // The hint saves a listing, if its snapshot exists and the next one does not.
         if let Some(id) = self.latest_hint().await
             && let (Some(snapshot), None) = try_join!(self.snapshot(id), self.snapshot(id + 1))?
@@ -227,7 +265,29 @@ impl History<'_> {
         Ok(found)
     }
 
+    /// The snapshot with this id, unless it is missing or the catalog has not got that far.
+    async fn committed(&self, id: i64) -> Result<Option<Snapshot>> {
+        match self.registered_latest().await? {
+            Latest::Known(latest) if id >= id_of(latest.as_ref()) => {
+                Ok(latest.filter(|latest| latest.id == id))
+            }
+            _ => self.snapshot_file(id).await,
+        }
+    }
+
+    /// A snapshot that has been listed, or is otherwise known to be committed. `None` if it has expired.
     pub(crate) async fn snapshot(&self, id: i64) -> Result<Option<Snapshot>> {
+        if let Some(snapshot) = self.snapshot_file(id).await? {
+            return Ok(Some(snapshot));
+        }
+        // A catalog may write the file after the commit.
+        match self.registered_latest().await? {
+            Latest::Known(latest) => Ok(latest.filter(|latest| latest.id == id)),
+            Latest::InFolder => Ok(None),
+        }
+    }
+
+    async fn snapshot_file(&self, id: i64) -> Result<Option<Snapshot>> {
         self.read_snapshot(&format!("snapshot/snapshot-{id}")).await
     }
 
@@ -241,12 +301,18 @@ impl History<'_> {
         }
     }
 
-    /// The numbers of the files `kind/kind-N`, rising.
+    /// The numbers of the files `kind/kind-N`, rising. Those of snapshots end with the catalog's latest, if it has one.
     pub(crate) async fn ids(&self, kind: &str) -> Result<Vec<i64>> {
         let entries = self.files.list(&self.folder.join(kind)).await.at(self.folder)?;
         let id = |name: &str| name.strip_prefix(kind)?.strip_prefix('-')?.parse().ok();
         let mut ids: Vec<i64> = entries.iter().filter_map(|entry| id(&entry.name)).collect();
         ids.sort_unstable();
+        if kind == "snapshot"
+            && let Latest::Known(latest) = self.registered_latest().await?
+        {
+            ids.retain(|&id| id < id_of(latest.as_ref()));
+            ids.extend(latest.map(|latest| latest.id));
+        }
         Ok(ids)
     }
 }

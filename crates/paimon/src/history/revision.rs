@@ -57,6 +57,11 @@ impl Revision {
         Self { schema_id: Some(id), ..self }
     }
 
+    /// The branch's name. `None` for the main branch.
+    pub fn branch(&self) -> Option<&str> {
+        self.branch.as_deref()
+    }
+
     /// The same on the branch of `table`. `None` if it names another.
     pub(crate) fn on_branch_of(&self, table: &Self) -> Option<Self> {
         let is_elsewhere = self.branch.is_some() && self.branch != table.branch;
