@@ -12,7 +12,7 @@ use pagehop_storage::{Files, Location, Storage, with_catalog_options};
 #[cfg(feature = "rest")]
 use crate::rest::Rest;
 use crate::warehouse::Warehouse;
-use crate::{CatalogOptions, Missing, TableEntry};
+use crate::{CatalogOptions, Missing, Relation, TableEntry};
 
 /// The databases and tables in a warehouse folder or a REST catalog. Each call finds those that exist then.
 ///
@@ -78,13 +78,18 @@ impl Catalog {
     /// Opens a table. The name may select a branch, as `orders$branch_b` does, and may end in `$ro`.
     pub fn table(&self, database: &str, name: &str, revision: &Revision) -> Task<Table> {
         self.open_with(database, name, revision, async |entry, revision| {
-            let open = || Table::open_in(&entry.storage, &entry.location, &revision).inline();
-            match entry.name.system_table.as_deref() {
-                None => open().await,
-                Some("ro") => open().await?.read_optimized(),
-                Some(_) => Err(entry.name.missing()),
+            match Relation::open(entry, revision).await? {
+                Relation::Table(table) => Ok(table),
+                _ => Err(Error::invalid("the name is that of a system table, where a table is needed")),
             }
         })
+    }
+
+    /// Opens a table or any of its system tables, such as `orders$files` or `orders$branch_b$snapshots`.
+    ///
+    /// Those that show metadata open even if the table's rows cannot be read.
+    pub fn open(&self, database: &str, name: &str, revision: &Revision) -> Task<Relation> {
+        self.open_with(database, name, revision, Relation::open)
     }
 
     /// Finds a table without opening it, which is all that a worker with its splits needs.

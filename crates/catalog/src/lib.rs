@@ -9,6 +9,7 @@ mod entry;
 mod missing;
 mod name;
 mod options;
+mod relation;
 #[cfg(feature = "rest")]
 mod rest;
 mod warehouse;
@@ -17,3 +18,4 @@ pub use catalog::Catalog;
 pub use entry::TableEntry;
 pub use missing::Missing;
 pub use options::CatalogOptions;
+pub use relation::Relation;

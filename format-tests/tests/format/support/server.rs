@@ -43,6 +43,18 @@ impl Request {
         self.headers.iter().find(|(known, _)| known == name).map_or("", |(_, value)| value)
     }
 
+    /// The path, as it was sent.
+    pub(crate) fn path(&self) -> &str {
+        self.target.split('?').next().unwrap_or_default()
+    }
+
+    /// A parameter of the query, decoded.
+    pub(crate) fn parameter(&self, name: &str) -> Option<String> {
+        let (_, query) = self.target.split_once('?')?;
+        let value = query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))?;
+        Some(form_decoded(value))
+    }
+
     /// The range that it asks for, of a file of `size` bytes.
     pub(crate) fn range(&self, size: usize) -> Option<Range<usize>> {
         let number = |text: &str| text.parse::<usize>().unwrap();
@@ -51,6 +63,11 @@ impl Request {
             (first, last) => Some(number(first)..number(last) + 1),
         }
     }
+}
+
+/// Turns each `+` into a space, and each `%XX` into its byte.
+pub(crate) fn form_decoded(text: &str) -> String {
+    pagehop::opendal::raw::percent_decode_path(&text.replace('+', " "))
 }
 
 pub(crate) struct Response {
