@@ -68,7 +68,8 @@ public final class OldTables {
         var builder = table.newReadBuilder();
         var serializer = new InternalRowSerializer(table.rowType());
         var rows = new ArrayList<InternalRow>();
-        builder.newRead().createReader(builder.newScan().plan()).forEachRemaining(row -> rows.add(serializer.copy(row)));
+        builder.newRead().createReader(builder.newScan().plan())
+                .forEachRemaining(row -> rows.add(serializer.copy(row)));
 
         Path copy = Files.createTempDirectory("answer");
         write(create(copy, columns().option("file.format", "parquet").build()), rows);

@@ -31,7 +31,9 @@ final class AppendTables {
 
     /** Each range of rows has four files: the keys, the amounts, the other columns, and a newer {@code l_partkey}. */
     static void evolved(Lineitem source, Path out) throws Exception {
-        var schema = Schema.newBuilder().option("row-tracking.enabled", "true").option("data-evolution.enabled", "true");
+        var schema = Schema.newBuilder()
+                .option("row-tracking.enabled", "true")
+                .option("data-evolution.enabled", "true");
         FileStoreTable table = Lineitem.createTable(out, schema);
         var others = new ArrayList<>(Lineitem.TYPE.getFieldNames());
         others.removeAll(KEYS);

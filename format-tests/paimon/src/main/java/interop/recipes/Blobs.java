@@ -29,7 +29,8 @@ public final class Blobs {
     private static final String PICTURES = "id INT, picture BLOB, text STRING";
     private static final String COLLECTIONS =
             "id INT, pages ARRAY<BLOB>, by_name MAP<STRING, BLOB>, by_number MAP<INT, BLOB>";
-    private static final String EMBEDDINGS = "id INT, embedding VECTOR<FLOAT, 4>, text STRING, codes VECTOR<TINYINT, 3>";
+    private static final String EMBEDDINGS =
+            "id INT, embedding VECTOR<FLOAT, 4>, text STRING, codes VECTOR<TINYINT, 3>";
     private static final String ROLLED = "blob.target-file-size=8 kb";
     private static final String VECTORS = "deletion-vectors.enabled=true";
 
@@ -75,7 +76,8 @@ public final class Blobs {
 
     /** A placeholder keeps the row's older value, which may be behind another placeholder. */
     private static Source mostly(Object placeholder) {
-        return (type, id, random) -> random.nextInt(3) > 0 ? placeholder : Source.WILD.orNull(20).value(type, id, random);
+        return (type, id, random) ->
+                random.nextInt(3) > 0 ? placeholder : Source.WILD.orNull(20).value(type, id, random);
     }
 
     private static void update(Fixture table) throws Exception {

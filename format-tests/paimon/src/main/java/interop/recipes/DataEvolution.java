@@ -36,7 +36,8 @@ public final class DataEvolution {
         recipes.add("evolution_vectors", DataEvolution::delete);
         recipes.add("evolution_compacted", table -> overwrite(table).compact().update("a"));
         recipes.add("evolution_indexed", table -> indexed(table.options("file-index.in-manifest-threshold=1 mb")));
-        recipes.add("evolution_indexed_beside", table -> indexed(table.options("file-index.in-manifest-threshold=1 b")));
+        recipes.add("evolution_indexed_beside",
+                table -> indexed(table.options("file-index.in-manifest-threshold=1 b")));
         recipes.add("evolution_stats_none", table -> overwrite(table.options("metadata.stats-mode=none")));
         recipes.add("evolution_stats_dense", table -> overwrite(table.options(
                 "metadata.stats-mode=none", "fields.c.stats-mode=full", "fields.b.stats-mode=counts")));

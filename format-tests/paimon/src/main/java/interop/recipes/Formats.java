@@ -73,7 +73,8 @@ public final class Formats {
         // Avro has no timestamps beyond microseconds.
         UnaryOperator<String> fitting = columns -> format.equals("avro") ? columns.replace("(9)", "(5)") : columns;
         byName.put("scalars", table -> Types.appendTwice(table.create(fitting.apply(Types.SCALARS))));
-        byName.put("scalars_merged", table -> Types.upsert(table.primaryKey("id").create(fitting.apply(Types.SCALARS))));
+        byName.put("scalars_merged",
+                table -> Types.upsert(table.primaryKey("id").create(fitting.apply(Types.SCALARS))));
         byName.put("nested", table -> Types.appendTwice(table.create(fitting.apply(Types.NESTED))));
         byName.put("nested_merged", table -> Types.upsert(table.primaryKey("id").create(fitting.apply(Types.NESTED))));
         byName.put("maps", table -> table.create(MAPS).insert(range(0, 1200)));
@@ -83,13 +84,15 @@ public final class Formats {
         byName.put("unpadded", Formats::unpadded);
         byName.put("history", table -> History.play(
                 table.primaryKey("id").create("id INT, " + History.COLUMNS), History.ALL_KINDS));
-        byName.put("thin", table -> Types.upsert(table.primaryKey("id").options("data-file.thin-mode=true").create(FEW)));
+        byName.put("thin",
+                table -> Types.upsert(table.primaryKey("id").options("data-file.thin-mode=true").create(FEW)));
         byName.put("vectors", DeletionVectors::keyed);
         byName.put("vectors_append", DeletionVectors::append);
         byName.put("altered_columns", Evolution::columns);
         byName.put("altered_nested", Evolution::nested);
         byName.put("changelog", table -> Changes.upsert(Changes.keyed(table, "changelog-producer=input")));
-        byName.forEach((name, recipe) -> recipes.add(format + "_" + name, table -> recipe.build(inFormat(table, format))));
+        byName.forEach((name, recipe) ->
+                recipes.add(format + "_" + name, table -> recipe.build(inFormat(table, format))));
     }
 
     private static void addZone(Recipes recipes, String name, String zone) {
@@ -102,7 +105,8 @@ public final class Formats {
     /** ORC files get stripes of 1,152 rows and the smallest index stride. Avro files get blocks of 4 KiB. */
     static Fixture inFormat(Fixture table, String format) {
         return table.options("file.format=" + format, "file.block-size=4 kb", "write.batch-size=128")
-                .options("orc.stripe.row.count=1152", "orc.rows.between.memory.checks=1152", "orc.row.index.stride=1000");
+                .options("orc.stripe.row.count=1152", "orc.rows.between.memory.checks=1152")
+                .options("orc.row.index.stride=1000");
     }
 
     private static String timestamps(String format) {

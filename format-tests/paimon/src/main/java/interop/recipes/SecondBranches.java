@@ -125,7 +125,7 @@ public final class SecondBranches {
         return table.delete(idsOf(1)).compactFully();
     }
 
-    /** With deletion vectors, level 0 is not read. Main has partition 1 only there, and the other branch partition 3. */
+    /** Deletion vectors hide level 0. Main has partition 1 only there, and the other branch partition 3. */
     private static Fixture invisible(Fixture table) throws Exception {
         create(table.primaryKey("part", "id").options("deletion-vectors.enabled=true"));
         write(table, SIDE, 0, 1, 2).compactFully();

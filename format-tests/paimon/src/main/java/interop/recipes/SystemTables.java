@@ -37,12 +37,16 @@ public final class SystemTables {
             table.insert(range(0, 300)).insert(range(300, 400)).alter(addColumn("c", Ddl.type("DOUBLE")));
             new RowRanges(table).update("c", "a");
         });
-        recipes.add("system_empty",
-                table -> table.withSystemTables().primaryKey("id", "part").partitionedBy("part").create("id INT, part INT"));
+        recipes.add("system_empty", table -> table
+                .withSystemTables()
+                .primaryKey("id", "part")
+                .partitionedBy("part")
+                .create("id INT, part INT"));
     }
 
     private static void keyed(Fixture table) throws Exception {
-        table.primaryKey("region", "day", "id", "name").partitionedBy("region", "day").comment("Orders, \"née\" sales");
+        table.primaryKey("region", "day", "id", "name").partitionedBy("region", "day");
+        table.comment("Orders, \"née\" sales");
         table.options("bucket=2", "deletion-vectors.enabled=true");
         table.create("id INT, name STRING, region STRING, day DATE, amount DECIMAL(12, 2), small INT, text STRING");
         table.fill("region", Source.inTurn("north", "a:b é")).fill("day", Source.nth(id -> 19_000 + id / 300));
@@ -52,7 +56,8 @@ public final class SystemTables {
         table.write(table.rows(table.scattered(600, 20), History.ALL_KINDS)).compactAllBut(1);
         table.open().createTag("for_a_while", Duration.ofDays(36_500).plusMinutes(90));
         table.open().createBranch("empty");
-        table.alter(renameColumn("text", "label"), updateColumnType("small", Ddl.type("BIGINT")), updateComment("Orders"));
+        table.alter(renameColumn("text", "label"), updateColumnType("small", Ddl.type("BIGINT")));
+        table.alter(updateComment("Orders"));
         table.insert(table.scattered(700, 10));
     }
 
