@@ -38,7 +38,7 @@ mod value;
 
 use pagehop_base::{Error, Result};
 
-pub use avro::{AvroBlocks, read_avro_columns};
+pub use avro::{AvroCodec, Transcoded};
 pub use binary_row::BinaryRow;
 pub use bucket::{BucketFunction, BucketHash};
 pub use column::{array_of, repeat, values_of};
@@ -48,8 +48,8 @@ pub use file_index::{FileIndex, IndexCheck};
 pub use flat_schema::flat_schema;
 pub use java_split::{JavaFile, JavaSplit, JavaVector};
 pub use manifest::{
-    DeletionEntry, ManifestEntry, ManifestMeta, read_index_manifest, read_listed_manifest, read_manifest,
-    read_manifest_list,
+    DeletionEntry, ManifestEntry, ManifestFile, ManifestMeta, read_index_manifest, read_listed_manifest,
+    read_manifest, read_manifest_list,
 };
 pub use options::{ChangelogProducer, OtherBranch, RawOptions, RecordExpiry, TableOptions, is_side_branch};
 pub use partition::{PartitionFolders, partition_name, partition_path};

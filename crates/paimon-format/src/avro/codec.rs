@@ -16,7 +16,9 @@ const SNAPPY_RATIO_MAX: usize = 22;
 /// Twice the dictionary of the highest preset.
 const XZ_MEMORY_KIB_MAX: u32 = 128 << 10;
 
-pub(super) enum Codec {
+/// A codec, with what it keeps from block to block.
+#[expect(missing_docs, reason = "these are the format's own names")]
+pub enum Codec {
     Null,
     Deflate,
     Snappy,
@@ -26,7 +28,8 @@ pub(super) enum Codec {
 }
 
 impl Codec {
-    pub(super) fn named(name: &[u8]) -> Result<Self> {
+    /// The codec that a file's header names.
+    pub fn named(name: &[u8]) -> Result<Self> {
         Ok(match name {
             b"null" => Self::Null,
             b"deflate" => Self::Deflate,
@@ -39,7 +42,7 @@ impl Codec {
     }
 
     /// `None` if the output has more than `limit` bytes.
-    pub(super) fn decompress(&mut self, block: Bytes, limit: usize) -> Result<Option<Bytes>> {
+    pub fn decompress(&mut self, block: Bytes, limit: usize) -> Result<Option<Bytes>> {
         let input: &[u8] = &block;
         let output = match self {
             Self::Null => Ok(block),

@@ -28,12 +28,6 @@ pub(crate) fn for_each_record(
     check_count: impl Fn(u64) -> Result<()>,
     mut read: impl FnMut(&mut Decoder, &Schema) -> Result<()>,
 ) -> Result<()> {
-    if file.starts_with(b"ORC") {
-        return Err(Error::unsupported("a manifest in ORC format"));
-    }
-    if file.starts_with(b"PAR1") {
-        return Err(Error::unsupported("a manifest in Parquet format"));
-    }
     let mut input = Decoder::new(file);
     let mut container = Container::open(&mut input).map_err(|error| error.within("Avro header"))?;
     while !input.rest().is_empty() {

@@ -6,13 +6,14 @@
 mod allowance;
 mod codec;
 mod container;
-mod data;
 mod decoder;
 mod name;
 mod schema;
+mod transcode;
 
+pub use codec::Codec as AvroCodec;
 pub(crate) use container::for_each_record;
-pub use data::{AvroBlocks, read_avro_columns};
 pub(crate) use decoder::Decoder;
 pub(crate) use name::Name;
 pub(crate) use schema::Schema;
+pub use transcode::Transcoded;

@@ -9,7 +9,7 @@ use super::Name;
 use crate::{Error, Result};
 
 /// Bounds the decoder's recursion. Manifests nest less than ten deep.
-const DEPTH_MAX: usize = 32;
+pub(super) const DEPTH_MAX: usize = 32;
 
 /// Each type within a namespace repeats it in its own name, so long ones would take quadratic memory.
 const NAME_LEN_MAX: usize = 1024;

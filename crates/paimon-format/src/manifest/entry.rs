@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{ManifestMeta, check_version, for_each_entry, read_is_add, read_stats};
+use super::{ManifestFile, ManifestMeta, check_version, for_each_entry, read_is_add, read_stats};
 use crate::avro::{Decoder, Name, Schema};
 use crate::{BinaryRow, Result, Stats};
 
@@ -64,16 +64,19 @@ pub struct ManifestEntry {
 }
 
 /// Decodes a manifest.
-pub fn read_manifest(file: Bytes) -> Result<Vec<ManifestEntry>> {
-    read_entries(&file, None)
+pub fn read_manifest(file: impl Into<ManifestFile>) -> Result<Vec<ManifestEntry>> {
+    read_entries(&file.into(), None)
 }
 
 /// Decodes a manifest, and stops at the first block that takes it past the number of entries in its list.
-pub fn read_listed_manifest(file: Bytes, listed: &ManifestMeta) -> Result<Vec<ManifestEntry>> {
-    read_entries(&file, Some(listed.entry_count()))
+pub fn read_listed_manifest(
+    file: impl Into<ManifestFile>,
+    listed: &ManifestMeta,
+) -> Result<Vec<ManifestEntry>> {
+    read_entries(&file.into(), Some(listed.entry_count()))
 }
 
-fn read_entries(file: &Bytes, listed: Option<u64>) -> Result<Vec<ManifestEntry>> {
+fn read_entries(file: &ManifestFile, listed: Option<u64>) -> Result<Vec<ManifestEntry>> {
     let mut entries = Vec::new();
     let mut last_columns = LastColumns::default();
     for_each_entry(file, listed, |decoder, schema| {

@@ -2,9 +2,7 @@
 
 use std::ops::Range;
 
-use bytes::Bytes;
-
-use super::{check_version, for_each_entry, read_is_add};
+use super::{ManifestFile, check_version, for_each_entry, read_is_add};
 use crate::avro::{Decoder, Name, Schema};
 use crate::deletion_vector::FRAME_LEN;
 use crate::{BinaryRow, Error, Result};
@@ -41,9 +39,9 @@ impl DeletionEntry {
 }
 
 /// Decodes an index manifest into one entry for each deletion vector. Other indexes are left out.
-pub fn read_index_manifest(file: Bytes) -> Result<Vec<DeletionEntry>> {
+pub fn read_index_manifest(file: impl Into<ManifestFile>) -> Result<Vec<DeletionEntry>> {
     let mut entries = Vec::new();
-    for_each_entry(&file, None, |decoder, schema| read_index_file(decoder, schema, &mut entries))?;
+    for_each_entry(&file.into(), None, |decoder, schema| read_index_file(decoder, schema, &mut entries))?;
     Ok(entries)
 }
 

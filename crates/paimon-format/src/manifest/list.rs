@@ -2,9 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use bytes::Bytes;
-
-use super::{check_version, for_each_entry, read_stats};
+use super::{ManifestFile, check_version, for_each_entry, read_stats};
 use crate::avro::{Decoder, Name, Schema};
 use crate::{Result, Stats};
 
@@ -41,9 +39,9 @@ impl ManifestMeta {
 }
 
 /// Decodes a snapshot's base or delta manifest list.
-pub fn read_manifest_list(file: Bytes) -> Result<Vec<ManifestMeta>> {
+pub fn read_manifest_list(file: impl Into<ManifestFile>) -> Result<Vec<ManifestMeta>> {
     let mut manifests = Vec::new();
-    for_each_entry(&file, None, |decoder, schema| {
+    for_each_entry(&file.into(), None, |decoder, schema| {
         decoder.charge(1, size_of::<ManifestMeta>())?;
         manifests.push(read_meta(decoder, schema)?);
         Ok(())

@@ -10,19 +10,36 @@ pub use list::{ManifestMeta, read_manifest_list};
 
 use bytes::Bytes;
 
-use crate::avro::{Decoder, Name, Schema, for_each_record};
+use crate::avro::{Decoder, Name, Schema, Transcoded, for_each_record};
 use crate::{Error, Result, Stats};
 
 /// Each entry names a file of its own, which takes a byte or more however it is compressed.
 const ENTRIES_PER_BYTE_MAX: u64 = 2;
 
+/// The records of a manifest, a manifest list or an index manifest.
+pub enum ManifestFile {
+    /// The bytes of an Avro file.
+    Avro(Bytes),
+    /// The rows of a file in another format.
+    Transcoded(Transcoded),
+}
+
+impl From<Bytes> for ManifestFile {
+    fn from(file: Bytes) -> Self {
+        Self::Avro(file)
+    }
+}
+
 /// Calls `read` for each record. `listed` is their number, if another file gives it.
 fn for_each_entry(
-    file: &Bytes,
+    file: &ManifestFile,
     listed: Option<u64>,
     read: impl FnMut(&mut Decoder, &Schema) -> Result<()>,
 ) -> Result<()> {
-    let len = file.len() as u64;
+    let len = match file {
+        ManifestFile::Avro(bytes) => bytes.len() as u64,
+        ManifestFile::Transcoded(rows) => rows.stored_len() as u64,
+    };
     let check_count = |count: u64| {
         if let Some(listed) = listed
             && count > listed
@@ -36,7 +53,10 @@ fn for_each_entry(
         }
         Ok(())
     };
-    for_each_record(file, check_count, read)
+    match file {
+        ManifestFile::Avro(bytes) => for_each_record(bytes, check_count, read),
+        ManifestFile::Transcoded(rows) => rows.for_each_record(check_count, read),
+    }
 }
 
 fn check_version(decoder: &mut Decoder, schema: &Schema, known: i64) -> Result<()> {

@@ -364,16 +364,10 @@ fn a_count_of_items_is_checked_against_the_bytes_that_are_left() {
 }
 
 #[test]
-fn other_formats_are_refused_by_name() {
-    for (file, name) in [
-        ("ORC...".into(), "ORC"),
-        ("PAR1...".into(), "Parquet"),
-        (container("\"int\"", "lzo", 0, &[]), "lzo"),
-    ] {
-        let error = read_manifest(file).unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Unsupported);
-        assert!(error.to_string().contains(name), "{error}");
-    }
+fn other_codecs_are_refused_by_name() {
+    let error = read_manifest(container("\"int\"", "lzo", 0, &[])).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unsupported);
+    assert!(error.to_string().contains("lzo"), "{error}");
 }
 
 #[test]
@@ -401,7 +395,7 @@ fn a_cut_block_or_wrong_sync_marker_is_an_error() {
         }
         let mut file = file.to_vec();
         *file.last_mut().unwrap() ^= 1;
-        assert!(read_manifest(file.into()).unwrap_err().to_string().contains("sync marker"));
+        assert!(read_manifest(Bytes::from(file)).unwrap_err().to_string().contains("sync marker"));
     }
 }
 

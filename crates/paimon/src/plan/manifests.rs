@@ -1,17 +1,19 @@
 //! Reading a snapshot's manifests, concurrently and through the cache.
 
+mod formats;
+
 use std::sync::Arc;
 
 use ahash::{HashSet, HashSetExt};
-use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream, try_join};
 use pagehop_base::{Error, Result};
 use pagehop_paimon_format::{
-    DeletionEntry, ManifestEntry, ManifestMeta, Snapshot, read_index_manifest, read_listed_manifest,
-    read_manifest_list,
+    DeletionEntry, ManifestEntry, ManifestFile, ManifestMeta, Snapshot, read_index_manifest,
+    read_listed_manifest, read_manifest_list,
 };
 use pagehop_storage::{Files, Location};
 
+use self::formats::manifest_file;
 use crate::error::{ErrorLocation, or_expired};
 use crate::history::CONCURRENT_READS;
 use crate::state::State;
@@ -112,14 +114,14 @@ impl<'a> Manifests<'a> {
         &self,
         name: &str,
         size: Option<u64>,
-        decode: impl FnOnce(Bytes) -> Result<Vec<T>>,
+        decode: impl FnOnce(ManifestFile) -> Result<Vec<T>>,
     ) -> Result<Records<T>> {
         let mut location = self.location.join(name).immutable();
         if let Some(size) = size {
             location = location.with_size(size);
         }
         let decode_and_weigh = |bytes| {
-            let records = decode(bytes)?;
+            let records = decode(manifest_file(&location.to_string(), bytes, self.files)?)?;
             let weight = records.len() * (size_of::<T>() + BYTES_PER_RECORD);
             Ok((records, weight))
         };

@@ -1,7 +1,5 @@
 //! The formats of data files, which go by the extension of each file's name.
 
-mod avro;
-
 use std::sync::Arc;
 
 use pagehop_base::{Error, Result};
@@ -10,38 +8,76 @@ use pagehop_paimon_format::TableSchema;
 use pagehop_scan::Parquet;
 use pagehop_storage::{Files, Location};
 
-use self::avro::AvroFile;
-use crate::data_file::{POSTPONED, StoredFile};
+use crate::data_file::StoredFile;
 use crate::error::or_expired;
 
+/// Gives a format with the settings for one file, which was written in this schema.
+type Settings = fn(&StoredFile, &TableSchema) -> Box<dyn FileFormat>;
+
 /// Refuses a data file that cannot be read, by the name of its format.
-pub(crate) fn check_format(name: &str, bucket: i32) -> Result<()> {
-    let (_, extension) = name.rsplit_once('.').unwrap_or_default();
-    let is_postponed_avro = bucket == POSTPONED && extension.eq_ignore_ascii_case("avro");
-    if !extension.eq_ignore_ascii_case("parquet") && !is_postponed_avro {
-        return Err(Error::unsupported(format!("a data file in the format {}", extension.to_uppercase())));
-    }
-    Ok(())
+pub(crate) fn check_format(name: &str, _bucket: i32) -> Result<()> {
+    settings_for(&format_of(name)).map(drop)
 }
 
-/// Planning has refused all formats but these two.
 pub(super) async fn open_data(
     file: &StoredFile,
     stored: &TableSchema,
     files: &Files,
 ) -> Result<Arc<dyn FormatFile>> {
-    let is_avro =
-        file.name.rsplit('.').next().is_some_and(|extension| extension.eq_ignore_ascii_case("avro"));
-    let open = |location: Location| async move {
-        if is_avro && files.keys().requires_authentication() {
-            return Err(Error::invalid("authentication is required, and an Avro file is not encrypted"));
-        }
-        if is_avro {
-            let opened: Arc<dyn FormatFile> =
-                Arc::new(AvroFile::open(files, location, file.rows, stored).await?);
-            return Ok(opened);
-        }
-        Parquet.open(files, &location).await
-    };
+    let name = format_of(&file.name);
+    let format = &*settings_for(&name)?(file, stored);
+    if name != "PARQUET" && files.keys().requires_authentication() {
+        return Err(Error::invalid(format!(
+            "authentication is required, and an {name} file is not encrypted"
+        )));
+    }
+    let open = |location: Location| async move { format.open(files, &location).await };
     file.read(files, open).await.map_err(or_expired)
+}
+
+fn format_of(file_name: &str) -> String {
+    let (_, extension) = file_name.rsplit_once('.').unwrap_or_default();
+    extension.to_uppercase()
+}
+
+fn settings_for(format: &str) -> Result<Settings> {
+    match format {
+        "PARQUET" => Ok(|_, _| Box::new(Parquet)),
+        #[cfg(feature = "orc")]
+        "ORC" => Ok(orc),
+        #[cfg(feature = "avro")]
+        "AVRO" => Ok(avro),
+        _ => {
+            let refusal = Error::unsupported(format!("a data file in the format {format}"));
+            if !matches!(format, "ORC" | "AVRO") {
+                return Err(refusal);
+            }
+            Err(refusal.noting(&format!("build with the feature {:?} to read it", format.to_lowercase())))
+        }
+    }
+}
+
+/// ORC's `int` for a `TIME`, and the unit of each timestamp, are left to the conversion that all formats go through.
+#[cfg(feature = "orc")]
+fn orc(_: &StoredFile, stored: &TableSchema) -> Box<dyn FileFormat> {
+    let option = |name: &str| stored.raw_options().get(name).map(|value| value.eq_ignore_ascii_case("true"));
+    Box::new(pagehop_orc::Orc {
+        has_shifted_instants: option("orc.timestamp-ltz.legacy.type").unwrap_or(true),
+        is_proleptic: option("orc.proleptic.gregorian").unwrap_or(false),
+        id_attribute: Some("paimon.id"),
+        names: stored.fields.iter().map(|field| field.name.clone()).collect(),
+    })
+}
+
+/// Paimon gives its two kinds of timestamp each other's label in Avro. That needs no setting, since converting a column
+/// replaces the label and never shifts by it.
+#[cfg(feature = "avro")]
+fn avro(file: &StoredFile, stored: &TableSchema) -> Box<dyn FileFormat> {
+    use crate::query::{arrow_field, value_kind_field};
+
+    let value_kind = value_kind_field();
+    let columns = stored.fields.iter().chain([&value_kind]);
+    // A column of an unknown type stops only the scans that read it.
+    let intended = columns.filter_map(|field| arrow_field(field, pagehop_base::Strings::Utf8).ok()).collect();
+    Box::new(pagehop_avro::Avro { row_count: Some(file.rows), intended })
 }
