@@ -11,9 +11,10 @@ use super::definition::ColumnType::{BigInt, Int, Text, Texts, Timestamp};
 use super::definition::{Cell, Column, Definition, Source, once_read};
 use super::spelling::{key_text, partition_text, values_of};
 use super::statistics::SpelledStatistics;
-use crate::data_file::{POSTPONED, StoredFile};
+use crate::data_file::{Bucket, POSTPONED, StoredFile};
 use crate::query::schema_of;
 use crate::report::list_all;
+use crate::state::State;
 
 /// The extensions that follow that of a text format.
 const COMPRESSION_EXTENSIONS: [&str; 6] = ["gz", "bz2", "deflate", "snappy", "lz4", "zst"];
@@ -65,9 +66,7 @@ async fn files(source: Arc<Source>) -> Result<Vec<File>> {
         let Some(first) = candidates.first() else { continue };
         let bucket = &first.file.bucket;
         let partition: Arc<str> = partition_text(&table.schema, &bucket.partition).into();
-        // Java lists no file whose bucket is still to be chosen.
-        let is_hidden = bucket.number == POSTPONED && table.schema.options().postpones_buckets();
-        if is_hidden
+        if is_postponed(table, bucket)
             || !source.may_want("partition", &Key::Bytes(partition.as_bytes().to_vec()))
             || !source.may_want("bucket", &Key::int(bucket.number))
         {
@@ -85,6 +84,11 @@ async fn files(source: Arc<Source>) -> Result<Vec<File>> {
         }
     }
     Ok(files)
+}
+
+/// Whether its files wait for a bucket to be chosen. Java shows those only in `$buckets`.
+pub(super) fn is_postponed(table: &State, bucket: &Bucket) -> bool {
+    bucket.number == POSTPONED && table.schema.options().postpones_buckets()
 }
 
 impl File {

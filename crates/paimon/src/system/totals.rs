@@ -1,23 +1,24 @@
 //! `$partitions` and `$buckets`.
-//!
-//! As in Java, they are sums over all entries of the snapshot's manifests, in which a deletion counts negatively. So
-//! only a few manifests are held at a time, and the time of a deleted file may be that of the last update.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use futures::{StreamExt, TryStreamExt, stream, try_join};
+use futures::{StreamExt, TryStreamExt, stream};
 use pagehop_base::Result;
+use pagehop_dataset::ScanOptions;
 use pagehop_paimon_format::{ManifestEntry, partition_name};
 use pagehop_storage::Files;
 
 use super::definition::ColumnType::{BigInt, Boolean, Int, Text, Timestamp};
 use super::definition::{Cell, Column, Definition, Source, once_read};
+use super::files::is_postponed;
 use super::spelling::{partition_text, values_of};
 use crate::data_file::Tuple;
 use crate::error::ErrorLocation;
 use crate::history::CONCURRENT_READS;
-use crate::plan::Manifests;
+use crate::plan::{Manifests, Pruner};
+use crate::query::BoundQuery;
+use crate::report::list_all;
 use crate::state::State;
 
 pub(super) static PARTITIONS: Definition<Partition> = Definition {
@@ -73,7 +74,7 @@ struct Totals {
     bytes: i128,
     files: i128,
     last_created_millis: Option<i64>,
-    /// That of the last file to be added.
+    /// The files of a partition agree on it, unless it is being rescaled.
     total_buckets: i32,
 }
 
@@ -84,16 +85,37 @@ impl Totals {
         self.bytes += sign * i128::from(entry.size);
         self.files += sign;
         self.last_created_millis = self.last_created_millis.max(entry.creation_millis);
-        if entry.is_add {
-            self.total_buckets = entry.total_buckets;
-        }
+        self.total_buckets = entry.total_buckets;
     }
 }
 
+/// As in Java, all entries of the manifests count, and a deletion negatively. So the last update may be that of a file
+/// that is gone.
 async fn buckets(source: Arc<Source>) -> Result<Vec<Bucket>> {
+    let table = &source.table;
+    let Some(snapshot) = &table.snapshot else { return Ok(Vec::new()) };
+    let fields = table.schema.partition_fields();
+    let folder = Manifests::of(table, &source.files);
+    let lists = folder.lists(snapshot).await?;
+    let reads: Vec<_> = lists.iter().flat_map(|list| list.iter()).map(|meta| folder.manifest(meta)).collect();
+    let mut manifests = stream::iter(reads).buffered(CONCURRENT_READS);
+
+    let mut all: BTreeMap<(Tuple, i32), Totals> = BTreeMap::new();
+    while let Some(entries) = manifests.try_next().await? {
+        for run in entries.chunk_by(|a, b| a.partition == b.partition && a.bucket == b.bucket) {
+            let values = values_of(&run[0].partition, &fields).at(&folder.location)?;
+            let totals = all.entry((values, run[0].bucket)).or_default();
+            for entry in run {
+                totals.add(entry);
+            }
+        }
+    }
+
     let mut buckets = Vec::new();
-    for ((values, number), totals) in totals_by(&source.table, &source.files, |entry| entry.bucket).await? {
-        buckets.push(Bucket { partition: partition_text(&source.table.schema, &values), number, totals });
+    for ((values, number), totals) in all {
+        if totals.files > 0 {
+            buckets.push(Bucket { partition: partition_text(&table.schema, &values), number, totals });
+        }
     }
     buckets.sort_by(|a, b| (&a.partition, a.number).cmp(&(&b.partition, b.number)));
     Ok(buckets)
@@ -102,10 +124,11 @@ async fn buckets(source: Arc<Source>) -> Result<Vec<Bucket>> {
 /// With a fallback or primary branch, each partition is that of the branch from which a scan reads it.
 async fn partitions(source: Arc<Source>) -> Result<Vec<Partition>> {
     let table = &source.table;
-    let mut by_values = partitions_of(table, &source.files).await?;
+    let has_two_branches = table.other_branch.is_some();
+    let mut by_values = partitions_of(table, &source.files, has_two_branches).await?;
     if let Some(other) = &table.other_branch {
         let is_primary = table.schema.options().other_branch.as_ref().is_some_and(|other| other.is_primary);
-        for (values, partition) in partitions_of(other, &source.files).await? {
+        for (values, partition) in partitions_of(other, &source.files, has_two_branches).await? {
             if is_primary || !by_values.contains_key(&values) {
                 by_values.insert(values, partition);
             }
@@ -116,55 +139,28 @@ async fn partitions(source: Arc<Source>) -> Result<Vec<Partition>> {
     Ok(partitions)
 }
 
-async fn partitions_of(table: &State, files: &Files) -> Result<BTreeMap<Tuple, Partition>> {
-    let (totals, deleted) = try_join!(totals_by(table, files, |_| ()), deleted_records(table, files))?;
+/// Between two branches, only the files that a scan sees decide which has a partition, and Java counts no others.
+async fn partitions_of(table: &State, files: &Files, is_one_of_two: bool) -> Result<BTreeMap<Tuple, Partition>> {
+    let mut first_level = 0;
+    if is_one_of_two {
+        let bound = BoundQuery::new(&table.schema, ScanOptions::new().column_paths([]).query())?;
+        first_level = Pruner::new(&bound).first_visible_level();
+    }
     let mut partitions = BTreeMap::new();
-    for ((values, ()), totals) in totals {
-        let name = partition_name(&table.schema, &values);
-        let deleted_records = deleted.get(&values).copied().unwrap_or(Some(0));
-        partitions.insert(values, Partition { name, totals, deleted_records });
+    for candidate in list_all(table, files).await?.buckets.iter().flatten() {
+        let file = &candidate.file;
+        if file.level < first_level || is_postponed(table, &file.bucket) {
+            continue;
+        }
+        let values = &file.bucket.partition;
+        let partition = partitions.entry(values.clone()).or_insert_with(|| Partition {
+            name: partition_name(&table.schema, values),
+            totals: Totals::default(),
+            deleted_records: Some(0),
+        });
+        partition.totals.add(candidate.entry.as_ref().expect("the listing has kept its entries"));
+        let deleted = partition.deleted_records.zip(file.deleted_rows());
+        partition.deleted_records = deleted.map(|(sum, rows)| sum + i128::from(rows));
     }
     Ok(partitions)
-}
-
-/// The totals of each partition and `group` within it that has a file.
-async fn totals_by<G: Ord>(
-    table: &State,
-    files: &Files,
-    group: fn(&ManifestEntry) -> G,
-) -> Result<BTreeMap<(Tuple, G), Totals>> {
-    let mut all: BTreeMap<(Tuple, G), Totals> = BTreeMap::new();
-    let Some(snapshot) = &table.snapshot else { return Ok(all) };
-    let fields = table.schema.partition_fields();
-    let folder = Manifests::of(table, files);
-    let lists = folder.lists(snapshot).await?;
-    let reads: Vec<_> = lists.iter().flat_map(|list| list.iter()).map(|meta| folder.manifest(meta)).collect();
-    let mut manifests = stream::iter(reads).buffered(CONCURRENT_READS);
-    while let Some(entries) = manifests.try_next().await? {
-        for run in entries.chunk_by(|a, b| a.partition == b.partition && group(a) == group(b)) {
-            let values = values_of(&run[0].partition, &fields).at(&folder.location)?;
-            let totals = all.entry((values, group(&run[0]))).or_default();
-            for entry in run {
-                totals.add(entry);
-            }
-        }
-    }
-    all.retain(|_, totals| totals.files > 0);
-    Ok(all)
-}
-
-/// How many records the deletion vectors of each partition hide.
-async fn deleted_records(table: &State, files: &Files) -> Result<HashMap<Tuple, Option<i128>>> {
-    let index_manifest = table.snapshot.as_ref().and_then(|snapshot| snapshot.index_manifest.as_deref());
-    let folder = Manifests::of(table, files);
-    let vectors = folder.vectors(index_manifest.filter(|_| table.schema.options().deletion_vectors)).await?;
-
-    let fields = table.schema.partition_fields();
-    let decode = |partition| values_of(partition, &fields).at(&folder.location);
-    let mut sums = HashMap::new();
-    for vector in vectors.iter() {
-        let sum = sums.entry(decode(&vector.partition)?).or_insert(Some(0));
-        *sum = sum.zip(vector.cardinality).map(|(sum, deleted)| sum + i128::from(deleted));
-    }
-    Ok(sums)
 }
