@@ -19,4 +19,5 @@ mod scan;
 mod split;
 mod storage;
 mod stream;
+mod system_table;
 mod table;

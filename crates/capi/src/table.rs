@@ -51,6 +51,19 @@ impl PagehopRevision {
     }
 }
 
+/// NULL is the latest snapshot.
+///
+/// # Safety
+///
+/// Any other `revision` keeps the header's rule for structs.
+pub(crate) unsafe fn read_revision(revision: *const PagehopRevision) -> Result<Revision> {
+    if revision.is_null() {
+        return Ok(Revision::latest());
+    }
+    // SAFETY: the caller's promise.
+    unsafe { growable::read(revision) }?.read()
+}
+
 /// Opens the table in a folder, given as a path or URL. `revision` may be NULL for the latest snapshot.
 ///
 /// Ownership: the caller frees `*out`. Threads: any; it blocks.
@@ -63,12 +76,8 @@ pub unsafe extern "C" fn pagehop_table_open(
 ) -> Option<Box<PagehopError>> {
     call::create(out, || {
         let storage = &required(storage, "`storage`")?.storage;
-        let revision = if revision.is_null() {
-            Revision::latest()
-        } else {
-            // SAFETY: the header's rule for structs.
-            unsafe { growable::read(revision) }?.read()?
-        };
+        // SAFETY: the header's rule for structs.
+        let revision = unsafe { read_revision(revision) }?;
         Table::open_in(storage, location.read("`location`")?, &revision).wait().map(PagehopTable)
     })
 }

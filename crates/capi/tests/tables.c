@@ -39,6 +39,24 @@ TEST(a_table_is_read_at_the_revision_asked_for) {
     pagehop_storage_free(storage);
 }
 
+TEST(a_system_table_is_scanned_like_any_other) {
+    PagehopStorage *storage = new_storage();
+    PagehopSystemTable *table;
+    PagehopRevision second = {.size = sizeof second, .snapshot_id = 2};
+    OK(pagehop_system_table_open(storage, ORDERS_TABLE, "files", &second, &table));
+    PagehopOptions *options = options_with(parse("level = 5"));
+    OK(pagehop_options_set_columns(options, &COLUMN("level"), 1));
+    Started started;
+    OK(pagehop_system_table_scan(table, options, &started.stream, &started.scan));
+    pagehop_options_free(options);
+    pagehop_system_table_free(table);
+    CHECK_ROWS(finish(started), 2, 10);
+
+    INVALID(pagehop_system_table_open(storage, ORDERS_TABLE, "file", NULL, &table), "there are $snapshots");
+    INVALID(pagehop_system_table_open(storage, ORDERS_TABLE, NULL, NULL, &table), "`name`");
+    pagehop_storage_free(storage);
+}
+
 TEST(planned_splits_keep_their_filter_and_take_other_columns) {
     PagehopTable *table = open_table(ORDERS_TABLE, NULL);
     PagehopOptions *planning = options_with(parse("product = 'mug'"));

@@ -10,7 +10,7 @@ use arrow_schema::TimeUnit;
 use clap::{Args, Parser, ValueEnum};
 use pagehop::{ChangeLayout, Deletes, ScanOptions, Storage, StorageOptions, Strings, Table};
 
-use crate::commands::ChangesArguments;
+use crate::commands::{ChangesArguments, InspectArguments};
 use crate::failure::{Failure, Result};
 use crate::input::{Input, InputArguments, first_given};
 use crate::output::{Destination, Format, Outputs, PathsInUse, is_stream};
@@ -39,8 +39,8 @@ pub(crate) enum Command {
     Count(ScanArguments),
     /// Show which files and pages a scan plans to read, and why not the others
     Explain(ScanArguments),
-    /// Show a file's layout and what keeps it from skipping well, a table's snapshots and buckets, or a folder's columns and files
-    Inspect(InputArguments),
+    /// Show a file's layout and what keeps it from skipping well, a table's snapshots, tags and buckets, or a folder's columns and files
+    Inspect(InspectArguments),
     /// Read everything, and check indexes, statistics and checksums against the data
     Verify(InputArguments),
 }

@@ -17,8 +17,10 @@ pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 /// Why a command stopped early, which decides its exit status.
 #[derive(Debug)]
 pub(crate) enum Failure {
-    /// The data is damaged, unsupported or expired, or the storage failed. The status is 1.
+    /// The data is damaged or expired, or the storage failed. The status is 1.
     Data(String),
+    /// The data needs what is not supported. The status is 1.
+    Unsupported(String),
     /// The arguments are wrong. The status is 2.
     WrongCall(String),
     /// The reader of our output closed it, as `head` does. The status is 0.
@@ -39,6 +41,7 @@ impl Failure {
     pub(crate) fn noting(self, note: &str) -> Self {
         match self {
             Self::Data(message) => Self::Data(format!("{message}; {note}")),
+            Self::Unsupported(message) => Self::Unsupported(format!("{message}; {note}")),
             Self::WrongCall(message) => Self::WrongCall(format!("{message}; {note}")),
             Self::ClosedPipe => Self::ClosedPipe,
         }
@@ -48,7 +51,7 @@ impl Failure {
     pub(crate) fn report(self) -> ExitCode {
         match self {
             Self::ClosedPipe => ExitCode::SUCCESS,
-            Self::Data(message) => {
+            Self::Data(message) | Self::Unsupported(message) => {
                 inform(&message);
                 ExitCode::from(1)
             }
@@ -77,6 +80,7 @@ impl From<pagehop::Error> for Failure {
         let message = error.message_naming_int96_unit(Some("--int96-unit"));
         match error.kind() {
             ErrorKind::InvalidArgument => Self::WrongCall(message),
+            ErrorKind::Unsupported => Self::Unsupported(message),
             _ => Self::Data(message),
         }
     }

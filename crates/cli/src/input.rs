@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use pagehop::report::Annotations;
+use pagehop::report::{Annotations, TableReport};
 use pagehop::{
     ChangeLayout, Changes, Dataset, DatasetFile, DatasetOptions, DatasetScan, Literal, ParquetFile, Readable,
     Revision, ScanOptions, Storage, StorageOptions, SystemTable, Table,
@@ -142,6 +142,15 @@ impl InputArguments {
             Readable::Changes(changes) => Ok((changes.table().clone(), changes.layout())),
             _ => Err(Failure::WrongCall("changes takes a table, or its $audit_log or $binlog".to_owned())),
         }
+    }
+
+    /// The report of the table that has failed to open because of `refusal`. `None` if that was no table, or if not
+    /// even its metadata can be read.
+    pub(crate) fn report_refused(&self, storage: &Storage, refusal: &str) -> Option<TableReport> {
+        let [path] = &self.paths[..] else { return None };
+        TableReport::of_refused(storage, path.to_str()?.into(), &self.revision(), refusal.to_owned())
+            .wait()
+            .ok()
     }
 
     /// The flag that chooses a snapshot, if one is given.

@@ -36,7 +36,7 @@ fn run(command: Command) -> Result<()> {
         Command::Changes(arguments) => commands::changes(&arguments)?,
         Command::Explain(arguments) => commands::explain(&arguments)?,
         Command::Count(arguments) => commands::count(&arguments)?,
-        Command::Inspect(input) => commands::inspect(&input, out)?,
+        Command::Inspect(arguments) => commands::inspect(&arguments, out)?,
         Command::Verify(input) => commands::verify(&input, out)?,
     }
     out.flush()?;

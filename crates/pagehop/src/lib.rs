@@ -76,6 +76,9 @@ pub mod report {
     #[doc(hidden)]
     pub use pagehop_base::{Annotation, Annotations};
     #[cfg(feature = "paimon")]
+    #[doc(hidden)]
+    pub use pagehop_paimon::{ColumnReport, TableReport};
+    #[cfg(feature = "paimon")]
     pub use pagehop_paimon::{FileExplanation, Pruned, SnapshotSummary, TableExplanation};
     pub use pagehop_reader::{ChunkExplanation, ColumnLayout, PageExplanation, RowGroupExplanation};
 

@@ -68,7 +68,29 @@ impl Readable {
         })
     }
 
-    /// The system table of `table` that has this name, which is what follows the `$`.
+    /// Opens the system table with this name, such as `files` or `audit_log`, of the table in a folder.
+    pub fn open_system_table(
+        storage: &Storage,
+        location: impl Into<Location>,
+        revision: &Revision,
+        name: &str,
+    ) -> Task<Self> {
+        let files = Files::new(storage, Arc::default());
+        let location = location.into();
+        let revision = revision.clone();
+        let name = name.to_owned();
+        task(async move {
+            match SystemName::open(&files, &location, &revision, &name).await {
+                Err(error) if error.io_kind() == Some(NotADirectory) => {
+                    let cause = "system tables are for a Paimon table, and this is a file";
+                    Err(Error::invalid(cause).in_file(&location.to_string()))
+                }
+                outcome => outcome,
+            }
+        })
+    }
+
+    /// The same for a table that is open.
     pub fn system_table(table: &Table, name: &str) -> Result<Self> {
         SystemName::parse(name)?.of(table)
     }

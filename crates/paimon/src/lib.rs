@@ -47,6 +47,8 @@ pub use explain::{FileExplanation, TableExplanation};
 pub use history::{Revision, SnapshotSummary};
 pub use lookup::{Found, KeyLookup};
 pub use plan::Pruned;
+#[doc(hidden)]
+pub use report::{ColumnReport, TableReport};
 pub use split::Split;
 pub use state::*;
 pub use system::{SystemTable, SystemTableKind, open_system_table};

@@ -1,6 +1,6 @@
 //! A table's changes, and following them.
 
-use pagehop::{ChangeLayout, ChangeMode};
+use pagehop::{ChangeLayout, ChangeMode, ScanOptions};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -33,11 +33,19 @@ impl Changes {
     }
 
     fn plan(&self, py: Python<'_>, query: Query) -> PyResult<Vec<Encoded>> {
-        let options = query.options()?;
-        export_schema(py, &*self.changes.schema(&options).or_raise()?)?;
-        let splits = wait(py, &self.warnings, self.changes.plan(&options))?;
-        encode_table_splits(py, &splits)
+        plan_changes(py, &self.changes, &query.options()?, &self.warnings)
     }
+}
+
+pub(crate) fn plan_changes(
+    py: Python<'_>,
+    changes: &pagehop::Changes,
+    options: &ScanOptions,
+    warnings: &Warnings,
+) -> PyResult<Vec<Encoded>> {
+    export_schema(py, &*changes.schema(options).or_raise()?)?;
+    let splits = wait(py, warnings, changes.plan(options))?;
+    encode_table_splits(py, &splits)
 }
 
 /// A poll that Ctrl-C or a warning ends may have moved it on all the same, so do not use it after an exception.

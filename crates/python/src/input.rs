@@ -10,7 +10,7 @@ use pyo3::exceptions::{PyNotImplementedError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::background::wait;
-use crate::changes::{Changes, Follower, change_layout, change_mode};
+use crate::changes::{Changes, Follower, change_layout, change_mode, plan_changes};
 use crate::error::OrRaise;
 use crate::query::Query;
 use crate::scan::{Scan, export_schema};
@@ -43,12 +43,17 @@ struct InputSpec {
     as_of: Option<i64>,
     branch: Option<String>,
     schema_id: Option<i64>,
+    system_table: Option<String>,
 }
 
 impl InputSpec {
     fn open(&self, py: Python<'_>, storage: &Storage, warnings: &Warnings) -> PyResult<Readable> {
         let options = self.dataset_options().or_raise()?;
         let revision = self.revision();
+        if let Some(name) = &self.system_table {
+            let ([location], false) = (&self.locations[..], self.is_list) else { return Err(no_table()) };
+            return wait(py, warnings, Readable::open_system_table(storage, location, &revision, name));
+        }
         if !self.is_list {
             return wait(py, warnings, Readable::open_in(storage, &self.locations, &revision, &options));
         }
@@ -127,10 +132,33 @@ impl Input {
         Ok(Self { readable, storage, warnings, locations: spec.locations })
     }
 
-    /// A table's snapshot, if it has one, and its schema. `None` for anything else.
+    /// What has been opened: "files" for Parquet files, "rows" for a table's, "records" for its audit log or binlog,
+    /// and "metadata" for its other system tables.
+    fn kind(&self) -> &'static str {
+        match self.readable {
+            Readable::Table(_) => "rows",
+            Readable::Changes(_) => "records",
+            Readable::System(_) => "metadata",
+            _ => "files",
+        }
+    }
+
+    /// For rows and metadata: the table's snapshot, if it has one, and its schema.
     fn table_version(&self) -> Option<(Option<i64>, i64)> {
-        let Readable::Table(table) = &self.readable else { return None };
-        Some((table.snapshot_id(), table.schema_id()))
+        match &self.readable {
+            Readable::Table(table) => Some((table.snapshot_id(), table.schema_id())),
+            Readable::System(table) => Some((table.snapshot_id(), table.schema_id())),
+            _ => None,
+        }
+    }
+
+    /// Whether a fallback or primary branch is read too. Opening that version again may then give other rows.
+    fn has_two_branches(&self) -> bool {
+        match &self.readable {
+            Readable::Table(table) => table.has_two_branches(),
+            Readable::System(table) => table.has_two_branches(),
+            _ => false,
+        }
     }
 
     /// What tells a single file from one that replaces it. `None` for anything else.
@@ -172,6 +200,7 @@ impl Input {
                 let splits = wait(py, &self.warnings, table.plan(&options))?;
                 return encode_table_splits(py, &splits);
             }
+            Readable::Changes(changes) => return plan_changes(py, changes, &options, &self.warnings),
             Readable::Dataset(dataset) => self.prepare(py, dataset, &options)?.splits(),
             Readable::File(_) => {
                 let prepared = self.prepare(py, &self.file_as_dataset(py)?, &options)?;
@@ -189,18 +218,6 @@ impl Input {
         Ok(Changes { changes, warnings: self.warnings.clone() })
     }
 
-    fn system_table(&self, name: &str) -> PyResult<Changes> {
-        let changes = match name {
-            "audit_log" => self.table()?.audit_log(),
-            "binlog" => self.table()?.binlog(),
-            _ => {
-                let cause = format!("system_table: expected audit_log or binlog, not {name:?}");
-                return Err(PyValueError::new_err(cause));
-            }
-        };
-        Ok(Changes { changes, warnings: self.warnings.clone() })
-    }
-
     /// Without `after`, it begins with the rows of the table's own snapshot.
     fn follow(&self, after: Option<i64>, mode: &str, layout: &str) -> PyResult<Follower> {
         let mode = change_mode(mode)?;
@@ -215,10 +232,8 @@ impl Input {
 impl Input {
     fn table(&self) -> PyResult<&Table> {
         match &self.readable {
-            Readable::Table(table) => Ok(table),
-            _ => Err(PyValueError::new_err(
-                "changes and system tables are for a Paimon table, and this is none",
-            )),
+            Readable::Table(table) if !table.is_system_table() => Ok(table),
+            _ => Err(no_table()),
         }
     }
 
@@ -232,4 +247,8 @@ impl Input {
         export_schema(py, &prepared.schema())?;
         Ok(prepared)
     }
+}
+
+fn no_table() -> PyErr {
+    PyValueError::new_err("changes and system tables are for a Paimon table, and this is none")
 }

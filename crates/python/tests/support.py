@@ -59,13 +59,17 @@ def copy_before_commit(name: str, snapshot: int, folder: Path) -> Callable[[], o
     return lambda: shutil.copytree(table(name) / "snapshot", folder / "snapshot", dirs_exist_ok=True)
 
 
+def set_option(folder: Path, name: str, value: str) -> None:
+    for path in (folder / "schema").iterdir():
+        schema = json.loads(path.read_text())
+        schema["options"][name] = value
+        path.write_text(json.dumps(schema))
+
+
 def copy_with_lost_file(folder: Path) -> str:
     """Copies a table without one live data file, and has it ignore that. Returns the file's name."""
     shutil.copytree(table("events"), folder)
-    for path in (folder / "schema").iterdir():
-        schema = json.loads(path.read_text())
-        schema["options"]["scan.ignore-lost-files"] = "true"
-        path.write_text(json.dumps(schema))
+    set_option(folder, "scan.ignore-lost-files", "true")
     lost = max(folder.rglob("data-*.parquet"))
     lost.unlink()
     return lost.name

@@ -173,6 +173,6 @@ def test_only_a_table_has_them(numbers_file: Path) -> None:
         pagehop.changes(numbers_file, after=0)
     with pytest.raises(ValueError, match="for a Paimon table"):
         pagehop.scan(numbers_file, system_table="binlog")
-    unknown: Any = "files"
-    with pytest.raises(ValueError, match="system_table: expected"):
-        pagehop.scan(ACCOUNTS, system_table=unknown)
+    for name in ("ro", "files"):
+        with pytest.raises(ValueError, match="for a Paimon table"):
+            pagehop.changes(f"{ACCOUNTS}${name}", after=0)

@@ -12,6 +12,6 @@ pub(crate) use changes::{ChangesArguments, changes};
 pub(crate) use count::count;
 pub(crate) use demo::demo;
 pub(crate) use explain::explain;
-pub(crate) use inspect::inspect;
+pub(crate) use inspect::{InspectArguments, inspect};
 pub(crate) use scan::scan;
 pub(crate) use verify::verify;

@@ -8,4 +8,4 @@ mod printable;
 pub(crate) use file::read_text;
 pub(crate) use grid::Grid;
 pub(crate) use numbers::{count, parse_size, percent, size};
-pub(crate) use printable::{is_control, printable};
+pub(crate) use printable::{is_control, printable, printable_json};

@@ -22,3 +22,20 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     }
     Cow::Owned(escaped)
 }
+
+/// The same JSON value, with the control characters escaped that JSON lets a string hold as they are.
+pub(crate) fn printable_json(json: &str) -> Cow<'_, str> {
+    let needs_escape = |character: char| character > ' ' && is_control(character);
+    if !json.contains(needs_escape) {
+        return Cow::Borrowed(json);
+    }
+    let mut escaped = String::new();
+    for character in json.chars() {
+        if needs_escape(character) {
+            escaped += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            escaped.push(character);
+        }
+    }
+    Cow::Owned(escaped)
+}

@@ -8,8 +8,8 @@ use parquet::arrow::ArrowWriter;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use serde_json::{Value, json};
 
-use crate::folder::{Folder, assert_mentions, integers};
-use crate::tables::with_table;
+use crate::folder::{AWKWARD_TEXT, Folder, assert_mentions, integers};
+use crate::tables::{set_option, with_table};
 
 /// A file, a dataset and a table, each with a filter that metadata cannot settle, and the rows that pass it.
 const INPUTS: [(&str, u64); 3] =
@@ -141,4 +141,71 @@ fn inspect_names_one_huge_page_with_or_without_an_index() {
         assert!(!inspect_one_page(long_texts(200), is_indexed).contains("huge"));
         assert!(!inspect_one_page(integers(0..20_000), is_indexed).contains("huge"));
     }
+}
+
+fn inspect_as_json(folder: &Folder, arguments: &str) -> Value {
+    let text = folder.ok(&format!("inspect {arguments} --format json"));
+    assert!(!text.contains(['\u{1b}', '\u{9b}', '\u{202e}']), "{text}");
+    serde_json::from_str(&text).unwrap()
+}
+
+#[test]
+fn inspect_shows_tags_branches_and_paimons_types() {
+    let folder = with_table();
+    folder.write("t/tag/tag-monday", folder.read("t/snapshot/snapshot-2"));
+    folder.write("t/branch/branch-trial/schema/schema-0", folder.read("t/schema/schema-0"));
+    set_option(&folder, "s3.secret-key", "sesame");
+    set_option(&folder, "note", AWKWARD_TEXT);
+    let report = folder.ok("inspect t");
+    for words in ["\nmonday         2\n", "\nbranch\ntrial\n", "INT NOT NULL", "s3.secret-key=(hidden)"] {
+        assert_mentions(&report, words);
+    }
+    assert!(!report.contains("Cannot be scanned"), "{report}");
+
+    let report = inspect_as_json(&folder, "t");
+    assert_eq!(report["tags"], json!([{"name": "monday", "snapshot_id": 2}]));
+    assert_eq!(report["branches"], json!(["trial"]));
+    assert_eq!(
+        report["columns"][0],
+        json!({"name": "order_id", "type": "Int32", "paimon_type": "INT NOT NULL"})
+    );
+    assert_eq!(report["totals"]["deleted_records"], 508);
+    assert_eq!(report["levels"][0]["partition"], "region=east");
+    assert_eq!(report["options"]["s3.secret-key"], "(hidden)");
+    assert_eq!(report["options"]["note"], AWKWARD_TEXT);
+    assert_eq!(report["refusal"], Value::Null);
+}
+
+#[test]
+fn inspect_says_why_a_table_cannot_be_scanned() {
+    for (option, value, cause) in [
+        ("chain-table.enabled", "true", "a chain table"),
+        ("merge-engine", "newest", "this merge engine"),
+        ("sequence.field", "gone", "gone"),
+    ] {
+        let folder = with_table();
+        set_option(&folder, option, value);
+        let report = folder.ok("inspect t");
+        assert_mentions(&report, "snapshot 4: 3 files, 2,008 records");
+        assert_mentions(report.lines().find(|line| line.starts_with("Cannot be scanned: ")).unwrap(), cause);
+        assert_mentions(inspect_as_json(&folder, "t")["refusal"].as_str().unwrap(), cause);
+        assert_eq!(folder.ok("count t$files"), "3\n");
+    }
+    let folder = with_table();
+    set_option(&folder, "query-auth.enabled", "true");
+    folder.fails("inspect t", 1, "query-auth.enabled");
+}
+
+#[test]
+fn inspect_gives_files_and_datasets_as_json() {
+    let folder = Folder::with_files();
+    let file = inspect_as_json(&folder, "ids.parquet");
+    assert_eq!(file["rows"], 100_000);
+    assert_eq!(file["columns"][0]["pages"], 100);
+    assert_eq!(file["hindrances"], json!([]));
+
+    let dataset = inspect_as_json(&folder, "ids.parquet odd.parquet");
+    assert_eq!(dataset["rows"], 100_003);
+    assert_eq!(dataset["files"][1]["bytes"], folder.read("odd.parquet").len());
+    assert_eq!(dataset["columns"][0], json!({"name": "id", "type": "Int64"}));
 }

@@ -127,7 +127,7 @@ impl From<&str> for Cell {
 pub(super) struct Source {
     pub(super) table: Arc<State>,
     pub(super) files: Files,
-    filter: BoundFilter,
+    pub(super) filter: BoundFilter,
 }
 
 impl Source {

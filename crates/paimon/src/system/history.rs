@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use chrono::NaiveDate;
-use futures::{StreamExt, TryStreamExt, future};
+use futures::{StreamExt, TryStreamExt, future, try_join};
 use pagehop_base::{Error, Result};
+use pagehop_dataset::BoundFilter;
 use pagehop_paimon_format::Snapshot;
 use pagehop_predicate::Key;
 use pagehop_storage::{Files, Location};
@@ -17,6 +18,7 @@ use super::definition::ColumnType::{BigInt, Text, Timestamp};
 use super::definition::{Column, Definition, Records, Source, once_read};
 use crate::error::ErrorLocation;
 use crate::history::CONCURRENT_READS;
+use crate::state::State;
 
 pub(super) static SNAPSHOTS: Definition<Stored<Commit>> = Definition {
     name: "snapshots",
@@ -140,6 +142,16 @@ async fn branches(source: Arc<Source>) -> Result<Vec<Branch>> {
         branches.push(Branch { name, created_millis: since_1970.map(|time| time.as_millis() as i64) });
     }
     Ok(branches)
+}
+
+/// Each tag with its snapshot's id, and the branches.
+pub(crate) async fn tags_and_branches(
+    table: &Arc<State>,
+    files: &Files,
+) -> Result<(Vec<(String, i64)>, Vec<String>)> {
+    let source = Source { table: table.clone(), files: files.clone(), filter: BoundFilter::default() };
+    let tags = tags(Arc::new(source)).map_ok(|tag| (tag.name, tag.snapshot.id)).try_collect();
+    try_join!(tags, names_in(files, &table.root, "branch", true))
 }
 
 /// The names of the files or folders `kind/kind-NAME`, sorted.

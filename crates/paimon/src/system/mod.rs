@@ -25,6 +25,7 @@ use pagehop_dataset::{Batches, Meter, ScanContext, ScanOptions, Task, count_rows
 use pagehop_storage::{Files, Location, Storage};
 
 use self::definition::{AnyDefinition, Request};
+pub(crate) use self::history::tags_and_branches;
 use crate::branches::with_other_branch;
 use crate::error::ErrorLocation;
 use crate::state::State;
@@ -159,6 +160,12 @@ impl SystemTable {
     /// The id of the schema in which that is described.
     pub fn schema_id(&self) -> i64 {
         self.table.schema_id()
+    }
+
+    /// Whether it also shows a fallback or primary branch, so that those two ids do not tell its rows.
+    #[doc(hidden)]
+    pub fn has_two_branches(&self) -> bool {
+        self.kind == SystemTableKind::Partitions && self.table.has_two_branches()
     }
 
     /// The schema of the batches that a scan with these options gives.

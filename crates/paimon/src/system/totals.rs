@@ -140,7 +140,11 @@ async fn partitions(source: Arc<Source>) -> Result<Vec<Partition>> {
 }
 
 /// Between two branches, only the files that a scan sees decide which has a partition, and Java counts no others.
-async fn partitions_of(table: &State, files: &Files, is_one_of_two: bool) -> Result<BTreeMap<Tuple, Partition>> {
+async fn partitions_of(
+    table: &State,
+    files: &Files,
+    is_one_of_two: bool,
+) -> Result<BTreeMap<Tuple, Partition>> {
     let mut first_level = 0;
     if is_one_of_two {
         let bound = BoundQuery::new(&table.schema, ScanOptions::new().column_paths([]).query())?;

@@ -18,7 +18,21 @@ Deletes = bytes | bytearray | memoryview | Iterable[SupportsIndex]
 Point = int | str | datetime
 Mode = Literal["exact", "delta", "changelog"]
 Layout = Literal["row_kind", "audit_log", "binlog"]
-SystemTable = Literal["audit_log", "binlog"]
+SystemTable = Literal[
+    "snapshots",
+    "schemas",
+    "options",
+    "tags",
+    "branches",
+    "partitions",
+    "buckets",
+    "files",
+    "manifests",
+    "ro",
+    "row_tracking",
+    "audit_log",
+    "binlog",
+]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _URL = re.compile(r"[a-z0-9+]{2,}://|file:/", re.IGNORECASE)
@@ -39,6 +53,7 @@ class InputSpec:
     as_of: int | None = None
     branch: str | None = None
     schema_id: int | None = None
+    system_table: str | None = None
 
 
 @dataclass(frozen=True)
@@ -89,6 +104,7 @@ def input_spec(
     tag: str | None,
     as_of: datetime | None,
     branch: str | None,
+    system_table: str | None,
 ) -> InputSpec:
     if sum(point is not None for point in (snapshot, tag, as_of)) > 1:
         raise ValueError("give at most one of snapshot, tag and as_of")
@@ -101,6 +117,7 @@ def input_spec(
         tag=text("tag", tag),
         as_of=None if as_of is None else _millis("as_of", as_of),
         branch=text("branch", branch),
+        system_table=text("system_table", system_table),
     )
 
 

@@ -84,6 +84,18 @@ class _FileSplit(Split):
         return opened.scan(replace(self.query, threads=resources.threads))
 
 
+@dataclass(repr=False)
+class _MetadataSplit(Split):
+    """All of a system table that shows metadata, which its reader opens again."""
+
+    spec: InputSpec
+    query: Query
+    estimated_rows: int
+
+    def _read(self, resources: Query, settings: dict[str, str]) -> Scan:
+        return Input(self.spec, settings).scan(self.query)
+
+
 def plan(
     path: Paths,
     *,
@@ -104,13 +116,12 @@ def plan(
     """Divides a scan into splits that share no row. The arguments are those of `scan`.
 
     The splits of a table or of many files cover about `split_size` stored bytes each, 128 MiB by default.
-    A single file's are its row groups.
+    A single file's are its row groups, and a table's metadata is one split.
     """
     query = replace(
         _arguments.query(columns, where, strings, int96_unit),
         split_size=_arguments.number("split_size", split_size, least=1),
     )
-    system_name = _arguments.text("system_table", system_table)
     spec = _arguments.input_spec(
         path,
         partitions=partitions,
@@ -119,11 +130,12 @@ def plan(
         tag=tag,
         as_of=as_of,
         branch=branch,
+        system_table=system_table,
     )
     opened = open_for_planning(spec, _arguments.settings(storage_options))
-    if system_name is not None:
-        return table_splits(opened.system_table(system_name), query)
-    if opened.table_version() is not None:
+    if opened.kind() == "metadata":
+        return metadata_splits(opened, spec, query)
+    if opened.kind() != "files":
         return table_splits(opened, query)
     fingerprint = opened.fingerprint()
     row_groups = opened.row_groups_if_names_repeat(query)
@@ -149,6 +161,23 @@ def refuse_credentials(spec: InputSpec) -> None:
 
 def table_splits(table: Input | _native.Changes, query: Query) -> list[Split]:
     return [_TableSplit(encoded, rows) for encoded, rows in table.plan(query)]
+
+
+def metadata_splits(metadata: Input, spec: InputSpec, query: Query) -> list[Split]:
+    metadata.scan(query)  # A wrong column fails now, and not in the reader.
+    rows = sum(map(len, metadata.scan(Query(columns=[]))))
+    # A snapshot's id would take the other branch as it was at that commit.
+    return [_MetadataSplit(spec if metadata.has_two_branches() else pinned_spec(metadata, spec), query, rows)]
+
+
+def pinned_spec(opened: Input, spec: InputSpec) -> InputSpec:
+    """What opens the same snapshot and schema as `spec` did, whatever is committed meanwhile."""
+    version = opened.table_version()
+    assert version is not None, "only a table has versions"
+    snapshot, schema_id = version
+    spec = replace(spec, as_of=None, schema_id=schema_id)
+    # A tag outlives the expiry of its snapshot, which the id does not.
+    return replace(spec, snapshot=snapshot) if spec.tag is None else spec
 
 
 def dataset_splits(files: Input, query: Query) -> list[DatasetSplit]:

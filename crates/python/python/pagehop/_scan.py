@@ -49,7 +49,7 @@ def scan(
         tag: Reads the snapshot with this tag.
         as_of: Reads the table as it was at this time, which needs a time zone.
         branch: Reads this branch of a table.
-        system_table: Reads the table's `$audit_log` or `$binlog` in place of its rows.
+        system_table: Reads this system table in place of the table's rows, as the path `TABLE$files` does.
         strings: The Arrow type for text and binary. Views are quickest; pyarrow can do more with "utf8".
         int96_unit: The unit that INT96 timestamps are rounded down to. By default, nanoseconds.
         threads: How many threads decode. By default, one for each core.
@@ -65,7 +65,6 @@ def scan(
         row_numbers=_arguments.text("row_numbers", row_numbers),
     )
     query = _arguments.with_resources(query, threads, batch_size, open_files)
-    system_name = _arguments.text("system_table", system_table)
     spec = _arguments.input_spec(
         path,
         partitions=partitions,
@@ -74,8 +73,6 @@ def scan(
         tag=tag,
         as_of=as_of,
         branch=branch,
+        system_table=system_table,
     )
-    opened = Input(spec, _arguments.settings(storage_options))
-    if system_name is not None:
-        return opened.system_table(system_name).scan(query)
-    return opened.scan(query)
+    return Input(spec, _arguments.settings(storage_options)).scan(query)

@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 
 use pagehop::ParquetFile;
 use pagehop::report::ColumnLayout;
+use serde_json::{Value, json};
 
 use super::hindrances::find_hindrances;
 use crate::failure::Result;
@@ -29,7 +30,7 @@ pub(super) fn inspect(file: &ParquetFile, out: &mut dyn Write) -> Result<()> {
     let columns = file.inspect()?;
     let row_groups = file.row_groups().len();
     let rows = count(file.row_count());
-    let bytes = columns.iter().map(|column| column.bytes).fold(0, u64::saturating_add);
+    let bytes = bytes_in_columns(&columns);
     writeln!(out, "{rows} rows, {row_groups} row groups, {} leaf columns, {}", columns.len(), size(bytes))?;
     writeln!(out, "Written by {}\n", printable(file.created_by().unwrap_or("an unnamed writer")))?;
 
@@ -52,6 +53,42 @@ pub(super) fn inspect(file: &ParquetFile, out: &mut dyn Write) -> Result<()> {
         writeln!(out, "- {}", printable(hindrance))?;
     }
     Ok(())
+}
+
+pub(super) fn as_json(file: &ParquetFile) -> Result<Value> {
+    let columns = file.inspect()?;
+    let row_groups = file.row_groups().len();
+    Ok(json!({
+        "kind": "file",
+        "rows": file.row_count(),
+        "row_groups": row_groups,
+        "bytes": bytes_in_columns(&columns),
+        "created_by": file.created_by(),
+        "columns": Value::from_iter(columns.iter().map(column_json)),
+        "hindrances": find_hindrances(&columns, row_groups, file.row_count()),
+    }))
+}
+
+fn column_json(column: &ColumnLayout) -> Value {
+    json!({
+        "name": column.column,
+        "type": column.data_type.to_string(),
+        "physical_type": column.physical_type,
+        "bytes": column.bytes,
+        "uncompressed_bytes": column.uncompressed_bytes,
+        "dictionary_bytes": column.dictionary_bytes,
+        "pages": (column.pages > 0).then_some(column.pages),
+        "lookup_share": column.lookup_share,
+        "offset_indexes": column.offset_indexes,
+        "column_indexes": column.column_indexes,
+        "bloom_filters": column.bloom_filters,
+        "codecs": column.codecs,
+        "encodings": column.encodings,
+    })
+}
+
+fn bytes_in_columns(columns: &[ColumnLayout]) -> u64 {
+    columns.iter().map(|column| column.bytes).fold(0, u64::saturating_add)
 }
 
 fn column_cells(column: &ColumnLayout, row_groups: usize) -> Vec<String> {

@@ -8,30 +8,65 @@ mod table;
 use std::io::Write;
 use std::ops::Range;
 
-use arrow_schema::Schema;
-use pagehop::{ScanOptions, StorageOptions};
+use clap::{Args, ValueEnum};
+use pagehop::report::TableReport;
+use pagehop::{DatasetScan, ParquetFile, ScanOptions, StorageOptions};
 
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::input::{Input, InputArguments, no_system_table};
-use crate::text::{Grid, count, printable};
+use crate::text::{Grid, count, printable, printable_json};
 
-pub(crate) fn inspect(input: &InputArguments, out: &mut dyn Write) -> Result<()> {
-    let storage = input.storage(StorageOptions::new())?;
-    match input.open(&storage, &ScanOptions::new())? {
-        Input::File(file) => file::inspect(&file, out),
-        Input::Table(table) => table::inspect(&table, out),
-        Input::Changes(_) | Input::System(_) => Err(no_system_table("inspect")),
-        Input::Dataset(scan) => dataset::inspect(&scan, out),
-    }
+#[derive(Args)]
+pub(crate) struct InspectArguments {
+    #[command(flatten)]
+    input: InputArguments,
+    /// How to write the report
+    #[arg(long, value_enum, default_value = "table")]
+    format: ReportFormat,
 }
 
-fn write_schema(schema: &Schema, out: &mut dyn Write) -> Result<()> {
-    const COLUMNS: List = List { header: &["column", "type"], number_columns: 0..0, max_rows: usize::MAX };
-    let mut rows = Vec::new();
-    for field in schema.fields() {
-        rows.push(vec![field.name().clone(), field.data_type().to_string()]);
-    }
-    COLUMNS.write(&rows, out)
+#[derive(Clone, Copy, ValueEnum)]
+enum ReportFormat {
+    /// Sentences and aligned columns, for reading
+    Table,
+    /// One JSON object, with exact numbers and nothing left out
+    Json,
+}
+
+enum Subject {
+    File(ParquetFile),
+    Table(Box<TableReport>),
+    Dataset(DatasetScan),
+}
+
+pub(crate) fn inspect(arguments: &InspectArguments, out: &mut dyn Write) -> Result<()> {
+    let subject = open(&arguments.input)?;
+    let json = match (arguments.format, &subject) {
+        (ReportFormat::Table, Subject::File(file)) => return file::inspect(file, out),
+        (ReportFormat::Table, Subject::Table(report)) => return table::inspect(report, out),
+        (ReportFormat::Table, Subject::Dataset(scan)) => return dataset::inspect(scan, out),
+        (ReportFormat::Json, Subject::File(file)) => file::as_json(file)?,
+        (ReportFormat::Json, Subject::Table(report)) => table::as_json(report),
+        (ReportFormat::Json, Subject::Dataset(scan)) => dataset::as_json(scan),
+    };
+    writeln!(out, "{}", printable_json(&format!("{json:#}")))?;
+    Ok(())
+}
+
+fn open(input: &InputArguments) -> Result<Subject> {
+    let storage = input.storage(StorageOptions::new())?;
+    let report = match input.open(&storage, &ScanOptions::new()) {
+        Ok(Input::File(file)) => return Ok(Subject::File(file)),
+        Ok(Input::Dataset(scan)) => return Ok(Subject::Dataset(scan)),
+        Ok(Input::Table(table)) if !table.is_system_table() => table.report().wait()?,
+        Ok(_) => return Err(no_system_table("inspect")),
+        Err(Failure::Unsupported(refusal)) => match input.report_refused(&storage, &refusal) {
+            Some(report) => report,
+            None => return Err(Failure::Unsupported(refusal)),
+        },
+        Err(failure) => return Err(failure),
+    };
+    Ok(Subject::Table(Box::new(report)))
 }
 
 /// The shape of one list in a report.

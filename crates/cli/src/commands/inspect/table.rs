@@ -1,16 +1,22 @@
-//! `inspect` on a table: its columns, snapshots, buckets and levels.
+//! `inspect` on a table: its columns, snapshots, tags, branches, buckets and levels.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::Write;
 
 use arrow_array::temporal_conversions::timestamp_ms_to_datetime;
-use pagehop::report::SnapshotSummary;
-use pagehop::{DataFile, ScanOptions, Table};
+use pagehop::DataFile;
+use pagehop::report::{ColumnReport, SnapshotSummary, TableReport};
+use serde_json::{Value, json};
 
-use super::{List, write_schema};
+use super::List;
 use crate::failure::Result;
 use crate::text::{count, percent, printable, size};
 
+const COLUMNS: List =
+    List { header: &["column", "type", "Paimon type"], number_columns: 0..0, max_rows: usize::MAX };
+const TAGS: List = List { header: &["tag", "snapshot"], number_columns: 1..2, max_rows: 10 };
+const BRANCHES: List = List { header: &["branch"], number_columns: 0..0, max_rows: 10 };
 const SNAPSHOTS: List = List {
     header: &["snapshot", "committed (UTC)", "kind", "schema", "records"],
     number_columns: 3..5,
@@ -22,46 +28,83 @@ const LEVELS: List = List {
     max_rows: 100,
 };
 
-pub(super) fn inspect(table: &Table, out: &mut dyn Write) -> Result<()> {
-    let files = table.files().wait()?;
-    let snapshots = table.snapshots().wait()?;
-
-    write_summary(table, &files, out)?;
-    // A table whose merge rules are refused cannot be read at all, which is said next.
-    write_invisible(&table.invisible_among(&files).unwrap_or_default(), out)?;
-    match table.schema(&ScanOptions::new()) {
-        Ok(schema) => write_schema(&schema, out)?,
-        Err(error) => writeln!(out, "\nNot every column can be read: {}", printable(&error.to_string()))?,
+pub(super) fn inspect(report: &TableReport, out: &mut dyn Write) -> Result<()> {
+    write_summary(report, out)?;
+    write_invisible(&report.invisible_files, out)?;
+    if let Some(refusal) = &report.refusal {
+        writeln!(out, "Cannot be scanned: {}", printable(refusal))?;
+    }
+    COLUMNS.write(&Vec::from_iter(report.columns.iter().map(column_cells)), out)?;
+    if let Some(error) = report.columns.iter().find_map(|column| column.arrow_type.as_ref().err()) {
+        writeln!(out, "\nNot every column can be read: {}", printable(&error.to_string()))?;
     }
 
-    let newest_first: Vec<Vec<String>> = snapshots.iter().rev().map(snapshot_cells).collect();
+    let newest_first: Vec<Vec<String>> = report.snapshots.iter().rev().map(snapshot_cells).collect();
     SNAPSHOTS.write(&newest_first, out)?;
-
-    let levels: Vec<Vec<String>> =
-        files.chunk_by(DataFile::shares_bucket_with).flat_map(level_rows).collect();
-    LEVELS.write(&levels, out)
+    if !report.tags.is_empty() {
+        let mut tags = report.tags.clone();
+        tags.sort_by_key(|&(_, snapshot)| Reverse(snapshot));
+        TAGS.write(&Vec::from_iter(tags.into_iter().map(|(name, id)| vec![name, id.to_string()])), out)?;
+    }
+    if !report.branches.is_empty() {
+        BRANCHES.write(&Vec::from_iter(report.branches.iter().map(|name| vec![name.clone()])), out)?;
+    }
+    if let Some(files) = &report.files {
+        LEVELS.write(&Vec::from_iter(levels(files).iter().map(Level::cells)), out)?;
+    }
+    Ok(())
 }
 
-fn write_summary(table: &Table, files: &[DataFile], out: &mut dyn Write) -> Result<()> {
-    match table.snapshot_id() {
-        Some(id) => write!(out, "Paimon table, snapshot {id}: ")?,
-        None => write!(out, "Paimon table, no snapshot yet: ")?,
-    }
-    let mut totals = Totals::default();
-    for file in files {
-        totals.add(file);
-    }
-    write!(out, "{} files, {} records ", count(totals.files), count(totals.records))?;
-    writeln!(out, "({} deleted), {}", totals.deleted_share(), size(totals.bytes))?;
+pub(super) fn as_json(report: &TableReport) -> Value {
+    let column = |column: &ColumnReport| {
+        let arrow_type = column.arrow_type.as_ref().ok().map(ToString::to_string);
+        json!({"name": column.name, "type": arrow_type, "paimon_type": column.paimon_type})
+    };
+    let snapshot = |snapshot: &SnapshotSummary| {
+        json!({
+            "id": snapshot.id,
+            "time_millis": snapshot.time_millis,
+            "kind": snapshot.kind,
+            "schema_id": snapshot.schema_id,
+            "records": snapshot.records,
+        })
+    };
+    let tag = |(name, snapshot_id): &(String, i64)| json!({"name": name, "snapshot_id": snapshot_id});
+    let files = report.files.as_deref();
+    json!({
+        "kind": "table",
+        "snapshot_id": report.snapshot_id,
+        "schema_id": report.schema_id,
+        "refusal": report.refusal,
+        "primary_keys": report.primary_keys,
+        "partition_keys": report.partition_keys,
+        "options": shown_options(report),
+        "columns": Value::from_iter(report.columns.iter().map(column)),
+        "totals": files.map(|files| Totals::of(files).as_json()),
+        "invisible": Totals::of(&report.invisible_files).as_json(),
+        "snapshots": Value::from_iter(report.snapshots.iter().map(snapshot)),
+        "tags": Value::from_iter(report.tags.iter().map(tag)),
+        "branches": report.branches,
+        "levels": files.map(|files| Value::from_iter(levels(files).iter().map(Level::as_json))),
+    })
+}
 
-    let mut options = Vec::new();
-    for (name, value) in table.options() {
-        let shown = if is_secret(name) { "(hidden)" } else { value };
-        options.push(format!("{name}={shown}"));
+fn write_summary(report: &TableReport, out: &mut dyn Write) -> Result<()> {
+    match report.snapshot_id {
+        Some(id) => write!(out, "Paimon table, snapshot {id}")?,
+        None => write!(out, "Paimon table, no snapshot yet")?,
     }
+    if let Some(files) = &report.files {
+        let totals = Totals::of(files);
+        write!(out, ": {} files, {} records ", count(totals.files), count(totals.records))?;
+        write!(out, "({} deleted), {}", totals.deleted_share(), size(totals.bytes))?;
+    }
+    writeln!(out)?;
+
+    let options = shown_options(report).iter().map(|(name, value)| format!("{name}={value}")).collect();
     for (label, items) in [
-        ("Primary key", table.primary_keys()),
-        ("Partitioned by", table.partition_keys()),
+        ("Primary key", &report.primary_keys),
+        ("Partitioned by", &report.partition_keys),
         ("Options", &options),
     ] {
         if !items.is_empty() {
@@ -71,7 +114,20 @@ fn write_summary(table: &Table, files: &[DataFile], out: &mut dyn Write) -> Resu
     Ok(())
 }
 
-fn write_invisible(files: &[&DataFile], out: &mut dyn Write) -> Result<()> {
+fn shown_options(report: &TableReport) -> BTreeMap<&str, &str> {
+    let mut options = BTreeMap::new();
+    for (name, value) in &report.options {
+        options.insert(name.as_str(), if is_secret(name) { "(hidden)" } else { value });
+    }
+    options
+}
+
+fn column_cells(column: &ColumnReport) -> Vec<String> {
+    let arrow_type = column.arrow_type.as_ref().map(ToString::to_string).unwrap_or_default();
+    vec![column.name.clone(), arrow_type, column.paimon_type.clone()]
+}
+
+fn write_invisible(files: &[DataFile], out: &mut dyn Write) -> Result<()> {
     let mut postponed = Totals::default();
     let mut at_level_0 = Totals::default();
     for file in files {
@@ -115,28 +171,49 @@ fn snapshot_cells(snapshot: &SnapshotSummary) -> Vec<String> {
     vec![snapshot.id.to_string(), committed, snapshot.kind.clone(), snapshot.schema_id.to_string(), records]
 }
 
-/// A row for each level among the files of one bucket.
-fn level_rows(files: &[DataFile]) -> Vec<Vec<String>> {
-    let partition = files[0].partition().trim_end_matches('/');
-    let bucket = if files[0].bucket() < 0 { "postponed".to_owned() } else { files[0].bucket().to_string() };
-    let mut levels: BTreeMap<i32, Totals> = BTreeMap::new();
-    for file in files {
-        levels.entry(file.level()).or_default().add(file);
+/// The files at one level of one bucket.
+struct Level<'a> {
+    partition: &'a str,
+    bucket: i32,
+    level: i32,
+    totals: Totals,
+}
+
+fn levels(files: &[DataFile]) -> Vec<Level<'_>> {
+    let mut all = Vec::new();
+    for files in files.chunk_by(DataFile::shares_bucket_with) {
+        let mut by_level: BTreeMap<i32, Totals> = BTreeMap::new();
+        for file in files {
+            by_level.entry(file.level()).or_default().add(file);
+        }
+        let partition = files[0].partition().trim_end_matches('/');
+        for (level, totals) in by_level {
+            all.push(Level { partition, bucket: files[0].bucket(), level, totals });
+        }
+    }
+    all
+}
+
+impl Level<'_> {
+    fn cells(&self) -> Vec<String> {
+        vec![
+            self.partition.to_owned(),
+            if self.bucket < 0 { "postponed".to_owned() } else { self.bucket.to_string() },
+            self.level.to_string(),
+            count(self.totals.files),
+            count(self.totals.records),
+            size(self.totals.bytes),
+            self.totals.deleted_share(),
+        ]
     }
 
-    let mut rows = Vec::new();
-    for (level, totals) in levels {
-        rows.push(vec![
-            partition.to_owned(),
-            bucket.clone(),
-            level.to_string(),
-            count(totals.files),
-            count(totals.records),
-            size(totals.bytes),
-            totals.deleted_share(),
-        ]);
+    fn as_json(&self) -> Value {
+        let mut json = self.totals.as_json();
+        json["partition"] = self.partition.into();
+        json["bucket"] = self.bucket.into();
+        json["level"] = self.level.into();
+        json
     }
-    rows
 }
 
 /// Sums over data files. They saturate, since a manifest may claim any number.
@@ -151,6 +228,23 @@ struct Totals {
 }
 
 impl Totals {
+    fn of(files: &[DataFile]) -> Self {
+        let mut totals = Self::default();
+        for file in files {
+            totals.add(file);
+        }
+        totals
+    }
+
+    fn as_json(&self) -> Value {
+        json!({
+            "files": self.files,
+            "records": self.records,
+            "bytes": self.bytes,
+            "deleted_records": (!self.has_uncounted_deletes).then_some(self.deleted_records),
+        })
+    }
+
     fn add(&mut self, file: &DataFile) {
         self.files += 1;
         self.records = self.records.saturating_add(file.rows());

@@ -21,6 +21,7 @@ _NAMES = (
     "tag",
     "as_of",
     "branch",
+    "system_table",
     "split_size",
     "changes",
     "after",
@@ -61,6 +62,7 @@ def parse(options: Mapping[str, str]) -> Options:
         tag=options.get("tag"),
         as_of=_time(options, "as_of"),
         branch=options.get("branch"),
+        system_table=options.get("system_table"),
     )
     query = replace(
         _arguments.query(_names(options, "columns"), options.get("where"), "utf8", int96_unit="us"),

@@ -51,7 +51,20 @@ class PinnedTable:
         return _plan.table_splits(table, query)
 
 
-Pinned = PinnedFiles | PinnedTable | PinnedChanges
+@dataclass(repr=False)
+class PinnedSplits:
+    """A system table, or a table with two branches, whose rows no snapshot's id tells. So it is planned once."""
+
+    schema: pa.Schema
+    settings: dict[str, str]
+    planned: list[Split]
+
+    def splits(self, conditions: list[str]) -> list[Split]:
+        assert not conditions, "Spark keeps its filters"
+        return list(self.planned)
+
+
+Pinned = PinnedFiles | PinnedTable | PinnedSplits | PinnedChanges
 
 
 def pin(options: Options) -> Pinned:
@@ -59,13 +72,12 @@ def pin(options: Options) -> Pinned:
         return pin_changes(options, options.changes)
     opened = _plan.open_for_planning(options.spec, options.settings)
     schema = pa.schema(opened.scan(options.query))
-    version = opened.table_version()
-    if version is None:
+    if opened.kind() == "files":
         return PinnedFiles(schema, options.settings, _plan.dataset_splits(opened, options.query))
-
-    snapshot, schema_id = version
-    spec = replace(options.spec, as_of=None, schema_id=schema_id)
-    # A tag outlives the expiry of its snapshot, which the id does not.
-    if spec.tag is None:
-        spec = replace(spec, snapshot=snapshot)
-    return PinnedTable(schema, options.settings, spec, options.query, snapshot)
+    if opened.kind() == "metadata":
+        return PinnedSplits(schema, options.settings, _plan.metadata_splits(opened, options.spec, options.query))
+    version = opened.table_version()
+    if version is None or opened.has_two_branches():
+        return PinnedSplits(schema, options.settings, _plan.table_splits(opened, options.query))
+    spec = _plan.pinned_spec(opened, options.spec)
+    return PinnedTable(schema, options.settings, spec, options.query, snapshot=version[0])

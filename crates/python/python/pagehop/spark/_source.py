@@ -17,7 +17,7 @@ from pyspark.sql.types import StructType
 from pagehop._plan import Split
 from pagehop.spark import _filters, _options, _types
 from pagehop.spark._changes import MicroBatches, Offset, PinnedChanges
-from pagehop.spark._pinned import Pinned, pin
+from pagehop.spark._pinned import Pinned, PinnedFiles, PinnedTable, pin
 
 _INT96_ADVICE = "choose a coarser INT96 unit with the argument int96_unit"
 _INT96_ADVICE_FOR_SPARK = "Spark has no coarser unit, so leave the column out with the option 'columns'"
@@ -103,7 +103,7 @@ class PagehopSource(DataSource):
         parsed = _options.parse(options)
         self._pinned = pin(parsed)
         # Under a filter, an update that leaves it is a delete. Spark's filters are to see the update.
-        takes_filters = parsed.pushdown and parsed.changes is None
+        takes_filters = parsed.pushdown and isinstance(self._pinned, PinnedFiles | PinnedTable)
         self._reader_class = _FilteringReader if takes_filters else _Reader
 
     @classmethod
