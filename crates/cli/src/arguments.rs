@@ -10,7 +10,7 @@ use arrow_schema::TimeUnit;
 use clap::{Args, Parser, ValueEnum};
 use pagehop::{ChangeLayout, Deletes, ScanOptions, Storage, StorageOptions, Strings, Table};
 
-use crate::commands::{ChangesArguments, InspectArguments};
+use crate::commands::{ChangesArguments, InspectArguments, TablesArguments};
 use crate::failure::{Failure, Result};
 use crate::input::{Input, InputArguments, first_given};
 use crate::output::{Destination, Format, Outputs, PathsInUse, is_stream};
@@ -43,6 +43,8 @@ pub(crate) enum Command {
     Inspect(InspectArguments),
     /// Read everything, and check indexes, statistics and checksums against the data
     Verify(InputArguments),
+    /// List the Paimon tables in a warehouse folder or a REST catalog
+    Tables(TablesArguments),
 }
 
 #[derive(Args)]
@@ -200,7 +202,7 @@ impl ScanArguments {
     fn storage(&self) -> Result<Storage> {
         // The cache is small, since one scan gains from it only when a merge opens a file again.
         let cache_size = self.memory.unwrap_or(MIN_DEFAULT_MEMORY) / 8;
-        self.input.storage(StorageOptions::new().cache_size(cache_size))
+        self.input.store.storage(StorageOptions::new().cache_size(cache_size))
     }
 
     /// A flag that is about the rows' places in files, if one is given.
@@ -249,13 +251,10 @@ impl ScanArguments {
         let mut paths = PathsInUse::default();
         for location in &self.input.paths {
             paths.add_location(location);
-            // A name that is no file's, and yet has been opened, is that of a system table.
-            if !location.exists()
-                && let Some((table, _)) = location.to_str().and_then(|name| name.rsplit_once('$'))
-                && matches!(input, Input::Table(_) | Input::Changes(_) | Input::System(_))
-            {
-                paths.add_location(Path::new(table));
-            }
+        }
+        // The argument may be a table's name in a catalog, or that of a system table.
+        if let Some(folder) = input.table_folder() {
+            paths.add_location(Path::new(folder.as_str()));
         }
         // A file in a folder may be a symbolic link to somewhere else.
         if let Input::Dataset(scan) = input {

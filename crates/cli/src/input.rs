@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use clap::Args;
 use pagehop::report::{Annotations, TableReport};
 use pagehop::{
-    ChangeLayout, Changes, Dataset, DatasetFile, DatasetOptions, DatasetScan, Literal, ParquetFile, Readable,
-    Revision, ScanOptions, Storage, StorageOptions, SystemTable, Table,
+    Catalog, ChangeLayout, Changes, Dataset, DatasetFile, DatasetOptions, DatasetScan, Literal, Location,
+    ParquetFile, Readable, Relation, Revision, ScanOptions, Storage, SystemTable, Table,
 };
 
-use crate::failure::{Failure, Result, warn};
-use crate::text::parse_size;
+use crate::catalog::{CatalogArguments, split_name};
+use crate::failure::{Failure, Result};
+use crate::store::StoreArguments;
 
 /// What a command works on.
 pub(crate) enum Input {
@@ -31,6 +32,16 @@ impl Input {
             Self::Table(table) => table.stored_rows(),
             Self::Changes(_) | Self::System(_) => None,
             Self::Dataset(scan) => Some(rows_in_files(scan)),
+        }
+    }
+
+    /// The folder of the table that it is or describes.
+    pub(crate) fn table_folder(&self) -> Option<&Location> {
+        match self {
+            Self::Table(table) => Some(table.location()),
+            Self::Changes(changes) => Some(changes.table().location()),
+            Self::System(table) => Some(table.location()),
+            Self::File(_) | Self::Dataset(_) => None,
         }
     }
 
@@ -58,7 +69,7 @@ pub(crate) fn rows_in_files(scan: &DatasetScan) -> u64 {
 
 #[derive(Args)]
 pub(crate) struct InputArguments {
-    /// Parquet files, folders or globs of them, or one Paimon table's folder or system table: paths, or URLs such as s3://bucket/key
+    /// Parquet files, folders or globs of them, or one Paimon table's folder or system table: paths, or URLs such as s3://bucket/key; with --catalog, a table's name
     #[arg(required = true, value_name = "PATH")]
     pub(crate) paths: Vec<PathBuf>,
     /// Give the column from folders named NAME=value this type, such as string, int32 or date; may be repeated
@@ -79,12 +90,13 @@ pub(crate) struct InputArguments {
     /// Read this branch of a table
     #[arg(long, value_name = "NAME")]
     branch: Option<String>,
-    /// Join requests to an object store that are at most this far apart [default: where that is quicker]
-    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
-    max_gap: Option<u64>,
-    /// A setting of the object store, such as region=eu-west-1 or s3.access-key=KEY; may be repeated
-    #[arg(long = "store", value_name = "NAME=VALUE")]
-    settings: Vec<String>,
+    /// Take PATH as the name DATABASE.TABLE in this warehouse folder or REST catalog
+    #[arg(long, value_name = "URL")]
+    catalog: Option<String>,
+    #[command(flatten)]
+    catalog_options: CatalogArguments,
+    #[command(flatten)]
+    pub(crate) store: StoreArguments,
 }
 
 #[derive(Clone)]
@@ -96,6 +108,15 @@ struct PartitionType {
 impl InputArguments {
     /// Opens the paths. If they are a dataset, prepares its scan with `options`.
     pub(crate) fn open(&self, storage: &Storage, options: &ScanOptions) -> Result<Input> {
+        if let Some((catalog, database, name)) = self.in_catalog(storage)? {
+            self.refuse_partition_flags()?;
+            return match catalog.open(database, name, &self.revision()).wait()? {
+                Relation::Table(table) => Ok(Input::Table(table)),
+                Relation::Changes(changes) => Ok(Input::Changes(changes)),
+                Relation::System(table) => Ok(Input::System(table)),
+                other => Err(Failure::Data(format!("the command line cannot read {other:?}"))),
+            };
+        }
         // A name that is not text can only be a local file's.
         if let [path] = &self.paths[..]
             && path.to_str().is_none()
@@ -115,6 +136,21 @@ impl InputArguments {
         Ok(Input::Dataset(dataset.prepare(options).wait()?))
     }
 
+    /// The catalog, the database and the table's name, if a catalog is given.
+    fn in_catalog(&self, storage: &Storage) -> Result<Option<(Catalog, &str, &str)>> {
+        let Some(location) = &self.catalog else {
+            if self.catalog_options.are_given() {
+                return Err(Failure::WrongCall("--catalog-option needs --catalog".to_owned()));
+            }
+            return Ok(None);
+        };
+        let [name] = self.locations()?[..] else {
+            return Err(Failure::WrongCall("with --catalog, name one table".to_owned()));
+        };
+        let (database, name) = split_name(name)?;
+        Ok(Some((self.catalog_options.open(storage, location)?, database, name)))
+    }
+
     fn input_of_table(&self, readable: Readable) -> Result<Input> {
         self.refuse_partition_flags()?;
         match readable {
@@ -131,15 +167,14 @@ impl InputArguments {
             return Err(Failure::WrongCall("changes are those of one table, so give one path".to_owned()));
         };
         self.refuse_partition_flags()?;
-        let revision = self.revision();
-        let readable = if location.contains('$') {
-            Readable::open_in(storage, [location], &revision, &DatasetOptions::new()).wait()?
-        } else {
-            Readable::Table(Table::open_in(storage, location, &revision).wait()?)
-        };
-        match readable {
-            Readable::Table(table) if !table.is_system_table() => Ok((table, ChangeLayout::RowKind)),
-            Readable::Changes(changes) => Ok((changes.table().clone(), changes.layout())),
+        let is_plain_path =
+            self.catalog.is_none() && !self.catalog_options.are_given() && !location.contains('$');
+        if is_plain_path {
+            return Ok((Table::open_in(storage, location, &self.revision()).wait()?, ChangeLayout::RowKind));
+        }
+        match self.open(storage, &ScanOptions::new())? {
+            Input::Table(table) if !table.is_system_table() => Ok((table, ChangeLayout::RowKind)),
+            Input::Changes(changes) => Ok((changes.table().clone(), changes.layout())),
             _ => Err(Failure::WrongCall("changes takes a table, or its $audit_log or $binlog".to_owned())),
         }
     }
@@ -147,10 +182,19 @@ impl InputArguments {
     /// The report of the table that has failed to open because of `refusal`. `None` if that was no table, or if not
     /// even its metadata can be read.
     pub(crate) fn report_refused(&self, storage: &Storage, refusal: &str) -> Option<TableReport> {
-        let [path] = &self.paths[..] else { return None };
-        TableReport::of_refused(storage, path.to_str()?.into(), &self.revision(), refusal.to_owned())
-            .wait()
-            .ok()
+        let refusal = refusal.to_owned();
+        let report = match self.in_catalog(storage).ok()? {
+            Some((catalog, database, name)) => {
+                let entry = catalog.entry(database, name).wait().ok()?;
+                let revision = entry.revision(&self.revision()).ok()?;
+                TableReport::of_refused(entry.storage(), entry.location().clone(), &revision, refusal)
+            }
+            None => {
+                let [path] = &self.paths[..] else { return None };
+                TableReport::of_refused(storage, path.to_str()?.into(), &self.revision(), refusal)
+            }
+        };
+        report.wait().ok()
     }
 
     /// The flag that chooses a snapshot, if one is given.
@@ -195,21 +239,6 @@ impl InputArguments {
             return Ok(());
         };
         Err(Failure::WrongCall(format!("{flag} is for loose files; a table's schema defines its partitions")))
-    }
-
-    /// A storage with `options` and what the flags add to them.
-    pub(crate) fn storage(&self, mut options: StorageOptions) -> Result<Storage> {
-        if let Some(bytes) = self.max_gap {
-            options = options.max_gap(bytes);
-        }
-        for setting in &self.settings {
-            // Not left to clap, whose message would repeat what may be a secret.
-            let Some((name, value)) = setting.split_once('=') else {
-                return Err(Failure::WrongCall("--store: expected NAME=VALUE".to_owned()));
-            };
-            options = options.set(name, value);
-        }
-        Ok(Storage::new(options.on_warning(warn)))
     }
 
     fn revision(&self) -> Revision {

@@ -5,12 +5,14 @@
 #![forbid(unsafe_code)]
 
 mod arguments;
+mod catalog;
 mod column_list;
 mod commands;
 mod failure;
 mod input;
 mod output;
 mod row_list;
+mod store;
 mod text;
 
 use std::io::{self, BufWriter, Write};
@@ -38,6 +40,7 @@ fn run(command: Command) -> Result<()> {
         Command::Count(arguments) => commands::count(&arguments)?,
         Command::Inspect(arguments) => commands::inspect(&arguments, out)?,
         Command::Verify(input) => commands::verify(&input, out)?,
+        Command::Tables(arguments) => commands::tables(&arguments)?,
     }
     out.flush()?;
     Ok(())

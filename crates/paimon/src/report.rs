@@ -16,7 +16,7 @@ use crate::plan::{Listing, Pruner};
 use crate::query::{BoundQuery, arrow_field};
 use crate::read::check_format;
 use crate::state::State;
-use crate::system::{refuse_guarded, tags_and_branches};
+use crate::system::tags_and_branches;
 use crate::{DataFile, Revision, SnapshotSummary, Table};
 
 /// All that `inspect` shows of a table. No part of the public API.
@@ -69,7 +69,6 @@ impl TableReport {
 
     async fn new(table: &Table, mut refusal: Option<String>) -> Result<Self> {
         let state = &table.0;
-        refuse_guarded(state)?;
         let storage = state.files(Arc::default());
         let (listing, snapshots, names) =
             join!(list_all(state, &storage), table.snapshots().inline(), tags_and_branches(state, &storage));

@@ -6,6 +6,7 @@ mod demo;
 mod explain;
 mod inspect;
 mod scan;
+mod tables;
 mod verify;
 
 pub(crate) use changes::{ChangesArguments, changes};
@@ -14,4 +15,5 @@ pub(crate) use demo::demo;
 pub(crate) use explain::explain;
 pub(crate) use inspect::{InspectArguments, inspect};
 pub(crate) use scan::scan;
+pub(crate) use tables::{TablesArguments, tables};
 pub(crate) use verify::verify;

@@ -18,7 +18,7 @@ struct Findings {
 }
 
 pub(crate) fn verify(input: &InputArguments, out: &mut dyn Write) -> Result<()> {
-    let storage = input.storage(StorageOptions::new())?;
+    let storage = input.store.storage(StorageOptions::new())?;
     let mut findings = match input.open(&storage, &ScanOptions::new())? {
         Input::File(file) => Findings { rows: file.row_count(), errors: file.verify()? },
         Input::Table(table) => verify_table(&table)?,

@@ -1,5 +1,6 @@
 //! The command as users run it. These tests share one binary, because linking is slow.
 
+mod catalogs;
 mod changes;
 #[cfg(all(unix, feature = "s3"))]
 mod credentials;

@@ -168,7 +168,7 @@ impl History<'_> {
 
     /// The catalog's schema, or else the newest file. Every way of opening a table passes here, so this is where
     /// query authorization is refused, if either of them asks for it.
-    async fn current_schema(&self) -> Result<Option<TableSchema>> {
+    pub(crate) async fn current_schema(&self) -> Result<Option<TableSchema>> {
         let newest_file = async {
             match self.ids("schema").await?.last() {
                 Some(&id) => self.schema(id).await.map(Some),

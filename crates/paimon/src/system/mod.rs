@@ -20,7 +20,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
-use pagehop_base::{Error, Result};
+use pagehop_base::Result;
 use pagehop_dataset::{Batches, Meter, ScanContext, ScanOptions, Task, count_rows, metered_task, task};
 use pagehop_storage::{Files, Location, Storage};
 
@@ -28,6 +28,7 @@ use self::definition::{AnyDefinition, Request};
 pub(crate) use self::history::tags_and_branches;
 use crate::branches::with_other_branch;
 use crate::error::ErrorLocation;
+use crate::history::refuse_query_authorization;
 use crate::state::State;
 use crate::{Revision, Table};
 
@@ -108,7 +109,7 @@ pub struct SystemTable {
 impl Table {
     /// One of its system tables. A table with query authorization has none, since statistics reveal rows.
     pub fn system_table(&self, kind: SystemTableKind) -> Result<SystemTable> {
-        refuse_guarded(&self.0).at(&self.0.root)?;
+        refuse_query_authorization(&self.0.schema).at(&self.0.root)?;
         Ok(SystemTable { table: self.clone(), kind })
     }
 }
@@ -120,8 +121,11 @@ pub async fn open_system_table(
     revision: &Revision,
     kind: SystemTableKind,
 ) -> Result<SystemTable> {
-    let state = State::open_unchecked(files, location, revision).await.at(location)?;
-    SystemTable::of_state(state, files, kind).await.at(location)
+    let mut state = State::open_unchecked(files, location, revision).await.at(location)?;
+    if kind == SystemTableKind::Partitions {
+        state = with_other_branch(state, files).await.at(location)?;
+    }
+    Table(Arc::new(state)).system_table(kind)
 }
 
 impl SystemTable {
@@ -138,18 +142,14 @@ impl SystemTable {
         task(async move { open_system_table(&files, &location, &revision, kind).await })
     }
 
-    /// `state` need not be checked, and lacks its fallback or primary branch.
-    pub(crate) async fn of_state(mut state: State, files: &Files, kind: SystemTableKind) -> Result<Self> {
-        refuse_guarded(&state)?;
-        if kind == SystemTableKind::Partitions {
-            state = with_other_branch(state, files).await?;
-        }
-        Ok(Self { table: Table(Arc::new(state)), kind })
-    }
-
     /// Which one it is.
     pub fn kind(&self) -> SystemTableKind {
         self.kind
+    }
+
+    /// The folder of the table that it describes.
+    pub fn location(&self) -> &Location {
+        self.table.location()
     }
 
     /// The snapshot that was opened. `None` before the table's first commit.
@@ -206,16 +206,5 @@ impl SystemTable {
 impl fmt::Debug for SystemTable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("SystemTable").field("table", &self.table).field("kind", &self.kind).finish()
-    }
-}
-
-/// Keys and statistics would tell of rows and columns that the catalog hides.
-pub(crate) fn refuse_guarded(table: &State) -> Result<()> {
-    const OPTION: &str = "query-auth.enabled";
-    match table.schema.raw_options().get(OPTION) {
-        Some(value) if !value.eq_ignore_ascii_case("false") => Err(Error::unsupported(format_args!(
-            "showing the metadata of a table with query authorization (`{OPTION}` = `{value}`)"
-        ))),
-        _ => Ok(()),
     }
 }

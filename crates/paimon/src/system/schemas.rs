@@ -64,9 +64,9 @@ fn schemas(source: Arc<Source>) -> Records<StoredSchema> {
 
 /// As in Java, they are the newest, whichever snapshot was opened.
 async fn options(source: Arc<Source>) -> Result<Vec<(String, String)>> {
-    let history = source.history();
-    let newest = history.ids("schema").await?.pop().unwrap_or(source.table.schema.id);
-    Ok(history.schema(newest).await?.raw_options().clone().into_iter().collect())
+    let newest = source.history().current_schema().await?;
+    let newest = newest.ok_or_else(|| Error::corrupt("the table has no schema any more"))?;
+    Ok(newest.raw_options().clone().into_iter().collect())
 }
 
 fn json(value: &impl Serialize) -> Result<Cell> {

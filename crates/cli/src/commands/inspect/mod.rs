@@ -54,7 +54,7 @@ pub(crate) fn inspect(arguments: &InspectArguments, out: &mut dyn Write) -> Resu
 }
 
 fn open(input: &InputArguments) -> Result<Subject> {
-    let storage = input.storage(StorageOptions::new())?;
+    let storage = input.store.storage(StorageOptions::new())?;
     let report = match input.open(&storage, &ScanOptions::new()) {
         Ok(Input::File(file)) => return Ok(Subject::File(file)),
         Ok(Input::Dataset(scan)) => return Ok(Subject::Dataset(scan)),
