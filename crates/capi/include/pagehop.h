@@ -86,6 +86,9 @@ typedef struct PagehopStorage PagehopStorage;
 // The settings of a storage. A function that fails leaves them as they were.
 typedef struct PagehopStorageOptions PagehopStorageOptions;
 
+// One of the system tables of a Paimon table.
+typedef struct PagehopSystemTable PagehopSystemTable;
+
 // A Paimon table at one snapshot. Later commits do not change it.
 typedef struct PagehopTable PagehopTable;
 
@@ -819,6 +822,27 @@ PagehopError *pagehop_storage_options_set_keys(PagehopStorageOptions *options, c
 // Ownership: takes the handler's context. Threads: exclusive.
 PagehopError *pagehop_storage_options_set_warning_handler(PagehopStorageOptions *options,
                                                           const PagehopWarningHandler *handler);
+
+// Opens a system table of the table in a folder. `name` is what follows the `$` in Paimon's SQL, such as "files"
+// or "audit_log". `revision` may be NULL for the latest snapshot.
+//
+// Ownership: the caller frees `*out`. Threads: any; it blocks.
+PagehopError *pagehop_system_table_open(const PagehopStorage *storage,
+                                        PagehopText location,
+                                        PagehopText name,
+                                        const PagehopRevision *revision,
+                                        PagehopSystemTable **out);
+
+// Starts a scan. Reading begins when the first batch is asked for.
+//
+// Ownership: the caller releases `*stream` and frees `*scan`. Threads: any.
+PagehopError *pagehop_system_table_scan(const PagehopSystemTable *table,
+                                        const PagehopOptions *options,
+                                        struct ArrowArrayStream *stream,
+                                        PagehopScan **scan);
+
+// Ownership: frees `table`. Its scans go on. Threads: exclusive.
+void pagehop_system_table_free(PagehopSystemTable *table);
 
 // Opens the table in a folder, given as a path or URL. `revision` may be NULL for the latest snapshot.
 //

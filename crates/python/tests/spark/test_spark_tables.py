@@ -30,11 +30,14 @@ def test_a_fallback_branch_is_read_at_its_own_latest_snapshot(spark: SparkSessio
     for folder in ("schema", "snapshot"):
         shutil.copytree(orders.path / folder, orders.path / "branch" / "branch-side" / folder)
     orders.roll_back_to(1)
-    empty_lists = sorted((orders.path / "manifest").glob("manifest-list-*"), key=lambda path: path.stat().st_size)
+    empty_lists = sorted(
+        (orders.path / "manifest").glob("manifest-list-*"), key=lambda path: path.stat().st_size
+    )
     empty = {"ManifestList": empty_lists[0].name, "ManifestListSize": None}
     lists = {side + key: value for side in ("base", "delta") for key, value in empty.items()}
     update_json(orders.snapshot_file(1), totalRecordCount=0, **lists)
     set_option(orders.path, "scan.fallback-branch", "side")
+    assert unordered(pagehop.scan(orders.path, snapshot=1)) == []
 
     reader = spark.read.format("pagehop").option("pushdown", "true")
     rows = reader.load(str(orders.path)).where("order_id >= 0")

@@ -75,7 +75,9 @@ def pin(options: Options) -> Pinned:
     if opened.kind() == "files":
         return PinnedFiles(schema, options.settings, _plan.dataset_splits(opened, options.query))
     if opened.kind() == "metadata":
-        return PinnedSplits(schema, options.settings, _plan.metadata_splits(opened, options.spec, options.query))
+        return PinnedSplits(
+            schema, options.settings, _plan.metadata_splits(opened, options.spec, options.query)
+        )
     version = opened.table_version()
     if version is None or opened.has_two_branches():
         return PinnedSplits(schema, options.settings, _plan.table_splits(opened, options.query))
