@@ -1,111 +1,113 @@
-//! A warehouse folder as a catalog.
+//! A warehouse folder or a REST catalog as DataFusion's catalog.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use datafusion::catalog::{CatalogProvider, SchemaProvider, TableProvider};
+use datafusion::common::not_impl_err;
 use datafusion::error::Result;
 use datafusion::logical_expr::TableType;
-use pagehop::{Location, Revision, Storage};
-use pollster::block_on;
+use pagehop::{Catalog, CatalogOptions, ErrorKind, Location, Missing, Relation, Revision, Storage};
 
-use crate::PaimonTable;
-use crate::changes::{ChangesTable, split_system_table};
+use crate::changes::ChangesTable;
+use crate::system::MetadataTable;
+use crate::{PaimonTable, external};
 
-/// The Paimon tables in the folders `<warehouse>/<database>.db/<table>`, each with its system tables
-/// `<table>$audit_log` and `<table>$binlog`, which are not listed.
+/// The Paimon tables in the folders `<warehouse>/<database>.db/<table>`, or those of a REST catalog. Branches and
+/// system tables, such as `<table>$branch_b`, `<table>$files` and `<table>$audit_log`, are there but not listed.
 ///
 /// Each query finds the tables that exist then, at their latest snapshots. DataFusion asks for lists of
 /// names synchronously, so `SHOW TABLES` blocks its thread, and leaves out what cannot be listed.
 #[derive(Clone, Debug)]
 pub struct PaimonCatalog {
-    storage: Storage,
-    warehouse: Location,
+    catalog: Catalog,
 }
 
 impl PaimonCatalog {
-    /// Nothing is read until a query names a table.
+    /// A warehouse folder. Nothing is read until a query names a table.
     pub fn new(storage: &Storage, warehouse: impl Into<Location>) -> Self {
-        Self { storage: storage.clone(), warehouse: warehouse.into() }
+        Catalog::warehouse(storage, warehouse).into()
+    }
+
+    /// The REST catalog at an `http://` or `https://` URL, or else a warehouse folder.
+    pub async fn open(
+        storage: &Storage,
+        location: impl Into<Location>,
+        options: &CatalogOptions,
+    ) -> Result<Self> {
+        Catalog::open_in(storage, location, options).inline().await.map(Self::from).map_err(external)
+    }
+}
+
+impl From<Catalog> for PaimonCatalog {
+    fn from(catalog: Catalog) -> Self {
+        Self { catalog }
     }
 }
 
 impl CatalogProvider for PaimonCatalog {
     fn schema_names(&self) -> Vec<String> {
-        let folders = subfolders(&self.storage, &self.warehouse);
-        folders.filter_map(|name| name.strip_suffix(".db").map(String::from)).collect()
+        self.catalog.databases().wait().unwrap_or_default()
     }
 
     /// Every query calls this, so this must not block. A missing database just has no tables.
     fn schema(&self, name: &str) -> Option<Arc<dyn SchemaProvider>> {
-        let folder = child(&self.warehouse, &format!("{name}.db"))?;
-        Some(Arc::new(Database { storage: self.storage.clone(), folder }))
+        if name.contains(['/', '\\']) {
+            return None;
+        }
+        Some(Arc::new(Database { catalog: self.catalog.clone(), name: name.to_owned() }))
     }
 }
 
 #[derive(Debug)]
 pub(crate) struct Database {
-    storage: Storage,
-    folder: Location,
+    catalog: Catalog,
+    name: String,
 }
 
 impl Database {
-    /// The latest snapshot of the table in the folder `name`, if there is one.
-    pub(crate) async fn open(&self, name: &str) -> Result<Option<PaimonTable>> {
-        let Some(folder) = child(&self.folder, name) else { return Ok(None) };
-        let error = match PaimonTable::open(&self.storage, folder, &Revision::latest()).await {
-            Ok(table) => return Ok(Some(table)),
-            Err(error) => error,
-        };
-        // Asked only now, so that a table that opens costs no extra request.
-        match self.has_table(name).await {
-            Ok(false) => Ok(None),
-            Ok(true) | Err(_) => Err(error),
+    /// Whatever has this name, at its latest snapshot.
+    pub(crate) async fn open(&self, name: &str) -> Result<Option<Relation>> {
+        match self.catalog.open(&self.name, name, &Revision::latest()).inline().await {
+            Ok(relation) => Ok(Some(relation)),
+            Err(error) if Missing::of(&error).is_some() => Ok(None),
+            Err(error) => Err(external(error)),
         }
     }
 
+    /// Does not open the table, and counts one that pagehop refuses.
     async fn has_table(&self, name: &str) -> Result<bool> {
-        let Some(table) = child(&self.folder, name) else { return Ok(false) };
-        let schemas = self.storage.list(table.join("schema")).await?;
-        Ok(!schemas.is_empty())
+        match self.catalog.entry(&self.name, name).inline().await {
+            Ok(_) => Ok(true),
+            Err(error) if Missing::of(&error).is_some() => Ok(false),
+            Err(error) if error.kind() == ErrorKind::Unsupported => Ok(true),
+            Err(error) => Err(external(error)),
+        }
     }
 }
 
 #[async_trait]
 impl SchemaProvider for Database {
     fn table_names(&self) -> Vec<String> {
-        subfolders(&self.storage, &self.folder).filter(|name| self.table_exist(name)).collect()
+        self.catalog.tables(&self.name).wait().unwrap_or_default()
     }
 
     fn table_exist(&self, name: &str) -> bool {
-        block_on(self.has_table(name)).unwrap_or(false)
+        pollster::block_on(self.has_table(name)).unwrap_or(false)
     }
 
     async fn table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
-        if let Some(table) = self.open(name).await? {
-            return Ok(Some(Arc::new(table)));
-        }
-        let Some((name, layout)) = split_system_table(name) else { return Ok(None) };
-        let Some(table) = self.open(name).await? else { return Ok(None) };
-        Ok(Some(Arc::new(ChangesTable::of_snapshot(table, layout)?)))
+        let Some(relation) = self.open(name).await? else { return Ok(None) };
+        Ok(Some(match relation {
+            Relation::Table(table) => Arc::new(PaimonTable::new(table)?),
+            Relation::System(table) => Arc::new(MetadataTable::new(table)?),
+            Relation::Changes(changes) => Arc::new(ChangesTable::of_snapshot(changes)?),
+            _ => return not_impl_err!("'{name}' is of a kind that cannot be queried"),
+        }))
     }
 
-    /// Does not open the table, so that one which pagehop refuses is still listed.
+    /// One table that the caller may list but not read must not fail `SHOW TABLES`.
     async fn table_type(&self, name: &str) -> Result<Option<TableType>> {
-        Ok(self.has_table(name).await?.then_some(TableType::Base))
+        Ok(self.has_table(name).await.unwrap_or(true).then_some(TableType::Base))
     }
-}
-
-/// `None` for a name that would lead anywhere but directly into `folder`.
-fn child(folder: &Location, name: &str) -> Option<Location> {
-    let is_path = matches!(name, "" | "." | "..") || name.contains(['/', '\\']);
-    if is_path {
-        return None;
-    }
-    Some(folder.join(name))
-}
-
-fn subfolders(storage: &Storage, folder: &Location) -> impl Iterator<Item = String> {
-    let entries = block_on(storage.list(folder)).unwrap_or_default();
-    entries.into_iter().filter(|entry| entry.size.is_none()).map(|entry| entry.name)
 }

@@ -10,6 +10,7 @@ mod changes;
 mod folder;
 mod paimon;
 mod scan;
+mod system;
 mod translate;
 
 use datafusion::error::DataFusionError;

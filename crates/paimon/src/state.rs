@@ -53,6 +53,11 @@ impl Table {
         &self.0.storage
     }
 
+    /// The names of its columns, in order. Unlike a schema, they can be had even if some column cannot be read.
+    pub fn column_names(&self) -> Vec<&str> {
+        self.0.schema.fields.iter().map(|field| field.name.as_str()).collect()
+    }
+
     /// Its folder.
     pub fn location(&self) -> &Location {
         &self.0.root

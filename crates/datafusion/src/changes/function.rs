@@ -8,7 +8,7 @@ use datafusion::common::{ScalarValue, TableReference, plan_datafusion_err, plan_
 use datafusion::error::Result;
 use datafusion::logical_expr::Expr;
 use futures::FutureExt;
-use pagehop::{ChangeLayout, ChangeMode, Revision};
+use pagehop::{ChangeLayout, ChangeMode, Relation, Revision, Table};
 
 use super::{ChangesTable, split_system_table};
 use crate::catalog::Database;
@@ -39,7 +39,7 @@ impl TableFunctionImpl for PaimonChanges {
         let call = Call::parse(arguments.exprs())?;
         let open = async {
             let (table, layout) = find_table(arguments.session(), call.table).await?;
-            ChangesTable::between(table, &call.from, &call.to, call.mode, layout).await
+            ChangesTable::between(&table, &call.from, &call.to, call.mode, layout).await
         };
         // A task that has spent its budget is only woken by its runtime, which this thread may be blocking.
         let changes = pollster::block_on(tokio::task::coop::unconstrained(open))?;
@@ -97,7 +97,7 @@ fn revision(value: &ScalarValue) -> Result<Revision> {
 }
 
 /// Resolves a name as `FROM` would. A table that has the whole name wins over a system table.
-async fn find_table(session: &dyn Session, name: &str) -> Result<(PaimonTable, ChangeLayout)> {
+async fn find_table(session: &dyn Session, name: &str) -> Result<(Table, ChangeLayout)> {
     let options = session.config_options();
     let keeps_case = !options.sql_parser.enable_ident_normalization;
     let reference = TableReference::parse_str_normalized(name, keeps_case)
@@ -116,9 +116,12 @@ async fn find_table(session: &dyn Session, name: &str) -> Result<(PaimonTable, C
     plan_err!("there is no Paimon table '{reference}' in this session")
 }
 
-async fn paimon_table(schema: &dyn SchemaProvider, name: &str) -> Result<Option<PaimonTable>> {
+async fn paimon_table(schema: &dyn SchemaProvider, name: &str) -> Result<Option<Table>> {
     if let Some(database) = schema.downcast_ref::<Database>() {
-        return database.open(name).await;
+        return match database.open(name).await? {
+            Some(Relation::Table(table)) if !table.is_system_table() => Ok(Some(table)),
+            _ => Ok(None),
+        };
     }
     // Another catalog may need the runtime to answer, and that would wait for this thread for good.
     let Some(provider) = schema.table(name).now_or_never() else {
@@ -126,5 +129,5 @@ async fn paimon_table(schema: &dyn SchemaProvider, name: &str) -> Result<Option<
             "the catalog of '{name}' does not answer at once; register the table as a PaimonTable"
         );
     };
-    Ok(provider?.and_then(|provider| provider.downcast_ref::<PaimonTable>().cloned()))
+    Ok(provider?.and_then(|provider| Some(provider.downcast_ref::<PaimonTable>()?.table.clone())))
 }

@@ -14,15 +14,15 @@ use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::projection::ProjectionExec;
-use pagehop::{ChangeLayout, ChangeMode, Changes, Column, Revision, ScanOptions, Split};
+use pagehop::{ChangeLayout, ChangeMode, Changes, Column, Revision, ScanOptions, Split, Table};
 
 pub use self::function::PaimonChanges;
 use crate::paimon::plan_splits;
 use crate::scan::{self, ScanPlan, ScanRequest, ScanSplit};
-use crate::{PaimonTable, external, translate};
+use crate::{external, translate};
 
 /// The table's name and the layout, if `name` reads like that of a system table.
-pub(crate) fn split_system_table(name: &str) -> Option<(&str, ChangeLayout)> {
+fn split_system_table(name: &str) -> Option<(&str, ChangeLayout)> {
     match name.rsplit_once('$')? {
         (table, "audit_log") => Some((table, ChangeLayout::AuditLog)),
         (table, "binlog") => Some((table, ChangeLayout::Binlog)),
@@ -36,9 +36,7 @@ pub(crate) fn split_system_table(name: &str) -> Option<(&str, ChangeLayout)> {
 /// depend on what is pushed down. So this decides what the scan reads, and the optimiser adds nothing but a limit.
 #[derive(Debug)]
 pub(crate) struct ChangesTable {
-    table: PaimonTable,
     changes: Changes,
-    layout: ChangeLayout,
     is_exact: bool,
     schema: SchemaRef,
     /// How many columns come before the table's own. pagehop gives them whether or not they are asked for.
@@ -46,35 +44,33 @@ pub(crate) struct ChangesTable {
 }
 
 impl ChangesTable {
-    /// The system table with this layout, at the table's snapshot.
-    pub(crate) fn of_snapshot(table: PaimonTable, layout: ChangeLayout) -> Result<Self> {
-        let changes = table.table.audit_log();
-        Self::new(table, &changes, layout, false)
+    /// `$audit_log` or `$binlog`.
+    pub(crate) fn of_snapshot(changes: Changes) -> Result<Self> {
+        Self::new(changes, false)
     }
 
     async fn between(
-        table: PaimonTable,
+        table: &Table,
         from: &Revision,
         to: &Revision,
         mode: ChangeMode,
         layout: ChangeLayout,
     ) -> Result<Self> {
-        let changes = table.table.changes(from, to, mode).inline().await.map_err(external)?;
-        Self::new(table, &changes, layout, mode == ChangeMode::Exact)
+        let changes = table.changes(from, to, mode).inline().await.map_err(external)?;
+        Self::new(changes.with_layout(layout), mode == ChangeMode::Exact)
     }
 
-    fn new(table: PaimonTable, changes: &Changes, layout: ChangeLayout, is_exact: bool) -> Result<Self> {
-        let changes = changes.with_layout(layout);
+    fn new(changes: Changes, is_exact: bool) -> Result<Self> {
         let schema = changes.schema(&ScanOptions::new()).map_err(external)?;
         let no_columns = ScanOptions::new().column_paths([]);
         let added_columns = changes.schema(&no_columns).map_err(external)?.fields().len();
-        Ok(Self { table, changes, layout, is_exact, schema, added_columns })
+        Ok(Self { changes, is_exact, schema, added_columns })
     }
 
     /// Whether the scan may apply `filter` to the rows that it makes changes of.
     fn may_push(&self, filter: &Expr) -> bool {
         // A binlog's columns are lists, and pagehop would test the values in them.
-        if self.layout == ChangeLayout::Binlog {
+        if self.changes.layout() == ChangeLayout::Binlog {
             return false;
         }
         let Some(translation) = translate::logical(filter, &self.schema) else { return false };
@@ -139,8 +135,8 @@ impl TableProvider for ChangesTable {
         let splits = splits.await.map_err(external)?;
         let rows = splits.iter().map(Split::estimated_rows).fold(0, u64::saturating_add);
         let plan = ScanPlan {
-            storage: self.table.storage.clone(),
-            location: self.table.location.to_string(),
+            storage: self.changes.table().storage().clone(),
+            location: self.changes.table().location().to_string(),
             statistics: Statistics::new_unknown(&self.schema)
                 .with_num_rows(Precision::Inexact(rows as usize)),
             is_indexed: false,

@@ -147,9 +147,14 @@ impl DataSource for PagehopDataSource {
         if let Some(limit) = self.request.limit {
             let max_rows = Precision::Inexact(limit.saturating_mul(partitions));
             statistics.num_rows = statistics.num_rows.min(&max_rows);
+            statistics = statistics.to_inexact();
         }
         if partition.is_some() && partitions > 1 {
-            statistics.num_rows = statistics.num_rows.map(|rows| rows / partitions).to_inexact();
+            statistics = statistics.to_inexact();
+            statistics.num_rows = statistics.num_rows.map(|rows| rows / partitions);
+            for column in &mut statistics.column_statistics {
+                column.null_count = column.null_count.map(|nulls| nulls / partitions);
+            }
         }
         let projected = self.request.projection.project_statistics_with_input_schema(
             statistics,

@@ -27,13 +27,17 @@ pub(crate) fn field_path(expression: &Expression, schema: &Schema) -> Option<Col
     let call = ScalarFunctionExpr::try_downcast_func::<GetFieldFunc>(expression.as_ref())?;
     let (base, names) = call.args().split_first()?;
     let mut path = field_path(base, schema)?;
-    let mut data_type = base.data_type(schema).ok()?;
+    let mut parent = base.return_field(schema).ok()?;
     for name in names {
         // The same function looks up the keys of maps.
-        let DataType::Struct(fields) = data_type else { return None };
+        let DataType::Struct(fields) = parent.data_type() else { return None };
+        // To pagehop, a path into a variant names a key within it, and not its `value` or `metadata`.
+        if parent.extension_type_name().is_some() {
+            return None;
+        }
         let (_, field) = fields.find(constant(name)?.try_as_str()??)?;
         path = path.field(field.name());
-        data_type = field.data_type().clone();
+        parent = field.clone();
     }
     Some(path)
 }

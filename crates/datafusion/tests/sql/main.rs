@@ -1,5 +1,6 @@
 //! Runs SQL on pagehop's providers. These tests are one program, because linking DataFusion is slow.
 
+mod catalogs;
 mod changes;
 mod filters;
 mod folders;
@@ -8,4 +9,5 @@ mod paimon;
 mod planning;
 mod release;
 mod run_time;
+mod statistics;
 mod support;

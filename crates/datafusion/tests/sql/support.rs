@@ -1,5 +1,9 @@
 //! Files to query, and sessions to compare.
 
+#[path = "../../../../format-tests/tests/format/support/server.rs"]
+#[allow(dead_code, reason = "the format tests use more of it")]
+pub(crate) mod server;
+
 use std::fs::{self, File};
 use std::path::Path;
 use std::sync::Arc;

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use pagehop::{Catalog, CatalogOptions, Result, Storage, StorageOptions};
 use serde_json::{Value, json};
 
-use super::{Warehouse, read_json};
+use super::folder::{Warehouse, read_json};
 use crate::support::server::{Request, Response, Server, form_decoded};
 
 /// All that must never be shown begins with this.
