@@ -10,6 +10,9 @@ use pagehop_base::{Error, Result};
 use super::dlf::Dlf;
 use crate::CatalogOptions;
 
+/// The options that say who signs.
+const DLF_IDENTITIES: [&str; 3] = ["dlf.access-key-id", "dlf.token-loader", "dlf.token-path"];
+
 /// What a signature covers.
 pub(super) struct Request {
     pub(super) method: &'static str,
@@ -38,8 +41,8 @@ impl Auth {
             }
             (Some("bear"), None) => Err(Error::invalid("the token.provider \"bear\" needs the option token")),
             (Some(_), _) => Err(Error::unsupported("a token.provider other than \"bear\" and \"dlf\"")),
-            (None, None) if options.0.keys().any(|name| name.starts_with("dlf.")) => {
-                Err(Error::invalid("the dlf options need token.provider=dlf"))
+            (None, None) if DLF_IDENTITIES.iter().any(|name| options.get(name).is_some()) => {
+                Err(Error::invalid("keys for DLF need token.provider=dlf"))
             }
             (None, None) => Ok(Self::Anonymous),
         }

@@ -303,13 +303,13 @@ impl History<'_> {
 
     /// The numbers of the files `kind/kind-N`, rising. Those of snapshots end with the catalog's latest, if it has one.
     pub(crate) async fn ids(&self, kind: &str) -> Result<Vec<i64>> {
+        // Before the listing, which would otherwise lack what was committed between the two.
+        let registered = if kind == "snapshot" { self.registered_latest().await? } else { Latest::InFolder };
         let entries = self.files.list(&self.folder.join(kind)).await.at(self.folder)?;
         let id = |name: &str| name.strip_prefix(kind)?.strip_prefix('-')?.parse().ok();
         let mut ids: Vec<i64> = entries.iter().filter_map(|entry| id(&entry.name)).collect();
         ids.sort_unstable();
-        if kind == "snapshot"
-            && let Latest::Known(latest) = self.registered_latest().await?
-        {
+        if let Latest::Known(latest) = registered {
             ids.retain(|&id| id < id_of(latest.as_ref()));
             ids.extend(latest.map(|latest| latest.id));
         }

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::mock::{Mock, SECRET, key_id, ok};
 use super::{rows, sample_rows, table, try_lines, try_table};
 use crate::support::assert_mentions;
-use crate::support::server::Response;
+use crate::support::server::{Response, Server};
 
 /// Through a storage without a cache, so that each scan asks the bucket.
 fn uncached_table(mock: &Mock, name: &str) -> Table {
@@ -167,4 +167,58 @@ fn an_external_table_is_read_with_the_callers_own_keys() {
     try_table(&mock.open(), "events").unwrap_err();
     assert!(mock.state().issued.is_empty());
     assert_eq!(key_id(&mock.bucket.take_requests()[0]), "own");
+}
+
+#[test]
+fn oss_gets_the_keys_at_the_endpoint_that_the_options_name() {
+    let mock = Mock::vending();
+    mock.state().edit_record = Some(|record| record["path"] = "oss://lake/events".into());
+    let keys = json!({
+        "fs.oss.accessKeyId": "vended",
+        "fs.oss.accessKeySecret": SECRET,
+        "fs.oss.securityToken": "session",
+        "fs.oss.endpoint": mock.bucket.url,
+        "fs.oss.addressing_style": "path",
+    });
+    mock.answer("/token", move || ok(json!({"token": keys})));
+    let oss = Server::start(|_| Response::new(403, ""));
+    let catalog = mock.try_open_with(&CatalogOptions::new().set("dlf.oss-endpoint", &oss.url)).unwrap();
+    assert_mentions(try_table(&catalog, "events").unwrap_err(), "permission denied");
+
+    let requests = oss.take_requests();
+    assert_eq!(requests.len(), 1, "the same keys are not tried again");
+    assert_mentions(requests[0].header("authorization"), "vended");
+    assert_eq!(requests[0].header("x-oss-security-token"), "session");
+    assert!(mock.bucket.take_requests().is_empty());
+}
+
+/// Runs again as the only test of a process, since a fork would copy the locks that other tests hold.
+#[cfg(target_os = "linux")]
+#[test]
+#[allow(unsafe_code, reason = "the standard library has no safe way to run code after a fork")]
+fn a_forked_child_gets_keys_of_its_own() {
+    use std::os::unix::process::CommandExt;
+    use std::process::Command;
+
+    const IS_ALONE: &str = "PAGEHOP_TEST_IS_ALONE";
+    if std::env::var_os(IS_ALONE).is_none() {
+        let mut again = Command::new(std::env::current_exe().unwrap());
+        let output = again.arg("a_forked_child_gets_keys_of_its_own").env(IS_ALONE, "1").output().unwrap();
+        return assert_mentions(String::from_utf8_lossy(&output.stdout), "ok. 1 passed");
+    }
+    let mock = Mock::vending();
+    let table = uncached_table(&mock, "events");
+    let expected = latest_rows("events");
+    let parents = mock.catalog.take_requests().iter().map(|request| request.connection).max().unwrap();
+    let in_child = move || {
+        // SAFETY: It only sets a timer, which ends a child that hangs.
+        unsafe { libc::alarm(60) };
+        assert_eq!(rows(&table), expected);
+        Ok(())
+    };
+    // SAFETY: The other threads of this process only wait for sockets, and the C library keeps its allocator usable.
+    let status = unsafe { Command::new("true").pre_exec(in_child).status() };
+    assert!(status.unwrap().success());
+    assert_eq!(mock.state().issued.len(), 2);
+    assert!(mock.catalog.take_requests().iter().all(|request| request.connection > parents));
 }
