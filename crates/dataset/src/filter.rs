@@ -45,6 +45,12 @@ impl Condition {
         !self.filter.row_tests().is_empty()
     }
 
+    /// False if the binder has put callbacks in the place of some of its tests.
+    pub fn is_bound_as_given(&self) -> bool {
+        !self.filter.has_callback()
+            || self.predicate.columns().iter().all(|column| self.domains.contains_key(column))
+    }
+
     /// The whole condition as one callback, for a format to run on the `stored` columns.
     ///
     /// `convert` turns a batch of those into one of `schema`, in whose domains the condition is bound.
@@ -68,6 +74,14 @@ impl Condition {
 impl BoundFilter {
     /// Binds each part of `predicate` that is joined to the rest with `AND`. Without one, every row passes.
     pub fn new(predicate: Option<&Predicate>, domain_of: &dyn Fn(&Column) -> Result<Domain>) -> Result<Self> {
+        Self::bound_by(predicate, &|part| Condition::new(part, domain_of))
+    }
+
+    /// The same, for a caller that binds each part itself.
+    pub fn bound_by(
+        predicate: Option<&Predicate>,
+        bind: &dyn Fn(&Predicate) -> Result<Condition>,
+    ) -> Result<Self> {
         let mut conditions = Vec::new();
         let mut unvisited = Vec::from_iter(predicate.map(|whole| (whole, 0)));
         while let Some((part, depth)) = unvisited.pop() {
@@ -76,7 +90,7 @@ impl BoundFilter {
             }
             match part {
                 Predicate::And(parts) => unvisited.extend(parts.iter().rev().map(|part| (part, depth + 1))),
-                other => conditions.push(Arc::new(Condition::new(other, domain_of)?)),
+                other => conditions.push(Arc::new(bind(other)?)),
             }
         }
         Ok(Self { conditions })

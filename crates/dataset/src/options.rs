@@ -37,8 +37,23 @@ pub struct Query {
     pub row_numbers: Option<String>,
     pub file_names: Option<String>,
     pub types: ArrowTypes,
+    pub blobs: Blobs,
     pub use_indexes: bool,
     pub split_size: u64,
+}
+
+/// What a table's `BLOB` columns give. A descriptor is Paimon's `BlobDescriptor`, serialised: a URI, an offset and a length.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Blobs {
+    /// The bytes of the blobs that the table stores, unless it has `blob-as-descriptor`, and the descriptors of others.
+    #[default]
+    Stored,
+    /// Descriptors of all blobs.
+    Descriptors,
+    /// The bytes of all blobs. A descriptor may name any local file or URL, which is then read with the scan's own
+    /// credentials, so choose this only for a table whose writers you trust.
+    Contents,
 }
 
 impl Default for Query {
@@ -50,6 +65,7 @@ impl Default for Query {
             row_numbers: None,
             file_names: None,
             types: ArrowTypes::default(),
+            blobs: Blobs::default(),
             use_indexes: true,
             split_size: 128 << 20,
         }
@@ -327,6 +343,12 @@ impl ScanOptions {
     /// stay dictionaries.
     pub fn strings(mut self, strings: Strings) -> Self {
         self.query.types.strings = strings;
+        self
+    }
+
+    /// For tables: what `BLOB` columns give.
+    pub fn blobs(mut self, blobs: Blobs) -> Self {
+        self.query.blobs = blobs;
         self
     }
 

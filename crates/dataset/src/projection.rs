@@ -6,6 +6,18 @@ use arrow_schema::{DataType, Field, FieldRef, Fields};
 use pagehop_base::{Error, Result, unknown_column};
 use pagehop_predicate::{Column, col};
 
+/// The key in a field's metadata that [`with_any_fields`] sets. No stored key has a NUL in it.
+const ANY_FIELDS: &str = "\0any fields";
+
+/// Lets paths go on from `field` by any names, as they may into a variant.
+pub fn with_any_fields(field: Field) -> Field {
+    field.with_metadata(HashMap::from([(ANY_FIELDS.to_owned(), String::new())]))
+}
+
+fn has_any_fields(field: &Field) -> bool {
+    field.metadata().contains_key(ANY_FIELDS)
+}
+
 /// The columns that a scan returns.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Projection {
@@ -61,7 +73,8 @@ impl<'a> Finder<'a> {
     /// With `is_sql`, a dot outside quotes separates names if it can. A name whose quotes are its own stays as it is.
     fn named(&self, name: &str, is_sql: bool) -> Result<Column> {
         let dotted = self.dotted(name)?;
-        let has_own_quotes = dotted.is_some() && name.contains('"');
+        let has_own_quotes =
+            name.contains('"') && dotted.as_ref().is_some_and(|column| self.declares(column));
         let path = if is_sql && !has_own_quotes { split_as_sql(name) } else { None };
         let Some(path) = path else { return dotted.ok_or_else(|| self.unknown(name)) };
         if let Some(column) = self.exact(&path)? {
@@ -80,11 +93,25 @@ impl<'a> Finder<'a> {
             while let Some(element) = element_of(field) {
                 field = element;
             }
-            let Some(child) = child_named(field, name) else { return Ok(None) };
-            field = child;
+            if !has_any_fields(field) {
+                let Some(child) = child_named(field, name) else { return Ok(None) };
+                field = child;
+            }
             column = column.field(name);
         }
         Ok(Some(column))
+    }
+
+    /// Whether the schema has all the names in a path that has been resolved.
+    fn declares(&self, column: &Column) -> bool {
+        let mut field = self.roots[column.path()[0].as_str()];
+        for name in &column.path()[1..] {
+            while let Some(element) = field.and_then(element_of) {
+                field = Some(element);
+            }
+            field = field.and_then(|field| child_named(field, name));
+        }
+        field.is_some()
     }
 
     /// A dot may be part of a name or separate two. The longest name that fits wins.
@@ -130,6 +157,9 @@ pub(crate) fn within_structs<'a>(mut field: &'a FieldRef, names: &[String]) -> O
 /// The names that Parquet gives the inner groups of lists and maps may be spelled out or not.
 fn descend(field: &Field, column: Column, rest: Option<&str>) -> Option<Column> {
     let Some(rest) = rest else { return Some(column) };
+    if has_any_fields(field) {
+        return Some(rest.split('.').fold(column, Column::field));
+    }
     let Some(element) = element_of(field) else {
         return splits_at_dots(rest)
             .find_map(|(name, rest)| descend(child_named(field, name)?, column.clone().field(name), rest));

@@ -16,6 +16,7 @@
 
 mod avro;
 mod binary_row;
+pub mod blob;
 mod bucket;
 mod column;
 mod cursor;

@@ -29,6 +29,8 @@ pub struct TableSchema {
     pub primary_keys: Vec<String>,
     /// The text that this was parsed from.
     pub json: String,
+    /// Whether a scan of all columns also gives `_ROW_ID` and `_SEQUENCE_NUMBER`, as one of `$row_tracking` does.
+    pub shows_row_tracking: bool,
     // The two after this are parsed from it, so only `with_options` may change it.
     raw_options: RawOptions,
     options: TableOptions,
@@ -79,6 +81,7 @@ impl TableSchema {
             partition_keys: file.partition_keys,
             primary_keys: file.primary_keys,
             json: json.to_owned(),
+            shows_row_tracking: false,
             raw_options: file.options,
         })
     }

@@ -11,7 +11,7 @@ use pagehop_row_ranges::{FileRow, RowRanges};
 
 use crate::data_file::StoredFile;
 use crate::plan::{Part, Runs};
-use crate::read::{DataFileTask, Purpose, Reading, SequenceNumbers};
+use crate::read::{DataFileTask, Purpose, Reading, SequenceNumbers, passes_to_explain};
 use crate::table::BranchScan;
 use crate::{Pruned, Table};
 
@@ -53,6 +53,9 @@ impl Table {
                 explanation.pruned.add(&pruned);
                 for part in reading.readable(parts).await? {
                     match part {
+                        Part::Plain { file, .. } if file.group.is_some() => {
+                            explanation.files.extend(explain_group(&file, &reading).await?)
+                        }
                         Part::Plain { file, .. } => {
                             explanation.files.push(explain_plain(file, &reading).await?)
                         }
@@ -69,6 +72,30 @@ impl Table {
 
 async fn explain_plain(file: Arc<StoredFile>, reading: &Reading) -> Result<FileExplanation> {
     explain_pass(DataFileTask::plain(&reading.shapes, file, None)?, &[], reading).await
+}
+
+/// Each ordinary file that is read comes once, with the chunks of its filter before those that are returned. The pages
+/// that the filter's files rule out are skipped in all. More drop out once the filter has been evaluated.
+async fn explain_group(anchor: &Arc<StoredFile>, reading: &Reading) -> Result<Vec<FileExplanation>> {
+    let [filtering, returning] = passes_to_explain(reading, anchor)?;
+    let mut files: Vec<FileExplanation> = Vec::new();
+    let mut filtered = Vec::new();
+    for task in filtering {
+        let file = explain_pass(task, &filtered, reading).await?;
+        filtered.extend_from_slice(&file.row_groups);
+        files.push(file);
+    }
+    for task in returning {
+        let file = explain_pass(task, &filtered, reading).await?;
+        let Some(earlier) = files.iter_mut().find(|earlier| earlier.path == file.path) else {
+            files.push(file);
+            continue;
+        };
+        for (group, returned) in earlier.row_groups.iter_mut().zip(file.row_groups) {
+            group.chunks.extend(returned.chunks);
+        }
+    }
+    Ok(files)
 }
 
 /// A merge passes over each file twice: for its keys, and then for the values of the records that count.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use futures::{StreamExt, TryStreamExt, stream};
-use pagehop_base::{Budget, Result};
+use pagehop_base::{Budget, Error, Result};
 use pagehop_dataset::{
     Batches, Host, Meter, Query, Rows, ScanContext, ScanOptions, Task, batches, count_rows, limited,
     metered_task, pack, task,
@@ -169,6 +169,19 @@ impl Table {
             Ok(state)
         }
         Ok(Self(Arc::new(at_top_level(&self.0).at(&self.0.root)?)))
+    }
+
+    /// Paimon's system table `$row_tracking`: all columns, and then `_ROW_ID` and `_SEQUENCE_NUMBER`.
+    ///
+    /// A scan of the table itself can name these two as well.
+    pub fn row_tracking(&self) -> Result<Self> {
+        if !self.0.schema.options().row_tracking {
+            return Err(Error::invalid("the table does not have `row-tracking.enabled`")).at(&self.0.root);
+        }
+        let mut state = self.0.at_snapshot(self.0.snapshot.clone());
+        Arc::make_mut(&mut state.schema).shows_row_tracking = true;
+        state.other_branch = self.0.other_branch.clone();
+        Ok(Self(Arc::new(state)))
     }
 
     /// Every live data file, by partition and bucket, along with those that no read sees before a compaction.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_array::{
     ArrayRef, DictionaryArray, Int32Array, RecordBatch, StringArray, StringViewArray, new_null_array,
 };
@@ -199,6 +200,10 @@ impl Shaping {
             Input::Stored { position, conversion: Some(convert) } => convert(stored.column(*position)),
             Input::Partition(number) => self.mapping.partition_array(*number, data_type, rows),
             Input::Missing => Ok(new_null_array(data_type, rows)),
+            Input::Derived { number, position } => {
+                let positions = stored.column(stored.num_columns() - 1).as_primitive();
+                self.mapping.derived_array(*number, position.map(|at| stored.column(at)), positions)
+            }
             Input::FileName => Ok(repeated_text(self.mapping.file_name(), data_type, rows)),
             Input::RowNumbers => Ok(stored.column(stored.num_columns() - 1).clone()),
         }

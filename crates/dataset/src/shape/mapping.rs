@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use arrow_array::ArrayRef;
+use arrow_array::{ArrayRef, Int64Array};
 use arrow_schema::{DataType, FieldRef, TimeUnit};
 use pagehop_base::Result;
-use pagehop_predicate::{Column, Key};
+use pagehop_predicate::{Column, Key, Predicate};
 
 use crate::BoundFilter;
 
@@ -27,6 +27,13 @@ pub enum ColumnSource {
     Partition(usize),
     /// Every row is null.
     Missing,
+    /// The mapping [works them out](SchemaMapping::derived_array) from the rows' positions in the file.
+    Derived {
+        /// Which of its derived columns this is.
+        number: usize,
+        /// A top-level column of the file that it needs as well.
+        stored: Option<Column>,
+    },
 }
 
 /// How a column or field that the filter names can be tested.
@@ -61,6 +68,21 @@ pub trait SchemaMapping: Send + Sync {
     /// Stored columns that are read and converted only so that their conversion can refuse bad values.
     fn checked(&self) -> Vec<ColumnSource> {
         Vec::new()
+    }
+
+    /// A predicate on the file's own paths that follows from the shape's filter, where the format cannot test that itself.
+    fn implied_filter(&self) -> Option<Predicate> {
+        None
+    }
+
+    /// The values of a [`ColumnSource::Derived`] for the rows at these `positions`.
+    fn derived_array(
+        &self,
+        _number: usize,
+        _stored: Option<&ArrayRef>,
+        _positions: &Int64Array,
+    ) -> Result<ArrayRef> {
+        unreachable!("this mapping derives no column")
     }
 
     /// The units to read INT96 values in, by the file's own paths, where the shape's one unit will not do.

@@ -19,6 +19,7 @@ pub(super) struct SchemaPlan {
     pub(super) shape: Shape,
     /// The paths to read. A file's batch has their top-level columns in order of first mention, then any row numbers.
     paths: Vec<Column>,
+    reads_row_numbers: bool,
     int96_units: HashMap<Column, TimeUnit>,
     /// One for each column of the shape's schema.
     pub(super) returned: Vec<Input>,
@@ -41,6 +42,7 @@ pub(super) enum Input {
     Stored { position: usize, conversion: Option<Conversion> },
     Partition(usize),
     Missing,
+    Derived { number: usize, position: Option<usize> },
     FileName,
     RowNumbers,
 }
@@ -75,11 +77,15 @@ impl SchemaPlan {
         }
         let checked = mapping.checked().into_iter().map(|source| reads.add(source)).collect();
         let int96_units = mapping.int96_units()?;
-        let pushdown = Pushdown::new(&shape.filter, shape.types, file, mapping, &int96_units)?;
+        let mut pushdown = Pushdown::new(&shape.filter, shape.types, file, mapping, &int96_units)?;
+        if let Some(implied) = mapping.implied_filter() {
+            pushdown.add_stored(&implied, shape.types, file);
+        }
         let residual = Residual::new(&pushdown, mapping, &mut reads)?;
         Ok(Self {
             shape: shape.clone(),
             paths: reads.paths,
+            reads_row_numbers: shape.has_row_numbers || reads.has_derived,
             int96_units,
             returned,
             checked,
@@ -116,7 +122,7 @@ impl SchemaPlan {
         let binding = file.bind(FileRequest {
             columns: &self.paths,
             filter: &filter,
-            row_numbers: self.shape.has_row_numbers.then_some(ROW_NUMBERS),
+            row_numbers: self.reads_row_numbers.then_some(ROW_NUMBERS),
             types: self.shape.types,
             int96_units: &self.int96_units,
             use_indexes: self.shape.use_indexes,
@@ -155,15 +161,26 @@ struct Reads {
     known_paths: HashSet<Column>,
     /// The position of each top-level column in the file's batches.
     positions: HashMap<String, usize>,
+    has_derived: bool,
 }
 
 impl Reads {
     fn add(&mut self, source: ColumnSource) -> Input {
-        let (paths, conversion) = match source {
-            ColumnSource::Stored { paths, conversion } => (paths, conversion),
-            ColumnSource::Partition(number) => return Input::Partition(number),
-            ColumnSource::Missing => return Input::Missing,
-        };
+        match source {
+            ColumnSource::Stored { paths, conversion } => {
+                Input::Stored { position: self.add_paths(paths), conversion }
+            }
+            ColumnSource::Partition(number) => Input::Partition(number),
+            ColumnSource::Missing => Input::Missing,
+            ColumnSource::Derived { number, stored } => {
+                self.has_derived = true;
+                Input::Derived { number, position: stored.map(|column| self.add_paths(vec![column])) }
+            }
+        }
+    }
+
+    /// Returns the position of their top-level column.
+    fn add_paths(&mut self, paths: Vec<Column>) -> usize {
         let next_position = self.positions.len();
         let position = *self.positions.entry(paths[0].path()[0].clone()).or_insert(next_position);
         for path in paths {
@@ -171,6 +188,6 @@ impl Reads {
                 self.paths.push(path);
             }
         }
-        Input::Stored { position, conversion }
+        position
     }
 }

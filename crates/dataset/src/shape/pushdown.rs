@@ -16,8 +16,8 @@ use crate::{BoundFilter, Condition, FormatFile, batch_of};
 pub(super) struct Pushdown {
     /// For the format. It has no test of a [`TestedColumn::Converted`].
     pushed: Filter<Test<TestedColumn>>,
-    /// For the format too: the conditions that need decoded rows.
-    callbacks: Vec<Filter<Test<Column>>>,
+    /// For the format too, in the file's own paths: the conditions that need decoded rows, and those that are implied.
+    on_stored: Vec<Filter<Test<Column>>>,
     /// For the evaluator.
     pub(super) residual: BoundFilter,
 }
@@ -46,8 +46,8 @@ impl Pushdown {
                     located.insert(column.clone(), locate(column, domain)?);
                 }
             }
-            let is_pushable =
-                !tests_any(condition, |column| located[column].tested == TestedColumn::Converted);
+            let is_pushable = condition.is_bound_as_given()
+                && !tests_any(condition, |column| located[column].tested == TestedColumn::Converted);
             let reads_values =
                 tests_any(condition, |column| matches!(located[column].tested, TestedColumn::Stored(_)));
             if is_pushable {
@@ -76,7 +76,13 @@ impl Pushdown {
             let Test { column: (column, stored_ticks), values, null, pattern } = test;
             Test { column, values: values.in_finer_ticks(stored_ticks), null, pattern }
         });
-        Ok(Self { pushed, callbacks, residual: residual.into_iter().collect() })
+        Ok(Self { pushed, on_stored: callbacks, residual: residual.into_iter().collect() })
+    }
+
+    /// Adds a predicate on the file's own paths, which only saves work. It is left out if it does not fit the file.
+    pub(super) fn add_stored(&mut self, implied: &Predicate, types: ArrowTypes, file: &dyn FormatFile) {
+        let bound = implied.bind(&mut |path| Ok::<_, Error>((path.clone(), file.domain(path, types)?)));
+        self.on_stored.extend(bound.ok());
     }
 
     /// Whether a file's rows pass each test of a column that is constant within it.
@@ -89,11 +95,11 @@ impl Pushdown {
     /// The filter for a file's format. It is the same for all files with the same [outcomes](Self::constant_outcomes).
     pub(super) fn filter_for(&self, mapping: &dyn SchemaMapping) -> Filter<Test<Column>> {
         let settled = settle(&self.pushed, mapping);
-        if self.callbacks.is_empty() || is_never(&settled) {
+        if self.on_stored.is_empty() || is_never(&settled) {
             return settled;
         }
         let mut parts = if let Filter::All(parts) = settled { parts } else { vec![settled] };
-        parts.extend_from_slice(&self.callbacks);
+        parts.extend_from_slice(&self.on_stored);
         Filter::All(parts)
     }
 }

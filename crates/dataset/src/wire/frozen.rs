@@ -25,7 +25,17 @@ pub struct Query {
     pub(super) strings: Strings,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) int96_unit: Option<TimeUnit>,
+    /// Without it, blobs as they are stored. It requires `blobs`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) blobs: Option<Blobs>,
     pub(super) use_indexes: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Blobs {
+    Descriptors,
+    Contents,
 }
 
 /// Share `number`, counted from 0, `of` so many equal shares of a file.

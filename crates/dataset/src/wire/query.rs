@@ -7,15 +7,18 @@ use pagehop_base::{ArrowTypes, Error, Result, Strings};
 
 use super::frozen;
 use super::predicate::{column_from_path, read_filter, requirement, write_filter};
-use crate::{Projection, Query, Share};
+use crate::{Blobs, Projection, Query, Share};
 
 impl frozen::Query {
     /// All that a query may [require](Self::required).
-    pub const UNDERSTOOD: &[&str] = &["compare_columns", "in_tuples", "like", "unknown"];
+    pub const UNDERSTOOD: &[&str] = &["blobs", "compare_columns", "in_tuples", "like", "unknown"];
 
     /// What a reader must understand to read it.
     pub fn required(&self) -> Vec<&'static str> {
-        let names: BTreeSet<_> = self.filter.iter().filter_map(requirement).collect();
+        let mut names: BTreeSet<_> = self.filter.iter().filter_map(requirement).collect();
+        if self.blobs.is_some() {
+            names.insert("blobs");
+        }
         names.into_iter().collect()
     }
 
@@ -23,8 +26,17 @@ impl frozen::Query {
     pub fn new(query: &Query) -> Result<Self> {
         // Every field is named, so that a new one cannot be left out of splits unnoticed. The size of splits
         // matters only while planning.
-        let Query { columns, filter, limit, row_numbers, file_names, types, use_indexes, split_size: _ } =
-            query;
+        let Query {
+            columns,
+            filter,
+            limit,
+            row_numbers,
+            file_names,
+            types,
+            blobs,
+            use_indexes,
+            split_size: _,
+        } = query;
         // The calendar is not a query's choice: a table sets it as it reads.
         let ArrowTypes { strings, int96_unit, keeps_stored_calendar: _ } = types;
         Ok(Self {
@@ -35,6 +47,11 @@ impl frozen::Query {
             file_names: file_names.clone(),
             strings: write_strings(*strings)?,
             int96_unit: int96_unit.map(write_time_unit),
+            blobs: match blobs {
+                Blobs::Stored => None,
+                Blobs::Descriptors => Some(frozen::Blobs::Descriptors),
+                Blobs::Contents => Some(frozen::Blobs::Contents),
+            },
             use_indexes: *use_indexes,
         })
     }
@@ -51,6 +68,11 @@ impl frozen::Query {
                 strings: read_strings(self.strings),
                 int96_unit: self.int96_unit.map(read_time_unit),
                 keeps_stored_calendar: false,
+            },
+            blobs: match self.blobs {
+                None => Blobs::Stored,
+                Some(frozen::Blobs::Descriptors) => Blobs::Descriptors,
+                Some(frozen::Blobs::Contents) => Blobs::Contents,
             },
             use_indexes: self.use_indexes,
             ..Query::default()

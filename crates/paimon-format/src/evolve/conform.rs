@@ -37,7 +37,9 @@ impl Form {
         use DataType as Arrow;
         use TypeKind::*;
         Some(match (kind, found) {
-            (Char(_) | VarChar(_) | Binary(_) | VarBinary(_) | Geometry(_), _) if holds_bytes(found) => {
+            (Char(_) | VarChar(_) | Binary(_) | VarBinary(_) | Blob | Geometry(_), _)
+                if holds_bytes(found) =>
+            {
                 Self::Bytes
             }
             (_, Arrow::Dictionary(_, values)) => return Self::of(kind, values),

@@ -9,6 +9,7 @@ mod needed;
 mod nested_text;
 mod nulls;
 pub(crate) mod parse;
+mod variant;
 
 use std::sync::Arc;
 
@@ -38,7 +39,14 @@ pub fn evolve(array: &ArrayRef, from: &Type, to: &Type, target: &DataType) -> Re
         return Ok(new_null_array(target, array.len()));
     }
     match (&from.kind, &to.kind, target) {
-        (Row(from), Row(to), DataType::Struct(target)) => evolve_row(array, from, to, target),
+        (Row(from), Row(to), DataType::Struct(target))
+        | (VariantFields(from), VariantFields(to), DataType::Struct(target)) => {
+            evolve_row(array, from, to, target)
+        }
+        (Vector(from, _), Vector(to, _), DataType::FixedSizeList(element, _)) => {
+            let list = evolve_list(array, from, to, element)?;
+            column::cast(&list, target).map_err(|error| error.noting("a vector must have its type's length"))
+        }
         (Array(from), Array(to), DataType::List(target)) => evolve_list(array, from, to, target),
         (Map(from_key, from_value), Map(to_key, to_value), DataType::Map(target, _)) => {
             evolve_map(array, [from_key, from_value], [to_key, to_value], target)
@@ -46,7 +54,9 @@ pub fn evolve(array: &ArrayRef, from: &Type, to: &Type, target: &DataType) -> Re
         (Multiset(from), Multiset(to), DataType::Map(target, _)) => {
             evolve_map(array, [from, &Int.into()], [to, &Int.into()], target)
         }
-        (Variant, Variant, DataType::Struct(target)) => evolve_variant(array, target),
+        (Variant, Variant | VariantFields(_), DataType::Struct(target)) => {
+            variant::at_path(array, &[], to, target)
+        }
         (Row(_) | Array(_) | Map(..), Char(_) | VarChar(_), _) => {
             conform(&nested_text::spell(array, from)?, &to.kind, target)
         }
@@ -93,16 +103,6 @@ fn evolve_child(
         return evolve(&masked, from, to, target);
     }
     evolve(child, from, to, target)
-}
-
-/// A variant is stored as a struct of two binary fields.
-fn evolve_variant(array: &ArrayRef, target: &Fields) -> Result<ArrayRef> {
-    if array.as_struct_opt().is_some_and(|variant| variant.column_by_name("typed_value").is_some()) {
-        return Err(Error::unsupported("a shredded variant"));
-    }
-    let part = |id, name: &str| Field { id, name: name.to_owned(), ty: TypeKind::VarBinary(0).into() };
-    let parts = [part(0, "value"), part(1, "metadata")];
-    evolve_row(array, &parts, &parts, target)
 }
 
 fn evolve_list(array: &ArrayRef, from: &Type, to: &Type, target: &FieldRef) -> Result<ArrayRef> {

@@ -94,11 +94,11 @@ impl TableSchema {
         !self.primary_keys.is_empty() && self.flag("table-read.sequence-number.enabled")
     }
 
-    fn text(&self, name: &str) -> Option<&str> {
+    pub(super) fn text(&self, name: &str) -> Option<&str> {
         self.raw_options().get(name).map(String::as_str)
     }
 
-    fn flag(&self, name: &str) -> bool {
+    pub(super) fn flag(&self, name: &str) -> bool {
         self.text(name).is_some_and(is_true)
     }
 

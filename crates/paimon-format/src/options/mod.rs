@@ -4,6 +4,7 @@
 //! `pagehop-merge` parses those, for [`TableSchema::merge_rules`](crate::TableSchema::merge_rules).
 
 mod changes;
+mod columns;
 mod support;
 mod time_travel;
 
@@ -32,6 +33,8 @@ pub struct TableOptions {
     pub case_sensitive: bool,
     /// The folder that holds the partitions, if that is not the table's own. It may be relative to that.
     pub data_directory: Option<String>,
+    /// Whether several files may each hold some columns of the same rows.
+    pub data_evolution: bool,
     /// Whether deletion vectors hide the outdated rows of data files.
     pub deletion_vectors: bool,
     /// Whether a table with deletion vectors shows level 0, which no vector covers yet, by merging it.
@@ -111,6 +114,7 @@ impl TableOptions {
             branch: text("branch").filter(|name| is_side_branch(name)).map(String::from),
             case_sensitive: text("case-sensitive").is_none_or(is_true),
             data_directory: text("data-file.path-directory").map(String::from),
+            data_evolution: flag("data-evolution.enabled"),
             deletion_vectors: flag("deletion-vectors.enabled"),
             deletion_vectors_merge_on_read: flag("deletion-vectors.merge-on-read"),
             tunes_manifest_merging: MANIFEST_MERGING.into_iter().any(|name| text(name).is_some()),
@@ -146,8 +150,8 @@ impl TableOptions {
 
     /// Refuses, by name, the first feature that the options turn on and that is not implemented.
     ///
-    /// Left to the caller are [`branch`](Self::branch), the columns of row tracking, and what only files
-    /// reveal, such as their format.
+    /// Left to the caller are [`branch`](Self::branch), [single columns](crate::TableSchema::check_readable), and what
+    /// only files reveal, such as their format.
     pub fn check_supported(&self) -> Result<()> {
         match &self.unsupported_feature {
             Some(feature) => Err(Error::unsupported(feature)),

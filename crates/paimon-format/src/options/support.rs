@@ -88,13 +88,6 @@ fn unsupported_feature(name: &str, value: &str, options: &RawOptions) -> Option<
     let is_set = !value.trim().is_empty();
     let is_per_field = |suffix| name.strip_prefix("fields.").is_some_and(|rest| rest.ends_with(suffix));
     let (is_used, feature) = match name {
-        "data-evolution.enabled" => (is_on, "data evolution"),
-        "blob-field"
-        | "blob-descriptor-field"
-        | "blob.stored-descriptor-fields"
-        | "blob-view-field"
-        | "video-frame-field" => (is_set, "blob storage"),
-        "vector-field" | "vector.file.format" => (is_set, "vector storage"),
         "chain-table.enabled" => (is_on, "a chain table"),
         "scan.fallback-snapshot-branch" | "scan.fallback-delta-branch" => (is_set, "a chain table"),
         "pk-clustering-override" => {
@@ -102,8 +95,6 @@ fn unsupported_feature(name: &str, value: &str, options: &RawOptions) -> Option<
         }
         "sequence.snapshot-ordering" => (is_on, "snapshot ordering"),
         "postpone.merge-on-read" => (is_on, "merging postponed buckets on read"),
-        "variant.shreddingSchema" | "parquet.variant.shreddingSchema" => (is_set, "variant shredding"),
-        "variant.inferShreddingSchema" => (is_on, "variant shredding"),
         "key-value.sequence_number.enabled" => (is_on, "a sequence number before each row's columns"),
         "query-auth.enabled" => (is_on, "query authorization"),
         "type" => (!is_one_of(&["table", "materialized-table"]), "this kind of table"),
@@ -111,7 +102,6 @@ fn unsupported_feature(name: &str, value: &str, options: &RawOptions) -> Option<
         "scan.mode" | "log.scan" => (!is_one_of(PLAIN_SCAN_MODES), "a stored scan mode"),
         "batch-scan-mode" => (!is_one_of(&["none"]), "a stored scan mode"),
         _ if SCAN_SELECTORS.contains(&name) => (is_set, "a stored scan selector"),
-        _ if is_per_field(".map.storage-layout") => (!is_one_of(&["default"]), "map shredding"),
         _ if is_per_field(".aggregate-function") || name == "fields.default-aggregate-function" => {
             (!is_one_of(AGGREGATE_FUNCTIONS), "this aggregate function")
         }
@@ -127,16 +117,14 @@ mod tests {
     #[test]
     fn features_are_refused_by_name_only_when_on() {
         for (name, off, on) in [
-            ("data-evolution.enabled", "False", "TRUE"),
+            ("chain-table.enabled", "False", "TRUE"),
             ("scan.fallback-delta-branch", "", "stream"),
             ("pk-clustering-override", "false", "true"),
             ("type", "materialized-table", "format-table"),
             ("merge-engine", "First-Row", "newest"),
             ("fields.a.aggregate-function", "sum", "median"),
-            ("fields.a.map.storage-layout", "default", "shared-shredding"),
             ("batch-scan-mode", "none", "compact"),
             ("key-value.sequence_number.enabled", "false", "true"),
-            ("blob.stored-descriptor-fields", "", "a"),
         ] {
             let check = |value| schema(&["INT"], &[], &[(name, value)]).options().check_supported();
             check(off).unwrap();

@@ -47,6 +47,10 @@ impl Type {
             (TypeKind::Array(element), DataType::List(field)) => {
                 DataType::List(Arc::new(child(element, field, NESTED_ID_BASE.wrapping_add(offset))))
             }
+            (TypeKind::Vector(element, _), DataType::FixedSizeList(field, length)) => {
+                let element = child(element, field, NESTED_ID_BASE.wrapping_add(offset));
+                DataType::FixedSizeList(Arc::new(element), *length)
+            }
             (TypeKind::Map(key, value), DataType::Map(entry, _)) => entries(key, value, entry),
             (TypeKind::Multiset(key), DataType::Map(entry, _)) => entries(key, &TypeKind::Int.into(), entry),
             (TypeKind::Row(fields), DataType::Struct(children)) => DataType::Struct(
@@ -57,7 +61,10 @@ impl Type {
     }
 
     fn arrow_field(&self, name: &str, text: &DataType, binary: &DataType) -> Result<ArrowField> {
-        Ok(ArrowField::new(name, self.to_arrow(text, binary)?, self.nullable))
+        let field = ArrowField::new(name, self.to_arrow(text, binary)?, self.nullable);
+        // The extension type does not allow a dictionary of values.
+        let is_variant = self.kind == TypeKind::Variant && binary.is_binary();
+        Ok(if is_variant { pagehop_variant::marked(field) } else { field })
     }
 
     /// This type in Arrow, where text has the type `text` and bytes have the type `binary`.
@@ -74,7 +81,7 @@ impl Type {
             Double => DataType::Float64,
             Decimal { precision, scale } => DataType::Decimal128(*precision, *scale as i8),
             Char(_) | VarChar(_) => text.clone(),
-            Binary(_) | VarBinary(_) | Geometry(_) => binary.clone(),
+            Binary(_) | VarBinary(_) | Blob | Geometry(_) => binary.clone(),
             Date => DataType::Date32,
             Time(_) => DataType::Time32(TimeUnit::Millisecond),
             Timestamp { precision, is_zoned } => {
@@ -85,11 +92,14 @@ impl Type {
                 DataType::Struct(parts.into_iter().collect())
             }
             Array(element) => DataType::List(Arc::new(child(element, "element")?)),
+            Vector(element, length) => {
+                DataType::FixedSizeList(Arc::new(child(element, "element")?), *length as i32)
+            }
             Multiset(element) => {
                 map(child(element, "key")?, ArrowField::new("value", DataType::Int32, false))
             }
             Map(key, value) => map(child(key, "key")?, child(value, "value")?),
-            Row(fields) => DataType::Struct(
+            Row(fields) | VariantFields(fields) => DataType::Struct(
                 fields.iter().map(|field| field.to_arrow(text, binary)).collect::<Result<Fields>>()?,
             ),
             Unsupported(spelling) => return Err(Error::unsupported(format_args!("the type {spelling}"))),

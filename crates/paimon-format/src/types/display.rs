@@ -34,7 +34,9 @@ impl fmt::Display for TypeKind {
             Self::Timestamp { precision, is_zoned: true } => {
                 write!(f, "TIMESTAMP({precision}) WITH LOCAL TIME ZONE")
             }
-            Self::Variant => f.write_str("VARIANT"),
+            Self::Variant | Self::VariantFields(_) => f.write_str("VARIANT"),
+            Self::Blob => f.write_str("BLOB"),
+            Self::Vector(element, length) => write!(f, "VECTOR<{element}, {length}>"),
             Self::Geometry(spelling) | Self::Unsupported(spelling) => f.write_str(spelling),
             Self::Array(element) => write!(f, "ARRAY<{element}>"),
             Self::Multiset(element) => write!(f, "MULTISET<{element}>"),

@@ -81,6 +81,12 @@ pub enum TypeKind {
     },
     /// A semi-structured value.
     Variant,
+    /// Some paths into a variant, which no schema has but a scan may ask for. Each field is a variant, or more of these.
+    VariantFields(Vec<Field>),
+    /// Bytes that are stored apart from their row.
+    Blob,
+    /// So many elements.
+    Vector(Box<Type>, u32),
     /// `GEOMETRY` or `GEOGRAPHY`, as spelled. The values are well-known binary.
     Geometry(String),
     /// A list.
@@ -91,7 +97,7 @@ pub enum TypeKind {
     Map(Box<Type>, Box<Type>),
     /// A struct.
     Row(Vec<Field>),
-    /// `BLOB`, `VECTOR` or an unknown type, as spelled. Other columns can still be read.
+    /// An unknown type, as spelled. Other columns can still be read.
     Unsupported(String),
 }
 
@@ -115,9 +121,8 @@ impl Type {
             Date => Domain::Instant { nanos_per_tick: NANOS_PER_DAY as i64 },
             Time(_) => Domain::TimeOfDay { nanos_per_tick: NANOS_PER_MILLI as i64 },
             Timestamp { precision, .. } => Domain::Instant { nanos_per_tick: tick_nanos(precision) as i64 },
-            Variant | Geometry(_) | Array(_) | Multiset(_) | Map(..) | Row(_) | Unsupported(_) => {
-                Domain::Unordered
-            }
+            Variant | VariantFields(_) | Blob | Vector(..) | Geometry(_) | Array(_) | Multiset(_)
+            | Map(..) | Row(_) | Unsupported(_) => Domain::Unordered,
         }
     }
 
@@ -151,7 +156,16 @@ impl Type {
 
 impl TypeKind {
     pub(crate) fn is_nested(&self) -> bool {
-        matches!(self, Self::Variant | Self::Array(_) | Self::Multiset(_) | Self::Map(..) | Self::Row(_))
+        use TypeKind::*;
+        matches!(self, Variant | VariantFields(_) | Vector(..) | Array(_) | Multiset(_) | Map(..) | Row(_))
+    }
+
+    /// Whether it is one of the types that a blob file can hold: a blob, or a list or map of them.
+    pub fn holds_blobs(&self) -> bool {
+        match self {
+            Self::Array(inner) | Self::Map(_, inner) => inner.kind == Self::Blob,
+            other => *other == Self::Blob,
+        }
     }
 
     pub(crate) fn integer_bits(&self) -> Option<u32> {

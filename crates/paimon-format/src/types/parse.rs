@@ -6,6 +6,9 @@ use serde_json::Value as Json;
 use super::{Field, Type, TypeKind, UNLIMITED};
 use crate::{Error, Result};
 
+/// Arrow stores all the elements of a null vector too, so a schema could otherwise ask for any amount of memory.
+const VECTOR_LEN_MAX: u64 = 1 << 16;
+
 pub(crate) fn parse_fields(json: &Json) -> Result<Vec<Field>> {
     let list = json.as_array().ok_or_else(|| Error::corrupt("`fields` is not a list"))?;
     let fields = list.iter().map(parse_field).collect::<Result<Vec<_>>>()?;
@@ -40,6 +43,10 @@ fn parse_type(json: &Json) -> Result<Type> {
     let keyword = upper.split(['<', '(']).next().unwrap_or_default().trim();
     let kind = match keyword {
         "ARRAY" if json.is_object() => TypeKind::Array(child("element")?),
+        "VECTOR" if json.is_object() => match json["length"].as_u64() {
+            Some(length @ 1..=VECTOR_LEN_MAX) => TypeKind::Vector(child("element")?, length as u32),
+            _ => TypeKind::Unsupported(format!("VECTOR of length {}", json["length"])),
+        },
         "MULTISET" if json.is_object() => TypeKind::Multiset(child("element")?),
         "MAP" if json.is_object() => TypeKind::Map(child("key")?, child("value")?),
         "ROW" if json.is_object() => TypeKind::Row(parse_fields(&json["fields"])?),
@@ -75,6 +82,7 @@ fn parse_atomic(spelling: &str) -> Option<TypeKind> {
         (["BYTES"], []) => VarBinary(UNLIMITED),
         (["DATE"], []) => Date,
         (["VARIANT"], []) => Variant,
+        (["BLOB"], []) => Blob,
         (["CHAR"], _) => Char(length()?),
         (["VARCHAR"], _) => VarChar(length()?),
         (["BINARY"], _) => Binary(length()?),

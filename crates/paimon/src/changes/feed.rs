@@ -16,7 +16,7 @@ use pagehop_merge::RowKind;
 use pagehop_paimon_format::TableSchema;
 use pagehop_predicate::{Column, Domain, Predicate, col};
 
-use crate::query::{BoundQuery, VALUE_KIND, domain_of, resolve_paths, sequence_number_field, string_types};
+use crate::query::{BoundQuery, VALUE_KIND, bind_among, resolve_paths, sequence_number_field, string_types};
 
 /// The columns in which changes are given.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -122,7 +122,7 @@ impl Feed {
 
     fn shown_field(self, field: &ArrowField, schema: &TableSchema) -> ArrowField {
         if self.layout == ChangeLayout::Binlog {
-            let element = ArrowField::new("element", field.data_type().clone(), true);
+            let element = field.clone().with_name("element").with_nullable(true);
             return ArrowField::new(field.name(), DataType::List(Arc::new(element)), false);
         }
         let may_lack =
@@ -137,9 +137,8 @@ impl Feed {
 
     /// `filter`, bound to the table's columns and the kind.
     pub(super) fn conditions(self, schema: &TableSchema, filter: Option<&Predicate>) -> Result<BoundFilter> {
-        BoundFilter::new(filter, &|column| {
-            if self.is_kind(column, schema) { Ok(Domain::Bytes) } else { domain_of(column, schema) }
-        })
+        let of_kind = |column: &Column| self.is_kind(column, schema).then_some(Domain::Bytes);
+        BoundFilter::bound_by(filter, &|part| bind_among(part, schema, &of_kind))
     }
 
     /// Adds the conditions on the table's columns to `inner`, and says which kinds pass the others.

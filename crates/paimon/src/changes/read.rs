@@ -13,7 +13,8 @@ use super::{BoundFeed, ChangeLayout, binlog, keyed, unkeyed};
 use crate::plan::{ChangePart, Merge, Part, cut_for_threads};
 use crate::query::FileSchemas;
 use crate::read::{
-    DataFileTask, FoldedOutput, Ordered, Purpose, Reading, SequenceNumbers, Versions, WantedRows, failed,
+    DataFileTask, Descriptors, FoldedOutput, Ordered, Purpose, Reading, SequenceNumbers, Versions,
+    WantedRows, failed,
 };
 
 impl BoundFeed {
@@ -32,7 +33,14 @@ impl BoundFeed {
             parts = cut_for_threads(parts, context.budget.threads, ChangePart::merge);
         }
         let feed = self.clone();
-        let read = move |parts, context| feed.raw_rows(&reading.within(context), parts);
+        let read = move |parts: Vec<ChangePart>, context| {
+            let reading = reading.within(context);
+            let added_columns = 1 + usize::from(feed.feed.has_sequence_numbers);
+            match Descriptors::new(&reading, parts.iter().flat_map(ChangePart::files), added_columns) {
+                Some(descriptors) => descriptors.followed(feed.raw_rows(&reading, parts)),
+                None => feed.raw_rows(&reading, parts),
+            }
+        };
         let raw = read_parts(parts, context, order, self.bound.query.split_size, read);
         if self.feed.layout == ChangeLayout::Binlog {
             return binlog::rows(self, raw);
@@ -82,7 +90,7 @@ impl BoundFeed {
         let feed = self.clone();
         let reading = reading.clone();
         let read = move |series| match series {
-            Series::Rows(parts, kind) => feed.rows_of_kind(reading.clone().rows(parts), kind),
+            Series::Rows(parts, kind) => feed.rows_of_kind(reading.clone().stored_rows(parts), kind),
             Series::Stored(parts) => feed.stored_records(&reading, parts).unwrap_or_else(failed),
             Series::Ready(rows) => rows,
         };

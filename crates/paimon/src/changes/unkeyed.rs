@@ -105,7 +105,7 @@ struct Difference {
 
 impl Difference {
     async fn start(feed: BoundFeed, reading: Reading, parts: [Vec<Part>; 2]) -> Result<Self> {
-        let mut rows = parts.clone().map(|parts| reading.clone().rows(parts));
+        let mut rows = parts.clone().map(|parts| reading.clone().stored_rows(parts));
         let mut balance = Balance::default();
         let mut rows_read = [0; 2];
         // A side without parts ends before the other has been counted at all.
@@ -148,7 +148,7 @@ impl Difference {
         else {
             return Ok(None);
         };
-        let read_again = || (side, self.reading.clone().rows(self.parts[side as usize].clone()));
+        let read_again = || (side, self.reading.clone().stored_rows(self.parts[side as usize].clone()));
         let (_, rows) = self.again.get_or_insert_with(read_again);
         let Some(batch) = rows.try_next().await? else {
             return Err(Error::invalid(

@@ -37,7 +37,10 @@ pub(super) fn check_files(files: &[DataFile], schema: &TableSchema) -> Result<()
     if schema.options().overrides_key_order {
         return Err(Error::unsupported("compacting a table with `pk-clustering-override`"));
     }
-    if schema.options().row_tracking {
+    if let Some(column) = schema.fields.iter().find(|column| column.ty.kind.holds_blobs()) {
+        return Err(Error::unsupported("compacting a table with blobs").in_column(&column.name));
+    }
+    if schema.options().row_tracking || schema.options().data_evolution {
         let error = Error::unsupported("compacting a table with row tracking");
         return Err(error.noting("its rows would lose their ids"));
     }

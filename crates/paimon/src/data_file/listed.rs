@@ -16,7 +16,7 @@ use roaring::RoaringTreemap;
 use super::{StoredFile, Tuple};
 use crate::Table;
 use crate::error::ErrorLocation;
-use crate::plan::{Candidate, Listing, dependable};
+use crate::plan::{Candidate, Listing, dependable, described_columns};
 use crate::query::{FileSchemas, arrow_field};
 use crate::read::deleted_rows;
 use crate::state::State;
@@ -195,7 +195,7 @@ impl DataFile {
     pub fn statistics(&self) -> Result<Vec<ColumnStatistics>> {
         let entry = self.entry();
         let schema = self.schema();
-        let described: Vec<Option<&Field>> = match &entry.value_stats_columns {
+        let described: Vec<Option<&Field>> = match described_columns(entry, schema) {
             Some(names) => names.iter().map(|name| schema.field(name)).collect(),
             None => schema.fields.iter().map(Some).collect(),
         };

@@ -1,5 +1,6 @@
 //! A table's data files, and what belongs to each.
 
+mod group;
 mod listed;
 mod subset;
 
@@ -11,6 +12,7 @@ use pagehop_base::Result;
 use pagehop_paimon_format::Value;
 use pagehop_storage::{Files, Location};
 
+pub(crate) use self::group::{FileRole, Group, Origin};
 pub(crate) use self::listed::ListedBucket;
 pub use self::listed::{ColumnStatistics, DataFile, FileIdentity};
 use self::subset::Subset;
@@ -40,6 +42,12 @@ pub(crate) struct StoredFile {
     pub(crate) keys: Option<RangeInclusive<Tuple>>,
     /// The rows to read, if not all. Only reading finds them out, so no split has them.
     pub(crate) subset: Option<Subset>,
+    /// Under row tracking, unless each row stores its id.
+    pub(crate) first_row_id: Option<i64>,
+    /// The columns that it has, if its manifest lists them.
+    pub(crate) write_columns: Option<Arc<[String]>>,
+    /// The files of its [`Group`], itself among them, if it stands for one.
+    pub(crate) group: Option<Arc<[Arc<StoredFile>]>>,
 }
 
 /// One bucket of one partition.
@@ -119,6 +127,27 @@ impl StoredFile {
             && self.schema_id == other.schema_id
             && self.sequence_numbers == other.sequence_numbers
             && self.external_path == other.external_path
+            && self.first_row_id == other.first_row_id
+            && self.members().iter().map(|file| &file.name).eq(other.members().iter().map(|file| &file.name))
+    }
+
+    /// The files of the group that it stands for, if any.
+    pub(crate) fn members(&self) -> &[Arc<Self>] {
+        self.group.as_deref().unwrap_or_default()
+    }
+
+    /// Its size, or that of its group.
+    pub(crate) fn stored_bytes(&self) -> u64 {
+        match &self.group {
+            Some(members) => members.iter().map(|file| file.size).fold(0, u64::saturating_add),
+            None => self.size,
+        }
+    }
+
+    /// The ids that the manifest gives its rows.
+    pub(crate) fn row_ids(&self) -> Option<Range<i64>> {
+        let first = self.first_row_id?;
+        Some(first..first.checked_add_unsigned(self.rows)?)
     }
 
     /// The first and last key of a file that was listed in a manifest.

@@ -28,6 +28,13 @@ impl StoredFile {
         span.end - span.start - left_out.range_cardinality(span.clone())
     }
 
+    /// Those rows themselves.
+    pub(crate) fn wanted(&self) -> RoaringTreemap {
+        let mut rows = RoaringTreemap::new();
+        rows.insert_range(self.span());
+        rows - &*self.left_out()
+    }
+
     /// About how many bytes its span has.
     pub(crate) fn wanted_bytes(&self) -> u64 {
         let Some(Subset { span, .. }) = &self.subset else { return self.size };

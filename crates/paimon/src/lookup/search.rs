@@ -78,7 +78,7 @@ impl Searcher {
         let cache = files.cache().filter(|cache| cache.capacity() >= MIN_CACHE_BYTES)?;
         // Old releases have no dependable order of floats.
         let has_float_key = asked.schema.key_fields().iter().any(|field| field.ty.domain() == Domain::Float);
-        if has_float_key || !is_answerable || !may_search {
+        if has_float_key || !is_answerable || !may_search || !asked.followed.is_empty() {
             return None;
         }
 

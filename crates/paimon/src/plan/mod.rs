@@ -25,7 +25,7 @@ pub(crate) use self::manifests::Manifests;
 pub(crate) use self::merge::{KeyRange, Merge, Runs, cut_for_threads, has_dependable_key_order, may_divide};
 pub(crate) use self::migrated::{dependable, has_doubtful_bounds};
 pub(crate) use self::part::Part;
-pub(crate) use self::pruning::Pruner;
+pub(crate) use self::pruning::{Pruner, described_columns};
 pub(crate) use self::sections::{KeyCover, runs_by_level, sections};
 use crate::data_file::{POSTPONED, Tuple};
 use crate::query::FileSchemas;

@@ -9,7 +9,7 @@ use crate::data_file::StoredFile;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Part {
-    /// A file that shares no key with another.
+    /// A file that shares no key with another. It may stand for a [group](crate::data_file::Group).
     Plain {
         file: Arc<StoredFile>,
         /// About which of its rows, if it is divided.
@@ -24,6 +24,11 @@ pub(crate) enum Part {
 impl Part {
     pub(crate) fn is_plain(&self) -> bool {
         matches!(self, Self::Plain { .. })
+    }
+
+    /// Whether its rows are those of a single file.
+    pub(crate) fn is_one_file(&self) -> bool {
+        matches!(self, Self::Plain { file, .. } if file.group.is_none())
     }
 
     /// The whole of a file, with no claim of how many rows it gives.
@@ -77,7 +82,7 @@ impl Part {
 
 impl Packable for Part {
     fn stored_bytes(&self) -> u64 {
-        self.sum(|file| file.size)
+        self.sum(StoredFile::stored_bytes)
     }
 
     fn divisible_rows(&self) -> Option<u64> {

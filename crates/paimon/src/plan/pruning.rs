@@ -7,12 +7,12 @@ use pagehop_dataset::BoundFilter;
 use pagehop_paimon_format::{
     BucketHash, Field, FileIndex, ManifestEntry, ManifestMeta, Stats, TableSchema, Value,
 };
-use pagehop_predicate::{Bounds, Column, Domain, Test, Verdict};
+use pagehop_predicate::{Bounds, Column, Domain, Key, Test, Verdict};
 
 use super::bucket_keys::bucket_hashes;
 use super::migrated::dependable;
 use crate::data_file::{POSTPONED, StoredFile, Tuple};
-use crate::query::{BoundQuery, StoredColumn, stored_column, tested_column};
+use crate::query::{BoundQuery, StoredColumn, Tracked, stored_column, tested_column};
 use crate::read::indexed_rows;
 use crate::state::State;
 
@@ -128,26 +128,38 @@ impl<'a> Pruner<'a> {
         stored: &TableSchema,
         filter: &BoundFilter,
     ) -> Verdict {
-        let by_statistics = |test: &Test<Column>, field: &Field| {
+        filter.verdict(&|test| self.judge_test(entry, file, stored, test))
+    }
+
+    /// The same for a single test.
+    pub(super) fn judge_test(
+        &self,
+        entry: &ManifestEntry,
+        file: &StoredFile,
+        stored: &TableSchema,
+        test: &Test<Column>,
+    ) -> Verdict {
+        let by_statistics = |field: &Field| {
             if !self.bound.query.use_indexes {
                 return Verdict::Maybe;
             }
             statistics_verdict(test, field, entry, file, stored)
         };
-        filter.verdict(&|test| {
-            // Most files have the table's own schema, where there is nothing to translate.
-            if stored.id == self.bound.schema.id
-                && let [name] = test.column.path()
-                && !stored.partition_keys.contains(name)
-                && let Some(field) = stored.field(name)
-            {
-                return by_statistics(test, field);
-            }
-            match tested_column(test, &self.bound.schema, stored) {
-                StoredColumn::Comparable(fields) if fields.len() == 1 => by_statistics(test, fields[0]),
-                other => other.verdict(test, &file.bucket.partition),
-            }
-        })
+        // Most files have the table's own schema, where there is nothing to translate.
+        if stored.id == self.bound.schema.id
+            && let [name] = test.column.path()
+            && !stored.partition_keys.contains(name)
+            && let Some(field) = stored.field(name)
+        {
+            return by_statistics(field);
+        }
+        if Tracked::named(&test.column.path()[0], &self.bound.schema) == Some(Tracked::RowId) {
+            return row_id_bounds(file).map_or(Verdict::Maybe, |bounds| test.verdict(&bounds));
+        }
+        match tested_column(test, &self.bound.schema, stored) {
+            StoredColumn::Comparable(fields) if fields.len() == 1 => by_statistics(fields[0]),
+            other => other.verdict(test, &file.bucket.partition),
+        }
     }
 
     /// Whether an index within the manifest shows that no row matches.
@@ -208,9 +220,8 @@ fn statistics_verdict(
         }
     }
 
-    let (position, column_count) = match &entry.value_stats_columns {
+    let (position, column_count) = match described_columns(entry, stored) {
         Some(names) => (names.iter().position(|name| *name == field.name), names.len()),
-        None if entry.write_columns.is_some() => return Verdict::Maybe,
         None => (stored.position_by_id(field.id), stored.fields.len()),
     };
     match position {
@@ -228,4 +239,33 @@ fn first_key_column_bounds(file: &StoredFile) -> Option<Bounds> {
         return None;
     }
     Some(Bounds { min: Some(first.key()), max: Some(last.key()), may_hold_null: false, ..Bounds::UNKNOWN })
+}
+
+/// The names of the columns that an entry's value statistics are of. `None` stands for all of the schema's.
+pub(crate) fn described_columns<'a>(entry: &'a ManifestEntry, stored: &TableSchema) -> Option<&'a [String]> {
+    match (&entry.value_stats_columns, &entry.write_columns) {
+        (Some(names), _) => Some(names),
+        // With single fields among the written names, these are no longer one for each column.
+        (None, Some(names))
+            if stored.evolves_nested_fields() && names.iter().any(|name| name.contains('.')) =>
+        {
+            Some(&[])
+        }
+        (None, names) => names.as_deref(),
+    }
+}
+
+/// `None` if the file may store ids of its own.
+fn row_id_bounds(file: &StoredFile) -> Option<Bounds> {
+    if file.write_columns.as_ref().is_some_and(|names| names.iter().any(|name| name == Tracked::RowId.name()))
+    {
+        return None;
+    }
+    let ids = file.row_ids().filter(|ids| !ids.is_empty())?;
+    Some(Bounds {
+        min: Some(Key::int(ids.start)),
+        max: Some(Key::int(ids.end - 1)),
+        may_hold_null: false,
+        ..Bounds::UNKNOWN
+    })
 }

@@ -91,7 +91,8 @@ fn look_up<'a>(
     if let Some(number) = current.partition_keys.iter().position(|key| key == name) {
         return StoredColumn::Partition(number);
     }
-    let mut now = current.field(name).expect(BOUND);
+    // Only the columns of row tracking are not in the schema.
+    let Some(mut now) = current.field(name) else { return StoredColumn::Retyped };
     let Some(mut then) = stored.field_by_id(now.id) else { return StoredColumn::Missing };
     let mut fields = vec![then];
     for name in inner_names {

@@ -1,28 +1,34 @@
 //! A query, bound to a table's schema.
 
 mod arrow;
+mod blobs;
 mod columns;
 mod filter;
 mod keys;
 mod projection;
+mod tracking;
+mod variants;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field as ArrowField, Schema, SchemaRef};
 use pagehop_base::{Error, Result};
-use pagehop_dataset::Query;
+use pagehop_dataset::{Projection, Query};
 use pagehop_merge::Rules;
 use pagehop_paimon_format::{Field, TableSchema};
 
 pub(crate) use self::arrow::{arrow_field, convert, string_types};
+pub(crate) use self::blobs::Followed;
 pub(crate) use self::columns::{
     StoredColumn, VALUE_KIND, filtered_column, sequence_number_field, stored_column, tested_column,
     value_kind_field,
 };
-pub(crate) use self::filter::{TableFilter, bind_condition, domain_of, is_in_key};
+pub(crate) use self::filter::{TableFilter, bind_among, bind_condition, is_in_key};
 pub(crate) use self::keys::{is_among, is_at_least, rows_as_tuples};
 pub(crate) use self::projection::{pruned_like, resolve_paths};
+pub(crate) use self::tracking::{Tracked, column_named};
+pub(crate) use self::variants::{implied_on_leaves, variant_paths};
 
 /// The schemas that files were written in, by id.
 pub(crate) type FileSchemas = BTreeMap<i64, Arc<TableSchema>>;
@@ -39,15 +45,25 @@ pub(crate) struct BoundQuery {
     /// The columns to return, with only the wanted fields within them.
     pub(crate) columns: Arc<[Field]>,
     pub(crate) filter: TableFilter,
+    /// The positions of the columns whose descriptors are replaced by their blobs.
+    pub(crate) followed: Vec<(usize, Followed)>,
     /// The columns, then any file names and row numbers.
     pub(crate) arrow: SchemaRef,
 }
 
 impl BoundQuery {
     pub(crate) fn new(schema: &Arc<TableSchema>, query: &Query) -> Result<Self> {
+        let mut query = query.clone();
+        // Spelled out, since a split does not carry the schema's flag.
+        if schema.shows_row_tracking && query.columns.is_none() {
+            query.columns = Some(Projection::Paths(resolve_paths(schema, None)?));
+        }
         let rules = schema.merge_rules()?.cloned();
         let columns = projection::project(schema, query.columns.as_ref())?;
         let filter = TableFilter::new(query.filter.as_ref(), schema)?;
+        for column in &columns {
+            schema.check_readable(column)?;
+        }
 
         let folds = rules.as_ref().is_some_and(|rules| !rules.picks_whole_records());
         let mut fields = Vec::with_capacity(columns.len());
@@ -68,7 +84,8 @@ impl BoundQuery {
             add_column(&mut fields, name, DataType::Int64)?;
         }
         Ok(Self {
-            query: query.clone(),
+            followed: blobs::followed_columns(&columns, &filter.all, schema, query.blobs)?,
+            query,
             schema: schema.clone(),
             rules,
             columns: columns.into(),

@@ -2,11 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 
-use arrow_schema::{DataType, Field as ArrowField, Fields};
+use arrow_schema::{DataType, Field as ArrowField};
 use pagehop_base::{Error, Result, unknown_column};
-use pagehop_dataset::Projection;
+use pagehop_dataset::{Projection, with_any_fields};
 use pagehop_paimon_format::{Field, TableSchema, Type, TypeKind};
 use pagehop_predicate::{Column, col};
+
+use super::{Tracked, column_named};
+
+/// A path into a variant could be of any length, and each of its names becomes a struct.
+const MAX_PATH_NAMES: usize = 64;
 
 /// The projected columns. Paths into one column give that column once, with only those fields.
 /// A column that is named whole several times comes as often.
@@ -24,8 +29,8 @@ pub(super) fn project(schema: &TableSchema, projection: Option<&Projection>) -> 
         let is_first_mention = placed.insert(name);
         let is_whole_again = path.path().len() == 1 && !named_whole.insert(name);
         if is_first_mention || is_whole_again {
-            let field = schema.field(name).expect("a resolved path names a column of the table");
-            columns.push(keep(field, &by_column[name]));
+            let field = column_named(schema, name).expect("a resolved path names a column of the table");
+            columns.push(keep(&field, &by_column[name]));
         }
     }
     Ok(columns)
@@ -33,18 +38,18 @@ pub(super) fn project(schema: &TableSchema, projection: Option<&Projection>) -> 
 
 /// The path of each projected column, or without a projection of each of the table's.
 pub(crate) fn resolve_paths(schema: &TableSchema, projection: Option<&Projection>) -> Result<Vec<Column>> {
+    let hidden: Vec<_> = Tracked::fields_of(schema).collect();
     let Some(projection) = projection else {
-        return Ok(schema.fields.iter().map(|field| col(&field.name)).collect());
+        let shown = if schema.shows_row_tracking { &hidden[..] } else { &[] };
+        return Ok(schema.fields.iter().chain(shown).map(|field| col(&field.name)).collect());
     };
-    let refusal = match projection {
-        Projection::Names(names) => names.iter().find_map(|name| refuse_row_tracking(schema, name)),
-        Projection::Paths(paths) => {
-            paths.iter().find_map(|path| refuse_row_tracking(schema, &path.path().join(".")))
+    let paths = projection.resolve(&schema.fields.iter().chain(&hidden).map(outline).collect())?;
+    match paths.iter().find(|column| column.path().len() > MAX_PATH_NAMES) {
+        Some(long) => {
+            Err(Error::limit(format!("a path has more than {MAX_PATH_NAMES} names"))
+                .in_column(&long.path()[0]))
         }
-    };
-    match refusal {
-        Some(error) => Err(error),
-        None => projection.resolve(&outline(&schema.fields)),
+        None => Ok(paths),
     }
 }
 
@@ -55,43 +60,34 @@ pub(super) fn unknown(schema: &TableSchema, name: &str) -> Error {
             list(fields_within(&field.ty), &format!("{prefix}{}.", field.name), paths);
         }
     }
-    if let Some(refusal) = refuse_row_tracking(schema, name) {
-        return refusal;
-    }
     let mut paths = Vec::new();
     list(&schema.fields, "", &mut paths);
     unknown_column(name, &paths)
 }
 
-fn refuse_row_tracking(schema: &TableSchema, name: &str) -> Option<Error> {
-    let is_tracked = schema.options().row_tracking && matches!(name, "_ROW_ID" | "_SEQUENCE_NUMBER");
-    (is_tracked && schema.field(name).is_none())
-        .then(|| Error::unsupported(format!("the row tracking column {name}")))
+/// The names that a path can go through. Types are left out, since some have no Arrow form.
+fn outline(field: &Field) -> ArrowField {
+    let inner = fields_within(&field.ty);
+    let data_type =
+        if inner.is_empty() { DataType::Null } else { DataType::Struct(inner.iter().map(outline).collect()) };
+    let outline = ArrowField::new(&field.name, data_type, true);
+    if innermost(&field.ty).kind == TypeKind::Variant { with_any_fields(outline) } else { outline }
 }
 
-/// The names that a path can go through. Types are left out, since some have no Arrow form.
-fn outline(fields: &[Field]) -> Fields {
-    let outline_of = |field: &Field| {
-        let inner = fields_within(&field.ty);
-        let data_type = if inner.is_empty() { DataType::Null } else { DataType::Struct(outline(inner)) };
-        ArrowField::new(&field.name, data_type, true)
-    };
-    fields.iter().map(outline_of).collect()
+/// The type itself, or that of an array's elements at any depth.
+fn innermost(ty: &Type) -> &Type {
+    if let TypeKind::Array(element) = &ty.kind { innermost(element) } else { ty }
 }
 
 /// The fields of a row, or of the rows in an array.
 fn fields_within(ty: &Type) -> &[Field] {
-    match &ty.kind {
-        TypeKind::Row(fields) => fields,
-        TypeKind::Array(element) => fields_within(element),
-        _ => &[],
-    }
+    if let TypeKind::Row(fields) = &innermost(ty).kind { fields } else { &[] }
 }
 
-fn with_fields_within(ty: &Type, fields: Vec<Field>) -> Type {
+fn with_innermost(ty: &Type, kind: TypeKind) -> Type {
     let kind = match &ty.kind {
-        TypeKind::Array(element) => TypeKind::Array(Box::new(with_fields_within(element, fields))),
-        _ => TypeKind::Row(fields),
+        TypeKind::Array(element) => TypeKind::Array(Box::new(with_innermost(element, kind))),
+        _ => kind,
     };
     Type { kind, nullable: ty.nullable }
 }
@@ -112,12 +108,22 @@ fn keep(field: &Field, paths_below: &[&[String]]) -> Field {
     }
     let by_field = group_by_first_name(paths_below.iter().copied());
     let mut kept = Vec::new();
-    for inner in fields_within(&field.ty) {
-        if let Some(paths) = by_field.get(inner.name.as_str()) {
-            kept.push(keep(inner, paths));
+    let kind = if innermost(&field.ty).kind == TypeKind::Variant {
+        let mut seen = HashSet::new();
+        for name in paths_below.iter().map(|path| path[0].as_str()).filter(|name| seen.insert(*name)) {
+            let inner = Field { id: kept.len() as i32, name: name.to_owned(), ty: TypeKind::Variant.into() };
+            kept.push(keep(&inner, &by_field[name]));
         }
-    }
-    Field { id: field.id, name: field.name.clone(), ty: with_fields_within(&field.ty, kept) }
+        TypeKind::VariantFields(kept)
+    } else {
+        for inner in fields_within(&field.ty) {
+            if let Some(paths) = by_field.get(inner.name.as_str()) {
+                kept.push(keep(inner, paths));
+            }
+        }
+        TypeKind::Row(kept)
+    };
+    Field { id: field.id, name: field.name.clone(), ty: with_innermost(&field.ty, kind) }
 }
 
 /// Each field within `ty` that `other` has too, with that field of `other`.
@@ -128,9 +134,14 @@ fn shared_fields<'a>(ty: &'a Type, other: &'a Type) -> Vec<(&'a Field, &'a Field
 
 /// `stored` without the fields that `wanted` lacks. A row with none left stays whole, to show where it is null.
 pub(crate) fn pruned_like(stored: &Type, wanted: &Type) -> Type {
+    if let (TypeKind::Variant, paths @ TypeKind::VariantFields(_)) =
+        (&innermost(stored).kind, &innermost(wanted).kind)
+    {
+        return with_innermost(stored, paths.clone());
+    }
     let mut kept = Vec::new();
     for (field, wanted) in shared_fields(stored, wanted) {
         kept.push(Field { id: field.id, name: field.name.clone(), ty: pruned_like(&field.ty, &wanted.ty) });
     }
-    if kept.is_empty() { stored.clone() } else { with_fields_within(stored, kept) }
+    if kept.is_empty() { stored.clone() } else { with_innermost(stored, TypeKind::Row(kept)) }
 }

@@ -13,10 +13,11 @@ use roaring::{RoaringBitmap, RoaringTreemap};
 use super::formats::open_data;
 use super::mapping::FieldIdMapping;
 use super::shapes::{FileShape, Purpose, Shapes};
+use super::tracking::rows_by_id;
 use super::{file_index, indexed_rows};
 use crate::data_file::{DeletionVector, StoredFile};
 use crate::error::{ErrorLocation, or_expired};
-use crate::query::schema_of;
+use crate::query::{Tracked, schema_of};
 
 /// Up to this many rows from an index become ranges. More stay a bitmap.
 const MAX_LISTED_ROWS: u64 = 1 << 16;
@@ -33,9 +34,9 @@ pub(crate) struct DataFileTask {
 pub(crate) enum WantedRows {
     /// Those of a share, or of the whole file, that its deletion vector leaves.
     Live(Option<Share>),
-    /// Those of one of a merge's passes over the file. The merge has applied the deletion vector, and it counts
-    /// for itself the rows that are skipped for the `uncounted` reasons.
-    OfMerge { selection: RowSelection, uncounted: &'static [SkipReason] },
+    /// Those of one pass over the file, by a merge or by the reader of a group. That has applied the deletion vector, and
+    /// it counts for itself the rows that are skipped for the `uncounted` reasons.
+    OfPass { selection: RowSelection, uncounted: &'static [SkipReason] },
 }
 
 /// A data file whose scan is worked out.
@@ -92,7 +93,7 @@ impl DataFileTask {
                 let rows = opened.layout().rows_of(share);
                 selection.keep((FileRow(rows.start)..FileRow(rows.end)).into(), SkipReason::Ranges);
             }
-            WantedRows::OfMerge { selection: chosen, .. } => selection = chosen,
+            WantedRows::OfPass { selection: chosen, .. } => selection = chosen,
         }
         file.select(&mut selection);
         if !deleted.is_empty() {
@@ -102,8 +103,15 @@ impl DataFileTask {
             keep_indexed(&mut selection, indexed, file.rows);
         }
 
+        let fields = opened.schema_key().fields;
+        if let Some(rows) = rows_by_id(&shape.filter, &file, &shape.schema)
+            && fields.find(Tracked::RowId.name()).is_none()
+        {
+            selection.keep(rows, SkipReason::Statistics);
+        }
+
         let schema_id = stored.id;
-        let mapping = Arc::new(FieldIdMapping::new(shape.clone(), file, stored, opened.schema_key().fields));
+        let mapping = Arc::new(FieldIdMapping::new(shape.clone(), file, stored, fields));
         let shaped = shape.shaper.shape(opened, mapping, selection).map_err(|error| {
             // The query fits the table's schema, so it is the file that lacks a column.
             if error.kind() == ErrorKind::InvalidArgument {
@@ -117,7 +125,7 @@ impl DataFileTask {
     async fn load_deletion_vector(&self, files: &Files) -> Result<Arc<RoaringTreemap>> {
         match self.rows {
             WantedRows::Live(_) => deleted_rows(&self.file, files).await,
-            WantedRows::OfMerge { .. } => Ok(Arc::default()),
+            WantedRows::OfPass { .. } => Ok(Arc::default()),
         }
     }
 
@@ -146,8 +154,8 @@ impl FileTask for DataFileTask {
     fn progress(&self) -> u64 {
         match self.rows {
             WantedRows::Live(_) => self.stored_rows(),
-            // A merge moves the progress on at its end.
-            WantedRows::OfMerge { .. } => 0,
+            // Whoever makes the passes moves the progress on at their end.
+            WantedRows::OfPass { .. } => 0,
         }
     }
 
@@ -155,7 +163,7 @@ impl FileTask for DataFileTask {
         let limit = self.limit;
         let uncounted = match self.rows {
             WantedRows::Live(_) => &[],
-            WantedRows::OfMerge { uncounted, .. } => uncounted,
+            WantedRows::OfPass { uncounted, .. } => uncounted,
         };
         let opened = self.open(&context.files).await?;
         Ok(opened.scan(limit, &context)?.not_counting_rows(uncounted))

@@ -8,6 +8,7 @@ use arrow_schema::{DataType, FieldRef, Fields, TimeUnit};
 use pagehop_base::{Error, Result};
 use pagehop_paimon_format::{FIELD_ID, Field, Type, TypeKind};
 use pagehop_predicate::{Column, col};
+use pagehop_variant::narrowed_type;
 
 /// The columns of a file, or the fields of one of its structs.
 pub(super) struct FileColumns {
@@ -110,13 +111,26 @@ impl FileColumns {
                 return self.visit_row(fields, children, path, leaves);
             }
             (
-                TypeKind::Array(element),
+                TypeKind::Array(element) | TypeKind::Vector(element, _),
                 List(child)
                 | LargeList(child)
                 | FixedSizeList(child, _)
                 | ListView(child)
                 | LargeListView(child),
             ) => return self.visit(element, child.data_type(), path, leaves),
+            (TypeKind::VariantFields(fields), _) => {
+                let mut paths = Vec::new();
+                add_paths(fields, &[], &mut paths);
+                ty.kind = TypeKind::Variant;
+                if let Struct(stored) = found {
+                    let paths: Vec<_> = paths.iter().map(Vec::as_slice).collect();
+                    let needed = pagehop_variant::leaves(&path, &narrowed_type(stored, &paths));
+                    if !needed.is_empty() {
+                        leaves.paths.extend(needed);
+                        return Ok(());
+                    }
+                }
+            }
             (TypeKind::Map(key, value), Map(entry, _)) => {
                 return self.visit_entry([key, value], entry, path, leaves);
             }
@@ -170,6 +184,17 @@ impl FileColumns {
             self.visit(part, child.data_type(), path.clone().field(child.name()), leaves)?;
         }
         Ok(())
+    }
+}
+
+/// Adds the paths into a variant that `fields` stand for, which are those below `parent`.
+fn add_paths(fields: &[Field], parent: &[String], paths: &mut Vec<Vec<String>>) {
+    for field in fields {
+        let path = [parent, std::slice::from_ref(&field.name)].concat();
+        match &field.ty.kind {
+            TypeKind::VariantFields(inner) => add_paths(inner, &path, paths),
+            _ => paths.push(path),
+        }
     }
 }
 

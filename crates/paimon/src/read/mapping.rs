@@ -2,24 +2,27 @@
 //!
 //! Field ids lead from the table's schema to the one that the file was written in, and names from there to the file.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
-use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int8Type;
-use arrow_schema::{DataType, FieldRef, Fields, TimeUnit};
+use arrow_array::{ArrayRef, Int64Array};
+use arrow_schema::{DataType, Field as ArrowField, FieldRef, Fields, TimeUnit};
 use pagehop_base::{Error, Result};
 use pagehop_dataset::{BoundFilter, ColumnSource, SchemaMapping, TestedColumn};
-use pagehop_paimon_format::{Field, TableSchema, Value, repeat};
-use pagehop_predicate::{Column, Key, col};
+use pagehop_paimon_format::{Field, TableSchema, TypeKind, Value, repeat};
+use pagehop_predicate::{Column, Key, Predicate, col};
+use pagehop_variant::{narrowed, narrowed_type};
 
 use super::file_columns::{ColumnRead, FileColumns};
 use super::shapes::FileShape;
+use super::tracking::tracked_values;
 use crate::data_file::StoredFile;
 use crate::query::{
-    StoredColumn, VALUE_KIND, arrow_field, convert, filtered_column, pruned_like, sequence_number_field,
-    value_kind_field,
+    StoredColumn, Tracked, VALUE_KIND, arrow_field, column_named, convert, filtered_column,
+    implied_on_leaves, pruned_like, sequence_number_field, value_kind_field, variant_paths,
 };
 
 pub(super) struct FieldIdMapping {
@@ -59,6 +62,7 @@ impl FieldIdMapping {
             return self.columns().read(wanted);
         };
         let Some(stored) = self.stored.field_by_id(wanted.id) else { return Ok(None) };
+        self.stored.check_readable(stored)?;
         // The whole column decides what is null, so that a projection changes no value.
         let Some(needed) = stored.ty.needed_for(&whole.ty) else { return Ok(None) };
         let ty = pruned_like(&needed, &wanted.ty);
@@ -84,6 +88,10 @@ impl FieldIdMapping {
         if let Some(number) = self.partition_number(wanted) {
             return Ok(ColumnSource::Partition(number));
         }
+        if let Some(tracked) = Tracked::named(&wanted.name, &self.shape.schema) {
+            let stored = self.fields.find(tracked.name()).map(|_| col(tracked.name()));
+            return Ok(ColumnSource::Derived { number: tracked as usize, stored });
+        }
         let Some(ColumnRead { ty: from, leaves }) = self.read(wanted)? else {
             return Ok(ColumnSource::Missing);
         };
@@ -102,6 +110,28 @@ impl FieldIdMapping {
             // Whatever is wrong with the column is reported when it is converted.
             Ok(Some(_)) | Err(_) => TestedColumn::Converted,
         }
+    }
+
+    /// The place and the stored type of one of the table's columns, if it is a variant that the file has.
+    fn stored_variant(&self, name: &str) -> Option<(Column, Fields)> {
+        let column = self.shape.schema.field(name).filter(|column| column.ty.kind == TypeKind::Variant)?;
+        let stored =
+            self.stored.field_by_id(column.id).filter(|stored| stored.ty.kind == TypeKind::Variant)?;
+        match self.columns().find_path(&[stored]) {
+            Ok(Some((path, DataType::Struct(fields)))) => Some((path, fields)),
+            _ => None,
+        }
+    }
+
+    /// A variant column as it is stored, with only the leaves that the filter's paths into it need.
+    fn narrowed_variant(&self, name: &str) -> Option<(FieldRef, ColumnSource)> {
+        let (place, stored) = self.stored_variant(name)?;
+        let fields = narrowed_type(&stored, &variant_paths(&self.shape.filter, name)?);
+        let paths = Some(pagehop_variant::leaves(&place, &fields)).filter(|paths| !paths.is_empty())?;
+        let field = Arc::new(ArrowField::new(name, DataType::Struct(fields), true));
+        let target = field.data_type().clone();
+        let conversion = move |array: &ArrayRef| narrowed(array, &target);
+        Some((field, ColumnSource::Stored { paths, conversion: Some(Box::new(conversion)) }))
     }
 
     fn is_value_kind(&self, name: &str) -> bool {
@@ -124,13 +154,16 @@ impl SchemaMapping for FieldIdMapping {
     }
 
     fn whole_column(&self, name: &str) -> Result<(FieldRef, ColumnSource)> {
+        if let Some(narrowed) = self.narrowed_variant(name) {
+            return Ok(narrowed);
+        }
         let field = if self.is_value_kind(name) {
-            &value_kind_field()
+            Cow::Owned(value_kind_field())
         } else {
-            self.shape.schema.field(name).expect("a bound filter names only columns of the table")
+            column_named(&self.shape.schema, name).expect("a bound filter names only columns of the table")
         };
-        let arrow = arrow_field(field, self.shape.shaper.target().types.strings)?.with_nullable(true);
-        let source = self.source(field, arrow.data_type())?;
+        let arrow = arrow_field(&field, self.shape.shaper.target().types.strings)?.with_nullable(true);
+        let source = self.source(&field, arrow.data_type())?;
         Ok((Arc::new(arrow), source))
     }
 
@@ -144,6 +177,19 @@ impl SchemaMapping for FieldIdMapping {
             StoredColumn::Retyped => TestedColumn::Converted,
             StoredColumn::Comparable(fields) => self.tested_in_file(&fields),
         }
+    }
+
+    fn implied_filter(&self) -> Option<Predicate> {
+        implied_on_leaves(&self.shape.filter, &|name| self.stored_variant(name))
+    }
+
+    fn derived_array(
+        &self,
+        number: usize,
+        stored: Option<&ArrayRef>,
+        positions: &Int64Array,
+    ) -> Result<ArrayRef> {
+        tracked_values(Tracked::ALL[number], &self.file, stored, positions)
     }
 
     fn int96_units(&self) -> Result<HashMap<Column, TimeUnit>> {

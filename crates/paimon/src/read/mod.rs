@@ -1,15 +1,18 @@
 //! From parts to batches.
 
+mod blobs;
 mod file;
 mod file_columns;
 mod file_index;
 mod formats;
+mod group;
 mod ignoring;
 mod mapping;
 mod merge;
 mod searched;
 mod seek;
 mod shapes;
+mod tracking;
 
 use std::sync::Arc;
 
@@ -21,9 +24,11 @@ use pagehop_dataset::{
 };
 use pagehop_predicate::col;
 
+pub(crate) use self::blobs::{Descriptors, verify_blob_file};
 pub(crate) use self::file::{DataFileTask, WantedRows, deleted_rows, read_vector};
 pub(crate) use self::file_index::{indexed_rows, load as load_index};
 pub(crate) use self::formats::check_format;
+pub(crate) use self::group::passes_to_explain;
 pub(crate) use self::merge::{
     FoldedOutput, Marks, Ordered, SequenceNumbers, Versions, are_ordered_by_file, file_of, wanted_rows,
 };
@@ -50,8 +55,11 @@ pub(crate) struct Reading {
 impl Reading {
     pub(crate) fn new(bound: Arc<BoundQuery>, schemas: Arc<FileSchemas>, context: ScanContext) -> Self {
         // Whoever can alter a file can alter the table's options too, and so have the file dropped.
-        let ignores_files =
-            bound.schema.options().ignores_files() && !context.files.keys().requires_authentication();
+        // Without one file of a group, its columns would come from outdated files.
+        let options = bound.schema.options();
+        let ignores_files = options.ignores_files()
+            && !options.data_evolution
+            && !context.files.keys().requires_authentication();
         Self { shapes: Arc::new(Shapes::new(bound.clone(), schemas)), bound, context, ignores_files }
     }
 
@@ -109,11 +117,21 @@ impl Reading {
 
     /// The rows of `parts`, one after the other.
     pub(crate) fn rows(self, parts: Vec<Part>) -> Rows {
+        let Some(descriptors) = Descriptors::new(&self, parts.iter().flat_map(Part::files), 0) else {
+            return self.stored_rows(parts);
+        };
+        // A live filter is about the blobs, and not their descriptors.
+        self.tightened(descriptors.followed(self.unsteered().stored_rows(parts)))
+    }
+
+    /// The same with any descriptors as they are stored.
+    pub(crate) fn stored_rows(self, parts: Vec<Part>) -> Rows {
         // Neighbouring plain files are read as one sequence, which fetches ahead across them.
         let mut all_series: Vec<Vec<Part>> = Vec::new();
         for part in parts {
+            let part = self.in_one_file(part);
             match all_series.last_mut() {
-                Some(last) if last[0].is_plain() && part.is_plain() => last.push(part),
+                Some(last) if last[0].is_one_file() && part.is_one_file() => last.push(part),
                 _ => all_series.push(vec![part]),
             }
         }
@@ -149,11 +167,14 @@ impl Reading {
         MAX_BEGUN_TOGETHER.min(count).min(self.context.budget.open_files / 2).max(1)
     }
 
-    /// The rows of one merge, or of some plain files.
+    /// The rows of one merge, of one group, or of some plain files.
     fn series(&self, parts: Vec<Part>) -> Result<Rows> {
         let mut tasks = Vec::with_capacity(parts.len());
         for part in parts {
             match part {
+                Part::Plain { file, share, .. } if file.group.is_some() => {
+                    return Ok(self.tightened(group::rows(self.unsteered(), file, share)));
+                }
                 Part::Plain { file, share, .. } => {
                     tasks.push(DataFileTask::plain(&self.shapes, file, share)?)
                 }
@@ -165,7 +186,11 @@ impl Reading {
 
     /// A merge needs all versions of a key in their order, so only its results are steered.
     fn merged(&self, merge: Merge) -> Rows {
-        let rows = merge::merged_rows(self.unsteered(), merge);
+        self.tightened(merge::merged_rows(self.unsteered(), merge))
+    }
+
+    /// Those of `rows`, which were read without steering, that pass any live filter.
+    fn tightened(&self, rows: Rows) -> Rows {
         let Some(filter) = self.context.steering.live_filter.clone() else { return rows };
         tightened_rows(
             rows,

@@ -205,7 +205,7 @@ impl SearchedFile {
     ) -> Result<OpenedFile> {
         let mut selection = RowSelection::default();
         selection.keep(rows, SkipReason::Ranges);
-        let rows = WantedRows::OfMerge { selection, uncounted: &[] };
+        let rows = WantedRows::OfPass { selection, uncounted: &[] };
         let task = DataFileTask { file: self.stored.clone(), shape: shape.clone(), rows, limit: None };
         task.open(&context.files).await
     }

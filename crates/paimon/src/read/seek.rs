@@ -224,7 +224,7 @@ impl Reading {
         limit: Option<u64>,
         mut visit: impl FnMut(RecordBatch) -> Result<()>,
     ) -> Result<()> {
-        let rows = WantedRows::OfMerge { selection: RowSelection::default(), uncounted: SkipReason::ALL };
+        let rows = WantedRows::OfPass { selection: RowSelection::default(), uncounted: SkipReason::ALL };
         let task = DataFileTask { file, shape: self.shapes.get(Purpose::Rows)?, rows, limit };
         let mut batches = task.start(self.context.clone()).await?;
         let mut rows_read = 0;

@@ -39,6 +39,16 @@ pub(crate) struct Shapes {
     bound: Arc<BoundQuery>,
     schemas: Arc<FileSchemas>,
     made: Mutex<HashMap<Purpose, Arc<FileShape>>>,
+    /// Few, since most groups of a table are laid out alike.
+    for_groups: Mutex<Vec<(GroupPass, Arc<FileShape>)>>,
+}
+
+/// What is read of one file of a group.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct GroupPass {
+    pub(super) columns: Vec<Field>,
+    /// Positions among the conditions of the scan's filter. If there are any, row numbers follow the columns.
+    pub(super) conditions: Vec<usize>,
 }
 
 /// How files are read for one purpose.
@@ -74,7 +84,7 @@ impl FileShape {
 
 impl Shapes {
     pub(crate) fn new(bound: Arc<BoundQuery>, schemas: Arc<FileSchemas>) -> Self {
-        Self { bound, schemas, made: Mutex::default() }
+        Self { bound, schemas, made: Mutex::default(), for_groups: Mutex::default() }
     }
 
     pub(crate) fn file_schemas(&self) -> &Arc<FileSchemas> {
@@ -93,6 +103,28 @@ impl Shapes {
         }
         let shape = Arc::new(self.make(purpose)?);
         made.insert(purpose, shape.clone());
+        Ok(shape)
+    }
+
+    pub(super) fn for_group(&self, pass: GroupPass) -> Result<Arc<FileShape>> {
+        let mut made = self.for_groups.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, shape)) = made.iter().find(|(known, _)| *known == pass) {
+            return Ok(shape.clone());
+        }
+        let conditions = self.bound.filter.all.conditions();
+        let filter: BoundFilter =
+            pass.conditions.iter().map(|&position| conditions[position].clone()).collect();
+        let records = self.records(&pass.columns, self.bound.query.types.strings, !filter.is_empty())?;
+        let shape = Arc::new(FileShape {
+            shaper: Shaper::new(Shape { filter: filter.clone(), ..records }),
+            columns: pass.columns.as_slice().into(),
+            filter,
+            drops_retractions: false,
+            after_folding: None,
+            schema: self.bound.schema.clone(),
+            file_schemas: self.schemas.clone(),
+        });
+        made.push((pass, shape.clone()));
         Ok(shape)
     }
 

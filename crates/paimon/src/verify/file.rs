@@ -15,7 +15,7 @@ use pagehop_predicate::Domain;
 use super::keys::{KeyOrder, Placement};
 use super::statistics::{NullCount, Summary, shown};
 use crate::data_file::{POSTPONED, StoredFile, Tuple};
-use crate::plan::{Part, has_doubtful_bounds};
+use crate::plan::{Part, described_columns, has_doubtful_bounds};
 use crate::query::{BoundQuery, FileSchemas, sequence_number_field, value_kind_field};
 use crate::read::{Reading, load_index, read_vector};
 
@@ -187,9 +187,8 @@ impl FileCheck<'_> {
     fn check_columns(&self, summaries: &[Summary]) -> Vec<Error> {
         let entry = self.entry;
         let key_columns = self.stored.key_fields().into_iter().map(Some).collect();
-        let value_columns: Vec<Option<&Field>> = match &entry.value_stats_columns {
+        let value_columns: Vec<Option<&Field>> = match described_columns(entry, self.stored) {
             Some(names) => names.iter().map(|name| self.stored.field(name)).collect(),
-            None if entry.write_columns.is_some() => Vec::new(),
             None => self.stored.fields.iter().map(Some).collect(),
         };
         let summary_of = |field: &Field| {

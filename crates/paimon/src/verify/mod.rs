@@ -23,7 +23,7 @@ use crate::data_file::StoredFile;
 use crate::error::{ErrorLocation, or_expired};
 use crate::plan::{Candidate, Listing, Manifests, Pruner, is_bucket_hash_stable};
 use crate::query::{BoundQuery, schema_of};
-use crate::read::check_format;
+use crate::read::{check_format, verify_blob_file};
 use crate::state::State;
 
 impl Table {
@@ -57,6 +57,9 @@ fn findings(table: &State, bound: &BoundQuery, context: &ScanContext) -> Result<
     for bucket in &listing.buckets {
         if !table.schema.primary_keys.is_empty() && !table.schema.options().overrides_key_order {
             findings.extend(overlaps_within_levels(bucket));
+        }
+        for candidate in bucket.iter().filter(|candidate| candidate.file.name.ends_with(".blob")) {
+            findings.extend(block_on(verify_blob_file(&candidate.file, &context.files)).err());
         }
         // A scan refuses any other format.
         let is_readable = |file: &StoredFile| check_format(&file.name, file.bucket.number).is_ok();

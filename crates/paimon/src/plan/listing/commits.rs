@@ -1,7 +1,7 @@
 //! The files that single commits have added and deleted, in place of those that are live.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
@@ -9,7 +9,7 @@ use pagehop_base::Result;
 use pagehop_storage::{Files, Location};
 
 use super::partitions::Partitions;
-use super::{Candidate, Listing, describe, has_same_bucket_keys, schema_ids};
+use super::{Candidate, ListedFile, Listing, describe, has_same_bucket_keys, schema_ids};
 use crate::error::ErrorLocation;
 use crate::history::CONCURRENT_READS;
 use crate::plan::Pruner;
@@ -49,6 +49,8 @@ impl Commit {
         let mut commits = Vec::with_capacity(lists.len());
         for manifests in &lists {
             let mut commit = Self::default();
+            // Under data evolution, the files that a commit has added to a bucket may share their rows.
+            let mut evolving = BTreeMap::new();
             for entry in manifests.iter().flat_map(|manifest| manifest.iter()) {
                 let partition = partitions.id_of(&entry.partition)?;
                 let bucket = match buckets.entry((partition, entry.bucket, entry.total_buckets)) {
@@ -66,6 +68,15 @@ impl Commit {
                     }
                 };
                 let Some(bucket) = bucket else { continue };
+                // An append table's changes never show what a commit has removed.
+                if table.schema.options().data_evolution {
+                    if entry.is_add {
+                        let (_, files) =
+                            evolving.entry((partition, entry.bucket)).or_insert((bucket.clone(), Vec::new()));
+                        files.push(ListedFile { entry, vector: None });
+                    }
+                    continue;
+                }
                 let candidate = listing
                     .candidate(entry, bucket, None, pruner)
                     .at(&Location::from(&bucket.folder).join(&entry.name))?;
@@ -74,6 +85,9 @@ impl Commit {
                 } else {
                     commit.deleted.extend(candidate);
                 }
+            }
+            for (bucket, files) in evolving.into_values() {
+                commit.added.extend(listing.candidates(files, &bucket, pruner)?);
             }
             commits.push(commit);
         }

@@ -108,6 +108,9 @@ pub(super) fn file(
         index: file_index(entry),
         keys: Some(keys),
         subset: None,
+        first_row_id: entry.first_row_id,
+        write_columns: entry.write_columns.clone(),
+        group: None,
     };
     Ok(Arc::new(stored))
 }

@@ -7,7 +7,7 @@ use pagehop_base::{Error, Result};
 use pagehop_paimon_format::{JavaFile, JavaSplit, JavaVector, ManifestEntry, TableSchema};
 use pagehop_storage::Location;
 
-use super::{Listing, first_repeated_name};
+use super::{ListedFile, Listing, first_repeated_name};
 use crate::data_file::{Bucket, DeletionVector};
 use crate::error::ErrorLocation;
 use crate::plan::Pruner;
@@ -31,7 +31,7 @@ impl Listing {
         }
 
         let mut listing = Self { schemas, ..Self::default() };
-        let mut candidates = Vec::with_capacity(split.files.len());
+        let mut files = Vec::with_capacity(split.files.len());
         for JavaFile { entry, vector } in &split.files {
             let in_file = |error: Error| {
                 let location = Location::from(&bucket.folder).join(&entry.name);
@@ -42,10 +42,9 @@ impl Listing {
                 Some(vector) => Some(describe_vector(vector, vector_file_sizes[&vector.path])?),
                 None => None,
             };
-            if let Some(candidate) = listing.candidate(entry, bucket, vector, pruner).map_err(in_file)? {
-                candidates.push(candidate);
-            }
+            files.push(ListedFile { entry, vector });
         }
+        let candidates = listing.candidates(files, bucket, pruner)?;
         listing.buckets.push(candidates);
         Ok(listing)
     }

@@ -4,11 +4,13 @@
 //! 2. The [`ledger`] finds the entries that no other entry deletes, and [`vectors`] their deletion vectors. Both fail
 //!    where the metadata contradicts itself.
 //! 3. [`live`] prunes the files by partition and bucket.
-//! 4. [`describe`] turns each that is left into a [`StoredFile`], which is then judged by its statistics and index.
+//! 4. Under data evolution, [`groups`] finds the files that share their rows.
+//! 5. [`describe`] turns each that is left into a [`StoredFile`], which is then judged by its statistics and index.
 
 mod chosen;
 mod commits;
 mod describe;
+mod groups;
 mod java;
 mod ledger;
 mod live;
@@ -34,7 +36,8 @@ use self::partitions::Partitions;
 use self::vectors::{StaleVector, Vectors};
 use super::manifests::{Manifests, Records};
 use super::{Pruned, Pruner};
-use crate::data_file::{Bucket, DeletionVector, StoredFile, Tuple};
+use crate::data_file::{Bucket, DeletionVector, FileRole, StoredFile, Tuple};
+use crate::error::ErrorLocation;
 use crate::query::{FileSchemas, schema_of};
 use crate::read::check_format;
 use crate::state::State;
@@ -67,6 +70,12 @@ pub(crate) struct Candidate {
     /// What the file's statistics say of the filter.
     pub(super) verdict: Verdict,
     is_ruled_out_by_index: bool,
+}
+
+/// A file's entry, with the deletion vector that is filed under its name.
+struct ListedFile<'a> {
+    entry: &'a ManifestEntry,
+    vector: Option<Box<DeletionVector>>,
 }
 
 impl Candidate {
@@ -167,21 +176,41 @@ impl Listing {
                 return Err(Error::corrupt(format!("the manifests list the data file {name} twice")));
             }
 
-            let mut candidates = Vec::with_capacity(live.entries.len());
+            let mut files = Vec::with_capacity(live.entries.len());
             for entry in live.entries {
                 let vector =
                     vectors.of(live.partition, entry).map(|vector| describe::vector(table, &bucket, vector));
-                let in_file = |error: Error| {
-                    let location = Location::from(&bucket.folder).join(&entry.name);
-                    error.in_file(&location.to_string())
-                };
-                if let Some(candidate) = self.candidate(entry, &bucket, vector, pruner).map_err(in_file)? {
-                    candidates.push(candidate);
-                }
+                files.push(ListedFile { entry, vector });
             }
+            let candidates = self.candidates(files, &bucket, pruner)?;
             self.buckets.push(candidates);
         }
         Ok(())
+    }
+
+    /// The candidates among some files of one bucket.
+    fn candidates(
+        &mut self,
+        files: Vec<ListedFile>,
+        bucket: &Arc<Bucket>,
+        pruner: &Pruner,
+    ) -> Result<Vec<Candidate>> {
+        let mut candidates = Vec::with_capacity(files.len());
+        let mut single = files;
+        // Those who want the entries want each file by itself.
+        if pruner.bound.schema.options().data_evolution && !self.keeps_entries {
+            let groups;
+            (single, groups) = groups::find(single).at(&Location::from(&bucket.folder))?;
+            for group in groups {
+                candidates.push(group.candidate(bucket, &self.schemas, pruner)?);
+            }
+        }
+        for ListedFile { entry, vector } in single {
+            let in_file =
+                |error: Error| error.in_file(&Location::from(&bucket.folder).join(&entry.name).to_string());
+            candidates.extend(self.candidate(entry, bucket, vector, pruner).map_err(in_file)?);
+        }
+        Ok(candidates)
     }
 
     /// `None` if none of the file's keys is wanted.
@@ -194,10 +223,17 @@ impl Listing {
     ) -> Result<Option<Candidate>> {
         let schema = schema_of(&self.schemas, entry.schema_id)?;
         if !pruner.keeps_invisible {
-            check_format(&entry.name, entry.bucket)?;
-            if entry.write_columns.is_some() && !pruner.bound.schema.options().row_tracking {
-                return Err(Error::unsupported("data evolution without row tracking"));
+            // Row tracking lists a file's columns too, in order to add its own to them.
+            let options = pruner.bound.schema.options();
+            if entry.write_columns.is_some() && !options.row_tracking && !options.data_evolution {
+                return Err(Error::unsupported(
+                    "a file of only some columns, in a table without data evolution,",
+                ));
             }
+            if FileRole::of(&entry.name) != FileRole::Ordinary {
+                return Err(Error::unsupported("a blob or vector file whose rows no ordinary file has"));
+            }
+            check_format(&entry.name, entry.bucket)?;
         }
         let file = describe::file(entry, bucket, vector, schema, pruner.bound.schema.options())?;
         let by_key = pruner.judge(entry, &file, schema, &pruner.bound.filter.on_key);

@@ -313,7 +313,7 @@ impl Cursor {
         let task = DataFileTask {
             file: file.clone(),
             shape: plan.shape.clone(),
-            rows: WantedRows::OfMerge { selection, uncounted },
+            rows: WantedRows::OfPass { selection, uncounted },
             // No row takes less, and a near limit keeps the reader from loading many pages at once.
             limit: self.closes_after.map(|bytes| bytes / MIN_ROW_BYTES + 1),
         };

@@ -125,7 +125,7 @@ impl Pick {
         selection.keep(rows.into(), SkipReason::Merge);
         selection.exclude(self.passed_over.clone(), SkipReason::Merge);
         // The rows that are passed over include deleted ones and those of other steps.
-        let rows = WantedRows::OfMerge {
+        let rows = WantedRows::OfPass {
             selection,
             uncounted: &[SkipReason::Merge, SkipReason::Ranges, SkipReason::Limit],
         };

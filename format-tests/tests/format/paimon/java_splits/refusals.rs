@@ -142,7 +142,7 @@ fn splits_of_changes_are_refused_in_every_version() {
 #[test]
 fn files_that_a_table_scan_refuses_are_refused() {
     assert_refused(&with_field(FILE_NAME, Cell::text("data-1.lance")), "the format LANCE");
-    assert_refused(&with_field(WRITE_COLS, Cell::array(&[Cell::text("a")])), "data evolution");
+    assert_refused(&with_field(WRITE_COLS, Cell::array(&[Cell::text("a")])), "without data evolution");
 }
 
 #[test]

@@ -166,6 +166,9 @@ fn read_file(file: frozen::File, search: &Arc<FolderSearch>) -> Arc<StoredFile> 
         index: file.index.map(read_index),
         keys: None,
         subset: None,
+        first_row_id: None,
+        write_columns: None,
+        group: None,
     })
 }
 

@@ -118,6 +118,9 @@ pub(super) enum Part {
         /// How many rows it gives, if the metadata alone tells.
         #[serde(skip_serializing_if = "Option::is_none")]
         exact_rows: Option<u64>,
+        /// Under data evolution, all files with columns of its rows, in the order in which they win. It requires `group`.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        group: Vec<File>,
     },
     /// Sorted runs whose keys overlap.
     Merge {
@@ -150,6 +153,11 @@ pub(super) struct File {
     /// Its first and last key, if it is merged. They only save searching.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) keys: Option<[Vec<Option<Value>>; 2]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) first_row_id: Option<i64>,
+    /// In a group, the columns that its manifest lists.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) write_columns: Option<Vec<String>>,
 }
 
 #[derive(Serialize, Deserialize)]

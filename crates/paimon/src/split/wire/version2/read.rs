@@ -86,9 +86,13 @@ fn read_value(value: frozen::Value) -> Value {
 
 fn read_part(part: frozen::Part, buckets: &[Arc<Bucket>]) -> Result<Part> {
     match part {
-        frozen::Part::Plain { file, share, exact_rows } => {
+        frozen::Part::Plain { file, share, exact_rows, group } => {
             let share = share.map(wire::Share::into_share).transpose()?;
-            Ok(Part::Plain { file: read_file(*file, buckets)?, share, exact_rows })
+            let mut file = read_file(*file, buckets)?;
+            if !group.is_empty() {
+                Arc::make_mut(&mut file).group = Some(read_run(group, buckets)?.into());
+            }
+            Ok(Part::Plain { file, share, exact_rows })
         }
         frozen::Part::Merge { runs, range } => read_merge(runs, range, buckets).map(Part::Merge),
     }
@@ -138,6 +142,9 @@ fn read_file(file: frozen::File, buckets: &[Arc<Bucket>]) -> Result<Arc<StoredFi
         index: file.index.map(read_index),
         keys: file.keys.map(|[first, last]| read_tuple(first)..=read_tuple(last)),
         subset: None,
+        first_row_id: file.first_row_id,
+        write_columns: file.write_columns.map(Into::into),
+        group: None,
     }))
 }
 

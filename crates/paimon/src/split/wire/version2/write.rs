@@ -38,7 +38,11 @@ pub(in crate::split::wire) fn write_split(split: &Split) -> Result<frozen::Split
 
 /// The schemas that the split's own files were written in, other than the one that it is read in.
 fn other_schemas(split: &Split) -> Result<Vec<String>> {
-    let mut ids: BTreeSet<_> = split.files().iter().map(|file| file.schema_id).collect();
+    let mut ids = BTreeSet::new();
+    for file in split.files() {
+        ids.insert(file.schema_id);
+        ids.extend(file.members().iter().map(|member| member.schema_id));
+    }
     ids.remove(&split.scan.schema.id);
     let mut schemas = Vec::new();
     for id in ids {
@@ -141,6 +145,7 @@ fn write_part<'a>(part: &'a Part, buckets: &mut Buckets<'a>) -> frozen::Part {
             file: Box::new(write_file(file, buckets)),
             share: share.map(wire::Share::new),
             exact_rows: *exact_rows,
+            group: file.members().iter().map(|member| write_member(member, buckets)).collect(),
         },
         Part::Merge(merge) => {
             frozen::Part::Merge { runs: write_runs(merge, buckets), range: merge.range.map(write_range) }
@@ -160,6 +165,13 @@ fn write_runs<'a>(merge: &'a Merge, buckets: &mut Buckets<'a>) -> Vec<Vec<frozen
     merge.runs.iter().map(|run| run.iter().map(&mut write_with_keys).collect()).collect()
 }
 
+fn write_member<'a>(file: &'a StoredFile, buckets: &mut Buckets<'a>) -> frozen::File {
+    frozen::File {
+        write_columns: file.write_columns.as_deref().map(<[_]>::to_vec),
+        ..write_file(file, buckets)
+    }
+}
+
 fn write_file<'a>(file: &'a StoredFile, buckets: &mut Buckets<'a>) -> frozen::File {
     let StoredFile {
         bucket,
@@ -177,6 +189,10 @@ fn write_file<'a>(file: &'a StoredFile, buckets: &mut Buckets<'a>) -> frozen::Fi
         keys: _,
         // Only reading finds it out.
         subset: _,
+        first_row_id,
+        // Only a group needs them, and the part has that.
+        write_columns: _,
+        group: _,
     } = file;
     frozen::File {
         bucket: buckets.index_of(bucket),
@@ -191,6 +207,8 @@ fn write_file<'a>(file: &'a StoredFile, buckets: &mut Buckets<'a>) -> frozen::Fi
         deletion_vector: vector.as_deref().map(write_deletion_vector),
         index: index.as_ref().map(write_index),
         keys: None,
+        first_row_id: *first_row_id,
+        write_columns: None,
     }
 }
 
