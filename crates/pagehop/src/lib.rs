@@ -41,7 +41,9 @@ pub use pagehop_base::{Error, ErrorKind, MemoryPool, Metrics, Result, SkipReason
 pub use pagehop_catalog::*;
 pub use pagehop_crypto::{KeyRequest, Keys};
 pub use pagehop_dataset::folder::{DatasetFile, DatasetOptions};
-pub use pagehop_dataset::{BatchStream, Batches, CancelToken, LiveFilter, RequiredSchema, ScanOptions, Task};
+pub use pagehop_dataset::{
+    BatchStream, Batches, Blobs, CancelToken, LiveFilter, RequiredSchema, ScanOptions, Task,
+};
 #[cfg(feature = "paimon")]
 pub use pagehop_paimon::{
     ChangeLayout, ChangeMode, Changes, DataFile, Follower, Found, KeyLookup, Retractions, Revision, Split,

@@ -31,6 +31,8 @@ pub struct TableSchema {
     pub json: String,
     /// Whether a scan of all columns also gives `_ROW_ID` and `_SEQUENCE_NUMBER`, as one of `$row_tracking` does.
     pub shows_row_tracking: bool,
+    /// Whether its writers put vectors in files of their own, whatever later options say.
+    pub(crate) has_vector_files: bool,
     // The two after this are parsed from it, so only `with_options` may change it.
     raw_options: RawOptions,
     options: TableOptions,
@@ -82,6 +84,7 @@ impl TableSchema {
             primary_keys: file.primary_keys,
             json: json.to_owned(),
             shows_row_tracking: false,
+            has_vector_files: file.options.contains_key("vector.file.format"),
             raw_options: file.options,
         })
     }

@@ -37,7 +37,9 @@ pub(crate) async fn with_other_branch(mut table: State, files: &Files) -> Result
     // One branch may have nulls where the other forbids them. The option has the key's columns allow them too.
     let mut options = other.schema.raw_options().clone();
     options.insert(OtherBranch::FALLBACK_OPTION.to_owned(), name.clone());
-    other.schema = Arc::new(TableSchema::clone(&other.schema).with_options(options).allowing_all_nulls()?);
+    let schema = TableSchema::clone(&other.schema).with_options(options).allowing_all_nulls()?;
+    // Java matches the columns by position.
+    other.schema = Arc::new(schema.renamed_like(&table.schema).map_err(in_branch)?);
     table.schema = Arc::new(TableSchema::clone(&table.schema).allowing_all_nulls()?);
     check_same_columns(&table.schema, &other.schema).map_err(in_branch)?;
     table.other_branch = Some(Arc::new(other));
@@ -53,10 +55,6 @@ fn check_same_columns(own: &TableSchema, other: &TableSchema) -> Result<()> {
         if own.ty.kind != other.ty.kind {
             let cause = format!("it has the type {} where the table has {}", other.ty.kind, own.ty.kind);
             return Err(Error::corrupt(cause).in_column(&own.name));
-        }
-        if own.name != other.name {
-            let feature = format!("the name {:?} for the table's column {:?}", other.name, own.name);
-            return Err(Error::unsupported(feature));
         }
     }
     if own.partition_keys != other.partition_keys {

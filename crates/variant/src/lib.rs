@@ -11,6 +11,7 @@
 
 #![forbid(unsafe_code)]
 
+mod canonical;
 mod condition;
 mod json;
 mod leaves;
@@ -27,6 +28,7 @@ use arrow_array::{Array, StructArray};
 use arrow_schema::{DataType, Field, Fields};
 use pagehop_base::{Error, Result};
 
+pub use self::canonical::identities;
 pub use self::condition::{PathCondition, stored_condition};
 pub use self::json::to_json;
 pub use self::leaves::{leaves, narrowed, narrowed_type};

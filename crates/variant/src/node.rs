@@ -138,7 +138,7 @@ fn follow<'m, 'v>(mut value: Variant<'m, 'v>, path: &[String]) -> Option<Variant
     Some(value)
 }
 
-fn encode(append: impl FnOnce(&mut VariantBuilder) -> Result<()>) -> Result<Encoded> {
+pub(crate) fn encode(append: impl FnOnce(&mut VariantBuilder) -> Result<()>) -> Result<Encoded> {
     let mut builder = VariantBuilder::new();
     append(&mut builder)?;
     let (metadata, value) = builder.try_finish().map_err(invalid)?;

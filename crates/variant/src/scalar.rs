@@ -112,9 +112,33 @@ fn decimal(unscaled: i128, scale: u8) -> Result<Variant<'static, 'static>> {
     Ok(VariantDecimal16::try_new(unscaled, scale).map_err(invalid)?.into())
 }
 
+/// The digits and the scale of an integer or a decimal.
+pub(crate) fn exact(value: &Variant) -> Option<(i128, u8)> {
+    Some(match value {
+        Variant::Int8(_) | Variant::Int16(_) | Variant::Int32(_) | Variant::Int64(_) => {
+            (value.as_int64()?.into(), 0)
+        }
+        Variant::Decimal4(decimal) => (decimal.integer().into(), decimal.scale()),
+        Variant::Decimal8(decimal) => (decimal.integer().into(), decimal.scale()),
+        Variant::Decimal16(decimal) => (decimal.integer(), decimal.scale()),
+        _ => return None,
+    })
+}
+
+/// Such a number without trailing zeros, and in the fewest bytes.
+pub(crate) fn shortest(mut unscaled: i128, mut scale: u8) -> Result<Variant<'static, 'static>> {
+    while scale > 0 && unscaled % 10 == 0 {
+        unscaled /= 10;
+        scale -= 1;
+    }
+    match unscaled.try_into() {
+        Ok(number) if scale == 0 => Ok(integer(number)),
+        _ => decimal(unscaled, scale),
+    }
+}
+
 /// How a column of the value's own type would compare it. Null, objects and lists have no key.
 pub(crate) fn key_of(value: &Variant) -> Option<(Domain, Key)> {
-    let exact = |unscaled: i128, scale: u8| (Domain::Exact { scale: scale as i8 }, Key::int(unscaled));
     let instant = |instant: DateTime<Utc>| {
         let nanos = i128::from(instant.timestamp()) * i128::from(NANOS_PER_SECOND);
         (
@@ -126,12 +150,16 @@ pub(crate) fn key_of(value: &Variant) -> Option<(Domain, Key)> {
         Variant::Null | Variant::Object(_) | Variant::List(_) => return None,
         Variant::BooleanTrue => (Domain::Boolean, Key::int(1)),
         Variant::BooleanFalse => (Domain::Boolean, Key::int(0)),
-        Variant::Int8(_) | Variant::Int16(_) | Variant::Int32(_) | Variant::Int64(_) => {
-            exact(value.as_int64()?.into(), 0)
+        Variant::Int8(_)
+        | Variant::Int16(_)
+        | Variant::Int32(_)
+        | Variant::Int64(_)
+        | Variant::Decimal4(_)
+        | Variant::Decimal8(_)
+        | Variant::Decimal16(_) => {
+            let (unscaled, scale) = exact(value)?;
+            (Domain::Exact { scale: scale as i8 }, Key::int(unscaled))
         }
-        Variant::Decimal4(decimal) => exact(decimal.integer().into(), decimal.scale()),
-        Variant::Decimal8(decimal) => exact(decimal.integer().into(), decimal.scale()),
-        Variant::Decimal16(decimal) => exact(decimal.integer(), decimal.scale()),
         Variant::Float(number) => (Domain::Float, Key::float((*number).into())),
         Variant::Double(number) => (Domain::Float, Key::float(*number)),
         Variant::String(_) | Variant::ShortString(_) => {

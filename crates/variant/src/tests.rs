@@ -184,3 +184,13 @@ fn floats_that_are_not_finite_print_as_strings() {
     let variants = group(vec![(VALUE, column(value)), (METADATA, column(metadata))], None);
     assert_eq!(to_json(&variants).unwrap().value(0), r#"["NaN","-inf"]"#);
 }
+
+#[test]
+fn equal_values_have_one_identity_in_every_form() {
+    assert_eq!(identities(&plain()).unwrap(), identities(&shredded()).unwrap());
+
+    let texts = [r#"{"a":1,"b":2}"#, r#"{"b":2,"a":1}"#, r#"{"a":1,"x":2}"#, r#"{"a":"1","b":2}"#];
+    let found = identities(&group(vec![(VALUE, values(&texts)), (METADATA, metadata(4))], None)).unwrap();
+    let is_like_first: Vec<_> = found.iter().map(|identity| identity == Some(found.value(0))).collect();
+    assert_eq!(is_like_first, [true, true, false, false]);
+}

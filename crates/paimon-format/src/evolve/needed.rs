@@ -8,6 +8,26 @@ use crate::{Field, Type, TypeKind};
 const MICROSECONDS: u8 = 6;
 
 impl Type {
+    /// As [`needed_for`](Self::needed_for), but a row, and each row directly within it, stays even if none of its fields
+    /// does. Where the fields of a row evolve apart, Java keeps where those are null.
+    pub fn needed_with_emptied_rows(&self, read: &Self) -> Option<Self> {
+        let (TypeKind::Row(stored), TypeKind::Row(read)) = (&self.kind, &read.kind) else {
+            return self.needed_for(read);
+        };
+        let read: HashMap<i32, &Type> = read.iter().map(|field| (field.id, &field.ty)).collect();
+        let mut needed = Vec::new();
+        for field in stored {
+            let Some(read) = read.get(&field.id) else { continue };
+            let emptied = matches!(field.ty.kind, TypeKind::Row(_)).then(|| field.ty.without_fields());
+            needed.extend(field.ty.needed_for(read).or(emptied).map(|ty| Field { ty, ..field.clone() }));
+        }
+        Some(Self { kind: TypeKind::Row(needed), nullable: self.nullable })
+    }
+
+    fn without_fields(&self) -> Self {
+        Self { kind: TypeKind::Row(Vec::new()), nullable: self.nullable }
+    }
+
     /// This stored type without the fields that `read` has dropped, and without nanoseconds that it would drop.
     /// Microseconds hold the years 1 to 9999, which nanoseconds do not.
     ///

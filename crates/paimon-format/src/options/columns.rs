@@ -16,13 +16,13 @@ impl TableSchema {
         self.flag("blob-as-descriptor")
     }
 
-    /// Whether a data file of this schema has the column, if its manifest entry lists none.
+    /// Whether an ordinary data file of this schema has the column, if its manifest entry lists none.
+    ///
+    /// Only under `data-evolution.write-cols-optimization.enabled` is a list left out that would lack the columns of blob
+    /// and vector files. That option may have changed since, and makes no difference otherwise, so it is not looked at.
     pub fn is_written_by_default(&self, column: &Field) -> bool {
-        if !self.options().data_evolution || !self.flag("data-evolution.write-cols-optimization.enabled") {
-            return true;
-        }
         match &column.ty.kind {
-            TypeKind::Vector(..) => self.text("vector.file.format").is_none(),
+            TypeKind::Vector(..) => !self.has_vector_files,
             kind => !kind.holds_blobs() || self.has_foreign_blobs(column) || self.lists(VIEW_OPTION, column),
         }
     }

@@ -1,9 +1,11 @@
-//! The options under which an earlier snapshot is read.
+//! The options under which an earlier snapshot, or another branch, is read.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use serde_json::Value as Json;
 
 use super::{BUCKET_KEY, RawOptions};
-use crate::TableSchema;
+use crate::{Error, Result, TableSchema};
 
 /// The options whose value is a list of columns, apart from those under `fields.`.
 const COLUMN_LISTS: [&str; 3] =
@@ -30,6 +32,32 @@ impl TableSchema {
             }
         }
         self.with_options(options)
+    }
+
+    /// A next schema after this one, in which the columns have the names of those of `other`, by position.
+    pub fn renamed_like(self, other: &Self) -> Result<Self> {
+        let new_names: HashMap<_, _> =
+            self.fields.iter().zip(&other.fields).map(|(own, other)| (&own.name, &other.name)).collect();
+        if new_names.iter().all(|(old, new)| old == new) {
+            return Ok(self);
+        }
+        let renamed = |name: &String| Json::from(new_names.get(name).map_or(name, |new| *new).as_str());
+        let mut json: Json = serde_json::from_str(&self.json).map_err(Error::corrupt)?;
+        json["id"] = self.id.saturating_add(1).into();
+        for (position, field) in self.fields.iter().enumerate() {
+            json["fields"][position]["name"] = renamed(&field.name);
+        }
+        json["partitionKeys"] = self.partition_keys.iter().map(renamed).collect();
+        json["primaryKeys"] = self.primary_keys.iter().map(renamed).collect();
+
+        let next = Self::parse(json.to_string().as_bytes())?.with_options(self.raw_options().clone());
+        let changed = ChangedNames::between(&self, &next);
+        match self.raw_options().iter().find(|(name, value)| changed.occur_in(name, value)) {
+            Some((name, _)) => {
+                Err(Error::unsupported(format!("reading a column of the option `{name}` under another name")))
+            }
+            None => Ok(next),
+        }
     }
 }
 

@@ -17,6 +17,7 @@ use pagehop_dataset::Rows;
 use pagehop_merge::{Folded, Record, RowComparer, RowKind, RunSides, Sides, TwoSides};
 
 use super::BoundFeed;
+use super::comparable::comparable;
 use super::feed::kinds_of;
 use super::twins::without_rows_of_twins;
 use crate::data_file::StoredFile;
@@ -146,7 +147,9 @@ fn differences(sides: &TwoSides, output: &FoldedOutput, feed: &BoundFeed) -> Res
     let new_is_wanted = wanted_rows(&sides.after, output)?;
     let old_columns = output.columns(&sides.before.values)?;
     let new_columns = output.columns(&sides.after.values)?;
-    let comparer = RowComparer::new(old_columns.iter().zip(&new_columns))?;
+    let old_compared = comparable(&old_columns, &feed.bound.columns)?;
+    let new_compared = comparable(&new_columns, &feed.bound.columns)?;
+    let comparer = RowComparer::new(old_compared.iter().zip(&new_compared))?;
 
     let mut kinds = Vec::new();
     let mut rows = Vec::new();

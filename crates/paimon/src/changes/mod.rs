@@ -11,6 +11,7 @@
 //! | `follow`, `continuity` | [`Follower`], for the changes of each new snapshot, and when it cannot go on |
 
 mod binlog;
+mod comparable;
 mod continuity;
 mod feed;
 mod follow;

@@ -9,6 +9,7 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::sync::Arc;
 
 use ahash::RandomState;
 use arrow_array::{BooleanArray, RecordBatch};
@@ -17,8 +18,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use pagehop_base::{Charge, Error, Result};
 use pagehop_dataset::Rows;
 use pagehop_merge::{RowKind, row_identities};
+use pagehop_paimon_format::Field;
 
 use super::BoundFeed;
+use super::comparable::comparable;
 use super::twins::without_rows_of_twins;
 use crate::plan::Part;
 use crate::read::Reading;
@@ -106,7 +109,7 @@ struct Difference {
 impl Difference {
     async fn start(feed: BoundFeed, reading: Reading, parts: [Vec<Part>; 2]) -> Result<Self> {
         let mut rows = parts.clone().map(|parts| reading.clone().stored_rows(parts));
-        let mut balance = Balance::default();
+        let mut balance = Balance { columns: reading.bound.columns.clone(), ..Balance::default() };
         let mut rows_read = [0; 2];
         // A side without parts ends before the other has been counted at all.
         let mut behind = if parts[Side::After as usize].is_empty() { Side::After } else { Side::Before };
@@ -172,6 +175,8 @@ fn changes_of(
 /// The rows that one side has more of than the other, so far.
 #[derive(Default)]
 struct Balance {
+    /// Those of the rows.
+    columns: Arc<[Field]>,
     hashers: [RandomState; 2],
     /// By a row's hash, with the sign of its side. None is zero.
     counts: HashMap<u128, i64, RandomState>,
@@ -224,6 +229,9 @@ impl Balance {
         }
         let [high, low] = &self.hashers;
         let hash = |bytes: &[u8]| u128::from(high.hash_one(bytes)) << 64 | u128::from(low.hash_one(bytes));
-        Ok(row_identities(batch.columns())?.iter().map(|row| hash(row.data())).collect())
+        Ok(row_identities(&comparable(batch.columns(), &self.columns)?)?
+            .iter()
+            .map(|row| hash(row.data()))
+            .collect())
     }
 }

@@ -41,7 +41,8 @@ pub(crate) struct Group {
     members: Vec<Member>,
     row_ids: Range<i64>,
     table: Arc<TableSchema>,
-    evolves_nested_fields: bool,
+    /// Whether the fields of a row may come from several files.
+    pub(crate) evolves_nested_fields: bool,
 }
 
 struct Member {

@@ -64,7 +64,12 @@ impl FieldIdMapping {
         let Some(stored) = self.stored.field_by_id(wanted.id) else { return Ok(None) };
         self.stored.check_readable(stored)?;
         // The whole column decides what is null, so that a projection changes no value.
-        let Some(needed) = stored.ty.needed_for(&whole.ty) else { return Ok(None) };
+        let needed = if self.shape.keeps_emptied_rows {
+            stored.ty.needed_with_emptied_rows(&whole.ty)
+        } else {
+            stored.ty.needed_for(&whole.ty)
+        };
+        let Some(needed) = needed else { return Ok(None) };
         let ty = pruned_like(&needed, &wanted.ty);
         let in_column = |error: Error| error.in_column(&wanted.name);
         let field = Field { id: stored.id, name: stored.name.clone(), ty };

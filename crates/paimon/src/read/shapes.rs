@@ -44,11 +44,12 @@ pub(crate) struct Shapes {
 }
 
 /// What is read of one file of a group.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(super) struct GroupPass {
     pub(super) columns: Vec<Field>,
     /// Positions among the conditions of the scan's filter. If there are any, row numbers follow the columns.
     pub(super) conditions: Vec<usize>,
+    pub(super) evolves_nested_fields: bool,
 }
 
 /// How files are read for one purpose.
@@ -59,6 +60,8 @@ pub(crate) struct FileShape {
     /// The shaper's filter without its test for retractions.
     pub(super) filter: BoundFilter,
     pub(super) drops_retractions: bool,
+    /// Whether a row whose stored fields have all been dropped is still read for where it is null.
+    pub(super) keeps_emptied_rows: bool,
     /// For values that are folded: the filter that the results must pass, if there is one.
     pub(super) after_folding: Option<Evaluator>,
     pub(super) schema: Arc<TableSchema>,
@@ -120,6 +123,7 @@ impl Shapes {
             columns: pass.columns.as_slice().into(),
             filter,
             drops_retractions: false,
+            keeps_emptied_rows: pass.evolves_nested_fields,
             after_folding: None,
             schema: self.bound.schema.clone(),
             file_schemas: self.schemas.clone(),
@@ -176,6 +180,7 @@ impl Shapes {
             columns,
             filter,
             drops_retractions,
+            keeps_emptied_rows: false,
             after_folding,
             schema: bound.schema.clone(),
             file_schemas: self.schemas.clone(),

@@ -5,19 +5,23 @@
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow_array::{ListArray, RecordBatch, new_empty_array};
+use arrow_buffer::OffsetBuffer;
+use arrow_schema::{DataType, Field};
 use arrow_select::concat::concat_batches;
 use fastrand::Rng;
 use pagehop::compaction::{CompactionBatch, CompactionOptions};
 use pagehop::{
-    Batches, DataFile, Location, Retractions, Revision, ScanOptions, Split, Storage, Strings, Table,
+    Batches, Blobs, DataFile, Literal, Location, Predicate, Retractions, Revision, ScanOptions, Split,
+    Storage, Strings, Table, col,
 };
 use serde_json::Value;
 
-use super::rows::{assert_same_order, assert_same_rows, lines};
+use super::rows::{assert_same_order, assert_same_rows, is_variant, lines};
 use super::{drain, samples};
-use crate::support::oracle::{self, keep};
+use crate::support::oracle::{self, Evaluated, keep};
 
 const QUERIES_PER_READ: usize = 6;
 
@@ -41,7 +45,7 @@ pub(crate) fn tables_in(folder: &Path) -> Vec<Value> {
 }
 
 /// Goes on after a table fails, so that one run names all that do.
-fn check_folder(folder: &Path) {
+pub(super) fn check_folder(folder: &Path) {
     let tables = tables_in(folder);
     assert!(tables.len() >= 4);
     let mut failed = Vec::new();
@@ -111,21 +115,25 @@ impl JavaTable<'_> {
     }
 
     fn check_read(&self, random: &mut Rng, read: &Value, queries: usize) {
-        let case = Case {
-            table: self.open(&revision(read)),
+        let table = self.open(&revision(read));
+        let case = |table: Table, answer: &str, options: ScanOptions| Case {
+            table,
+            options,
             storage: &self.storage,
-            expected: read_file(self.folder.join("expected").join(read["expected"].as_str().unwrap())),
+            expected: read_file(self.folder.join("expected").join(read[answer].as_str().unwrap())),
             unordered: &self.unordered,
-            name: format!("{} {read}", self.name),
+            name: format!("{} {read} {answer}", self.name),
         };
-        case.check_whole();
-        if case.expected.num_rows() > 0 {
-            for _ in 0..queries {
-                case.check_query(random);
-            }
+        let plain = case(table.clone(), "expected", ScanOptions::new());
+        plain.check_scans(random, queries);
+        if !table.primary_keys().is_empty() && !has_other_branch(&table) {
+            plain.check_lookup(random);
         }
-        if !case.table.primary_keys().is_empty() {
-            case.check_lookup(random);
+        if read["tracked"].is_string() {
+            case(table.row_tracking().unwrap(), "tracked", ScanOptions::new()).check_scans(random, queries);
+        }
+        if read["contents"].is_string() {
+            case(table, "contents", ScanOptions::new().blobs(Blobs::Contents)).check_scans(random, queries);
         }
     }
 
@@ -138,6 +146,10 @@ impl JavaTable<'_> {
         files.retain(|file| inputs.contains(&file.name()));
         let retractions =
             if compaction["drop_retractions"] == true { Retractions::Drop } else { Retractions::Keep };
+        // Java's files hold shredded variants, and blobs are not compacted.
+        if self.name.starts_with("variant") || self.name.starts_with("blob") {
+            return;
+        }
         let options = ScanOptions::new().memory(random.choice([1 << 10, 1 << 28]).unwrap());
         let records = match drain(table.compact(&files, retractions, &options)) {
             Ok((records, _)) => records,
@@ -189,7 +201,44 @@ impl JavaTable<'_> {
     }
 }
 
-fn revision(read: &Value) -> Revision {
+pub(super) fn has_other_branch(table: &Table) -> bool {
+    ["scan.fallback-branch", "scan.primary-branch"].iter().any(|name| table.options().contains_key(*name))
+}
+
+/// A random predicate on `rows`. `refuses` says whether a scan refuses a filter, as it does one that compares blobs.
+///
+/// Blobs, and columns with variants in them, are only tested for null.
+pub(super) fn random_predicate(
+    random: &mut Rng,
+    rows: &RecordBatch,
+    refuses: impl Fn(Predicate) -> bool,
+) -> Evaluated {
+    fn has_variant(data_type: &DataType) -> bool {
+        let DataType::Struct(fields) = data_type else { return false };
+        is_variant(data_type) || fields.iter().any(|field| has_variant(field.data_type()))
+    }
+    let mut columns = Vec::new();
+    for (field, column) in rows.schema_ref().fields().iter().zip(rows.columns()) {
+        let is_blob =
+            field.data_type().is_binary() && refuses(col(field.name()).eq(Literal::Binary(Vec::new())));
+        let mut column = column.clone();
+        if is_blob || has_variant(field.data_type()) {
+            let element = Arc::new(Field::new_list_field(DataType::Null, true));
+            let offsets = OffsetBuffer::new_zeroed(column.len());
+            column = Arc::new(ListArray::new(
+                element,
+                offsets,
+                new_empty_array(&DataType::Null),
+                column.nulls().cloned(),
+            ));
+        }
+        columns.push((field.name(), column));
+    }
+    let depth = random.u8(..3);
+    oracle::predicate(random, &RecordBatch::try_from_iter(columns).unwrap(), depth)
+}
+
+pub(super) fn revision(read: &Value) -> Revision {
     let revision = if let Some(id) = read["snapshot"].as_i64() {
         Revision::snapshot(id)
     } else if let Some(name) = read["tag"].as_str() {
@@ -208,6 +257,8 @@ fn revision(read: &Value) -> Revision {
 /// One revision of a table, and the rows that Java reads from it.
 struct Case<'a> {
     table: Table,
+    /// What all its scans ask for.
+    options: ScanOptions,
     storage: &'a Storage,
     expected: RecordBatch,
     unordered: &'a [&'a str],
@@ -227,8 +278,17 @@ impl Case<'_> {
         lines(batch, self.unordered)
     }
 
+    fn check_scans(&self, random: &mut Rng, queries: usize) {
+        self.check_whole();
+        if self.expected.num_rows() > 0 {
+            for _ in 0..queries {
+                self.check_query(random);
+            }
+        }
+    }
+
     fn check_whole(&self) {
-        let rows = all_rows(self.table.scan(&ScanOptions::new()), &self.name);
+        let rows = all_rows(self.table.scan(&self.options), &self.name);
         assert_eq!(names(&rows), names(&self.expected), "{}", self.name);
         assert_same_rows(self.lines(&rows), self.lines(&self.expected), &self.name);
         let count = self.table.count(&ScanOptions::new()).wait().unwrap();
@@ -237,18 +297,21 @@ impl Case<'_> {
 
     /// Checks random columns under a random filter: through splits, with a limit, or in one scan.
     fn check_query(&self, random: &mut Rng) {
-        let depth = random.u8(..3);
-        let (predicate, truths) = oracle::predicate(random, &self.expected, depth);
+        let refuses = |predicate| self.table.schema(&ScanOptions::new().filter(predicate)).is_err();
+        let (predicate, truths) = random_predicate(random, &self.expected, refuses);
         let column_count = random.usize(..=3);
         let columns = random.choose_multiple(0..self.expected.num_columns(), column_count);
         let expected = keep(&self.expected.project(&columns).unwrap(), |row| truths[row] == Some(true));
         let context = format!("{}, {columns:?} where {predicate}", self.name);
-        let options = ScanOptions::new()
+        let options = self
+            .options
+            .clone()
             .columns(names(&expected))
             .filter(predicate)
             .strings(random.choice([Strings::View, Strings::Utf8, Strings::Dictionary]).unwrap())
             .memory(random.choice([1 << 16, 1 << 28]).unwrap())
             .threads(random.usize(1..=3))
+            .open_files(random.choice([2, 256, 256, 256]).unwrap())
             .split_size(random.choice([10_000, 1 << 27]).unwrap());
 
         let expected = self.lines(&expected);

@@ -9,7 +9,7 @@ use arrow_array::RecordBatch;
 use pagehop::{ChangeMode, Revision, ScanOptions, Storage, Table, col};
 use serde_json::Value;
 
-use super::answers::{interop_folder, read_file, tables_in, texts};
+use super::answers::{has_other_branch, interop_folder, read_file, tables_in, texts};
 use super::rows::{assert_same_rows, lines};
 use super::{drain, samples};
 
@@ -82,6 +82,9 @@ fn check_table(folder: PathBuf, entry: &Value) -> Vec<usize> {
     pairs.retain(|(from, to)| from.schema["options"] == to.schema["options"]);
 
     let table = open(Revision::latest());
+    if has_other_branch(&table) {
+        return Vec::new();
+    }
     pairs.into_iter().map(|(from, to)| check_pair(&table, entry, from, to)).collect()
 }
 

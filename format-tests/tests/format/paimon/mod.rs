@@ -24,6 +24,7 @@ mod laid_out;
 mod lookups;
 mod migrated;
 mod model;
+mod newer;
 mod options;
 mod rows;
 mod skipping;

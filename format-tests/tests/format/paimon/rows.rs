@@ -6,6 +6,8 @@ use arrow_cast::cast;
 use arrow_cast::display::array_value_to_string;
 use arrow_schema::DataType;
 use pagehop::roaring::RoaringBitmap;
+use parquet_variant::Variant;
+use parquet_variant_json::VariantToJson;
 
 /// One line for each row, in their order. The elements of `unordered` columns are sorted.
 pub(super) fn lines(batch: &RecordBatch, unordered: &[&str]) -> Vec<String> {
@@ -47,6 +49,16 @@ fn texts(array: &dyn Array, is_unordered: bool) -> Vec<String> {
             let list = array.as_list::<i32>();
             list_texts(list.values(), list.offsets(), is_unordered)
         }
+        DataType::FixedSizeList(element, _) => {
+            texts(&cast(array, &DataType::List(element.clone())).unwrap(), false)
+        }
+        // One value has several encodings.
+        variant if is_variant(variant) => {
+            let json = |(metadata, value): (Vec<u8>, Vec<u8>)| {
+                Variant::new(&metadata, &value).to_json_string().unwrap()
+            };
+            variants(array).into_iter().map(|variant| variant.map(json).unwrap_or_default()).collect()
+        }
         DataType::Map(..) => {
             let map = array.as_map();
             list_texts(map.entries(), map.offsets(), true)
@@ -75,6 +87,24 @@ fn texts(array: &dyn Array, is_unordered: bool) -> Vec<String> {
         }
     }
     values
+}
+
+/// Java's answers have no extension type.
+pub(super) fn is_variant(data_type: &DataType) -> bool {
+    let DataType::Struct(fields) = data_type else { return false };
+    fields.iter().map(|field| field.name()).eq(["value", "metadata"])
+}
+
+/// The metadata and the value of each variant.
+pub(super) fn variants(array: &dyn Array) -> Vec<Option<(Vec<u8>, Vec<u8>)>> {
+    let [values, metadata] =
+        [0, 1].map(|part| cast(array.as_struct().column(part), &DataType::Binary).unwrap());
+    let bytes = |part: &dyn Array, row| part.as_binary::<i32>().value(row).to_vec();
+    // Under a null struct they may be anything.
+    let is_variant = |row| array.is_valid(row) && values.is_valid(row) && !bytes(&values, row).is_empty();
+    (0..array.len())
+        .map(|row| is_variant(row).then(|| (bytes(&metadata, row), bytes(&values, row))))
+        .collect()
 }
 
 fn list_texts(items: &dyn Array, offsets: &[i32], is_unordered: bool) -> Vec<String> {

@@ -21,7 +21,6 @@ use crate::data_file::Origin;
 use crate::query::arrow_field;
 use crate::read::blobs::BlobColumn;
 use crate::read::failed;
-use crate::read::shapes::GroupPass;
 
 /// What one stream reads. Files go by their positions in the group.
 #[derive(Clone)]
@@ -203,8 +202,7 @@ impl GroupReader {
         wanted: &Wanted,
         context: &ScanContext,
     ) -> Result<Rows> {
-        let task =
-            self.task(file, GroupPass { columns: columns.to_vec(), conditions: Vec::new() }, wanted)?;
+        let task = self.task(file, self.pass(columns.to_vec(), Vec::new()), wanted)?;
         Ok(read_files(vec![task], context.clone()))
     }
 

@@ -38,6 +38,10 @@ impl Reading {
         let Some(Ok(reader)) = anchor.group.is_some().then(|| GroupReader::new(self.clone(), anchor)) else {
             return part;
         };
+        // Its rows are null by other rules than those of a single file.
+        if reader.group.evolves_nested_fields {
+            return part;
+        }
         let conditions = self.bound.filter.all.conditions().iter();
         let returned = self.bound.columns.iter().map(|column| &column.name);
         let Some(only) =
@@ -100,13 +104,13 @@ pub(crate) fn passes_to_explain(
     for Stage { file, conditions } in reader.stages() {
         let columns = reader.tested_columns(&conditions);
         match file {
-            Some(position) => filtering.push(task(position, GroupPass { columns, conditions })?),
+            Some(position) => filtering.push(task(position, reader.pass(columns, conditions))?),
             None => read_columns.extend(columns),
         }
     }
     let mut returning = Vec::new();
     for (position, columns) in reader.ordinary_passes(&read_columns) {
-        returning.push(task(position, GroupPass { columns, conditions: Vec::new() })?);
+        returning.push(task(position, reader.pass(columns, Vec::new()))?);
     }
     Ok([filtering, returning])
 }
@@ -215,7 +219,7 @@ impl GroupReader {
         wanted: &Wanted,
         passing: &mut Passing,
     ) -> Result<()> {
-        let pass = GroupPass { columns: Vec::new(), conditions: conditions.to_vec() };
+        let pass = self.pass(Vec::new(), conditions.to_vec());
         let task = self.task(file, pass, wanted)?;
         let mut batches = read_files(vec![task], self.reading.context.clone());
         while !passing.is_full()
@@ -250,6 +254,10 @@ impl GroupReader {
                 .extend(passes.iter().zip(&mut positions).filter_map(|(passes, row)| passes.then_some(row)));
         }
         Ok(())
+    }
+
+    fn pass(&self, columns: Vec<Field>, conditions: Vec<usize>) -> GroupPass {
+        GroupPass { columns, conditions, evolves_nested_fields: self.group.evolves_nested_fields }
     }
 
     /// A pass over the wanted rows of one file. Skipped rows are counted once for the group, and not for each file.

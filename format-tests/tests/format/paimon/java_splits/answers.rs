@@ -9,10 +9,12 @@ use fastrand::Rng;
 use pagehop::{ScanOptions, Split, Storage, Strings};
 use serde_json::Value;
 
-use crate::paimon::answers::{all_rows, interop_folder, names, read_file, tables_in, texts};
+use crate::paimon::answers::{
+    all_rows, interop_folder, names, random_predicate, read_file, tables_in, texts,
+};
 use crate::paimon::rows::{assert_same_rows, lines};
 use crate::paimon::samples;
-use crate::support::oracle::{self, keep};
+use crate::support::oracle::keep;
 
 #[test]
 fn javas_splits_of_the_sample_tables_give_javas_rows() {
@@ -35,7 +37,7 @@ fn javas_splits_of_freshly_written_tables_give_javas_rows() {
     assert!(tables.len() >= 4);
     // It goes on after a table fails, so that one run names all that do.
     let mut failed = Vec::new();
-    for table in &tables {
+    for table in tables.iter().filter(|table| table["has_splits"] != false) {
         let name = table["name"].as_str().unwrap();
         if catch_unwind(AssertUnwindSafe(|| check_table(&folder.join(name), table))).is_err() {
             failed.push(name);
@@ -111,8 +113,11 @@ impl<'a> JavaPlan<'a> {
 
     /// Checks random columns under a random filter, which is given either with the split or for reading.
     fn check_query(&self, all: &RecordBatch, random: &mut Rng) {
-        let depth = random.u8(..3);
-        let (predicate, truths) = oracle::predicate(random, all, depth);
+        let refuses = |predicate| {
+            let options = ScanOptions::new().filter(predicate);
+            Split::from_java(&self.storage, &self.bare[0], &self.schema, &options).wait().is_err()
+        };
+        let (predicate, truths) = random_predicate(random, all, refuses);
         let column_count = random.usize(..=3);
         let columns = random.choose_multiple(0..all.num_columns(), column_count);
         let expected = keep(&all.project(&columns).unwrap(), |row| truths[row] == Some(true));
