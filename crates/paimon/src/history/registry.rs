@@ -19,6 +19,7 @@ pub trait Registry: Send + Sync {
 }
 
 /// What a catalog says of a branch's latest snapshot.
+#[allow(clippy::large_enum_variant, reason = "it is only returned, and never stored")]
 pub enum Latest {
     /// This is it, or there is none yet. Files of later snapshots are not committed.
     Known(Option<Snapshot>),

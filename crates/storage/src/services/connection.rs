@@ -95,6 +95,7 @@ impl Connection {
         Ok(current.insert(Target { operator, region }).clone())
     }
 
+    #[allow(unused_variables, reason = "a build for REST catalogs alone has no service")]
     fn operator(&self, settings: Settings) -> opendal::Result<Operator> {
         match self.service {
             #[cfg(feature = "s3")]
