@@ -67,21 +67,25 @@ fn callback(test: &Predicate, column: &Column, depth: usize) -> Result<RowFilter
     };
     let names = names.to_vec();
     Ok(RowFilter::new([names[0].clone()], move |batch| {
-        let outcomes = condition.evaluate(&field_of(batch.column(0), &names[1..]));
+        let outcomes =
+            field_of(batch.column(0), &names[1..]).and_then(|variants| condition.evaluate(&variants));
         Ok(outcomes.map_err(|error| error.in_column(&names.join(".")))?)
     }))
 }
 
 /// The struct that `names` lead to, null wherever one above it is.
-fn field_of(column: &ArrayRef, names: &[String]) -> ArrayRef {
+fn field_of(column: &ArrayRef, names: &[String]) -> Result<ArrayRef> {
     let mut parent = column.clone();
     for name in names {
-        let child = parent.as_struct().column_by_name(name).expect("a tested column has all its fields");
+        let child = parent
+            .as_struct()
+            .column_by_name(name)
+            .ok_or_else(|| Error::invalid("it is tested, but is not among the fields that are read"))?;
         let nulls = NullBuffer::union(parent.nulls(), child.nulls());
         let (fields, columns, _) = child.as_struct().clone().into_parts();
         parent = Arc::new(StructArray::new(fields, columns, nulls));
     }
-    parent
+    Ok(parent)
 }
 
 /// The paths into the variant column `name` that `filter` tests. `None` if it may need the whole variants.
