@@ -35,12 +35,12 @@ use crate::reader::BlockReader;
 use crate::walk::Blocks;
 
 /// The Avro format, and what the caller knows that a file does not say.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Avro {
-    /// How many rows the file has. Without it, opening a file goes through all its blocks.
+    /// How many rows the file has, which could otherwise only be learnt by going through all its blocks.
     ///
     /// A scan fails when it comes upon a row too many, or upon the end too early.
-    pub row_count: Option<u64>,
+    pub row_count: u64,
     /// The types that the writer meant, by name. Avro has no narrow integers and no maps with other keys than text,
     /// so an `int` or an array of pairs is read as such a type where these fields have one.
     pub intended: Fields,
@@ -55,12 +55,8 @@ impl FileFormat for Avro {
         let open = async {
             let mut bytes = FileBytes::new(files.open_unread(location).await?, files.account());
             let header = Header::of(&mut bytes).await?;
-            let row_count = match self.row_count {
-                Some(count) => count,
-                None => walk::count_rows(&bytes, &header).await?,
-            };
             let fields = returned_fields(&header.schema.fields, &self.intended, Strings::Utf8);
-            Ok(OpenFile::of(bytes, AvroFile { format: self.clone(), header, row_count, fields }))
+            Ok(OpenFile::of(bytes, AvroFile { format: self.clone(), header, fields }))
         };
         open.map_err(|error: pagehop_base::Error| error.in_file(&location.to_string())).boxed()
     }
@@ -69,7 +65,6 @@ impl FileFormat for Avro {
 struct AvroFile {
     format: Avro,
     header: Arc<Header>,
-    row_count: u64,
     fields: Fields,
 }
 
@@ -87,12 +82,12 @@ impl Contents for AvroFile {
     }
 
     fn row_count(&self) -> u64 {
-        self.row_count
+        self.format.row_count
     }
 
     /// A reader gets to any row without decoding the blocks before it.
     fn layout(&self) -> Layout {
-        Layout { group_ends: vec![self.row_count], is_indexed: true }
+        Layout { group_ends: vec![self.format.row_count], is_indexed: true }
     }
 
     /// A writer draws a new sync marker for each file.

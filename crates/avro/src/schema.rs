@@ -98,7 +98,7 @@ impl<'a> Parser<'a> {
             "array" => self.array(json, namespace, depth),
             "map" => {
                 let values = self.parse(&json["values"], namespace, depth + 1)?;
-                let json = json!({ "type": "map", "values": values.json });
+                let json = holding("map", "values", values.json);
                 Ok(Parsed::new(map_of(DataType::Utf8, values.data_type), json))
             }
             "record" | "enum" | "fixed" => {
@@ -139,7 +139,7 @@ impl<'a> Parser<'a> {
             }
             item => list_of(item),
         };
-        Ok(Parsed::new(data_type, json!({ "type": "array", "items": items.json })))
+        Ok(Parsed::new(data_type, holding("array", "items", items.json)))
     }
 
     /// A type that has a name.
@@ -174,11 +174,20 @@ impl<'a> Parser<'a> {
             let parsed = self.parse(&field["type"], namespace, depth + 1)?;
             takes_bytes |= parsed.takes_bytes;
             arrow_fields.push(Field::new(name, parsed.data_type, true));
-            json_fields.push(json!({ "name": format!("f{position}"), "type": parsed.json }));
+            let mut json_field = json!({ "name": format!("f{position}") });
+            json_field["type"] = parsed.json;
+            json_fields.push(json_field);
         }
-        let json = json!({ "type": "record", "fields": json_fields });
+        let json = holding("record", "fields", json_fields.into());
         Ok(Parsed { data_type: DataType::Struct(arrow_fields.into()), json, takes_bytes })
     }
+}
+
+/// A type with `content` under `key`. `json!` would copy that, at every level anew.
+fn holding(keyword: &str, key: &str, content: Json) -> Json {
+    let mut json = json!({ "type": keyword });
+    json[key] = content;
+    json
 }
 
 /// A logical type that is unknown leaves the values as they are stored, as the specification asks.

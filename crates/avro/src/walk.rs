@@ -104,22 +104,13 @@ impl Window for Blocks {
     }
 }
 
-/// How many rows the blocks of a file claim.
-pub(crate) async fn count_rows(file: &FileBytes, header: &Arc<Header>) -> Result<u64> {
-    let mut walk = Walk::new(file, header, &Budget::default());
-    (walk.position, _) = header.checkpoints.around(u64::MAX);
-    walk.horizon = if file.object.is_remote() { file.object.size() } else { 0 };
-    while walk.step(|_| false).await?.is_some() {}
-    Ok(walk.position.row)
-}
-
 /// The blocks with the first `limit` of `rows`.
 pub(crate) fn windows(
     scan: Arc<Scan<AvroFile>>,
     rows: &RowSelection,
     limit: u64,
 ) -> BoxStream<'static, Result<Blocks>> {
-    let row_count = scan.contents.row_count;
+    let row_count = scan.contents.format.row_count;
     let mut selection = Selection::of(FileRow(0)..FileRow(row_count), rows);
     if limit < row_count {
         selection.truncate(limit);

@@ -100,7 +100,10 @@ impl Footer {
             }
         });
         let columns = &stripes.get(stripe)?.col_stats;
-        (columns.len() == self.schema.column_count).then(|| &columns[column as usize])
+        // Without a row index, Java gathers no statistics, and yet writes that every column has no values.
+        let rows = &self.stripes[stripe].rows;
+        let counts_all_rows = columns.first()?.number_of_values == Some(rows.end - rows.start);
+        (counts_all_rows && columns.len() == self.schema.column_count).then(|| &columns[column as usize])
     }
 
     pub(crate) fn memory_len(&self) -> usize {

@@ -270,3 +270,42 @@ impl ReadColumn {
         all
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use pagehop_base::ErrorKind;
+
+    use super::*;
+
+    fn ty(kind: Kind, subtypes: &[u32], names: &[&str]) -> proto::Type {
+        let field_names = names.iter().map(|name| (*name).to_owned()).collect();
+        proto::Type {
+            kind: Some(kind.into()),
+            subtypes: subtypes.to_vec(),
+            field_names,
+            ..Default::default()
+        }
+    }
+
+    #[test]
+    fn cyclic_and_very_deep_types_are_refused() {
+        let root = ty(Kind::Struct, &[1], &["a"]);
+        let cyclic = [root.clone(), ty(Kind::List, &[1], &[])];
+        assert_eq!(Schema::parse(&cyclic).err().unwrap().kind(), ErrorKind::Corrupt);
+
+        let mut deep = vec![root];
+        deep.extend((2..10_000).map(|child| ty(Kind::List, &[child], &[])));
+        assert_eq!(Schema::parse(&deep).err().unwrap().kind(), ErrorKind::Limit);
+    }
+
+    #[test]
+    fn columns_are_named_by_position_only_if_hive_has_numbered_them_all() {
+        let format = Orc { names: vec!["a".to_owned(), "b".to_owned()], ..Orc::default() };
+        for (stored, expected) in [(["_col0", "_col1"], ["a", "b"]), (["_col0", "x"], ["_col0", "x"])] {
+            let types =
+                [ty(Kind::Struct, &[1, 2], &stored), ty(Kind::Int, &[], &[]), ty(Kind::Date, &[], &[])];
+            let fields = Schema::parse(&types).unwrap().fields(&format);
+            assert_eq!([fields[0].name(), fields[1].name()], expected);
+        }
+    }
+}

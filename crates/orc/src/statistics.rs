@@ -58,6 +58,10 @@ impl Trust {
         let Some(values) = statistics.number_of_values.filter(|&values| values <= rows) else {
             return unknown;
         };
+        // With neither values nor nulls, they may never have been gathered.
+        if values == 0 && !statistics.has_null() {
+            return unknown;
+        }
         let (min, max) = self.range(column, statistics, values).unwrap_or_default();
         Bounds {
             // The flag leaves out the rows in which a struct above the column is null.

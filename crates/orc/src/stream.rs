@@ -123,7 +123,8 @@ fn least_distance(from: Place, to: Place, compression: Compression) -> u64 {
     if stored == 0 {
         return to.plain - from.plain;
     }
-    // Nothing may be left of the first chunk. The others are no shorter decompressed, apart from their headers.
+    // Nothing may be left of the first chunk. The others are no shorter decompressed, apart from their headers,
+    // which are far less than a quarter of any chunk that a writer fills.
     let whole_chunks = stored.saturating_sub(CHUNK_HEADER_LEN + compression.chunk_len);
-    whole_chunks / (CHUNK_HEADER_LEN + 1) + to.plain
+    whole_chunks / 4 * 3 + to.plain
 }

@@ -9,7 +9,7 @@ use chrono_tz::Tz;
 use pagehop_base::{Error, Result};
 
 pub(crate) const SECONDS_PER_DAY: i64 = 86_400;
-const NANOS_PER_SECOND: u64 = 1_000_000_000;
+const NANOS_PER_SECOND: i64 = 1_000_000_000;
 
 /// 15 October 1582, in days since 1970.
 pub(crate) const FIRST_GREGORIAN_DAY: i64 = -141_427;
@@ -152,7 +152,7 @@ impl CalendarChange {
     }
 }
 
-pub(crate) fn ticks_per_second(unit: TimeUnit) -> u64 {
+pub(crate) fn ticks_per_second(unit: TimeUnit) -> i64 {
     match unit {
         TimeUnit::Second => 1,
         TimeUnit::Millisecond => 1_000,
@@ -189,17 +189,18 @@ impl Clock {
         // The low bits say how many zeros were dropped from the end.
         let factor = match coded_nanos as u32 & 7 {
             0 => 1,
-            zeros => 10_u64.pow(zeros + 1),
+            zeros => 10_i64.pow(zeros + 1),
         };
-        let nanos = (coded_nanos >> 3).saturating_mul(factor);
-        if nanos >= NANOS_PER_SECOND {
+        // Before 1970, Arrow's writer stores negative nanoseconds.
+        let nanos = (coded_nanos as i64 >> 3).saturating_mul(factor);
+        if nanos.saturating_abs() >= NANOS_PER_SECOND {
             return Err(Error::corrupt("a timestamp has more nanoseconds than a second"));
         }
         let ticks = self.ticks_at(seconds, nanos);
         ticks.ok_or_else(|| Error::limit(format!("a timestamp overflows 64 bits of {}", self.unit)))
     }
 
-    fn ticks_at(&self, seconds: i64, nanos: u64) -> Option<i64> {
+    fn ticks_at(&self, seconds: i64, nanos: i64) -> Option<i64> {
         let mut instant = seconds.checked_add(self.base)?;
         // Java gets the seconds from milliseconds, and rounds towards zero.
         if instant < 0 && nanos >= 1_000_000 {
@@ -211,7 +212,7 @@ impl Clock {
             time = day.checked_mul(SECONDS_PER_DAY)?.checked_add(time.rem_euclid(SECONDS_PER_DAY))?;
         }
         let per_second = ticks_per_second(self.unit);
-        let fraction = nanos * per_second / NANOS_PER_SECOND;
+        let fraction = (nanos * per_second).div_euclid(NANOS_PER_SECOND);
         (i128::from(time) * i128::from(per_second) + i128::from(fraction)).try_into().ok()
     }
 }
@@ -238,6 +239,15 @@ mod tests {
         assert_eq!(hours_ahead("GMT+05:30", "2020-01-01"), 5.5);
         assert_eq!(hours_ahead("Etc/GMT+5", "2020-01-01"), -5.0);
         assert!(Zone::named(Some("Mars/Olympus")).is_err());
+    }
+
+    #[test]
+    fn fractions_before_1970_are_read_as_each_writer_stores_them() {
+        let clock = Clock::instant(Zone::UTC, CalendarChange::None, TimeUnit::Millisecond);
+        // Both are -10.25 seconds, with the seven zeros of the nanoseconds dropped.
+        assert_eq!(clock.ticks(-10 - START_OF_2015, 75 << 3 | 6).unwrap(), -10_250);
+        assert_eq!(clock.ticks(-10 - START_OF_2015, (-25_i64 << 3 | 6) as u64).unwrap(), -10_250);
+        assert!(clock.ticks(0, 100 << 3 | 6).is_err());
     }
 
     #[test]

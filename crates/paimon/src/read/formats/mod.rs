@@ -79,5 +79,5 @@ fn avro(file: &StoredFile, stored: &TableSchema) -> Box<dyn FileFormat> {
     let columns = stored.fields.iter().chain([&value_kind]);
     // A column of an unknown type stops only the scans that read it.
     let intended = columns.filter_map(|field| arrow_field(field, pagehop_base::Strings::Utf8).ok()).collect();
-    Box::new(pagehop_avro::Avro { row_count: Some(file.rows), intended })
+    Box::new(pagehop_avro::Avro { row_count: file.rows, intended })
 }
