@@ -1,4 +1,4 @@
-//! Which statistics of a migrated or cloned file can be believed.
+//! Which statistics of a migrated or cloned file, or of an ORC file, can be believed.
 //!
 //! Java copies them from the file's footer without regard to the annotation of their column.
 
@@ -11,6 +11,9 @@ pub(crate) fn dependable(bounds: Bounds, ty: &Type, entry: &ManifestEntry) -> Bo
 }
 
 pub(crate) fn has_doubtful_bounds(bounds: &Bounds, ty: &Type, entry: &ManifestEntry) -> bool {
+    if has_false_orc_bounds(ty, entry) {
+        return true;
+    }
     if !may_be_migrated(entry) {
         return false;
     }
@@ -27,6 +30,14 @@ pub(crate) fn has_doubtful_bounds(bounds: &Bounds, ty: &Type, entry: &ManifestEn
         TypeKind::Int | TypeKind::BigInt => bounds.min.is_none() && bounds.max.is_none(),
         _ => false,
     }
+}
+
+/// Java copies the bounds of `CHAR` with their padding. It shifts those of timestamps by the writer's zone and calendar
+/// in other ways than the values.
+fn has_false_orc_bounds(ty: &Type, entry: &ManifestEntry) -> bool {
+    let is_orc =
+        entry.name.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("orc"));
+    is_orc && matches!(ty.kind, TypeKind::Char(_) | TypeKind::Timestamp { .. })
 }
 
 /// A migration gives a file no sequence numbers. A wrong guess only costs a look at its footer.

@@ -7,6 +7,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::TimestampMicrosecondType;
 use arrow_array::{ListArray, RecordBatch, new_empty_array};
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field};
@@ -99,6 +101,19 @@ pub(super) fn check_table_with(folder: &Path, entry: &Value, location: &Location
     }
 }
 
+/// ORC moves most timestamps of the last second before 1970 into the next. Only columns of microseconds have one.
+fn as_orc_stores(records: &RecordBatch) -> RecordBatch {
+    let mut columns = records.columns().to_vec();
+    for column in &mut columns {
+        if let Some(micros) = column.as_primitive_opt::<TimestampMicrosecondType>() {
+            let stored = |time| if (-999_000..0).contains(&time) { time + 1_000_000 } else { time };
+            let moved = micros.unary::<_, TimestampMicrosecondType>(stored);
+            *column = Arc::new(moved.with_timezone_opt(micros.timezone()));
+        }
+    }
+    RecordBatch::try_new(records.schema(), columns).unwrap()
+}
+
 struct JavaTable<'a> {
     name: &'a str,
     /// Holds a local copy in `table`, and Java's answers in `expected`.
@@ -163,11 +178,24 @@ impl JavaTable<'_> {
 
         let mut expected = Vec::new();
         for path in texts(&compaction["outputs"]) {
-            let output = read_file(self.folder.join("table").join(path));
+            let output = self.read_output(path, before + 1);
             assert_eq!(names(&records), names(&output), "{context}");
             expected.extend(lines(&output, &self.unordered));
         }
+        let is_orc = texts(&compaction["outputs"]).iter().any(|path| path.ends_with(".orc"));
+        let records = if is_orc { as_orc_stores(&records) } else { records };
         assert_same_order(&lines(&records, &self.unordered), &expected, &context);
+    }
+
+    /// The records in one of Java's outputs. There is another reader only for Parquet.
+    fn read_output(&self, path: &str, snapshot: i64) -> RecordBatch {
+        if path.ends_with(".parquet") {
+            return read_file(self.folder.join("table").join(path));
+        }
+        let table = self.open(&Revision::snapshot(snapshot));
+        let mut files = table.files().wait().unwrap();
+        files.retain(|file| path.ends_with(file.name()));
+        drain(table.compact(&files, Retractions::Keep, &ScanOptions::new())).unwrap().0
     }
 
     /// The records of a compaction to the level that Java's outputs have in the next snapshot.

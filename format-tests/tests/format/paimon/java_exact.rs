@@ -124,7 +124,10 @@ fn check_pair(table: &Table, entry: &Value, from: &State, to: &State) -> usize {
     if !key.is_empty() && key.iter().all(|name| columns.contains(name)) {
         check_updates_are_paired(&kinds, &lines_of(&changes, &key), &context);
         // Lists that differ only in their order are shown alike, yet are a change.
-        if unordered.is_empty() {
+        // So are maps, whose entries Java reorders when it compacts Avro files.
+        let reorders_maps =
+            ["avro_nested_merged", "formats_changed_merged"].iter().any(|name| entry["name"] == *name);
+        if unordered.is_empty() && !reorders_maps {
             let removed: HashSet<_> = removed.iter().collect();
             assert_eq!(added.iter().find(|row| removed.contains(row)), None, "{context}: an unchanged row");
         }
