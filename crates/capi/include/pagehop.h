@@ -134,6 +134,9 @@ typedef struct {
 // One of `PAGEHOP_STRINGS_*`.
 typedef uint32_t PagehopStrings;
 
+// What a table's BLOB columns give. A descriptor is Paimon's `BlobDescriptor`: a URI, an offset and a length.
+typedef uint32_t PagehopBlobs;
+
 // From `start` up to `end`, which is left out. This struct never grows.
 typedef struct {
     uint64_t start;
@@ -320,6 +323,15 @@ typedef struct {
 // They are dictionaries of "u" and "z", with 32-bit keys.
 #define PAGEHOP_STRINGS_DICTIONARY 2
 
+// The bytes of the blobs that the table stores, and descriptors of the others. This is the default.
+#define PAGEHOP_BLOBS_STORED 0
+
+// Descriptors of all blobs.
+#define PAGEHOP_BLOBS_DESCRIPTORS 1
+
+// The bytes of all blobs. A descriptor may name any file or URL, which is read with the storage's credentials.
+#define PAGEHOP_BLOBS_CONTENTS 2
+
 // `=`
 #define PAGEHOP_COMPARE_EQ 0
 
@@ -503,6 +515,11 @@ PagehopError *pagehop_options_set_memory_pool(PagehopOptions *options, const Pag
 //
 // Ownership: borrows. Threads: exclusive.
 PagehopError *pagehop_options_set_strings(PagehopOptions *options, PagehopStrings strings);
+
+// Chooses what a table's BLOB columns give.
+//
+// Ownership: borrows. Threads: exclusive.
+PagehopError *pagehop_options_set_blobs(PagehopOptions *options, PagehopBlobs blobs);
 
 // Reads INT96 timestamps with 0, 3, 6 or 9 digits of a second. Nine reach only from 1677 to 2262.
 //

@@ -57,6 +57,26 @@ TEST(a_system_table_is_scanned_like_any_other) {
     pagehop_storage_free(storage);
 }
 
+// How many bytes a scan of one column of blobs reads.
+static uint64_t bytes_read_for_blobs(PagehopBlobs blobs) {
+    PagehopTable *table = open_table("newer-tables/blob_updated/table", NULL);
+    PagehopOptions *options = new_options();
+    OK(pagehop_options_set_columns(options, &COLUMN("sound"), 1));
+    OK(pagehop_options_set_blobs(options, blobs));
+    INVALID(pagehop_options_set_blobs(options, 3), "no form of blobs");
+    Started started;
+    OK(pagehop_table_scan(table, options, &started.stream, &started.scan));
+    pagehop_options_free(options);
+    pagehop_table_free(table);
+    Rows rows = finish(started);
+    CHECK(rows.count == 700);
+    return rows.metrics.bytes_read;
+}
+
+TEST(descriptors_save_reading_the_blobs) {
+    CHECK(bytes_read_for_blobs(PAGEHOP_BLOBS_DESCRIPTORS) < bytes_read_for_blobs(PAGEHOP_BLOBS_STORED));
+}
+
 TEST(planned_splits_keep_their_filter_and_take_other_columns) {
     PagehopTable *table = open_table(ORDERS_TABLE, NULL);
     PagehopOptions *planning = options_with(parse("product = 'mug'"));

@@ -8,7 +8,7 @@ use std::thread;
 
 use arrow_schema::TimeUnit;
 use clap::{Args, Parser, ValueEnum};
-use pagehop::{ChangeLayout, Deletes, ScanOptions, Storage, StorageOptions, Strings, Table};
+use pagehop::{Blobs, ChangeLayout, Deletes, ScanOptions, Storage, StorageOptions, Strings, Table};
 
 use crate::commands::{ChangesArguments, InspectArguments, TablesArguments};
 use crate::failure::{Failure, Result};
@@ -90,6 +90,9 @@ pub(crate) struct ScanArguments {
     /// The Arrow type for strings
     #[arg(long, value_enum, default_value = "view")]
     strings: StringType,
+    /// What a table's BLOB columns give
+    #[arg(long, value_enum, default_value = "stored")]
+    blobs: BlobForm,
     /// The unit for INT96 timestamps [default: ns]
     #[arg(long, value_enum)]
     int96_unit: Option<Int96Unit>,
@@ -117,6 +120,26 @@ impl From<StringType> for Strings {
             StringType::View => Self::View,
             StringType::Utf8 => Self::Utf8,
             StringType::Dictionary => Self::Dictionary,
+        }
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum BlobForm {
+    /// The bytes of the blobs that the table stores, and descriptors of the others
+    Stored,
+    /// Descriptors of all blobs: a URI, an offset and a length
+    Descriptors,
+    /// The bytes of all blobs, read from wherever their descriptors point, with your credentials
+    Contents,
+}
+
+impl From<BlobForm> for Blobs {
+    fn from(form: BlobForm) -> Self {
+        match form {
+            BlobForm::Stored => Self::Stored,
+            BlobForm::Descriptors => Self::Descriptors,
+            BlobForm::Contents => Self::Contents,
         }
     }
 }
@@ -160,7 +183,12 @@ impl ScanArguments {
         if let Some(unit) = self.int96_unit {
             options = options.int96_unit(unit.into());
         }
-        Ok(options.strings(self.strings.into()))
+        let strings = match self.strings {
+            // Text is the same either way, but a variant of dictionaries is not known for one.
+            StringType::Dictionary if self.format().is_text() => Strings::View,
+            other => other.into(),
+        };
+        Ok(options.strings(strings).blobs(self.blobs.into()))
     }
 
     fn with_rows(&self, mut options: ScanOptions) -> Result<ScanOptions> {

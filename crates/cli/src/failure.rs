@@ -21,6 +21,8 @@ pub(crate) enum Failure {
     Data(String),
     /// The data needs what is not supported. The status is 1.
     Unsupported(String),
+    /// A value cannot be printed, since it is damaged. The status is 1.
+    BadValue(String),
     /// The arguments are wrong. The status is 2.
     WrongCall(String),
     /// The reader of our output closed it, as `head` does. The status is 0.
@@ -40,10 +42,18 @@ impl Failure {
     /// The same, with `note` after its message.
     pub(crate) fn noting(self, note: &str) -> Self {
         match self {
-            Self::Data(message) => Self::Data(format!("{message}; {note}")),
+            Self::Data(message) | Self::BadValue(message) => Self::Data(format!("{message}; {note}")),
             Self::Unsupported(message) => Self::Unsupported(format!("{message}; {note}")),
             Self::WrongCall(message) => Self::WrongCall(format!("{message}; {note}")),
             Self::ClosedPipe => Self::ClosedPipe,
+        }
+    }
+
+    /// The same, with the place of any bad value. `row` counts the rows written before it.
+    pub(crate) fn in_row(self, row: usize) -> Self {
+        match self {
+            Self::BadValue(_) => self.noting(&format!("it is in row {row} of the result, counted from 0")),
+            other => other,
         }
     }
 
@@ -51,7 +61,7 @@ impl Failure {
     pub(crate) fn report(self) -> ExitCode {
         match self {
             Self::ClosedPipe => ExitCode::SUCCESS,
-            Self::Data(message) | Self::Unsupported(message) => {
+            Self::Data(message) | Self::Unsupported(message) | Self::BadValue(message) => {
                 inform(&message);
                 ExitCode::from(1)
             }
@@ -101,6 +111,9 @@ impl From<ArrowError> for Failure {
     fn from(error: ArrowError) -> Self {
         match error {
             ArrowError::IoError(_, error) => error.into(),
+            ArrowError::ExternalError(error) if error.is::<pagehop::Error>() => {
+                Self::BadValue(error.to_string())
+            }
             other => Self::cannot_write(other),
         }
     }

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use arrow_schema::{DataType, Field, Fields};
 use clap::Args;
-use pagehop::report::{Annotations, TableReport};
+use pagehop::report::{Annotation, Annotations, TableReport, is_variant};
 use pagehop::{
     Catalog, ChangeLayout, Changes, Dataset, DatasetFile, DatasetOptions, DatasetScan, Literal, Location,
-    ParquetFile, Readable, Relation, Revision, ScanOptions, Storage, SystemTable, Table,
+    ParquetFile, Readable, Relation, Revision, ScanOptions, Storage, Strings, SystemTable, Table,
 };
 
 use crate::catalog::{CatalogArguments, split_name};
@@ -45,15 +46,39 @@ impl Input {
         }
     }
 
-    /// Where its UUIDs, JSON and variants are.
-    pub(crate) fn annotations(&self) -> Annotations {
-        match self {
-            Self::File(file) => file.annotations(),
-            Self::Table(table) => table.annotations(),
-            Self::Changes(changes) => changes.table().annotations(),
-            Self::System(_) => Annotations::default(),
-            Self::Dataset(scan) => scan.annotations(),
+    /// Where the UUIDs, JSON and variants of its scan are.
+    pub(crate) fn annotations(&self, options: &ScanOptions) -> Result<Annotations> {
+        // A variant of dictionaries lacks the extension type.
+        let options = options.clone().strings(Strings::View);
+        let schema = match self {
+            Self::File(file) => return Ok(file.annotations()),
+            Self::Dataset(scan) => return Ok(scan.annotations()),
+            Self::Table(table) => table.schema(&options)?,
+            Self::Changes(changes) => changes.schema(&options)?,
+            Self::System(table) => table.schema(&options)?,
+        };
+        let mut annotations = Annotations::default();
+        add_variants_of_fields(schema.fields(), &mut Vec::new(), &mut annotations);
+        Ok(annotations)
+    }
+}
+
+fn add_variants_of_fields(fields: &Fields, path: &mut Vec<String>, annotations: &mut Annotations) {
+    for field in fields {
+        path.push(field.name().clone());
+        add_variants(field, path, annotations);
+        path.pop();
+    }
+}
+
+fn add_variants(field: &Field, path: &mut Vec<String>, annotations: &mut Annotations) {
+    match field.data_type() {
+        DataType::Struct(parts) if is_variant(field) => {
+            annotations.add(path, Some(Annotation::Variant { leaves: parts.len() }));
         }
+        DataType::Struct(fields) => add_variants_of_fields(fields, path, annotations),
+        DataType::List(element) | DataType::Map(element, _) => add_variants(element, path, annotations),
+        _ => {}
     }
 }
 

@@ -83,6 +83,9 @@ pub mod report {
     #[cfg(feature = "paimon")]
     pub use pagehop_paimon::{FileExplanation, Pruned, SnapshotSummary, TableExplanation};
     pub use pagehop_reader::{ChunkExplanation, ColumnLayout, PageExplanation, RowGroupExplanation};
+    #[cfg(feature = "paimon")]
+    #[doc(hidden)]
+    pub use pagehop_variant::{is_variant, to_json as variants_to_json};
 
     pub use crate::dataset::{DatasetExplanation, DatasetFileExplanation};
 }

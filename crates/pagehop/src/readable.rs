@@ -19,7 +19,7 @@ use crate::{
 pub enum Readable {
     /// A single Parquet file. Folders named `key=value` on its path give no columns.
     File(ParquetFile),
-    /// A Paimon table's folder, or `TABLE$ro`.
+    /// A Paimon table's folder, `TABLE$ro` or `TABLE$row_tracking`.
     Table(Table),
     /// Any other folder, a glob, or several locations.
     Dataset(Dataset),

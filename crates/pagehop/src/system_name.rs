@@ -14,6 +14,7 @@ pub(crate) enum SystemName {
 
 const OF_ROWS: &[(&str, SystemName)] = &[
     ("ro", SystemName::Rows(|table| table.read_optimized().map(Readable::Table))),
+    ("row_tracking", SystemName::Rows(|table| table.row_tracking().map(Readable::Table))),
     ("audit_log", SystemName::Rows(|table| Ok(Readable::Changes(table.audit_log())))),
     ("binlog", SystemName::Rows(|table| Ok(Readable::Changes(table.binlog())))),
 ];

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use arrow_schema::DataType;
 use futures::join;
-use pagehop_base::{Annotation, Annotations, Error, ErrorKind, Result, Strings};
+use pagehop_base::{Error, ErrorKind, Result, Strings};
 use pagehop_dataset::{ScanOptions, Task, task};
-use pagehop_paimon_format::{TableSchema, Type, TypeKind};
+use pagehop_paimon_format::TableSchema;
 use pagehop_storage::{Files, Location, Storage};
 
-use crate::data_file::ListedBucket;
+use crate::data_file::{FileRole, ListedBucket};
 use crate::error::ErrorLocation;
 use crate::plan::{Listing, Pruner};
 use crate::query::{BoundQuery, arrow_field};
@@ -94,7 +94,9 @@ impl TableReport {
                 for file in files.iter().flatten() {
                     if file.level() < pruner.first_visible_level() || !pruner.sees_bucket(file.bucket()) {
                         invisible_files.push(file.clone());
-                    } else if let Err(error) = check_format(file.name(), file.bucket()) {
+                    } else if FileRole::of(file.name()) == FileRole::Ordinary
+                        && let Err(error) = check_format(file.name(), file.bucket())
+                    {
                         refuse(error.in_file(&file.location().to_string()));
                     }
                 }
@@ -124,10 +126,11 @@ fn columns_of(schema: &TableSchema) -> Result<Vec<ColumnReport>> {
     let declared = TableSchema::parse(schema.json.as_bytes())?;
     let mut columns = Vec::with_capacity(declared.fields.len());
     for (declared, read) in declared.fields.iter().zip(&schema.fields) {
+        let field = schema.check_readable(read).and_then(|()| arrow_field(read, Strings::View));
         columns.push(ColumnReport {
             name: declared.name.clone(),
             paimon_type: declared.ty.to_string(),
-            arrow_type: arrow_field(read, Strings::View).map(|field| field.data_type().clone()),
+            arrow_type: field.map(|field| field.data_type().clone()),
         });
     }
     Ok(columns)
@@ -153,45 +156,11 @@ impl Table {
 
     /// Whether it shows other rows or columns than the table itself, whose changes are therefore not its own.
     pub fn is_system_table(&self) -> bool {
-        self.0.only_level.is_some()
+        self.0.only_level.is_some() || self.0.schema.shows_row_tracking
     }
 
     /// Whether its scans also read a fallback or primary branch, so that its snapshot's id does not tell its rows.
     pub fn has_two_branches(&self) -> bool {
         self.0.schema.options().other_branch.is_some()
-    }
-
-    /// Where its variants are. Paimon has no types for UUIDs and JSON.
-    pub fn annotations(&self) -> Annotations {
-        let mut annotations = Annotations::default();
-        for column in &self.0.schema.fields {
-            add_variants_of_field(&column.name, &column.ty, &mut Vec::new(), &mut annotations);
-        }
-        annotations
-    }
-}
-
-fn add_variants_of_field(name: &str, ty: &Type, path: &mut Vec<String>, annotations: &mut Annotations) {
-    path.push(name.to_owned());
-    add_variants(ty, path, annotations);
-    path.pop();
-}
-
-fn add_variants(ty: &Type, path: &mut Vec<String>, annotations: &mut Annotations) {
-    match &ty.kind {
-        // Shredding is refused, so a variant has just its value and its metadata.
-        TypeKind::Variant => annotations.add(path, Some(Annotation::Variant { leaves: 2 })),
-        TypeKind::Array(element) => add_variants(element, path, annotations),
-        TypeKind::Multiset(element) => add_variants_of_field("key", element, path, annotations),
-        TypeKind::Map(key, value) => {
-            add_variants_of_field("key", key, path, annotations);
-            add_variants_of_field("value", value, path, annotations);
-        }
-        TypeKind::Row(fields) => {
-            for field in fields {
-                add_variants_of_field(&field.name, &field.ty, path, annotations);
-            }
-        }
-        _ => {}
     }
 }

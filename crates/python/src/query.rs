@@ -4,7 +4,7 @@ use std::thread;
 
 use arrow_schema::TimeUnit;
 use pagehop::roaring::RoaringTreemap;
-use pagehop::{Deletes, Predicate, ScanOptions, Strings};
+use pagehop::{Blobs, Deletes, Predicate, ScanOptions, Strings};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -24,6 +24,7 @@ pub(crate) struct Query {
     batch_size: Option<usize>,
     split_size: Option<u64>,
     open_files: Option<usize>,
+    blobs: String,
 }
 
 #[derive(FromPyObject)]
@@ -36,6 +37,7 @@ impl Query {
     pub(crate) fn options(self) -> PyResult<ScanOptions> {
         let threads = self.threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from));
         let mut options = ScanOptions::new().threads(threads).strings(strings(&self.strings)?);
+        options = options.blobs(blobs(&self.blobs)?);
         for condition in self.conditions {
             options = options.filter(predicate(&condition)?);
         }
@@ -89,6 +91,17 @@ fn strings(name: &str) -> PyResult<Strings> {
         "utf8" => Ok(Strings::Utf8),
         "dictionary" => Ok(Strings::Dictionary),
         _ => Err(PyValueError::new_err(format!("strings: expected view, utf8 or dictionary, not {name:?}"))),
+    }
+}
+
+fn blobs(name: &str) -> PyResult<Blobs> {
+    match name {
+        "stored" => Ok(Blobs::Stored),
+        "descriptors" => Ok(Blobs::Descriptors),
+        "contents" => Ok(Blobs::Contents),
+        _ => Err(PyValueError::new_err(format!(
+            "blobs: expected stored, descriptors or contents, not {name:?}"
+        ))),
     }
 }
 

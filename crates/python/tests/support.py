@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 REPOSITORY = Path(__file__).parents[3]
 TABLES = REPOSITORY / "format-tests" / "tables"
+NEWER_TABLES = REPOSITORY / "format-tests" / "newer-tables"
 ROW_COUNT = 40_000
 GROUP_ROWS = 10_000
 SALES = pa.table(

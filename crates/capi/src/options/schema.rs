@@ -6,7 +6,7 @@ use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 use arrow_schema::{Schema, TimeUnit};
-use pagehop::{Error, RequiredSchema, Result, Strings};
+use pagehop::{Blobs, Error, RequiredSchema, Result, Strings};
 
 use super::{PagehopOptions, change};
 use crate::arguments::{check_flags, live_schema, take_array};
@@ -21,6 +21,15 @@ pub const PAGEHOP_STRINGS_VIEW: PagehopStrings = 0;
 pub const PAGEHOP_STRINGS_UTF8: PagehopStrings = 1;
 /// They are dictionaries of "u" and "z", with 32-bit keys.
 pub const PAGEHOP_STRINGS_DICTIONARY: PagehopStrings = 2;
+
+/// What a table's BLOB columns give. A descriptor is Paimon's `BlobDescriptor`: a URI, an offset and a length.
+pub type PagehopBlobs = u32;
+/// The bytes of the blobs that the table stores, and descriptors of the others. This is the default.
+pub const PAGEHOP_BLOBS_STORED: PagehopBlobs = 0;
+/// Descriptors of all blobs.
+pub const PAGEHOP_BLOBS_DESCRIPTORS: PagehopBlobs = 1;
+/// The bytes of all blobs. A descriptor may name any file or URL, which is read with the storage's credentials.
+pub const PAGEHOP_BLOBS_CONTENTS: PagehopBlobs = 2;
 
 /// A required field that has `PARQUET:field_id` in its metadata is matched by that id.
 pub const PAGEHOP_MATCH_BY_FIELD_ID: u64 = 1;
@@ -40,6 +49,22 @@ pub extern "C" fn pagehop_options_set_strings(
         PAGEHOP_STRINGS_UTF8 => Ok(scan.strings(Strings::Utf8)),
         PAGEHOP_STRINGS_DICTIONARY => Ok(scan.strings(Strings::Dictionary)),
         unknown => Err(Error::invalid(format!("{unknown} is no type of strings"))),
+    })
+}
+
+/// Chooses what a table's BLOB columns give.
+///
+/// Ownership: borrows. Threads: exclusive.
+#[unsafe(no_mangle)]
+pub extern "C" fn pagehop_options_set_blobs(
+    options: Option<&mut PagehopOptions>,
+    blobs: PagehopBlobs,
+) -> Option<Box<PagehopError>> {
+    change(options, |scan| match blobs {
+        PAGEHOP_BLOBS_STORED => Ok(scan.blobs(Blobs::Stored)),
+        PAGEHOP_BLOBS_DESCRIPTORS => Ok(scan.blobs(Blobs::Descriptors)),
+        PAGEHOP_BLOBS_CONTENTS => Ok(scan.blobs(Blobs::Contents)),
+        unknown => Err(Error::invalid(format!("{unknown} is no form of blobs"))),
     })
 }
 

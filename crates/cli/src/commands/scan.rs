@@ -48,7 +48,7 @@ pub(super) fn write_rows(
 
     let mut outputs = arguments.open_outputs(input)?;
     if outputs.format == Format::Parquet {
-        scan.annotations = input.annotations();
+        scan.annotations = input.annotations(options)?;
     }
     scan.write_with_progress(outputs.format, &mut outputs.main)?;
     outputs.commit(&stats_as_json(&scan.batches.metrics(), scan.elapsed))

@@ -1,27 +1,32 @@
 //! Single values as plain text and as JSON.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, RecordBatch, StructArray};
+use arrow_array::{Array, ArrayRef, StructArray};
 use arrow_cast::cast;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
-use arrow_schema::{ArrowError, DataType};
+use arrow_schema::{ArrowError, DataType, Field};
+use pagehop::report::{is_variant, variants_to_json};
 
+use super::BatchSource;
 use crate::failure;
-use crate::text::is_control;
+use crate::text::{is_control, printable_json};
 
 type Result<T> = std::result::Result<T, ArrowError>;
 
 const OPTIONS: FormatOptions = FormatOptions::new().with_display_error(false);
 
 /// A column whose dictionaries and kinds of list are resolved, so that few cases are left.
-pub(super) struct Cells {
+struct Cells {
     array: ArrayRef,
     /// The fields of a struct or of a map's entries, or a list's elements, which have no name.
     children: Vec<(String, Cells)>,
     /// For a list or map: where each row's elements start.
     offsets: Vec<usize>,
+    /// For a variant: its path, which an error names.
+    variant_path: Option<String>,
 }
 
 /// Writes the values of one [`Cells`]. It is a type of its own because Arrow's formatter borrows its array.
@@ -32,35 +37,41 @@ pub(super) struct CellWriter<'a> {
     children: Vec<CellWriter<'a>>,
 }
 
-/// Calls `visit` with a writer for each of the batch's columns, and each row's index.
+/// Calls `visit` with a writer of the rows of each batch, as the structs of their columns, and each row's index in it.
 pub(super) fn for_each_row(
-    batch: &RecordBatch,
-    mut visit: impl FnMut(&[CellWriter], usize) -> failure::Result<()>,
+    batches: BatchSource,
+    mut visit: impl FnMut(&CellWriter, usize) -> failure::Result<()>,
 ) -> failure::Result<()> {
-    let columns = batch.columns().iter().map(Cells::new).collect::<Result<Vec<_>>>()?;
-    let writers = columns.iter().map(Cells::writer).collect::<Result<Vec<_>>>()?;
-    for row in 0..batch.num_rows() {
-        visit(&writers, row)?;
+    let mut rows_before = 0;
+    for batch in batches {
+        let rows: ArrayRef = Arc::new(StructArray::from(batch?));
+        let cells = Cells::new(&rows, "")?;
+        let writer = cells.writer()?;
+        for row in 0..rows.len() {
+            visit(&writer, row).map_err(|failure| failure.in_row(rows_before + row))?;
+        }
+        rows_before += rows.len();
     }
     Ok(())
 }
 
 impl Cells {
-    pub(super) fn new(array: &ArrayRef) -> Result<Self> {
+    /// `prefix` comes before the names of its fields in their paths.
+    fn new(array: &ArrayRef, prefix: &str) -> Result<Self> {
         if let Some(simpler) = simpler_type(array) {
-            return Self::new(&cast(array, &simpler)?);
+            return Self::new(&cast(array, &simpler)?, prefix);
         }
-        let mut cells = Self { array: array.clone(), children: Vec::new(), offsets: Vec::new() };
+        let mut cells = Self::without_children(array);
         match array.data_type() {
-            DataType::Struct(_) => cells.children = Self::of_fields(array.as_struct())?,
-            DataType::List(_) => {
+            DataType::Struct(_) => cells.children = Self::of_fields(array.as_struct(), prefix)?,
+            DataType::List(element) => {
                 let list = array.as_list::<i32>();
-                cells.children = vec![(String::new(), Self::new(list.values())?)];
+                cells.children = vec![(String::new(), Self::of_field(element, list.values(), prefix)?)];
                 cells.offsets = positions(list.offsets());
             }
             DataType::Map(..) => {
                 let map = array.as_map();
-                cells.children = Self::of_fields(map.entries())?;
+                cells.children = Self::of_fields(map.entries(), prefix)?;
                 cells.offsets = positions(map.offsets());
             }
             _ => {}
@@ -68,15 +79,28 @@ impl Cells {
         Ok(cells)
     }
 
-    fn of_fields(array: &StructArray) -> Result<Vec<(String, Self)>> {
+    fn without_children(array: &ArrayRef) -> Self {
+        Self { array: array.clone(), children: Vec::new(), offsets: Vec::new(), variant_path: None }
+    }
+
+    fn of_field(field: &Field, array: &ArrayRef, prefix: &str) -> Result<Self> {
+        if !is_variant(field) {
+            return Self::new(array, prefix);
+        }
+        let path = prefix.strip_suffix('.').unwrap_or(prefix);
+        Ok(Self { variant_path: Some(path.to_owned()), ..Self::without_children(array) })
+    }
+
+    fn of_fields(array: &StructArray, prefix: &str) -> Result<Vec<(String, Self)>> {
         let mut fields = Vec::new();
         for (field, column) in array.fields().iter().zip(array.columns()) {
-            fields.push((field.name().clone(), Self::new(column)?));
+            let name = field.name();
+            fields.push((name.clone(), Self::of_field(field, column, &format!("{prefix}{name}."))?));
         }
         Ok(fields)
     }
 
-    pub(super) fn writer(&self) -> Result<CellWriter<'_>> {
+    fn writer(&self) -> Result<CellWriter<'_>> {
         let is_nested = self.array.data_type().is_nested();
         let formatter = if is_nested { None } else { Some(ArrayFormatter::try_new(&self.array, &OPTIONS)?) };
         let children = self.children.iter().map(|(_, child)| child.writer()).collect::<Result<_>>()?;
@@ -105,6 +129,11 @@ fn positions(offsets: &[i32]) -> Vec<usize> {
 }
 
 impl CellWriter<'_> {
+    /// The writers of a struct's fields.
+    pub(super) fn columns(&self) -> &[Self] {
+        &self.children
+    }
+
     pub(super) fn is_null(&self, row: usize) -> bool {
         self.cells.array.is_null(row) || self.cells.array.data_type().is_null()
     }
@@ -142,6 +171,13 @@ impl CellWriter<'_> {
     pub(super) fn write_json(&self, row: usize, out: &mut String) -> Result<()> {
         if self.is_null(row) {
             out.push_str("null");
+            return Ok(());
+        }
+        if let Some(path) = &self.cells.variant_path {
+            // One at a time, since what lies under a null struct or outside a list need not be a variant.
+            let json = variants_to_json(&self.cells.array.slice(row, 1))
+                .map_err(|error| ArrowError::ExternalError(error.in_column(path).into()))?;
+            out.push_str(&printable_json(json.value(0)));
             return Ok(());
         }
         match self.cells.array.data_type() {

@@ -65,20 +65,17 @@ impl LineWriter {
         out: &mut dyn Write,
     ) -> Result<()> {
         let mut text = String::new();
-        for batch in batches {
-            for_each_row(&batch?, |columns, row| {
-                for (index, column) in columns.iter().enumerate() {
-                    self.separate(index);
-                    if !column.is_null(row) {
-                        text.clear();
-                        column.write_text(row, &mut text)?;
-                        self.append_value(&text, column, schema.field(index).name());
-                    }
+        for_each_row(batches, |rows, row| {
+            for (index, column) in rows.columns().iter().enumerate() {
+                self.separate(index);
+                if !column.is_null(row) {
+                    text.clear();
+                    column.write_text(row, &mut text)?;
+                    self.append_value(&text, column, schema.field(index).name());
                 }
-                self.end_line(out)
-            })?;
-        }
-        Ok(())
+            }
+            self.end_line(out)
+        })
     }
 
     fn separate(&mut self, column: usize) {

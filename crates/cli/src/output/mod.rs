@@ -77,6 +77,10 @@ impl Format {
         matches!(self, Self::Json | Self::Feather | Self::Parquet)
     }
 
+    pub(crate) fn is_text(self) -> bool {
+        matches!(self, Self::Table | Self::Csv | Self::Tsv | Self::Spreadsheet | Self::Json | Self::Jsonl)
+    }
+
     fn refuse_binary(self, is_terminal: bool) -> Result<()> {
         if is_terminal && matches!(self, Self::Arrow | Self::Feather | Self::Parquet) {
             return Err(Failure::WrongCall("this format is binary; redirect it or give --output".to_owned()));

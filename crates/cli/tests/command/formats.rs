@@ -157,7 +157,7 @@ fn write_nulls(folder: &Folder, name: &str, columns: &str) {
 }
 
 /// The paths of the UUIDs, JSON and variants in what a scan writes.
-fn annotations_after(folder: &Folder, arguments: &str) -> Vec<String> {
+pub(crate) fn annotations_after(folder: &Folder, arguments: &str) -> Vec<String> {
     fn find(group: &Type, prefix: &str, found: &mut Vec<String>) {
         for field in group.get_fields() {
             let path = format!("{prefix}{}", field.name());

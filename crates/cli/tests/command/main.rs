@@ -10,6 +10,8 @@ mod folder;
 #[cfg(target_os = "linux")]
 mod follow;
 mod formats;
+#[cfg(unix)]
+mod newer_tables;
 mod release;
 mod reports;
 #[allow(dead_code, reason = "the library's tests use the rest")]

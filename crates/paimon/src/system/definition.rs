@@ -178,14 +178,10 @@ impl Request {
             Ok(positions(&Projection::Paths(vec![column.clone()]))?[0])
         };
 
-        let mut needed = Vec::new();
-        let returned = match &query.columns {
+        let mut needed = match &query.columns {
             Some(projection) => positions(projection)?,
             None => (0..fields.len()).collect(),
         };
-        for position in returned {
-            push_if_new(&mut needed, position);
-        }
         let schema_of = |needed: &[usize]| {
             Arc::new(Schema::new(needed.iter().map(|&position| fields[position].clone()).collect::<Fields>()))
         };
@@ -194,7 +190,10 @@ impl Request {
         let domain_of = |column: &_| Ok(Domain::of(fields[position(column)?].data_type()));
         let filter = BoundFilter::new(query.filter.as_ref(), &domain_of)?;
         for column in filter.conditions().iter().flat_map(|condition| condition.domains.keys()) {
-            push_if_new(&mut needed, position(column)?);
+            let position = position(column)?;
+            if !needed.contains(&position) {
+                needed.push(position);
+            }
         }
         let needed_schema = schema_of(&needed);
         let evaluator = filter.evaluator(&needed_schema)?;
@@ -217,12 +216,6 @@ impl Request {
         arrays.truncate(self.returned_schema.fields().len());
         let returned = batch_of(&self.returned_schema, arrays, rows)?;
         filter_record_batch(&returned, &BooleanArray::new(passing, None)).map_err(Error::from_arrow)
-    }
-}
-
-fn push_if_new(positions: &mut Vec<usize>, position: usize) {
-    if !positions.contains(&position) {
-        positions.push(position);
     }
 }
 

@@ -91,6 +91,7 @@ struct FieldJson<'a> {
 enum TypeJson<'a> {
     Atomic(String),
     Collection { r#type: String, element: Box<Self> },
+    Vector { r#type: String, element: Box<Self>, length: u32 },
     Map { r#type: String, key: Box<Self>, value: Box<Self> },
     Row { r#type: String, fields: Vec<FieldJson<'a>> },
     Unknown(&'a Json),
@@ -121,6 +122,9 @@ fn type_json<'a>(ty: &'a Type, stored: &'a Json) -> TypeJson<'a> {
         }
         TypeKind::Multiset(element) => {
             TypeJson::Collection { r#type: named("MULTISET"), element: child(element, "element") }
+        }
+        TypeKind::Vector(element, length) => {
+            TypeJson::Vector { r#type: named("VECTOR"), element: child(element, "element"), length: *length }
         }
         TypeKind::Map(key, value) => {
             TypeJson::Map { r#type: named("MAP"), key: child(key, "key"), value: child(value, "value") }

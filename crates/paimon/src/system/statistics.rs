@@ -63,9 +63,14 @@ impl SpelledStatistics {
 
 /// The columns that the file has.
 fn written_fields<'a>(entry: &ManifestEntry, stored: &'a TableSchema) -> Vec<&'a Field> {
+    let option = stored.raw_options().get("data-evolution.write-cols-optimization.enabled");
+    let omits_lists =
+        stored.options().data_evolution && option.is_some_and(|value| value.eq_ignore_ascii_case("true"));
     match &entry.write_columns {
         Some(names) => names.iter().filter_map(|name| stored.field(name)).collect(),
-        None => stored.fields.iter().collect(),
+        None => {
+            stored.fields.iter().filter(|field| !omits_lists || stored.is_written_by_default(field)).collect()
+        }
     }
 }
 

@@ -16,6 +16,7 @@ TimeUnit = Literal["s", "ms", "us", "ns"]
 Rows = range | Iterable[range | SupportsIndex]
 Deletes = bytes | bytearray | memoryview | Iterable[SupportsIndex]
 Point = int | str | datetime
+Blobs = Literal["stored", "descriptors", "contents"]
 Mode = Literal["exact", "delta", "changelog"]
 Layout = Literal["row_kind", "audit_log", "binlog"]
 SystemTable = Literal[
@@ -93,6 +94,7 @@ class Query:
     batch_size: int | None = None
     split_size: int | None = None
     open_files: int | None = None
+    blobs: str = "stored"
 
 
 def input_spec(
@@ -136,7 +138,11 @@ def end(name: str, point: Point) -> End:
 
 
 def query(
-    columns: Iterable[str] | None, where: str | None, strings: Strings, int96_unit: TimeUnit | None
+    columns: Iterable[str] | None,
+    where: str | None,
+    strings: Strings,
+    int96_unit: TimeUnit | None,
+    blobs: str,
 ) -> Query:
     """The part of a query that scanning and planning share."""
     return Query(
@@ -144,6 +150,7 @@ def query(
         conditions=() if where is None else (_text("where", where),),
         strings=_text("strings", strings),
         int96_unit=text("int96_unit", int96_unit),
+        blobs=_text("blobs", blobs),
     )
 
 

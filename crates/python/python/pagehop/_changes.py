@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from pagehop import _arguments, _native, _plan
-from pagehop._arguments import End, InputSpec, Layout, Mode, Path, Point, Query, Strings, TimeUnit
+from pagehop._arguments import Blobs, End, InputSpec, Layout, Mode, Path, Point, Query, Strings, TimeUnit
 from pagehop._native import Batch, Input
 from pagehop._plan import Split
 
@@ -131,6 +131,7 @@ def changes(
     branch: str | None = None,
     strings: Strings = "view",
     int96_unit: TimeUnit | None = None,
+    blobs: Blobs = "stored",
     threads: int | None = None,
     batch_size: int | None = None,
     open_files: int | None = None,
@@ -155,7 +156,7 @@ def changes(
         SnapshotExpiredError: The table no longer has a snapshot that they need.
     """
     query = replace(
-        _arguments.query(columns, where, strings, int96_unit),
+        _arguments.query(columns, where, strings, int96_unit, blobs),
         limit=_arguments.number("limit", limit),
     )
     query = _arguments.with_resources(query, threads, batch_size, open_files)
@@ -180,6 +181,7 @@ def follow(
     branch: str | None = None,
     strings: Strings = "view",
     int96_unit: TimeUnit | None = None,
+    blobs: Blobs = "stored",
     threads: int | None = None,
     batch_size: int | None = None,
     open_files: int | None = None,
@@ -194,7 +196,7 @@ def follow(
             the rows of the latest snapshot, as inserts.
         poll_interval: How many seconds iteration waits before it looks for a new snapshot again.
     """
-    query = _arguments.query(columns, where, strings, int96_unit)
+    query = _arguments.query(columns, where, strings, int96_unit, blobs)
     query = _arguments.with_resources(query, threads, batch_size, open_files)
     after = _arguments.number("after", after)
     poll_interval = _arguments.seconds("poll_interval", poll_interval)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from pagehop import _arguments, _native
-from pagehop._arguments import InputSpec, Paths, Query, Source, Strings, SystemTable, TimeUnit
+from pagehop._arguments import Blobs, InputSpec, Paths, Query, Source, Strings, SystemTable, TimeUnit
 from pagehop._native import Input, Scan
 
 # A password may have a slash in it, so `host:80/a@b` and `user:pass/word@host` differ only by the digits.
@@ -110,6 +110,7 @@ def plan(
     system_table: SystemTable | None = None,
     strings: Strings = "view",
     int96_unit: TimeUnit | None = None,
+    blobs: Blobs = "stored",
     split_size: int | None = None,
     storage_options: Mapping[str, str] | None = None,
 ) -> list[Split]:
@@ -119,7 +120,7 @@ def plan(
     A single file's are its row groups, and a table's metadata is one split.
     """
     query = replace(
-        _arguments.query(columns, where, strings, int96_unit),
+        _arguments.query(columns, where, strings, int96_unit, blobs),
         split_size=_arguments.number("split_size", split_size, least=1),
     )
     spec = _arguments.input_spec(

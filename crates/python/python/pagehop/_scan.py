@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from pagehop import _arguments
-from pagehop._arguments import Deletes, Paths, Rows, Strings, SystemTable, TimeUnit
+from pagehop._arguments import Blobs, Deletes, Paths, Rows, Strings, SystemTable, TimeUnit
 from pagehop._native import Input, Scan
 
 
@@ -27,6 +27,7 @@ def scan(
     system_table: SystemTable | None = None,
     strings: Strings = "view",
     int96_unit: TimeUnit | None = None,
+    blobs: Blobs = "stored",
     threads: int | None = None,
     batch_size: int | None = None,
     open_files: int | None = None,
@@ -52,13 +53,15 @@ def scan(
         system_table: Reads this system table in place of the table's rows, as the path `TABLE$files` does.
         strings: The Arrow type for text and binary. Views are quickest; pyarrow can do more with "utf8".
         int96_unit: The unit that INT96 timestamps are rounded down to. By default, nanoseconds.
+        blobs: What a table's BLOB columns give: the bytes of those that it stores, descriptors, or with
+            "contents" the bytes of all, from wherever their descriptors point.
         threads: How many threads decode. By default, one for each core.
         batch_size: The most rows in a batch. By default, 8,192.
         open_files: The most files that the scan has open at one time.
         storage_options: Settings of the object store, such as `region` or `s3.access-key`.
     """
     query = replace(
-        _arguments.query(columns, where, strings, int96_unit),
+        _arguments.query(columns, where, strings, int96_unit, blobs),
         rows=_arguments.row_ranges(rows),
         deletes=_arguments.deleted_rows(deletes),
         limit=_arguments.number("limit", limit),

@@ -1,13 +1,15 @@
-"""System tables, and tables whose rows no snapshot's id tells."""
+"""System tables, and tables with two branches, vectors, variants or blobs."""
 
 import shutil
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 from pyspark.sql import SparkSession
 
 import pagehop
 from history import GrowingTable, update_json
-from support import expected, set_option, table, unordered
+from support import NEWER_TABLES, expected, set_option, table, unordered
 
 
 def test_a_system_table_is_that_of_the_snapshot_loaded(spark: SparkSession, tmp_path: Path) -> None:
@@ -44,3 +46,25 @@ def test_a_fallback_branch_is_read_at_its_own_latest_snapshot(spark: SparkSessio
     assert rows.count() == len(expected("orders"))
     partitions = reader.load(f"{orders.path}$partitions")
     assert sorted(row.deleted_record_count for row in partitions.collect()) == [8, 500]
+
+
+def test_vectors_are_arrays(spark: SparkSession) -> None:
+    folder = NEWER_TABLES / "vector_files_updated"
+    frame = spark.read.format("pagehop").load(str(folder / "table"))
+    assert dict(frame.dtypes)["embedding"] == "array<float>"
+    assert unordered(frame.toArrow()) == unordered(pq.read_table(folder / "expected" / "latest.parquet"))
+
+
+def test_variants_and_paths_into_them_keep_their_bytes(spark: SparkSession) -> None:
+    path = NEWER_TABLES / "variant_shredded" / "table"
+    variant = "struct<value:binary,metadata:binary>"
+    for column, spark_type in [("doc", variant), ("doc.name", f"struct<name:{variant}>")]:
+        frame = spark.read.format("pagehop").option("columns", column).load(str(path))
+        assert frame.dtypes == [("doc", spark_type)]
+        assert unordered(frame.toArrow()) == unordered(pa.table(pagehop.scan(path, columns=[column])))
+
+
+def test_blobs_may_be_descriptors(spark: SparkSession) -> None:
+    reader = spark.read.format("pagehop").options(blobs="descriptors", where="id = -499")
+    (row,) = reader.load(str(NEWER_TABLES / "blob_updated" / "table")).collect()
+    assert row.sound.startswith(b"\x02CSEDBOLB")

@@ -23,6 +23,7 @@ _NAMES = (
     "branch",
     "system_table",
     "split_size",
+    "blobs",
     "changes",
     "after",
     "after_tag",
@@ -64,8 +65,11 @@ def parse(options: Mapping[str, str]) -> Options:
         branch=options.get("branch"),
         system_table=options.get("system_table"),
     )
+    blobs = options.get("blobs", "stored").lower()
     query = replace(
-        _arguments.query(_names(options, "columns"), options.get("where"), "utf8", int96_unit="us"),
+        _arguments.query(
+            _names(options, "columns"), options.get("where"), "utf8", int96_unit="us", blobs=blobs
+        ),
         split_size=_arguments.number("split_size", _integer(options, "split_size"), least=1),
     )
     return Options(spec, query, _flag(options, "pushdown", default=False), _changes(options), settings)
