@@ -84,7 +84,7 @@ impl Cells {
     }
 
     fn of_field(field: &Field, array: &ArrayRef, prefix: &str) -> Result<Self> {
-        if !is_variant(field) {
+        if !is_whole_variant(field) {
             return Self::new(array, prefix);
         }
         let path = prefix.strip_suffix('.').unwrap_or(prefix);
@@ -106,6 +106,13 @@ impl Cells {
         let children = self.children.iter().map(|(_, child)| child.writer()).collect::<Result<_>>()?;
         Ok(CellWriter { cells: self, formatter, children })
     }
+}
+
+/// A Parquet file's own Arrow schema may give the extension type to a struct of which only some leaves are read.
+fn is_whole_variant(field: &Field) -> bool {
+    let DataType::Struct(parts) = field.data_type() else { return false };
+    let always_has = |name| parts.find(name).is_some_and(|(_, part)| !part.is_nullable());
+    is_variant(field) && always_has("metadata") && always_has("value")
 }
 
 /// The type to cast an array to before it is written, if any.

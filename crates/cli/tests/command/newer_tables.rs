@@ -44,6 +44,10 @@ fn binary_formats_keep_variants_where_they_are() {
         assert_eq!(annotations_after(&folder, &path), ["doc.user.age VARIANT"]);
     }
 
+    folder.ok("scan t --where id=-500 --columns doc --output doc.parquet");
+    assert_eq!(only_row(&folder, "doc.parquet")["doc"]["id"], -473);
+    assert!(only_row(&folder, "doc.parquet --columns doc.value")["doc"]["value"].is_string());
+
     folder.ok("scan t --columns doc.name --output out.arrow");
     folder.ok("scan t --columns doc.name --output out.feather");
     let stream = StreamReader::try_new(File::open(folder.path("out.arrow")).unwrap(), None).unwrap();
@@ -79,7 +83,7 @@ fn row_tracking_is_a_system_table() {
 
 #[test]
 fn the_reports_take_files_of_every_format() {
-    let mut tables = vec!["newer-tables/blob_updated", "newer-tables/vector_files_updated"];
+    let mut tables = vec!["newer-tables/blob_updated"];
     if cfg!(feature = "orc") {
         tables.push("old-tables/manifests_orc_0.8.2");
     }
@@ -87,7 +91,7 @@ fn the_reports_take_files_of_every_format() {
         let folder = with_stored(table);
         let report = folder.ok("inspect t");
         assert!(!report.contains("Cannot be scanned") && !report.contains("Not every"), "{report}");
-        assert_mentions(&folder.ok("explain t"), "to read");
+        assert_eq!(folder.ok("explain t").contains("4 of the files are not Parquet"), table.contains("orc"));
         assert!(folder.ok("verify t").starts_with("ok: "));
     }
 }

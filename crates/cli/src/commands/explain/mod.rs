@@ -111,7 +111,16 @@ pub(super) fn write_table_plan(plan: &TableExplanation, out: &mut dyn Write) -> 
     }
 
     let files: Vec<FilePlan> = plan.files.iter().map(FilePlan::in_table).collect();
-    write_files(&files, out)
+    write_files(&files, out)?;
+    let others = plan.files.iter().filter(|file| !file.path.to_lowercase().ends_with(".parquet")).count();
+    if others > 0 {
+        let others = count(others as u64);
+        writeln!(
+            out,
+            "{others} of the files are not Parquet, so their bytes are neither drawn nor counted."
+        )?;
+    }
+    Ok(())
 }
 
 fn write_dataset_plan(plan: &DatasetExplanation, out: &mut dyn Write) -> Result<()> {
