@@ -37,7 +37,7 @@ impl PaimonTable {
             Ok(schema) => schema,
             Err(_) => schema_with_stand_ins(&table).map_err(external)?,
         };
-        Ok(Self { table, schema })
+        Ok(Self { schema: translate::mark_unordered(&schema, &table), table })
     }
 
     /// Of the whole schema, but with knowledge only of `columns`, which are those of `options`.

@@ -52,9 +52,7 @@ impl Table {
 
 /// Under data evolution a row's columns come from several files, and with another branch from either's.
 fn files_speak_for_rows(table: &State, bound: &BoundQuery) -> bool {
-    let evolution = table.schema.raw_options().get("data-evolution.enabled");
-    let evolves = evolution.is_some_and(|value| !value.eq_ignore_ascii_case("false"));
-    bound.query.use_indexes && !evolves && table.other_branch.is_none()
+    bound.query.use_indexes && !table.schema.options().data_evolution && table.other_branch.is_none()
 }
 
 fn bounds_of(

@@ -62,6 +62,7 @@ impl ChangesTable {
 
     fn new(changes: Changes, is_exact: bool) -> Result<Self> {
         let schema = changes.schema(&ScanOptions::new()).map_err(external)?;
+        let schema = translate::mark_unordered(&schema, changes.table());
         let no_columns = ScanOptions::new().column_paths([]);
         let added_columns = changes.schema(&no_columns).map_err(external)?.fields().len();
         Ok(Self { changes, is_exact, schema, added_columns })

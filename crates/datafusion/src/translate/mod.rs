@@ -2,6 +2,7 @@
 
 mod join_keys;
 mod operand;
+mod unordered;
 
 use std::sync::Arc;
 
@@ -18,6 +19,7 @@ use pagehop::{Column, Comparison, Literal, Predicate};
 
 pub(crate) use self::operand::field_path;
 use self::operand::{column, compares_alike, constant, literal};
+pub(crate) use self::unordered::mark_unordered;
 
 /// Well within pagehop's own limit on nesting. What lies deeper is left to DataFusion.
 const MAX_DEPTH: usize = 64;

@@ -8,10 +8,14 @@ use datafusion::physical_expr::expressions::{self, CastExpr};
 use pagehop::{Column, Literal, col};
 
 use super::Expression;
+use super::unordered::is_unordered;
 
 /// The column that an expression is, or a field within structs, or a cast of either that changes no value.
 pub(super) fn column(expression: &Expression, schema: &Schema) -> Option<Column> {
-    let Some(cast) = expression.downcast_ref::<CastExpr>() else { return field_path(expression, schema) };
+    let Some(cast) = expression.downcast_ref::<CastExpr>() else {
+        let data_type = expression.data_type(schema).ok()?;
+        return field_path(expression, schema).filter(|path| !is_unordered(path, &data_type, schema));
+    };
     let from = cast.expr().data_type(schema).ok()?;
     if !keeps_values(&from, cast.cast_type()) {
         return None;

@@ -5,6 +5,7 @@ mod changes;
 mod filters;
 mod folders;
 mod hive;
+mod newer_types;
 mod paimon;
 mod planning;
 mod release;

@@ -72,8 +72,8 @@ fn check_all(folder: &Path) -> usize {
 
 #[test]
 fn bounds_hold_in_the_stored_tables() {
-    let folders =
-        ["tables", "old-tables", "past-tables"].map(|name| Path::new(env!("CARGO_MANIFEST_DIR")).join(name));
+    let folders = ["tables", "newer-tables", "old-tables", "past-tables"]
+        .map(|name| Path::new(env!("CARGO_MANIFEST_DIR")).join(name));
     assert!(folders.iter().map(|folder| check_all(folder)).sum::<usize>() > 0);
 }
 
