@@ -50,6 +50,7 @@ fn check_folder(folder: &Path, is_wanted: fn(&str) -> bool) {
                 assert_same_rows(lines(&rows, &[]), lines(&expected, &[]), &context);
             }
             if rows.num_rows() > 0 {
+                let rows = without_blobs(&rows);
                 for _ in 0..QUERIES_PER_TABLE {
                     check_query(random, &readable, &rows, &context);
                 }
@@ -58,6 +59,12 @@ fn check_folder(folder: &Path, is_wanted: fn(&str) -> bool) {
         }
     }
     assert!(checked > 0, "no table in {} has system tables", folder.display());
+}
+
+/// A blob cannot be compared, and in Arrow it looks like any other binary column.
+fn without_blobs(rows: &RecordBatch) -> RecordBatch {
+    let others = (0..rows.num_columns()).filter(|&position| !rows.column(position).data_type().is_binary());
+    rows.project(&Vec::from_iter(others)).unwrap()
 }
 
 fn assert_same_types(ours: &RecordBatch, javas: &RecordBatch, context: &str) {
