@@ -16,6 +16,7 @@ mod condition;
 mod json;
 mod leaves;
 mod node;
+mod overlap;
 mod scalar;
 #[cfg(test)]
 mod tests;

@@ -8,7 +8,7 @@ use arrow_schema::DataType;
 use pagehop_base::Result;
 use parquet_variant::{ObjectFieldBuilder, Variant, VariantBuilder, VariantBuilderExt, VariantMetadata};
 
-use crate::{METADATA, TYPED_VALUE, VALUE, as_index, invalid, scalar};
+use crate::{METADATA, TYPED_VALUE, VALUE, as_index, invalid, overlap, scalar};
 
 /// A column of variants, or as much of it as has been read.
 pub(crate) struct Variants {
@@ -117,7 +117,7 @@ impl Target<'_> {
         }
         match self.node.stored_value(row) {
             Some(bytes) => {
-                let value = Variant::try_new(metadata, bytes).map_err(invalid)?;
+                let value = validated(VariantMetadata::try_new(metadata).map_err(invalid)?, bytes)?;
                 Ok(follow(value, self.rest).map(use_value))
             }
             // Only a field can be missing.
@@ -125,6 +125,11 @@ impl Target<'_> {
             None => Ok(None),
         }
     }
+}
+
+fn validated<'m, 'v>(metadata: VariantMetadata<'m>, value: &'v [u8]) -> Result<Variant<'m, 'v>> {
+    overlap::check(value)?;
+    Variant::try_new_with_metadata(metadata, value).map_err(invalid)
 }
 
 fn follow<'m, 'v>(mut value: Variant<'m, 'v>, path: &[String]) -> Option<Variant<'m, 'v>> {
@@ -184,9 +189,7 @@ impl Node {
         metadata: &VariantMetadata,
         builder: &mut impl VariantBuilderExt,
     ) -> Result<()> {
-        let stored =
-            self.stored_value(row).map(|bytes| Variant::try_new_with_metadata(metadata.clone(), bytes));
-        let stored = stored.transpose().map_err(invalid)?;
+        let stored = self.stored_value(row).map(|bytes| validated(metadata.clone(), bytes)).transpose()?;
         match self.typed.as_ref().filter(|_| self.has_typed(row)) {
             None => match stored {
                 Some(value) => builder.append_value(value),

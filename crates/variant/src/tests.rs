@@ -194,3 +194,16 @@ fn equal_values_have_one_identity_in_every_form() {
     let is_like_first: Vec<_> = found.iter().map(|identity| identity == Some(found.value(0))).collect();
     assert_eq!(is_like_first, [true, true, false, false]);
 }
+
+#[test]
+fn fields_that_share_their_bytes_are_an_error() {
+    // Each object has the fields `a` and `b`, which both begin at its offset 0.
+    let mut value = vec![0];
+    for _ in 0..12 {
+        let header = [2, 2, 0, 1, 0, 0, value.len() as u8];
+        value.splice(..0, header);
+    }
+    let values = Arc::new(BinaryArray::from_iter_values([value]));
+    let variants = group(vec![(VALUE, values), (METADATA, metadata(1))], None);
+    assert!(at_path(&variants, &[]).unwrap_err().to_string().contains("its parts overlap"));
+}
