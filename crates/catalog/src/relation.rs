@@ -10,7 +10,7 @@ use crate::name::Name;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Relation {
-    /// A table, or `TABLE$ro`.
+    /// A table, `TABLE$ro` or `TABLE$row_tracking`.
     Table(Table),
     /// A table's metadata, such as `TABLE$files`.
     System(SystemTable),
@@ -22,6 +22,7 @@ pub enum Relation {
 pub(crate) enum View {
     Table,
     ReadOptimized,
+    RowTracking,
     AuditLog,
     Binlog,
     Metadata(SystemTableKind),
@@ -32,6 +33,7 @@ impl View {
         let Some(system_table) = &name.system_table else { return Ok(Self::Table) };
         match system_table.to_ascii_lowercase().as_str() {
             "ro" => Ok(Self::ReadOptimized),
+            "row_tracking" => Ok(Self::RowTracking),
             "audit_log" => Ok(Self::AuditLog),
             "binlog" => Ok(Self::Binlog),
             other => SystemTableKind::named(other).map(Self::Metadata).ok_or_else(|| name.missing()),
@@ -46,6 +48,7 @@ impl Relation {
         Ok(match View::of(name)? {
             View::Table => Self::Table(table().await?),
             View::ReadOptimized => Self::Table(table().await?.read_optimized()?),
+            View::RowTracking => Self::Table(table().await?.row_tracking()?),
             View::AuditLog => Self::Changes(table().await?.audit_log()),
             View::Binlog => Self::Changes(table().await?.binlog()),
             View::Metadata(kind) => {

@@ -1,14 +1,14 @@
 //! `tables`: the tables in a warehouse or a catalog.
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use clap::Args;
-use pagehop::StorageOptions;
+use pagehop::{Error, Missing, StorageOptions};
 
 use crate::catalog::{CatalogArguments, join_name};
-use crate::failure::Result;
+use crate::failure::{Result, warn};
 use crate::output::{Destination, Format, Outputs, PathsInUse};
 use crate::store::StoreArguments;
 use crate::text::printable;
@@ -38,9 +38,16 @@ pub(crate) fn tables(arguments: &TablesArguments) -> Result<()> {
     };
     let mut names = Vec::new();
     for database in &databases {
-        for table in catalog.tables(database).wait()? {
-            names.push((database, table));
+        match catalog.tables(database).wait() {
+            Ok(tables) => names.extend(tables.into_iter().map(|table| (database, table))),
+            Err(error) if arguments.database.is_none() && is_forbidden_or_gone(&error) => {
+                warn(&format!("the database {database:?} is left out: {error}"));
+            }
+            Err(error) => return Err(error.into()),
         }
+    }
+    if databases.is_empty() {
+        warn("there is no database; in a warehouse, each is a folder NAME.db");
     }
 
     let main = Destination::open(None, &PathsInUse::default())?;
@@ -55,4 +62,8 @@ pub(crate) fn tables(arguments: &TablesArguments) -> Result<()> {
         outputs.write_batch(RecordBatch::try_from_iter([("database", databases), ("table", tables)])?)?;
     }
     outputs.main.commit()
+}
+
+fn is_forbidden_or_gone(error: &Error) -> bool {
+    error.io_kind() == Some(ErrorKind::PermissionDenied) || Missing::of(error).is_some()
 }

@@ -27,6 +27,9 @@ fn a_warehouse_is_listed() {
     );
     folder.fails("tables w --database shoe", 1, "shoe");
     assert!(!folder.run("tables nowhere").status.success());
+    assert!(
+        String::from_utf8(folder.run("tables w/shop.db").stderr).unwrap().contains("there is no database")
+    );
 }
 
 #[test]
@@ -97,4 +100,14 @@ fn a_rest_catalog_takes_its_token_from_a_flag_or_the_environment_and_never_shows
         let message = folder.fails(&line, status, cause);
         assert!(!message.contains("hunter2"), "{message}");
     }
+}
+
+#[test]
+fn row_tracking_has_a_name_in_a_catalog() {
+    let folder = with_warehouse();
+    assert!(
+        String::from_utf8(folder.run("scan --catalog w shop.orders$row_tracking").stderr)
+            .unwrap()
+            .contains("row-tracking.enabled")
+    );
 }

@@ -155,8 +155,11 @@ fn inspect_shows_tags_branches_and_paimons_types() {
     folder.write("t/tag/tag-monday", folder.read("t/snapshot/snapshot-2"));
     folder.write("t/branch/branch-trial/schema/schema-0", folder.read("t/schema/schema-0"));
     set_option(&folder, "s3.secret-key", "sesame");
+    set_option(&folder, "fs.azure.sas.lake.account", "sesame");
+    set_option(&folder, "data-file.external-paths", "s3://lake/a, s3://user:sesame@lake/b");
     set_option(&folder, "note", AWKWARD_TEXT);
     let report = folder.ok("inspect t");
+    assert!(!report.contains("sesame"), "{report}");
     for words in ["\nmonday         2\n", "\nbranch\ntrial\n", "INT NOT NULL", "s3.secret-key=(hidden)"] {
         assert_mentions(&report, words);
     }

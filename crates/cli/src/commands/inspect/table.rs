@@ -6,6 +6,7 @@ use std::io::Write;
 
 use arrow_array::temporal_conversions::timestamp_ms_to_datetime;
 use pagehop::DataFile;
+use pagehop::Location;
 use pagehop::report::{ColumnReport, SnapshotSummary, TableReport};
 use serde_json::{Value, json};
 
@@ -117,7 +118,7 @@ fn write_summary(report: &TableReport, out: &mut dyn Write) -> Result<()> {
 fn shown_options(report: &TableReport) -> BTreeMap<&str, &str> {
     let mut options = BTreeMap::new();
     for (name, value) in &report.options {
-        options.insert(name.as_str(), if is_secret(name) { "(hidden)" } else { value });
+        options.insert(name.as_str(), if is_secret(name, value) { "(hidden)" } else { value });
     }
     options
 }
@@ -154,9 +155,17 @@ fn write_invisible(files: &[DataFile], out: &mut dyn Write) -> Result<()> {
 }
 
 /// Writers have been known to leave their credentials among a table's options.
-fn is_secret(option: &str) -> bool {
-    let name = option.to_lowercase().replace(['-', '_', '.'], "");
-    ["secret", "password", "token", "accesskey", "accountkey"].iter().any(|word| name.contains(word))
+fn is_secret(option: &str, value: &str) -> bool {
+    const WORDS: [&str; 8] =
+        ["secret", "password", "pwd", "token", "accesskey", "accountkey", "credential", "authorization"];
+    const SEPARATORS: [char; 3] = ['-', '_', '.'];
+    let option = option.to_lowercase();
+    let joined = option.replace(SEPARATORS, "");
+    // A location is shown without the password or signature that it has.
+    let has_secret = |url: &str| url.contains("://") && Location::from(url).to_string().len() < url.len();
+    WORDS.iter().any(|word| joined.contains(word))
+        || option.split(SEPARATORS).any(|word| word == "sas")
+        || value.split(',').map(str::trim).any(has_secret)
 }
 
 fn snapshot_cells(snapshot: &SnapshotSummary) -> Vec<String> {
