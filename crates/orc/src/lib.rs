@@ -56,6 +56,8 @@ use crate::schema::Projection;
 pub struct Orc {
     /// Whether the writer took its zone's offset from each instant before it stored it, so that it must be added.
     pub has_shifted_instants: bool,
+    /// The writer's zone, for stripes that name none. Without it that is UTC.
+    pub default_zone: Option<String>,
     /// Whether to count days before October 1582 in the Gregorian calendar, and not in the Julian as Java's reader
     /// does by default. Dates and timestamps of a file that states the other calendar are converted.
     pub is_proleptic: bool,
@@ -70,6 +72,10 @@ impl Orc {
     pub async fn open_object(&self, object: Object, files: &Files) -> Result<Arc<dyn FormatFile>> {
         let name = object.name().clone();
         self.open_bytes(FileBytes::new(object, files.account())).await.map_err(|error| error.in_file(&name))
+    }
+
+    fn zone_of(&self, stripe: &stripe::Stripe) -> Result<time::Zone> {
+        time::Zone::named(stripe.zone.as_deref().or(self.default_zone.as_deref()))
     }
 
     async fn open_bytes(&self, mut bytes: FileBytes) -> Result<Arc<dyn FormatFile>> {

@@ -21,7 +21,6 @@ use crate::schema::ReadColumn;
 use crate::statistics::Trust;
 use crate::stream::{Coding, Extent};
 use crate::stripe::Stripe;
-use crate::time::Zone;
 
 /// A window ends with the row group that takes it to either of these. Threads decompress the chunks at its edges
 /// twice, so it should be many chunks long.
@@ -112,7 +111,7 @@ impl Planner {
             return Ok(None);
         }
         let mut stripe = Stripe::read(&self.scan, number).await?;
-        let is_utc = Zone::named(stripe.zone.as_deref()).is_ok_and(|zone| zone.is_utc());
+        let is_utc = self.scan.contents.format.zone_of(&stripe).is_ok_and(|zone| zone.is_utc());
         self.narrow_by_statistics(&mut selection, number, is_utc);
 
         let mut stride = row_count;

@@ -37,8 +37,7 @@ pub use dataset_split::DatasetSplit;
 pub use input::Input;
 pub use pagehop_base::{Error, ErrorKind, MemoryPool, Metrics, Result, SkipReason, Skipped, Strings};
 #[cfg(feature = "paimon")]
-#[allow(unused_imports)]
-pub use pagehop_catalog::*;
+pub use pagehop_catalog::{Catalog, CatalogOptions, Missing, Relation, TableEntry};
 pub use pagehop_crypto::{KeyRequest, Keys};
 pub use pagehop_dataset::folder::{DatasetFile, DatasetOptions};
 pub use pagehop_dataset::{
@@ -99,6 +98,8 @@ pub mod report {
 #[doc = include_str!("../../../docs/storage.md")]
 #[doc = include_str!("../../../docs/encryption.md")]
 #[doc = include_str!("../../../docs/paimon.md")]
+#[doc = include_str!("../../../docs/data-evolution.md")]
+#[doc = include_str!("../../../docs/variants.md")]
 #[doc = include_str!("../../../docs/catalogs.md")]
 #[doc = include_str!("../../../docs/system-tables.md")]
 #[doc = include_str!("../../../docs/changes.md")]

@@ -35,8 +35,7 @@ mod system;
 mod table;
 mod verify;
 
-#[allow(unused_imports)]
-pub use bounds::*;
+pub use bounds::ColumnBounds;
 pub use changes::{ChangeLayout, ChangeMode, Changes, Follower};
 pub use compaction::{
     Compaction, CompactionBatch, CompactionBatches, CompactionOptions, CompactionPart, CompactionStream,
@@ -44,12 +43,12 @@ pub use compaction::{
 };
 pub use data_file::{ColumnStatistics, DataFile, FileIdentity};
 pub use explain::{FileExplanation, TableExplanation};
-pub use history::{Revision, SnapshotSummary};
+pub use history::{Latest, Registry, Revision, SnapshotSummary, refuse_query_authorization, with_registry};
 pub use lookup::{Found, KeyLookup};
 pub use plan::Pruned;
 #[doc(hidden)]
 pub use report::{ColumnReport, TableReport};
 pub use split::Split;
-pub use state::*;
+pub use state::open_table;
 pub use system::{SystemTable, SystemTableKind, open_system_table};
 pub use table::Table;

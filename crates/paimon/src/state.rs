@@ -14,7 +14,6 @@ use crate::data_file::ListedBucket;
 use crate::error::ErrorLocation;
 use crate::folders::FolderSearch;
 use crate::history::{CONCURRENT_READS, History, branch_folder};
-pub use crate::history::{Latest, Registry, refuse_query_authorization, with_registry};
 use crate::lookup::KeptLookups;
 use crate::plan::{Listing, Pruner};
 use crate::query::{BoundQuery, FileSchemas};

@@ -9,14 +9,14 @@ use futures::{StreamExt, TryStreamExt, stream};
 use pagehop_base::{Budget, Error, Result};
 use pagehop_dataset::{
     Batches, Host, Meter, Query, Rows, ScanContext, ScanOptions, Task, batches, count_rows, limited,
-    metered_task, pack, task,
+    metered_task, task,
 };
 use pagehop_storage::{Account, Files, Location, Storage};
 
 use crate::branches::plan_branches;
 use crate::error::ErrorLocation;
 use crate::history::History;
-use crate::plan::Part;
+use crate::plan::{Part, pack_parts};
 use crate::query::BoundQuery;
 use crate::read::Reading;
 use crate::split::PlannedScan;
@@ -58,7 +58,7 @@ impl BranchScan {
         let BoundQuery { schema, query, .. } = &*reading.bound;
         let file_schemas = reading.shapes.file_schemas().clone();
         let scan = Arc::new(PlannedScan { schema: schema.clone(), file_schemas, query: query.clone() });
-        let splits = pack(parts, query.split_size).into_iter();
+        let splits = pack_parts(parts, &reading.bound).into_iter();
         splits.map(|parts| Split::of_rows(scan.clone(), parts)).collect()
     }
 }

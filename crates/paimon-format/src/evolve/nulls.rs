@@ -35,7 +35,7 @@ impl TableSchema {
         let mut fields = self.fields.clone();
         for field in &mut fields {
             if !key_names.contains(&field.name) {
-                allow_all_nulls(&mut field.ty);
+                field.ty.allow_all_nulls();
             }
         }
         self.with_looser_fields(&fields)
@@ -62,16 +62,19 @@ fn is_constrained(ty: &Type) -> bool {
     }
 }
 
-fn allow_all_nulls(ty: &mut Type) {
-    ty.nullable = true;
-    match &mut ty.kind {
-        TypeKind::Row(fields) => {
-            for field in fields {
-                allow_all_nulls(&mut field.ty);
+impl Type {
+    /// Takes `NOT NULL` off this type and all within it.
+    pub fn allow_all_nulls(&mut self) {
+        self.nullable = true;
+        match &mut self.kind {
+            TypeKind::Row(fields) => {
+                for field in fields {
+                    field.ty.allow_all_nulls();
+                }
             }
+            TypeKind::Array(inner) | TypeKind::Map(_, inner) => inner.allow_all_nulls(),
+            _ => {}
         }
-        TypeKind::Array(inner) | TypeKind::Map(_, inner) => allow_all_nulls(inner),
-        _ => {}
     }
 }
 

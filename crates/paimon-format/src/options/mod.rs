@@ -39,6 +39,8 @@ pub struct TableOptions {
     pub deletion_vectors: bool,
     /// Whether a table with deletion vectors shows level 0, which no vector covers yet, by merging it.
     pub deletion_vectors_merge_on_read: bool,
+    /// The folders outside the table that writers may put data files below.
+    pub external_roots: Vec<String>,
     /// The branch with which batch reads share the table's partitions.
     pub other_branch: Option<OtherBranch>,
     /// Whether files above level 0 are sorted by clustering columns, and not by the primary key.
@@ -118,6 +120,9 @@ impl TableOptions {
             deletion_vectors: flag("deletion-vectors.enabled"),
             deletion_vectors_merge_on_read: flag("deletion-vectors.merge-on-read"),
             tunes_manifest_merging: MANIFEST_MERGING.into_iter().any(|name| text(name).is_some()),
+            external_roots: text("data-file.external-paths")
+                .map(|roots| roots.split(',').map(|root| root.trim().to_owned()).collect())
+                .unwrap_or_default(),
             other_branch: OtherBranch::parse(raw),
             overrides_key_order: flag("pk-clustering-override"),
             path: text("path").map(String::from),

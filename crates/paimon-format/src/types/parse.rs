@@ -43,10 +43,7 @@ fn parse_type(json: &Json) -> Result<Type> {
     let keyword = upper.split(['<', '(']).next().unwrap_or_default().trim();
     let kind = match keyword {
         "ARRAY" if json.is_object() => TypeKind::Array(child("element")?),
-        "VECTOR" if json.is_object() => match json["length"].as_u64() {
-            Some(length @ 1..=VECTOR_LEN_MAX) => TypeKind::Vector(child("element")?, length as u32),
-            _ => TypeKind::Unsupported(format!("VECTOR of length {}", json["length"])),
-        },
+        "VECTOR" if json.is_object() => vector(child("element")?, &json["length"]),
         "MULTISET" if json.is_object() => TypeKind::Multiset(child("element")?),
         "MAP" if json.is_object() => TypeKind::Map(child("key")?, child("value")?),
         "ROW" if json.is_object() => TypeKind::Row(parse_fields(&json["fields"])?),
@@ -54,6 +51,18 @@ fn parse_type(json: &Json) -> Result<Type> {
         _ => parse_atomic(&upper).unwrap_or_else(|| TypeKind::Unsupported(spelling.to_owned())),
     };
     Ok(Type { kind, nullable })
+}
+
+/// Java allows only booleans and plain numbers as elements.
+fn vector(element: Box<Type>, length: &Json) -> TypeKind {
+    use TypeKind::*;
+    if !matches!(element.kind, Boolean | TinyInt | SmallInt | Int | BigInt | Float | Double) {
+        return Unsupported(format!("VECTOR of {}", element.kind));
+    }
+    match length.as_u64() {
+        Some(length @ 1..=VECTOR_LEN_MAX) => Vector(element, length as u32),
+        _ => Unsupported(format!("VECTOR of length {length}")),
+    }
 }
 
 /// `text` without `suffix`, in any letter case, and without the spaces before that.

@@ -59,6 +59,12 @@ impl Feed {
         if query.file_names.is_some() || query.row_numbers.is_some() {
             return Err(Error::unsupported("a file name or row number for a change"));
         }
+        // A commit may have written only some columns.
+        let schema = if !self.is_exact && schema.options().data_evolution && schema.constrains_values() {
+            &Arc::new(TableSchema::clone(schema).allowing_all_nulls()?)
+        } else {
+            schema
+        };
         let (text, _) = string_types(query.types.strings);
         let symbols = StringArray::from_iter_values(RowKind::ALL.map(RowKind::symbol));
         let kind_field = ArrowField::new(self.kind_name(), text.clone(), false);

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use arrow_schema::{FieldRef, SchemaRef};
+use arrow_schema::{DataType, FieldRef, SchemaRef};
 use pagehop_base::Result;
 use pagehop_dataset::Layout;
 use pagehop_paimon_format::FIELD_ID;
@@ -208,11 +208,28 @@ impl Divider<'_> {
         let stored = opened.schema_key().fields;
         // A migrated file has no ids, and may hold its values in other types.
         let is_alike = |(stored, new): (&FieldRef, &FieldRef)| {
-            stored.name() == new.name() && stored.metadata().get(FIELD_ID) == new.metadata().get(FIELD_ID)
+            stored.name() == new.name()
+                && stored.metadata().get(FIELD_ID) == new.metadata().get(FIELD_ID)
+                && has_same_fields(stored.data_type(), new.data_type())
         };
         let has_same_columns = stored.len() == self.layout.fields().len()
             && stored.iter().zip(self.layout.fields()).all(is_alike);
         Ok((has_same_columns && !opened.is_encrypted()).then(|| opened.layout()))
+    }
+}
+
+/// Whether the rows within both types have equally many fields. A shredded variant has more than a plain one.
+fn has_same_fields(stored: &DataType, new: &DataType) -> bool {
+    match (stored, new) {
+        (DataType::Struct(stored), DataType::Struct(new)) => {
+            let is_alike =
+                |(stored, new): (&FieldRef, &FieldRef)| has_same_fields(stored.data_type(), new.data_type());
+            stored.len() == new.len() && stored.iter().zip(new).all(is_alike)
+        }
+        (DataType::List(stored), DataType::List(new)) | (DataType::Map(stored, _), DataType::Map(new, _)) => {
+            has_same_fields(stored.data_type(), new.data_type())
+        }
+        _ => true,
     }
 }
 

@@ -4,6 +4,7 @@
 //! files are rolled by themselves, so each may cover a part of the group, or reach beyond it.
 //!
 //! In plans and splits the oldest ordinary file stands for its group, because the deletion vector is filed under that.
+//! Among the files of one commit, a group may have no ordinary file.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -56,8 +57,8 @@ struct Member {
 /// Where a column's values are. Files go by their positions in the group.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Origin {
-    /// Any ordinary file gives them, since they are the partition's or no file has any.
-    Any,
+    /// No file needs to be read for them: the manifests give them, or they are null.
+    Unstored,
     File(usize),
     /// It is a row, and each of these files has won the fields with these ids. It is null where it is in all of them.
     Fields(Vec<(usize, Vec<i32>)>),
@@ -82,8 +83,8 @@ impl Group {
             }
             members.push(member);
         }
-        if members.first().is_none_or(|newest| newest.role != FileRole::Ordinary) {
-            return Err(Error::corrupt(format!("the group of {} has no ordinary file", anchor.name)));
+        if members.is_empty() {
+            return Err(Error::corrupt(format!("the group of {} has no file", anchor.name)));
         }
         let evolves_nested_fields = table.evolves_nested_fields()
             || members.iter().any(|member| member.schema.evolves_nested_fields());
@@ -98,16 +99,22 @@ impl Group {
         self.row_ids.clone()
     }
 
+    pub(crate) fn newest_ordinary(&self) -> Option<usize> {
+        (self.members[0].role == FileRole::Ordinary).then_some(0)
+    }
+
     /// Where the table's column with this name is.
     pub(crate) fn origin(&self, name: &str) -> Origin {
         // Only the columns of row tracking are not in the schema.
-        let Some(column) = self.table.field(name) else { return Origin::File(0) };
+        let Some(column) = self.table.field(name) else {
+            return self.newest_ordinary().map_or(Origin::Unstored, Origin::File);
+        };
         if self.table.partition_keys.contains(&column.name) {
-            return Origin::Any;
+            return Origin::Unstored;
         }
         let written = |(position, member): (usize, _)| Some((position, Member::written(member, column.id)?));
         let mut holders = self.members.iter().enumerate().filter_map(written).peekable();
-        let Some(&(newest, _)) = holders.peek() else { return Origin::Any };
+        let Some(&(newest, _)) = holders.peek() else { return Origin::Unstored };
         let role = self.members[newest].role;
         let holders = holders.take_while(|(position, _)| self.members[*position].role == role);
         match role {
@@ -116,6 +123,26 @@ impl Group {
             FileRole::Blob => Origin::Blobs(holders.map(|(position, _)| position).collect()),
             FileRole::Vector => Origin::Vectors(holders.map(|(position, _)| position).collect()),
         }
+    }
+}
+
+impl StoredFile {
+    /// How many of these positions in its group `member` has.
+    pub(crate) fn rows_of_member(&self, member: &Self, positions: &Range<u64>) -> u64 {
+        let start = i128::from(member.first_row_id.unwrap_or(0)) - i128::from(self.first_row_id.unwrap_or(0));
+        let end = start + i128::from(member.rows);
+        (end.min(positions.end.into()) - start.max(positions.start.into())).max(0) as u64
+    }
+
+    /// The same, without the files of its group that have none of these positions. So a group's splits do not each
+    /// list all its blob files.
+    pub(crate) fn with_members_in(self: &Arc<Self>, positions: &Range<u64>) -> Arc<Self> {
+        let has_some = |member: &&Arc<Self>| self.rows_of_member(member, positions) > 0;
+        let members: Vec<_> = self.members().iter().filter(has_some).cloned().collect();
+        if members.is_empty() {
+            return self.clone();
+        }
+        Arc::new(Self { group: Some(members.into()), ..Self::clone(self) })
     }
 }
 

@@ -136,14 +136,6 @@ impl StoredFile {
         self.group.as_deref().unwrap_or_default()
     }
 
-    /// Its size, or that of its group.
-    pub(crate) fn stored_bytes(&self) -> u64 {
-        match &self.group {
-            Some(members) => members.iter().map(|file| file.size).fold(0, u64::saturating_add),
-            None => self.size,
-        }
-    }
-
     /// The ids that the manifest gives its rows.
     pub(crate) fn row_ids(&self) -> Option<Range<i64>> {
         let first = self.first_row_id?;
@@ -211,4 +203,8 @@ impl StoredFile {
             None => Some(0),
         }
     }
+}
+
+pub(crate) fn is_orc(file_name: &str) -> bool {
+    file_name.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("orc"))
 }

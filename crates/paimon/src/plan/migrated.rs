@@ -5,8 +5,14 @@
 use pagehop_paimon_format::{ManifestEntry, Type, TypeKind};
 use pagehop_predicate::{Bounds, Key};
 
+use crate::data_file::is_orc;
+
 /// `bounds` of a column of the type `ty`, without what a migration may have got wrong.
 pub(crate) fn dependable(bounds: Bounds, ty: &Type, entry: &ManifestEntry) -> Bounds {
+    // Without a row index, Java's ORC writer counts no values.
+    if !bounds.may_hold_value && is_orc(&entry.name) {
+        return Bounds::UNKNOWN;
+    }
     if has_doubtful_bounds(&bounds, ty, entry) { Bounds { min: None, max: None, ..bounds } } else { bounds }
 }
 
@@ -34,10 +40,8 @@ pub(crate) fn has_doubtful_bounds(bounds: &Bounds, ty: &Type, entry: &ManifestEn
 
 /// Java copies the bounds of `CHAR` with their padding. It shifts those of timestamps by the writer's zone and calendar
 /// in other ways than the values.
-fn has_false_orc_bounds(ty: &Type, entry: &ManifestEntry) -> bool {
-    let is_orc =
-        entry.name.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("orc"));
-    is_orc && matches!(ty.kind, TypeKind::Char(_) | TypeKind::Timestamp { .. })
+pub(crate) fn has_false_orc_bounds(ty: &Type, entry: &ManifestEntry) -> bool {
+    is_orc(&entry.name) && matches!(ty.kind, TypeKind::Char(_) | TypeKind::Timestamp { .. })
 }
 
 /// A migration gives a file no sequence numbers. A wrong guess only costs a look at its footer.

@@ -10,6 +10,7 @@ mod migrated;
 mod part;
 mod pruning;
 mod sections;
+mod weighed;
 
 use std::collections::HashSet;
 
@@ -23,10 +24,11 @@ pub(crate) use self::changes::{ChangePart, ChangePlan, Compared, StoredList, is_
 pub(crate) use self::listing::{Candidate, Listing, VectorFileSizes, is_bucket_hash_stable};
 pub(crate) use self::manifests::Manifests;
 pub(crate) use self::merge::{KeyRange, Merge, Runs, cut_for_threads, has_dependable_key_order, may_divide};
-pub(crate) use self::migrated::{dependable, has_doubtful_bounds};
+pub(crate) use self::migrated::{dependable, has_doubtful_bounds, has_false_orc_bounds};
 pub(crate) use self::part::Part;
 pub(crate) use self::pruning::{Pruner, described_columns};
 pub(crate) use self::sections::{KeyCover, runs_by_level, sections};
+pub(crate) use self::weighed::pack_parts;
 use crate::data_file::{POSTPONED, Tuple};
 use crate::query::FileSchemas;
 use crate::state::State;
@@ -162,8 +164,8 @@ impl Plan {
                 Some(deleted) if returns_every_live_row => file.rows.checked_sub(deleted),
                 _ => None,
             };
-            // A file is ignored once and for all its rows, and Avro is read from its start. Packing cuts only
-            // the parts that have no share, so these get the one share that is the whole file.
+            // A file is ignored once and for all its rows, and postponed records count in their order. Packing cuts
+            // only the parts that have no share, so these get the one share that is the whole file.
             let stays_whole = may_be_ignored || file.bucket.number == POSTPONED;
             let share = stays_whole.then(|| Share::new(0, 1));
             self.parts.push(Part::Plain { file, share, exact_rows });

@@ -70,6 +70,18 @@ impl Part {
         }
     }
 
+    /// About how many bytes hold its rows. Of a group's files only those count that are `counted`.
+    pub(super) fn bytes_of_members(&self, counted: impl Fn(&StoredFile) -> bool) -> u64 {
+        let Self::Plain { file, share, .. } = self else { return self.sum(|file| file.size) };
+        let Some(members) = &file.group else { return self.sum(|file| file.size) };
+        let positions = share.map_or(0..file.rows, |share| share.part_of(file.rows));
+        let bytes = |member: &Arc<StoredFile>| {
+            let rows = file.rows_of_member(member, &positions);
+            (u128::from(member.size) * u128::from(rows) / u128::from(member.rows.max(1))) as u64
+        };
+        members.iter().filter(|member| counted(member)).map(bytes).fold(0, u64::saturating_add)
+    }
+
     /// Its files' amounts together, or its part of them if it is a piece.
     fn sum(&self, amount: impl Fn(&StoredFile) -> u64) -> u64 {
         match self {
@@ -82,7 +94,7 @@ impl Part {
 
 impl Packable for Part {
     fn stored_bytes(&self) -> u64 {
-        self.sum(StoredFile::stored_bytes)
+        self.bytes_of_members(|_| true)
     }
 
     fn divisible_rows(&self) -> Option<u64> {
@@ -100,7 +112,8 @@ impl Packable for Part {
     fn share(&self, share: Share) -> Self {
         match self {
             Self::Plain { file, .. } => {
-                Self::Plain { file: file.clone(), share: Some(share), exact_rows: None }
+                let file = file.with_members_in(&share.part_of(file.rows));
+                Self::Plain { file, share: Some(share), exact_rows: None }
             }
             Self::Merge(merge) => Self::Merge(merge.share(share)),
         }

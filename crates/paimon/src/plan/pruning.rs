@@ -10,7 +10,7 @@ use pagehop_paimon_format::{
 use pagehop_predicate::{Bounds, Column, Domain, Key, Test, Verdict};
 
 use super::bucket_keys::bucket_hashes;
-use super::migrated::dependable;
+use super::migrated::{dependable, has_false_orc_bounds};
 use crate::data_file::{POSTPONED, StoredFile, Tuple};
 use crate::query::{BoundQuery, StoredColumn, Tracked, stored_column, tested_column};
 use crate::read::indexed_rows;
@@ -207,6 +207,7 @@ fn statistics_verdict(
     let keys = stored.key_fields();
     if let Some(position) = keys.iter().position(|key| key.id == field.id) {
         if position == 0
+            && !has_false_orc_bounds(&field.ty, entry)
             && let Some(bounds) = first_key_column_bounds(file)
         {
             let verdict = test.verdict(&bounds);

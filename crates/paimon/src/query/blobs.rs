@@ -20,8 +20,12 @@ fn followed(column: &Field, schema: &TableSchema, blobs: Blobs) -> Option<Follow
     if schema.has_foreign_blobs(column) {
         return (blobs == Blobs::Contents).then_some(Followed::Anywhere);
     }
-    let wants_bytes = blobs == Blobs::Contents || (blobs == Blobs::Stored && !schema.returns_descriptors());
-    (wants_bytes && !schema.primary_keys.is_empty()).then_some(Followed::WithinTable)
+    (wants_bytes(schema, blobs) && !schema.primary_keys.is_empty()).then_some(Followed::WithinTable)
+}
+
+/// Whether the blobs that a table stores are returned as their bytes.
+pub(crate) fn wants_bytes(schema: &TableSchema, blobs: Blobs) -> bool {
+    blobs == Blobs::Contents || (blobs == Blobs::Stored && !schema.returns_descriptors())
 }
 
 /// The positions of those among `columns`.

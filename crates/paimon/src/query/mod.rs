@@ -19,7 +19,7 @@ use pagehop_merge::Rules;
 use pagehop_paimon_format::{Field, TableSchema};
 
 pub(crate) use self::arrow::{arrow_field, convert, string_types};
-pub(crate) use self::blobs::Followed;
+pub(crate) use self::blobs::{Followed, wants_bytes};
 pub(crate) use self::columns::{
     StoredColumn, VALUE_KIND, filtered_column, sequence_number_field, stored_column, tested_column,
     value_kind_field,

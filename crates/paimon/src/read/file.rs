@@ -70,11 +70,13 @@ impl DataFileTask {
     async fn open_and_shape(self, files: &Files) -> Result<OpenedFile> {
         let stored = schema_of(&self.shape.file_schemas, self.file.schema_id)?.clone();
         let (opened, deleted, index) = try_join!(
-            open_data(&self.file, &stored, files),
+            open_data(&self.file, &stored, &self.shape.schema, files),
             self.load_deletion_vector(files),
             self.load_index(files),
         )?;
         let Self { file, shape, rows, .. } = self;
+        #[cfg(feature = "orc")]
+        super::formats::orc::warn_of_unknown_zone(&file, &stored, &shape, files);
         if opened.row_count() != file.rows {
             let cause = format!("it has {} rows where its manifest says {}", opened.row_count(), file.rows);
             return Err(Error::corrupt(cause).in_file(opened.name()));

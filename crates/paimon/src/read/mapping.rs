@@ -70,7 +70,11 @@ impl FieldIdMapping {
             stored.ty.needed_for(&whole.ty)
         };
         let Some(needed) = needed else { return Ok(None) };
-        let ty = pruned_like(&needed, &wanted.ty);
+        let mut ty = pruned_like(&needed, &wanted.ty);
+        // Such a file may lack any column or field.
+        if self.shape.schema.options().data_evolution {
+            ty.allow_all_nulls();
+        }
         let in_column = |error: Error| error.in_column(&wanted.name);
         let field = Field { id: stored.id, name: stored.name.clone(), ty };
         let read = self.columns().read(&field).map_err(in_column)?;

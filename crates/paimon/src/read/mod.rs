@@ -16,6 +16,7 @@ mod tracking;
 
 use std::sync::Arc;
 
+use arrow_schema::DataType;
 use futures::{StreamExt, stream};
 use pagehop_base::{Error, Result};
 use pagehop_dataset::{
@@ -52,8 +53,27 @@ pub(crate) struct Reading {
     ignores_files: bool,
 }
 
+/// How many bytes of vectors a batch may have.
+const MAX_VECTOR_BYTES: usize = 64 << 20;
+
+/// The bytes that the vectors in a value of this type take, apart from those in lists and maps.
+fn vector_bytes(data_type: &DataType) -> usize {
+    match data_type {
+        DataType::FixedSizeList(element, len) => {
+            element.data_type().primitive_width().unwrap_or(1) * *len as usize
+        }
+        DataType::Struct(fields) => fields.iter().map(|field| vector_bytes(field.data_type())).sum(),
+        _ => 0,
+    }
+}
+
 impl Reading {
-    pub(crate) fn new(bound: Arc<BoundQuery>, schemas: Arc<FileSchemas>, context: ScanContext) -> Self {
+    pub(crate) fn new(bound: Arc<BoundQuery>, schemas: Arc<FileSchemas>, mut context: ScanContext) -> Self {
+        // Even null vectors, which take no room in a file, take their whole width in a batch.
+        let vector_bytes: usize =
+            bound.arrow.fields().iter().map(|field| vector_bytes(field.data_type())).sum();
+        context.budget.batch_rows =
+            context.budget.batch_rows.min((MAX_VECTOR_BYTES / vector_bytes.max(1)).max(1));
         // Whoever can alter a file can alter the table's options too, and so have the file dropped.
         // Without one file of a group, its columns would come from outdated files.
         let options = bound.schema.options();

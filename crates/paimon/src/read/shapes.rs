@@ -1,7 +1,7 @@
 //! What a scan reads of a data file, for each purpose that it opens one for.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, Once, PoisonError};
 
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field as ArrowField, Schema, SchemaRef, TimeUnit};
@@ -41,6 +41,7 @@ pub(crate) struct Shapes {
     made: Mutex<HashMap<Purpose, Arc<FileShape>>>,
     /// Few, since most groups of a table are laid out alike.
     for_groups: Mutex<Vec<(GroupPass, Arc<FileShape>)>>,
+    warns_of_zone: Arc<Once>,
 }
 
 /// What is read of one file of a group.
@@ -66,6 +67,9 @@ pub(crate) struct FileShape {
     pub(super) after_folding: Option<Evaluator>,
     pub(super) schema: Arc<TableSchema>,
     pub(super) file_schemas: Arc<FileSchemas>,
+    /// Shared by all shapes of a scan.
+    #[cfg_attr(not(feature = "orc"), expect(dead_code))]
+    pub(super) warns_of_zone: Arc<Once>,
 }
 
 impl FileShape {
@@ -87,7 +91,13 @@ impl FileShape {
 
 impl Shapes {
     pub(crate) fn new(bound: Arc<BoundQuery>, schemas: Arc<FileSchemas>) -> Self {
-        Self { bound, schemas, made: Mutex::default(), for_groups: Mutex::default() }
+        Self {
+            bound,
+            schemas,
+            made: Mutex::default(),
+            for_groups: Mutex::default(),
+            warns_of_zone: Arc::new(Once::new()),
+        }
     }
 
     pub(crate) fn file_schemas(&self) -> &Arc<FileSchemas> {
@@ -127,6 +137,7 @@ impl Shapes {
             after_folding: None,
             schema: self.bound.schema.clone(),
             file_schemas: self.schemas.clone(),
+            warns_of_zone: self.warns_of_zone.clone(),
         });
         made.push((pass, shape.clone()));
         Ok(shape)
@@ -184,6 +195,7 @@ impl Shapes {
             after_folding,
             schema: bound.schema.clone(),
             file_schemas: self.schemas.clone(),
+            warns_of_zone: self.warns_of_zone.clone(),
         })
     }
 

@@ -42,7 +42,7 @@ fn freshly_written_tables_have_no_findings() {
         let found = Table::open(&*folder.join(name).join("table")).unwrap().verify().unwrap();
         if ["options_lost", "options_cut", "options_zeroed"].iter().any(|damaged| name.starts_with(damaged)) {
             assert_eq!(found.len(), 1, "{name}");
-        } else if name.starts_with("migrated") || name.starts_with("orc") {
+        } else if name.starts_with("migrated") {
             findings
                 .extend(found.into_iter().filter(|finding| !finding.to_string().contains("pagehop ignores")));
         } else {

@@ -71,7 +71,7 @@ impl ChangePlan {
             for Candidate { file, .. } in
                 commit.added.into_iter().filter(|candidate| !candidate.is_ruled_out())
             {
-                // Avro is read from its start.
+                // Postponed records count in their order.
                 let share = (file.bucket.number == POSTPONED).then(|| Share::new(0, 1));
                 plan.parts.push(ChangePart::as_stored(
                     Part::Plain { file, share, exact_rows: None },

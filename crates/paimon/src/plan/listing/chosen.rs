@@ -37,7 +37,8 @@ impl ChosenManifests {
 
         // Without the entries, it takes all older schemas to tell that no key was hashed in another type.
         let has_few_schemas = table.schema.id <= CONCURRENT_READS.max(skipped.len()) as i64;
-        if !skipped.is_empty() && !(has_few_schemas && is_bucket_hash_stable(table, files).await?) {
+        let may_skip = !skipped.is_empty() && has_few_schemas && is_bucket_hash_stable(table, files).await?;
+        if !may_skip {
             skipped.clear();
             wanted = in_partitions;
         }

@@ -40,7 +40,8 @@ impl Commit {
         let lists: Vec<_> = stream::iter(reads).buffered(CONCURRENT_READS).try_collect().await?;
         let mut ids = schema_ids(&table.schema, &[], pruner);
         ids.extend(lists.iter().flatten().flat_map(|manifest| manifest.iter().map(|entry| entry.schema_id)));
-        let mut listing = Listing { schemas: table.file_schemas(files, ids).await?, ..Listing::default() };
+        let schemas = table.file_schemas(files, ids).await?;
+        let mut listing = Listing { schemas, is_of_commits: true, ..Listing::default() };
 
         let is_hash_stable = has_same_bucket_keys(&table.schema, &listing.schemas);
         let mut partitions = Partitions::new(&table.schema);

@@ -4,11 +4,13 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use pagehop_base::{Error, Result};
-use pagehop_paimon_format::{DeletionEntry, ManifestEntry, TableOptions, TableSchema, partition_path};
+use pagehop_paimon_format::{
+    DeletionEntry, ManifestEntry, TableOptions, TableSchema, TypeKind, Value, partition_path,
+};
 use pagehop_storage::{Files, Location};
 
 use crate::data_file::{
-    Bucket, DeletionVector, IndexPlace, POSTPONED, StoredFile, Tuple, bucket_folder_name,
+    Bucket, DeletionVector, IndexPlace, POSTPONED, StoredFile, Tuple, bucket_folder_name, is_orc,
 };
 use crate::state::State;
 
@@ -117,7 +119,17 @@ pub(super) fn file(
 
 fn key_range(entry: &ManifestEntry, schema: &TableSchema) -> Result<RangeInclusive<Tuple>> {
     let types: Vec<_> = schema.key_fields().into_iter().map(|field| &field.ty).collect();
-    Ok(entry.min_key.values(&types)?..=entry.max_key.values(&types)?)
+    let mut ends = [entry.min_key.values(&types)?, entry.max_key.values(&types)?];
+    // The manifest has the keys as they were written, and a `CHAR` returns from ORC without trailing spaces.
+    if is_orc(&entry.name) {
+        for (value, ty) in ends.iter_mut().flat_map(|key| key.iter_mut().zip(&types)) {
+            if let (Some(Value::Bytes(text)), TypeKind::Char(_)) = (value, &ty.kind) {
+                text.truncate(text.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1));
+            }
+        }
+    }
+    let [first, last] = ends;
+    Ok(first..=last)
 }
 
 fn file_index(entry: &ManifestEntry) -> Option<IndexPlace> {

@@ -22,7 +22,12 @@ pub(super) struct ListedGroup<'a> {
 }
 
 /// The files that share their rows with no other, and the groups of the rest.
-pub(super) fn find(files: Vec<ListedFile>) -> Result<(Vec<ListedFile>, Vec<ListedGroup>)> {
+///
+/// If the files `are_of_one_commit`, blob and vector files may make groups by themselves.
+pub(super) fn find(
+    files: Vec<ListedFile>,
+    are_of_one_commit: bool,
+) -> Result<(Vec<ListedFile>, Vec<ListedGroup>)> {
     let mut single = Vec::new();
     let mut ordinary = Vec::new();
     let mut others = Vec::new();
@@ -50,11 +55,12 @@ pub(super) fn find(files: Vec<ListedFile>) -> Result<(Vec<ListedFile>, Vec<Liste
         }
     }
 
+    let mut alone = Vec::new();
     for (ids, file) in others {
         let first = groups.partition_point(|group| group.row_ids.end <= ids.start);
         let end = groups.partition_point(|group| group.row_ids.start < ids.end);
         if first == end {
-            single.push(file);
+            alone.push((ids, file));
             continue;
         }
         for group in &mut groups[first..end] {
@@ -63,7 +69,28 @@ pub(super) fn find(files: Vec<ListedFile>) -> Result<(Vec<ListedFile>, Vec<Liste
     }
     let of_one_file = groups.extract_if(.., |group| group.ordinary.len() == 1 && group.others.is_empty());
     single.extend(of_one_file.flat_map(|group| group.ordinary));
+    if are_of_one_commit {
+        groups.extend(without_ordinary_files(alone));
+    } else {
+        single.extend(alone.into_iter().map(|(_, file)| file));
+    }
     Ok((single, groups))
+}
+
+/// A group for each stretch of row ids in which `files` overlap.
+fn without_ordinary_files(mut files: Vec<(Range<i64>, ListedFile)>) -> Vec<ListedGroup> {
+    files.sort_by_key(|(ids, _)| ids.start);
+    let mut groups: Vec<ListedGroup> = Vec::new();
+    for (row_ids, file) in files {
+        match groups.last_mut() {
+            Some(last) if last.row_ids.end > row_ids.start => {
+                last.row_ids.end = last.row_ids.end.max(row_ids.end);
+                last.others.push(file.entry);
+            }
+            _ => groups.push(ListedGroup { row_ids, ordinary: Vec::new(), others: vec![file.entry] }),
+        }
+    }
+    groups
 }
 
 fn row_ids(entry: &ManifestEntry) -> Result<Option<Range<i64>>> {
@@ -95,9 +122,13 @@ impl ListedGroup<'_> {
         let members = entries.iter().map(|entry| describe(entry, None)).collect::<Result<_>>()?;
 
         let oldest = self.ordinary.into_iter().min_by_key(|file| (file.entry.max_sequence, &file.entry.name));
-        let ListedFile { entry, vector } = oldest.expect("a group has an ordinary file");
-        let file =
-            Arc::new(StoredFile { group: Some(members), ..Arc::unwrap_or_clone(describe(entry, vector)?) });
+        let ListedFile { entry, vector } = oldest.unwrap_or(ListedFile { entry: entries[0], vector: None });
+        let file = Arc::new(StoredFile {
+            group: Some(members),
+            first_row_id: Some(self.row_ids.start),
+            rows: self.row_ids.end.abs_diff(self.row_ids.start),
+            ..Arc::unwrap_or_clone(describe(entry, vector)?)
+        });
 
         let mut verdict = Verdict::Always;
         if !pruner.bound.filter.all.is_empty() {
@@ -107,7 +138,8 @@ impl ListedGroup<'_> {
                 Origin::File(at) => {
                     pruner.judge_test(entries[at], group.file(at), &schemas[&entries[at].schema_id], test)
                 }
-                Origin::Any => match stored_column(&test.column, table, table) {
+                Origin::Unstored if table.field(&test.column.path()[0]).is_none() => Verdict::Maybe,
+                Origin::Unstored => match stored_column(&test.column, table, table) {
                     partition @ StoredColumn::Partition(_) => partition.verdict(test, &bucket.partition),
                     _ => test.passes(None).into(),
                 },

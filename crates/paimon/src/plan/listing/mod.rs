@@ -23,7 +23,7 @@ use std::sync::Arc;
 use ahash::HashSetExt;
 use futures::try_join;
 use pagehop_base::{Error, Result};
-use pagehop_paimon_format::{Field, ManifestEntry, Snapshot, TableSchema};
+use pagehop_paimon_format::{Field, ManifestEntry, Snapshot, TableSchema, TypeKind};
 use pagehop_predicate::Verdict;
 use pagehop_storage::{Files, Location};
 
@@ -57,6 +57,7 @@ pub(crate) struct Listing {
     /// The wanted partitions that have a visible file, if the pruner [lists them](Pruner::lists_partitions).
     pub(crate) partitions: HashSet<Tuple>,
     keeps_entries: bool,
+    is_of_commits: bool,
 }
 
 /// A file, and what is known of its own records.
@@ -200,7 +201,8 @@ impl Listing {
         // Those who want the entries want each file by itself.
         if pruner.bound.schema.options().data_evolution && !self.keeps_entries {
             let groups;
-            (single, groups) = groups::find(single).at(&Location::from(&bucket.folder))?;
+            (single, groups) =
+                groups::find(single, self.is_of_commits).at(&Location::from(&bucket.folder))?;
             for group in groups {
                 candidates.push(group.candidate(bucket, &self.schemas, pruner)?);
             }
@@ -306,6 +308,16 @@ fn has_same_bucket_keys(current: &TableSchema, schemas: &FileSchemas) -> bool {
         schema.field_by_id(key.id).is_some_and(|old| old.ty.kind == key.ty.kind)
     };
     let keys = current.bucket_key_fields();
+    // A `CHAR` was hashed with its trailing spaces, and returns from ORC without them.
+    let writes_orc = |schema: &TableSchema| {
+        let formats = ["file.format", "file.format.per.level"].map(|name| schema.raw_options().get(name));
+        formats.into_iter().flatten().any(|format| format.to_lowercase().contains("orc"))
+    };
+    if keys.iter().any(|key| matches!(key.ty.kind, TypeKind::Char(_)))
+        && (writes_orc(current) || schemas.values().any(|schema| writes_orc(schema)))
+    {
+        return false;
+    }
     schemas.values().all(|schema| keys.iter().all(|key| has_same_type(schema, key)))
 }
 

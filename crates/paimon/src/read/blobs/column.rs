@@ -20,7 +20,7 @@ use pagehop_storage::{Files, Location};
 use super::fetch;
 use crate::data_file::StoredFile;
 use crate::error::{ErrorLocation, or_expired};
-use crate::query::{arrow_field, convert};
+use crate::query::{arrow_field, convert, wants_bytes};
 use crate::read::Reading;
 
 pub(in crate::read) struct BlobColumn {
@@ -65,10 +65,7 @@ impl BlobColumn {
         Ok(Self {
             column: column.clone(),
             schema: Arc::new(Schema::new(vec![field])),
-            returns_descriptors: match blobs {
-                Blobs::Stored => reading.bound.schema.returns_descriptors(),
-                other => other == Blobs::Descriptors,
-            },
+            returns_descriptors: !wants_bytes(&reading.bound.schema, blobs),
             context: reading.context.clone(),
             ahead,
             current: BTreeMap::new(),

@@ -144,7 +144,7 @@ impl Descriptors {
         Ok((location, descriptor.offset..end))
     }
 
-    /// Such a file lies beside the data files of its bucket.
+    /// Such a file lies in its bucket's folder, within the table or below one of the table's external paths.
     fn within_table(&self, uri: &str) -> Result<Location> {
         let refusal = || {
             Error::corrupt(format!("a descriptor names {uri:?}, which is none of the table's own blob files"))
@@ -159,7 +159,10 @@ impl Descriptors {
         if names.iter().any(|name| matches!(*name, "" | "." | "..") || name.contains('\\')) {
             return Err(refusal());
         }
-        Ok(Location::from(self.data_folder.as_ref().ok_or_else(refusal)?).join(&names.join("/")))
+        let below = names.join("/");
+        let is_its_root = |root: &&String| segments(root).chain(names.iter().copied()).eq(segments(uri));
+        let external_root = self.bound.schema.options().external_roots.iter().find(is_its_root);
+        Ok(Location::from(external_root.or(self.data_folder.as_ref()).ok_or_else(refusal)?).join(&below))
     }
 
     fn together(&self) -> usize {
@@ -269,4 +272,9 @@ fn in_type(blobs: &BinaryViewArray, data_type: &DataType) -> Result<ArrayRef, Ar
         DataType::Dictionary(_, values) => cast(&cast(blobs, values)?, data_type),
         _ => cast(blobs, data_type),
     }
+}
+
+/// Java writes `file:///a` as `file:/a`.
+fn segments(uri: &str) -> impl Iterator<Item = &str> {
+    uri.split('/').filter(|segment| !segment.is_empty())
 }

@@ -1,5 +1,8 @@
 //! The formats of data files, which go by the extension of each file's name.
 
+#[cfg(feature = "orc")]
+pub(super) mod orc;
+
 use std::sync::Arc;
 
 use pagehop_base::{Error, Result};
@@ -11,8 +14,8 @@ use pagehop_storage::{Files, Location};
 use crate::data_file::StoredFile;
 use crate::error::or_expired;
 
-/// Gives a format with the settings for one file, which was written in this schema.
-type Settings = fn(&StoredFile, &TableSchema) -> Box<dyn FileFormat>;
+/// Gives a format with the settings for one file, from the schema that it was written in and the table's.
+type Settings = fn(&StoredFile, &TableSchema, &TableSchema) -> Box<dyn FileFormat>;
 
 /// Refuses a data file that cannot be read, by the name of its format.
 pub(crate) fn check_format(name: &str, _bucket: i32) -> Result<()> {
@@ -22,10 +25,11 @@ pub(crate) fn check_format(name: &str, _bucket: i32) -> Result<()> {
 pub(super) async fn open_data(
     file: &StoredFile,
     stored: &TableSchema,
+    table: &TableSchema,
     files: &Files,
 ) -> Result<Arc<dyn FormatFile>> {
     let name = format_of(&file.name);
-    let format = &*settings_for(&name)?(file, stored);
+    let format = &*settings_for(&name)?(file, stored, table);
     if name != "PARQUET" && files.keys().requires_authentication() {
         return Err(Error::invalid(format!(
             "authentication is required, and an {name} file is not encrypted"
@@ -42,9 +46,9 @@ fn format_of(file_name: &str) -> String {
 
 fn settings_for(format: &str) -> Result<Settings> {
     match format {
-        "PARQUET" => Ok(|_, _| Box::new(Parquet)),
+        "PARQUET" => Ok(|_, _, _| Box::new(Parquet)),
         #[cfg(feature = "orc")]
-        "ORC" => Ok(orc),
+        "ORC" => Ok(orc::settings),
         #[cfg(feature = "avro")]
         "AVRO" => Ok(avro),
         _ => {
@@ -57,22 +61,10 @@ fn settings_for(format: &str) -> Result<Settings> {
     }
 }
 
-/// ORC's `int` for a `TIME`, and the unit of each timestamp, are left to the conversion that all formats go through.
-#[cfg(feature = "orc")]
-fn orc(_: &StoredFile, stored: &TableSchema) -> Box<dyn FileFormat> {
-    let option = |name: &str| stored.raw_options().get(name).map(|value| value.eq_ignore_ascii_case("true"));
-    Box::new(pagehop_orc::Orc {
-        has_shifted_instants: option("orc.timestamp-ltz.legacy.type").unwrap_or(true),
-        is_proleptic: option("orc.proleptic.gregorian").unwrap_or(false),
-        id_attribute: Some("paimon.id"),
-        names: stored.fields.iter().map(|field| field.name.clone()).collect(),
-    })
-}
-
 /// Paimon gives its two kinds of timestamp each other's label in Avro. That needs no setting, since converting a column
 /// replaces the label and never shifts by it.
 #[cfg(feature = "avro")]
-fn avro(file: &StoredFile, stored: &TableSchema) -> Box<dyn FileFormat> {
+fn avro(file: &StoredFile, stored: &TableSchema, _: &TableSchema) -> Box<dyn FileFormat> {
     use crate::query::{arrow_field, value_kind_field};
 
     let value_kind = value_kind_field();

@@ -24,53 +24,64 @@ use crate::read::failed;
 
 /// What one stream reads. Files go by their positions in the group.
 #[derive(Clone)]
-enum Source {
+enum Input {
     Ordinary { file: usize, columns: Vec<Field> },
     Blobs { files: Vec<usize>, column: Field },
     Vectors { files: Vec<usize>, column: Field },
+    Unstored { columns: Vec<Field> },
 }
 
-/// A column among the streams.
+/// A column of an input.
 #[derive(Clone, Copy)]
-struct Place {
-    source: usize,
+struct InputColumn {
+    input: usize,
     column: usize,
 }
 
 /// Where each column is read.
 #[derive(Clone, Default)]
 struct Layout {
-    sources: Vec<Source>,
-    /// For each column. A row whose fields come from several files has a place for each.
-    places: Vec<Vec<Place>>,
+    inputs: Vec<Input>,
+    /// For each column. A row whose fields come from several files is read from each.
+    columns: Vec<Vec<InputColumn>>,
 }
 
 impl Layout {
-    fn add_to_file(&mut self, file: usize, column: Field) -> Place {
-        for (source, known) in self.sources.iter_mut().enumerate() {
-            if let Source::Ordinary { file: its_file, columns } = known
+    fn add_to_file(&mut self, file: usize, column: Field) -> InputColumn {
+        for (input, known) in self.inputs.iter_mut().enumerate() {
+            if let Input::Ordinary { file: its_file, columns } = known
                 && *its_file == file
             {
                 columns.push(column);
-                return Place { source, column: columns.len() - 1 };
+                return InputColumn { input, column: columns.len() - 1 };
             }
         }
-        self.add(Source::Ordinary { file, columns: vec![column] })
+        self.add(Input::Ordinary { file, columns: vec![column] })
     }
 
-    fn add(&mut self, source: Source) -> Place {
-        self.sources.push(source);
-        Place { source: self.sources.len() - 1, column: 0 }
+    fn add_unstored(&mut self, column: Field) -> InputColumn {
+        for (input, known) in self.inputs.iter_mut().enumerate() {
+            if let Input::Unstored { columns } = known {
+                columns.push(column);
+                return InputColumn { input, column: columns.len() - 1 };
+            }
+        }
+        self.add(Input::Unstored { columns: vec![column] })
+    }
+
+    fn add(&mut self, input: Input) -> InputColumn {
+        self.inputs.push(input);
+        InputColumn { input: self.inputs.len() - 1, column: 0 }
     }
 
     fn join(&self, batches: &[RecordBatch], rows: usize, schema: &SchemaRef) -> Result<RecordBatch> {
-        let array_at = |place: &Place| batches[place.source].column(place.column);
-        let mut columns = Vec::with_capacity(self.places.len());
-        for (places, field) in self.places.iter().zip(schema.fields()) {
-            columns.push(match &places[..] {
+        let array_at = |at: &InputColumn| batches[at.input].column(at.column);
+        let mut columns = Vec::with_capacity(self.columns.len());
+        for (read, field) in self.columns.iter().zip(schema.fields()) {
+            columns.push(match &read[..] {
                 [only] => array_at(only).clone(),
                 several => {
-                    let parts: Vec<_> = several.iter().map(|place| array_at(place).as_struct()).collect();
+                    let parts: Vec<_> = several.iter().map(|at| array_at(at).as_struct()).collect();
                     joined_rows(&parts, field.data_type()).map_err(|error| error.in_column(field.name()))?
                 }
             });
@@ -117,10 +128,10 @@ impl GroupReader {
 
     /// Each ordinary file that gives some of `columns`, with those.
     pub(super) fn ordinary_passes(&self, columns: &[Field]) -> Vec<(usize, Vec<Field>)> {
-        let pass = |source| {
-            if let Source::Ordinary { file, columns } = source { Some((file, columns)) } else { None }
+        let pass = |input| {
+            if let Input::Ordinary { file, columns } = input { Some((file, columns)) } else { None }
         };
-        self.layout(columns).sources.into_iter().filter_map(pass).collect()
+        self.layout(columns).inputs.into_iter().filter_map(pass).collect()
     }
 
     /// The `wanted` rows in these columns, in their order.
@@ -131,47 +142,44 @@ impl GroupReader {
         let schema = self.schema_of(columns)?;
         let layout = self.layout(columns);
         let context = &self.reading.context;
-        let count = layout.sources.len();
+        let count = layout.inputs.len();
         let each = if count > 1 { context.divided(count).on_one_thread() } else { context.clone() };
         let in_turns = count > context.budget.open_files;
-        let mut inputs = Vec::with_capacity(count);
-        for source in &layout.sources {
-            inputs.push(if in_turns {
-                self.read_in_windows(source, blobs, wanted, &each)
+        let mut streams = Vec::with_capacity(count);
+        for input in &layout.inputs {
+            streams.push(if in_turns {
+                self.read_in_windows(input, blobs, wanted, &each)
             } else {
-                self.read(source, blobs, wanted, &each)?
+                self.read(input, blobs, wanted, &each)?
             });
         }
         let join = move |batches: &[RecordBatch], rows| layout.join(batches, rows, &schema);
-        Ok(zip(inputs, wanted.len(), context.budget.batch_rows, in_turns, join))
+        Ok(zip(streams, wanted.len(), context.budget.batch_rows, in_turns, join))
     }
 
     fn layout(&self, columns: &[Field]) -> Layout {
-        let origins: Vec<_> = columns.iter().map(|column| self.group.origin(&column.name)).collect();
-        let any_file = origins
-            .iter()
-            .find_map(|origin| if let Origin::File(file) = origin { Some(*file) } else { None });
         let mut layout = Layout::default();
-        for (column, origin) in columns.iter().cloned().zip(origins) {
-            let places = match origin {
-                Origin::Any => vec![layout.add_to_file(any_file.unwrap_or(0), column)],
+        for column in columns.iter().cloned() {
+            let read = match self.group.origin(&column.name) {
+                Origin::Unstored => vec![layout.add_unstored(column)],
                 Origin::File(file) => vec![layout.add_to_file(file, column)],
                 Origin::Fields(winners) => winners
                     .iter()
                     .map(|(file, ids)| layout.add_to_file(*file, with_fields(&column, ids)))
                     .collect(),
-                Origin::Blobs(files) => vec![layout.add(Source::Blobs { files, column })],
-                Origin::Vectors(files) => vec![layout.add(Source::Vectors { files, column })],
+                Origin::Blobs(files) => vec![layout.add(Input::Blobs { files, column })],
+                Origin::Vectors(files) => vec![layout.add(Input::Vectors { files, column })],
             };
-            layout.places.push(places);
+            layout.columns.push(read);
         }
         layout
     }
 
-    fn read(&self, source: &Source, blobs: Blobs, wanted: &Wanted, context: &ScanContext) -> Result<Rows> {
-        match source {
-            Source::Ordinary { file, columns } => self.read_file(*file, columns, wanted, context),
-            Source::Blobs { files, column } => {
+    fn read(&self, input: &Input, blobs: Blobs, wanted: &Wanted, context: &ScanContext) -> Result<Rows> {
+        match input {
+            Input::Ordinary { file, columns } => self.read_file(*file, columns, wanted, context),
+            Input::Unstored { columns } => self.unstored(columns, wanted),
+            Input::Blobs { files, column } => {
                 let files = files.iter().map(|&file| self.group.file(file).clone()).collect();
                 let first_row_id = self.group.row_ids().start;
                 let row_ids =
@@ -179,7 +187,7 @@ impl GroupReader {
                 Ok(BlobColumn::new(&self.reading.within(context.clone()), column, blobs, files)?
                     .rows(row_ids))
             }
-            Source::Vectors { files, column } => {
+            Input::Vectors { files, column } => {
                 let columns = std::slice::from_ref(column);
                 let mut segments = Vec::new();
                 for (positions, file) in self.segments(files) {
@@ -187,7 +195,7 @@ impl GroupReader {
                     match file {
                         _ if wanted.is_empty() => {}
                         Some(file) => segments.push(self.read_file(file, columns, &wanted, context)?),
-                        None => segments.push(nulls(self.schema_of(columns)?, wanted.len())),
+                        None => segments.push(self.unstored(columns, &wanted)?),
                     }
                 }
                 Ok(stream::iter(segments).flatten().boxed())
@@ -207,13 +215,13 @@ impl GroupReader {
     }
 
     /// Reads a batch's worth of rows at a time, and has no file open in between.
-    fn read_in_windows(&self, source: &Source, blobs: Blobs, wanted: &Wanted, context: &ScanContext) -> Rows {
+    fn read_in_windows(&self, input: &Input, blobs: Blobs, wanted: &Wanted, context: &ScanContext) -> Rows {
         let windows = wanted.clone().into_windows(context.budget.batch_rows);
         let reader = self.clone();
-        let source = source.clone();
+        let input = input.clone();
         let context = context.clone();
         let read = move |window| {
-            reader.read(&source, blobs, &window, &context).unwrap_or_else(failed).try_collect::<Vec<_>>()
+            reader.read(&input, blobs, &window, &context).unwrap_or_else(failed).try_collect::<Vec<_>>()
         };
         stream::iter(windows).then(read).map_ok(|batches| stream::iter(batches).map(Ok)).try_flatten().boxed()
     }
@@ -244,14 +252,4 @@ impl GroupReader {
         }
         segments
     }
-}
-
-fn nulls(schema: SchemaRef, count: u64) -> Rows {
-    /// Null vectors take as much memory as others.
-    const BATCH_ROWS: u64 = 64;
-    let batch = move |start: u64| {
-        let rows = BATCH_ROWS.min(count - start) as usize;
-        batch_of(&schema, vec![new_null_array(schema.field(0).data_type(), rows)], rows)
-    };
-    stream::iter((0..count).step_by(BATCH_ROWS as usize)).map(batch).boxed()
 }

@@ -8,11 +8,13 @@
 //! A scan that needs only one of the files reads that as it would any other.
 
 mod columns;
+mod unstored;
 mod wanted;
 mod zip;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::task::Poll;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
@@ -44,12 +46,9 @@ impl Reading {
         }
         let conditions = self.bound.filter.all.conditions().iter();
         let returned = self.bound.columns.iter().map(|column| &column.name);
-        let Some(only) =
-            reader.only_file(conditions.flat_map(|condition| tested_names(condition)).chain(returned))
-        else {
-            return part;
-        };
-        let only = reader.group.file(only.unwrap_or(0));
+        let needed = reader.needed(conditions.flat_map(|condition| tested_names(condition)).chain(returned));
+        let Some(only) = needed.only_file(reader.group.newest_ordinary()) else { return part };
+        let only = reader.group.file(only);
         // Engines file deletion vectors under the names that they are given.
         let has_wrong_name = self.bound.query.file_names.is_some() && only.name != anchor.name;
         if has_wrong_name || check_format(&only.name, only.bucket.number).is_err() {
@@ -128,33 +127,50 @@ struct Stage {
     conditions: Vec<usize>,
 }
 
+/// The files that some columns need.
+#[derive(Clone, Copy)]
+enum Needed {
+    NoFile,
+    OneOrdinaryFile(usize),
+    More,
+}
+
+impl Needed {
+    /// The one file to read for the columns. Any ordinary file gives those that need none, so `spare` is taken.
+    fn only_file(self, spare: Option<usize>) -> Option<usize> {
+        match self {
+            Self::NoFile => spare,
+            Self::OneOrdinaryFile(file) => Some(file),
+            Self::More => None,
+        }
+    }
+}
+
 impl GroupReader {
     fn new(reading: Reading, anchor: &StoredFile) -> Result<Self> {
         let group = Group::new(anchor, &reading.bound.schema, reading.shapes.file_schemas())?;
         Ok(Self { reading, group: Arc::new(group) })
     }
 
-    /// `None` unless a single ordinary file gives all these columns, and `Some(None)` if any does.
-    fn only_file<'a>(&self, names: impl Iterator<Item = &'a String>) -> Option<Option<usize>> {
+    fn needed<'a>(&self, names: impl Iterator<Item = &'a String>) -> Needed {
         let mut only = None;
         for name in names {
             match self.group.origin(name) {
-                Origin::Any => {}
+                Origin::Unstored => {}
                 Origin::File(position) if only.is_none_or(|only| only == position) => only = Some(position),
-                _ => return None,
+                _ => return Needed::More,
             }
         }
-        Some(only)
+        only.map_or(Needed::NoFile, Needed::OneOrdinaryFile)
     }
 
     fn stages(&self) -> Vec<Stage> {
         let conditions = self.reading.bound.filter.all.conditions();
-        let files: Vec<_> =
-            conditions.iter().map(|condition| self.only_file(tested_names(condition))).collect();
-        let any_file = files.iter().find_map(|file| file.flatten()).unwrap_or(0);
+        let needs: Vec<_> = conditions.iter().map(|condition| self.needed(tested_names(condition))).collect();
+        let spare = needs.iter().find_map(|needed| needed.only_file(None));
         let mut stages: Vec<Stage> = Vec::new();
-        for (position, file) in files.into_iter().enumerate() {
-            let file = file.map(|file| file.unwrap_or(any_file));
+        for (position, needed) in needs.into_iter().enumerate() {
+            let file = needed.only_file(spare);
             match stages.iter_mut().find(|stage| stage.file == file) {
                 Some(stage) => stage.conditions.push(position),
                 None => stages.push(Stage { file, conditions: vec![position] }),
@@ -202,14 +218,14 @@ impl GroupReader {
         let name = Value::Bytes(anchor.name.clone().into_bytes());
         let metrics = context.metrics.clone();
         let stored_rows = anchor.wanted_rows();
-        let finish = stream::iter([()]).filter_map(move |()| {
+        let finish = stream::poll_fn(move |_| {
             metrics.with(|metrics| metrics.rows_passed += stored_rows);
-            async { None }
+            Poll::Ready(None)
         });
         let location = anchor.location();
         let returned =
             move |batch: Result<RecordBatch>| self.returned(batch?, &name, &mut positions).at(&location);
-        Ok(columns.map(returned).chain(finish).boxed())
+        Ok(columns.map(returned).chain(finish.fuse()).boxed())
     }
 
     async fn filter_in_file(

@@ -59,10 +59,16 @@ def _condition(offered: spark.Filter, schema: pa.Schema) -> str:
 
 def _column_type(schema: pa.Schema, path: tuple[str, ...]) -> pa.DataType:
     column = pa.struct(schema)
+    is_variant = False
     for name in path:
+        # To pagehop, a path into a variant means a field of its value.
+        if is_variant:
+            raise _Declined
         if not pa.types.is_struct(column) or column.get_field_index(name) < 0:
             raise _Declined
-        column = column.field(name).type
+        field = column.field(name)
+        is_variant = (field.metadata or {}).get(b"ARROW:extension:name") == b"arrow.parquet.variant"
+        column = field.type
     return column.value_type if pa.types.is_dictionary(column) else column
 
 

@@ -1,9 +1,13 @@
 //! What data evolution and row tracking let a scan skip, and what they refuse.
 
+use std::collections::HashSet;
+
 use apache_avro::types::Value as Avro;
+use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use pagehop::{Revision, ScanOptions, SkipReason, Split, Storage, Table, col};
+use arrow_select::filter::filter_record_batch;
+use pagehop::{ChangeMode, Revision, ScanOptions, SkipReason, Split, Storage, Table, col};
 
 use super::{location, open, scan};
 use crate::paimon::drain;
@@ -142,4 +146,71 @@ fn a_table_without_row_tracking_has_no_hidden_columns() {
     let table = open("variant_shredded");
     assert_mentions(table.schema(&ScanOptions::new().columns(["_ROW_ID"])).unwrap_err(), "_ROW_ID");
     assert_mentions(table.row_tracking().unwrap_err(), "row-tracking.enabled");
+}
+
+fn delta_of(table: &Table, id: i64, options: &ScanOptions) -> RecordBatch {
+    let changes = table.changes(&Revision::snapshot(id - 1), &Revision::snapshot(id), ChangeMode::Delta);
+    drain(changes.wait().unwrap().scan(options)).unwrap().0
+}
+
+#[test]
+fn a_commit_of_only_blobs_or_vectors_has_a_delta() {
+    for (name, column) in [("blob_updated", "picture"), ("vector_files_updated", "embedding")] {
+        let table = open(name);
+        let options = ScanOptions::new().columns(["_ROW_ID", "id", column]);
+        let mut updated_values = 0;
+        for id in 1..=table.snapshot_id().unwrap() {
+            let delta = delta_of(&table, id, &options.clone().filter(col("id").is_null()));
+            let is_written = (0..delta.num_rows()).map(|row| Some(delta.column(3).is_valid(row))).collect();
+            let written = filter_record_batch(&delta.project(&[1, 3]).unwrap(), &is_written).unwrap();
+            let after = Table::open_in(&Storage::default(), &*location(name), &Revision::snapshot(id));
+            let (rows, _) = drain(after.wait().unwrap().scan(&options)).unwrap();
+            let rows: HashSet<_> = lines(&rows.project(&[0, 2]).unwrap(), &[]).into_iter().collect();
+            updated_values += lines(&written, &[]).iter().filter(|line| rows.contains(*line)).count();
+        }
+        assert!(updated_values > 0, "{name}");
+    }
+}
+
+#[test]
+fn a_delta_has_nulls_in_a_not_null_column_that_its_commit_did_not_write() {
+    let forgery = Forgery::of(&location(UPDATED));
+    forgery.first_schema(|schema| schema["fields"][0]["type"] = "INT NOT NULL".into());
+    let table = forgery.open();
+    let options = ScanOptions::new().columns(["id"]);
+    let deltas = (1..=table.snapshot_id().unwrap()).map(|id| delta_of(&table, id, &options));
+    assert!(deltas.map(|delta| delta.column(1).null_count()).sum::<usize>() > 0);
+    assert!(!table.schema(&options).unwrap().field(0).is_nullable());
+}
+
+#[test]
+fn blobs_make_more_splits_only_where_they_are_fetched() {
+    // Groups of few rows are not divided. Planning opens no data file, so it takes these counts on trust.
+    let forgery = Forgery::of(&location("blob_updated"));
+    forgery.manifests(|entries| {
+        for entry in entries {
+            for path in ["_FILE._ROW_COUNT", "_FILE._FIRST_ROW_ID"] {
+                let value = number(entry, path);
+                set(entry, path, value * 100);
+            }
+        }
+    });
+    let plan = |column| {
+        let options = ScanOptions::new().columns([column]).use_indexes(false).split_size(16 << 10);
+        forgery.open().plan(&options).wait().unwrap()
+    };
+    assert_eq!(plan("id").len(), 1);
+    let splits = plan("picture");
+    assert!(splits.len() > 5, "{}", splits.len());
+    // Each lists only the blob files of its own rows.
+    assert!(splits[1].to_bytes().unwrap().len() < plan("id")[0].to_bytes().unwrap().len());
+}
+
+#[test]
+fn the_shares_of_a_group_have_the_vectors_of_their_rows() {
+    let splits = open("vector_files_updated").plan(&ScanOptions::new().split_size(1000)).wait().unwrap();
+    let read = |split: &Split| drain(split.read(&Storage::default(), &ScanOptions::new())).unwrap().0;
+    let found = splits.iter().flat_map(|split| lines(&read(split), &[])).collect();
+    let (all, _) = scan("vector_files_updated", &ScanOptions::new());
+    assert_same_rows(found, lines(&all, &[]), "shares");
 }

@@ -82,6 +82,7 @@ public final class Formats {
         byName.put("long", Formats::manyStrides);
         byName.put("ancient", Formats::ancient);
         byName.put("unpadded", Formats::unpadded);
+        byName.put("padded_key", Formats::paddedKey);
         byName.put("history", table -> History.play(
                 table.primaryKey("id").create("id INT, " + History.COLUMNS), History.ALL_KINDS));
         byName.put("thin",
@@ -99,6 +100,7 @@ public final class Formats {
         recipes.addInZone(zone, "orc_zone_" + name + "_legacy", table -> aroundClockChanges(table, "orc"));
         recipes.addInZone(zone, "orc_zone_" + name,
                 table -> aroundClockChanges(table.options("orc.timestamp-ltz.legacy.type=false"), "orc"));
+        recipes.addInZone(zone, "orc_zone_" + name + "_unnamed", table -> onlyInstants(table, zone));
         recipes.addInZone(zone, "avro_zone_" + name, table -> aroundClockChanges(table, "avro"));
     }
 
@@ -148,6 +150,21 @@ public final class Formats {
         table.create("id INT, fixed_text CHAR(5), short_text VARCHAR(5), list ARRAY<CHAR(5)>");
         table.fill("fixed_text", asGiven.orNull(5)).fill("short_text", asGiven).fill("list", Source.nesting(asGiven));
         table.insert(range(0, 60 * texts.length));
+    }
+
+    /** Spark pads CHAR values, so that a key is hashed and listed with its spaces. */
+    private static void paddedKey(Fixture table) throws Exception {
+        table.primaryKey("code").options("bucket=3").create("code CHAR(6), id INT, text STRING");
+        table.fill("code", (type, id, random) -> BinaryString.fromString(String.format("%-6s", "k" + id)));
+        table.insert(range(0, 300));
+        table.insert(range(200, 400));
+    }
+
+    /** A file without wall clock times does not name its writer's zone. */
+    private static void onlyInstants(Fixture table, String zone) throws Exception {
+        inFormat(table, "orc").options("pagehop.orc.time-zone=" + zone).create("id INT, instant TIMESTAMP_LTZ(6)");
+        table.fill("instant", Source.moment(id -> Instant.parse("2024-01-15T12:00:00Z").plus(Duration.ofDays(id))));
+        table.insert(range(0, 300));
     }
 
     /** Steps of about a quarter of an hour, from 12 hours before each change to 12 hours after it. */
