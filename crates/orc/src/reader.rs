@@ -263,7 +263,7 @@ impl Opener<'_> {
     }
 
     fn clock(&self, kind: Kind, unit: TimeUnit) -> Result<Clock> {
-        let writer_zone = || self.file.format.zone_of(&self.stripe);
+        let writer_zone = || self.file.format.zone_of(self.stripe);
         if kind == Kind::Timestamp {
             return Ok(Clock::local(writer_zone()?, self.calendar(), unit));
         }
