@@ -179,7 +179,7 @@ fn sliced_lists_and_maps_are_rebuilt() {
 }
 
 #[test]
-fn variants_are_read_unless_shredded() {
+fn the_fields_of_a_variant_are_found_by_name() {
     let read = |names: &[&str]| {
         let parts = names
             .iter()
@@ -190,5 +190,5 @@ fn variants_are_read_unless_shredded() {
         values_of(read(&["metadata", "value"]).unwrap().as_struct().column(0)).unwrap(),
         [text("value")]
     );
-    assert!(read(&["metadata", "value", "typed_value"]).unwrap_err().to_string().contains("shredded"));
+    assert!(read(&["value"]).is_err());
 }

@@ -204,7 +204,7 @@ mod tests {
     #[test]
     fn unknown_types_are_refused_only_when_read() {
         let any = arrow_schema::DataType::Utf8;
-        for spelling in ["BLOB", "DECIMAL(39, 0)", "DECIMAL(2, 3)", "TIMESTAMP(10)", "INT(", "é"] {
+        for spelling in ["SKETCH", "DECIMAL(39, 0)", "DECIMAL(2, 3)", "TIMESTAMP(10)", "INT(", "é"] {
             assert!(ty(spelling).to_arrow(&any, &any).unwrap_err().to_string().contains(spelling));
         }
     }
