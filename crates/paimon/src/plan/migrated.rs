@@ -2,7 +2,7 @@
 //!
 //! Java copies them from the file's footer without regard to the annotation of their column.
 
-use pagehop_paimon_format::{ManifestEntry, Type, TypeKind};
+use pagehop_paimon_format::{ManifestEntry, Type, TypeKind, Value};
 use pagehop_predicate::{Bounds, Key};
 
 use crate::data_file::is_orc;
@@ -17,7 +17,7 @@ pub(crate) fn dependable(bounds: Bounds, ty: &Type, entry: &ManifestEntry) -> Bo
 }
 
 pub(crate) fn has_doubtful_bounds(bounds: &Bounds, ty: &Type, entry: &ManifestEntry) -> bool {
-    if has_false_orc_bounds(ty, entry) {
+    if has_false_orc_bounds(ty, entry) || has_julian_orc_bounds(bounds, ty, entry) {
         return true;
     }
     if !may_be_migrated(entry) {
@@ -40,8 +40,18 @@ pub(crate) fn has_doubtful_bounds(bounds: &Bounds, ty: &Type, entry: &ManifestEn
 
 /// Java copies the bounds of `CHAR` with their padding. It shifts those of timestamps by the writer's zone and calendar
 /// in other ways than the values.
-pub(crate) fn has_false_orc_bounds(ty: &Type, entry: &ManifestEntry) -> bool {
+pub(super) fn has_false_orc_bounds(ty: &Type, entry: &ManifestEntry) -> bool {
     is_orc(&entry.name) && matches!(ty.kind, TypeKind::Char(_) | TypeKind::Timestamp { .. })
+}
+
+/// The bounds of old dates may be counted in another calendar than the values.
+fn has_julian_orc_bounds(bounds: &Bounds, ty: &Type, entry: &ManifestEntry) -> bool {
+    /// 15 October 1582, in days since 1970.
+    const FIRST_GREGORIAN_DAY: i32 = -141_427;
+    let first = Value::Int(FIRST_GREGORIAN_DAY.into());
+    ty.kind == TypeKind::Date
+        && is_orc(&entry.name)
+        && bounds.min.as_ref().is_none_or(|min| *min < first.key())
 }
 
 /// A migration gives a file no sequence numbers. A wrong guess only costs a look at its footer.

@@ -24,7 +24,7 @@ pub(crate) use self::changes::{ChangePart, ChangePlan, Compared, StoredList, is_
 pub(crate) use self::listing::{Candidate, Listing, VectorFileSizes, is_bucket_hash_stable};
 pub(crate) use self::manifests::Manifests;
 pub(crate) use self::merge::{KeyRange, Merge, Runs, cut_for_threads, has_dependable_key_order, may_divide};
-pub(crate) use self::migrated::{dependable, has_doubtful_bounds, has_false_orc_bounds};
+pub(crate) use self::migrated::{dependable, has_doubtful_bounds};
 pub(crate) use self::part::Part;
 pub(crate) use self::pruning::{Pruner, described_columns};
 pub(crate) use self::sections::{KeyCover, runs_by_level, sections};

@@ -14,8 +14,8 @@ use pagehop_predicate::Domain;
 
 use super::keys::{KeyOrder, Placement};
 use super::statistics::{NullCount, Summary, shown};
-use crate::data_file::{POSTPONED, StoredFile, Tuple};
-use crate::plan::{Part, described_columns, has_doubtful_bounds, has_false_orc_bounds};
+use crate::data_file::{POSTPONED, StoredFile, Tuple, is_orc};
+use crate::plan::{Part, described_columns, has_doubtful_bounds};
 use crate::query::{BoundQuery, FileSchemas, sequence_number_field, value_kind_field};
 use crate::read::{Reading, load_index, read_vector};
 
@@ -214,11 +214,12 @@ impl FileCheck<'_> {
                 };
                 findings.extend(summary.false_null_count(stats, position, NullCount::Exact).map(finding));
 
-                if has_false_orc_bounds(&field.ty, entry) {
-                    continue;
-                }
                 let bounds = stats.bounds(position, &field.ty, None);
                 let is_ignored = has_doubtful_bounds(&bounds, &field.ty, entry);
+                // Java states such bounds for sound ORC files.
+                if is_ignored && is_orc(&entry.name) {
+                    continue;
+                }
                 for fault in summary.false_bounds(stats, position, &field.ty) {
                     let mut error = finding(fault);
                     if is_ignored {
