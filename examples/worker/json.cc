@@ -113,11 +113,9 @@ void append_nanoseconds(std::string &out, int64_t ticks, char unit) {
     }
 }
 
-void append_list(std::string &out, const ArrowSchema &schema, const ArrowArray &array, int64_t slot) {
-    int32_t start = value_at<int32_t>(array, slot);
-    int32_t end = value_at<int32_t>(array, slot + 1);
+void append_list(std::string &out, const ArrowSchema &schema, const ArrowArray &array, int64_t start, int64_t end) {
     out += '[';
-    for (int32_t index = start; index < end; index++) {
+    for (int64_t index = start; index < end; index++) {
         if (index > start) {
             out += ',';
         }
@@ -173,7 +171,10 @@ void append_json(std::string &out, const ArrowSchema &schema, const ArrowArray &
     } else if (starts_with(format, "ts")) {
         append_nanoseconds(out, value_at<int64_t>(array, slot), format[2]);
     } else if (format == "+l" || format == "+m") {
-        append_list(out, schema, array, slot);
+        append_list(out, schema, array, value_at<int32_t>(array, slot), value_at<int32_t>(array, slot + 1));
+    } else if (starts_with(format, "+w:")) {
+        int64_t length = std::stoll(std::string(format.substr(3)));
+        append_list(out, schema, array, slot * length, (slot + 1) * length);
     } else if (format == "+s") {
         append_struct(out, schema, array, slot);
     } else {
