@@ -33,6 +33,7 @@ mod parts;
 mod projection;
 mod sequence;
 mod shape;
+mod take;
 mod task;
 mod threads;
 pub mod wire;
@@ -59,4 +60,5 @@ pub use shape::{
     ColumnSource, Conversion, SchemaMapping, Shape, ShapedBatches, ShapedFile, ShapedRows, Shaper,
     TestedColumn, tightened_rows,
 };
+pub use take::{DistinctRows, Positions, sorted_within};
 pub use task::{Task, finished_task, metered_task, task};

@@ -126,6 +126,19 @@ impl DatasetScan {
         Ok(Self(Arc::new(self.0.with_filter(predicate)?)))
     }
 
+    /// The same scan of at most so many rows. Unlike a limit that is given for preparing, it leaves the schema alone.
+    pub fn with_limit(&self, rows: u64) -> Result<Self> {
+        Ok(Self(Arc::new(self.0.with_limit(rows)?)))
+    }
+
+    /// The rows at these positions, in this order and as often as they are named.
+    ///
+    /// Positions count from 0 through the files in their order, and one past the end is an error. So is a filter or a
+    /// limit. Each page is read once, so all the distinct rows are in memory before the first batch comes.
+    pub fn take(&self, positions: impl IntoIterator<Item = u64>) -> Result<Batches> {
+        self.0.take(positions.into_iter().collect())
+    }
+
     /// Starts to read, as often as you like. The metrics of the first scan include the traffic of preparing.
     pub fn scan(&self) -> Result<Batches> {
         Ok(self.0.scan())

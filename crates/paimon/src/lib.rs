@@ -7,6 +7,7 @@
 //!  Split       some parts, with all that a worker needs to read them
 //!  read        parts into batches
 //!  lookup      rows by their primary keys
+//!  take        rows by their positions
 //!  changes     what differs between two snapshots, or what the commits between them stored
 //!  compaction  some files of a bucket, as the content of those that replace them
 //!  system      the metadata as rows
@@ -33,6 +34,7 @@ mod split;
 mod state;
 mod system;
 mod table;
+mod take;
 mod verify;
 
 pub use bounds::ColumnBounds;

@@ -37,7 +37,11 @@ pub(crate) struct BranchScan {
 }
 
 impl BranchScan {
-    async fn plan_all(table: &State, bound: Arc<BoundQuery>, context: ScanContext) -> Result<Vec<Self>> {
+    pub(crate) async fn plan_all(
+        table: &State,
+        bound: Arc<BoundQuery>,
+        context: ScanContext,
+    ) -> Result<Vec<Self>> {
         let mut scans = Vec::new();
         for (bound, plan) in plan_branches(table, bound, &context.files).await? {
             let reading = Reading::new(bound, Arc::new(plan.schemas), context.clone());

@@ -10,6 +10,7 @@
 //!  bound, mapping       a query in that schema, and where each file keeps its columns
 //!  conform              a file's arrays in that schema's types
 //!  part, scan, split    reading files, here or elsewhere
+//!  take                 rows by their positions
 //! ```
 //!
 //! The tests in `format-tests/tests/format/datasets` count what is listed and opened.
@@ -31,6 +32,7 @@ pub mod required;
 mod scan;
 mod split;
 mod tables;
+mod take;
 mod tree;
 mod unite;
 mod walk;

@@ -193,8 +193,6 @@ impl PartReader {
     /// Opens a part's file and works out its scan.
     pub(super) async fn shape(&self, part: &Part, files: &Files) -> Result<ShapedFile> {
         let file = part.file.open(&*self.format, files).await?;
-        let mapping = NameMapping::new(&self.query, &file, &part.file.partitions);
-        let mapping = mapping.map_err(|error| error.in_file(file.name()))?;
         let rows = match &part.extent {
             Extent::Whole => None,
             Extent::Rows(rows) => Some(rows.clone()),
@@ -205,6 +203,18 @@ impl PartReader {
             selection
                 .keep([FileRow(rows.start)..FileRow(rows.end)].into_iter().collect(), SkipReason::Ranges);
         }
+        self.shape_selection(&part.file, file, selection)
+    }
+
+    /// Works out the scan of some rows of a file that is open.
+    pub(super) fn shape_selection(
+        &self,
+        planned: &PlannedFile,
+        file: Arc<dyn FormatFile>,
+        selection: RowSelection,
+    ) -> Result<ShapedFile> {
+        let mapping = NameMapping::new(&self.query, &file, &planned.partitions);
+        let mapping = mapping.map_err(|error| error.in_file(file.name()))?;
         self.query.shaper.shape(file, Arc::new(mapping), selection)
     }
 }

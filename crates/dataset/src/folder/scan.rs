@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
+use futures::{StreamExt, TryStreamExt, stream};
 use pagehop_base::{Annotations, Budget, Error, Result};
 use pagehop_predicate::{Column, Domain, Key, Predicate};
 use pagehop_storage::{Account, Files, Location};
@@ -17,9 +18,13 @@ use super::partition::typed_value;
 use super::prepare::counting;
 use super::prune::key_of;
 use super::split::{FolderSplit, SplitPlan};
+use super::take::take;
 use super::unite::DatasetSchema;
 use super::walk::WalkCounts;
-use crate::{Batches, FileFormat, Host, Order, Query, ScanContext, ShapedFile, Steering, batches, pack};
+use crate::{
+    Batches, FileFormat, Host, Order, Positions, Query, ScanContext, ShapedFile, Steering, batches, limited,
+    pack,
+};
 
 /// Under a smaller limit, files are read one at a time, so that little is read in vain.
 const MIN_LIMIT_FOR_THREADS: u64 = 200_000;
@@ -81,9 +86,19 @@ impl FolderScan {
         }
         let (plan, pruner) = self.plan.filtered(predicate)?;
         let planned = self.files.iter().filter_map(|file| file.planned.filtered(&pruner)).collect();
+        self.replanned(&plan.query, planned)
+    }
+
+    /// The same scan, in the same schema, of at most so many rows. Nothing is read.
+    pub fn with_limit(&self, rows: u64) -> Result<Self> {
+        let limit = self.plan.query.limit.map_or(rows, |earlier| earlier.min(rows));
+        self.replanned(&Query { limit: Some(limit), ..self.plan.query.clone() }, self.planned_files())
+    }
+
+    fn replanned(&self, query: &Query, planned: Vec<Arc<PlannedFile>>) -> Result<Self> {
         let format = self.reader.format.clone();
         let scan =
-            Self::new(format, &self.preparing, &plan.schema, &plan.query, self.budget, planned, self.counts)?;
+            Self::new(format, &self.preparing, &self.plan.schema, query, self.budget, planned, self.counts)?;
         Ok(scan.under(&self.host, &self.steering))
     }
 
@@ -149,12 +164,20 @@ impl FolderScan {
 
     /// Starts to read.
     pub fn scan(&self) -> Batches {
-        let files = Files::new(self.preparing.storage(), Arc::new(self.preparing.account().hand_over()));
         let small_limit = self.plan.query.limit.filter(|&limit| limit < MIN_LIMIT_FOR_THREADS);
-        let context = ScanContext::new(files, self.budget, small_limit)
+        let context = ScanContext::new(self.files_after_preparing(), self.budget, small_limit)
             .hosted_by(&self.host)
             .steered_by(&self.steering);
         batches(self.schema(), context.meter(), self.reader.read(self.parts(), context, Order::ByTask))
+    }
+
+    /// Starts to read the rows at these positions, which count through the files in their order.
+    pub fn take(&self, positions: Vec<u64>) -> Result<Batches> {
+        let positions = Positions::new(positions, &self.plan.query)?;
+        let context = ScanContext::new(self.files_after_preparing(), self.budget, None).hosted_by(&self.host);
+        let meter = context.meter();
+        let rows = stream::once(take(self.reader.clone(), self.planned_files(), positions, context));
+        Ok(batches(self.schema(), meter.clone(), limited(rows.try_flatten().boxed(), None, meter.metrics)))
     }
 
     /// How many rows it would give. Files of which every row passes are not opened.
@@ -209,6 +232,15 @@ impl FolderScan {
 
     fn parts(&self) -> Vec<Part> {
         self.files.iter().map(|file| Part::whole(&file.planned)).collect()
+    }
+
+    fn planned_files(&self) -> Vec<Arc<PlannedFile>> {
+        self.files.iter().map(|file| file.planned.clone()).collect()
+    }
+
+    /// Files whose account starts with what preparing cost, if no earlier scan has taken that over.
+    fn files_after_preparing(&self) -> Files {
+        Files::new(self.preparing.storage(), Arc::new(self.preparing.account().hand_over()))
     }
 
     fn uncounted_files(&self) -> Files {
