@@ -60,6 +60,8 @@ pub use pattern::Pattern;
 pub use predicate::{Column, Comparison, Predicate, col};
 pub use row_filter::RowFilter;
 pub use row_test::RowTest;
+#[cfg(feature = "sql")]
+pub use sql::split_at_placeholders;
 pub use value_set::ValueSet;
 
 /// How deeply `AND`, `OR`, `NOT` and parentheses may nest. A chain of one operator is one level.

@@ -19,11 +19,13 @@
 //! Chains of `AND` and `OR` are read in loops, so only parentheses and `NOT` take stack.
 
 mod operand;
+mod placeholders;
 mod tokens;
 
 use std::str::FromStr;
 
 use self::operand::Operand;
+pub use self::placeholders::split_at_placeholders;
 use self::tokens::{Kind, Token, line_and_column, tokenize};
 use crate::literal::parse_hex;
 use crate::{Column, Comparison, Literal, MAX_DEPTH, Predicate, PredicateError, col};
