@@ -16,7 +16,8 @@ use pyo3::prelude::*;
 
 use crate::background::{Background, SIGNAL_INTERVAL};
 use crate::error::for_c_stream;
-use crate::scan::StartPass;
+use crate::scan::Scan;
+use crate::warnings::ReadWarning;
 
 thread_local! {
     /// Only such a thread may ask for the GIL: its holder may be waiting for an engine's own threads.
@@ -30,10 +31,30 @@ pub(crate) fn note_caller(py: Python<'_>) {
     }
 }
 
-pub(crate) fn export(schema: SchemaRef, start: StartPass) -> FFI_ArrowArrayStream {
+/// Polars' `scan_arrow_c_stream` takes one stream for all queries on its frame, so the second finds no rows.
+/// The stream cannot refuse that, since other consumers ask again after the end too.
+pub(crate) fn warn_of_single_use(py: Python<'_>) -> PyResult<()> {
+    let Ok(mut frame) = py.import("sys")?.call_method0("_getframe") else { return Ok(()) };
+    // The caller may have come through one of pagehop's own objects.
+    for stack_level in 2..4 {
+        if frame.getattr("f_code")?.getattr("co_name")?.eq("scan_arrow_c_stream")? {
+            let message =
+                c"polars.scan_arrow_c_stream gives no rows from its second query on, and reads every page; \
+                use pagehop.open(path).lazy()";
+            return PyErr::warn(py, &py.get_type::<ReadWarning>(), message, stack_level);
+        }
+        frame = frame.getattr("f_back")?;
+        if frame.is_none() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn export(scan: Scan) -> FFI_ArrowArrayStream {
     FFI_ArrowArrayStream::new(Box::new(Reader {
-        schema,
-        state: State::Unread(start),
+        schema: scan.schema.clone(),
+        state: State::Unread(scan),
         signal_check_due: Instant::now(),
     }))
 }
@@ -48,7 +69,7 @@ struct Reader {
 
 enum State {
     /// Some consumers take a stream only for its schema.
-    Unread(StartPass),
+    Unread(Scan),
     Reading(Background<RecordBatch>),
     /// The error is repeated, so that asking again does not look like the end of the rows.
     Failed(Failure),
@@ -64,7 +85,7 @@ impl Reader {
     fn advance(&mut self) -> Result<Option<RecordBatch>, ArrowError> {
         loop {
             self.state = match &mut self.state {
-                State::Unread(start) => match start() {
+                State::Unread(scan) => match scan.start_pass() {
                     Ok(batches) => State::Reading(batches),
                     Err(error) => State::Failed(Failure::Scan(error)),
                 },

@@ -29,7 +29,7 @@ impl Changes {
         let options = query.options()?;
         let changes = self.changes.clone();
         let schema = changes.schema(&options).or_raise()?;
-        Scan::new(py, schema, self.warnings.clone(), move || changes.scan(&options))
+        Scan::new(py, schema, &self.warnings, move || changes.scan(&options))
     }
 
     fn plan(&self, py: Python<'_>, query: Query) -> PyResult<Vec<Encoded>> {

@@ -2,134 +2,76 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use pagehop::{
-    Dataset, DatasetOptions, DatasetScan, Readable, Result, Revision, ScanOptions, Storage, StorageOptions,
-    Table,
-};
+use pagehop::{Dataset, DatasetOptions, DatasetScan, Readable, Result, Table};
 use pyo3::exceptions::{PyNotImplementedError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::background::wait;
 use crate::changes::{Changes, Follower, change_layout, change_mode, plan_changes};
 use crate::error::OrRaise;
+use crate::explain::Explanation;
+use crate::ipc::read_batch;
 use crate::query::Query;
 use crate::scan::{Scan, export_schema};
+use crate::spec::{End, InputSpec, no_table};
 use crate::split::{Encoded, encode_dataset_split, encode_table_splits};
+use crate::storage::{Storage, shown_location};
 use crate::warnings::Warnings;
-
-/// The caller's `storage_options`.
-pub(crate) type Settings = BTreeMap<String, String>;
-
-/// A storage, and where its warnings wait.
-pub(crate) fn storage(settings: Settings) -> (Storage, Warnings) {
-    let warnings = Warnings::default();
-    let collected = warnings.clone();
-    let mut options = StorageOptions::new().on_warning(move |message| collected.add(message));
-    for (name, value) in settings {
-        options = options.set(name, value);
-    }
-    (Storage::new(options), warnings)
-}
-
-/// The fields of `pagehop._arguments.InputSpec`.
-#[derive(FromPyObject)]
-struct InputSpec {
-    locations: Vec<String>,
-    is_list: bool,
-    partitions: bool,
-    partition_types: BTreeMap<String, String>,
-    snapshot: Option<i64>,
-    tag: Option<String>,
-    as_of: Option<i64>,
-    branch: Option<String>,
-    schema_id: Option<i64>,
-    system_table: Option<String>,
-}
-
-impl InputSpec {
-    fn open(&self, py: Python<'_>, storage: &Storage, warnings: &Warnings) -> PyResult<Readable> {
-        let options = self.dataset_options().or_raise()?;
-        let revision = self.revision();
-        if let Some(name) = &self.system_table {
-            let ([location], false) = (&self.locations[..], self.is_list) else { return Err(no_table()) };
-            return wait(py, warnings, Readable::open_system_table(storage, location, &revision, name));
-        }
-        if !self.is_list {
-            return wait(py, warnings, Readable::open_in(storage, &self.locations, &revision, &options));
-        }
-        if revision != Revision::latest() {
-            return Err(PyValueError::new_err(
-                "snapshots, tags and branches are for a table, not for a list",
-            ));
-        }
-        wait(py, warnings, Dataset::open_in(storage, &self.locations, &options)).map(Readable::Dataset)
-    }
-
-    fn revision(&self) -> Revision {
-        let end = End {
-            snapshot: self.snapshot,
-            tag: self.tag.clone(),
-            as_of: self.as_of,
-            schema_id: self.schema_id,
-        };
-        match &self.branch {
-            Some(branch) => end.revision().on_branch(branch),
-            None => end.revision(),
-        }
-    }
-
-    fn dataset_options(&self) -> Result<DatasetOptions> {
-        let mut options = DatasetOptions::new().partitions(self.partitions);
-        for (column, type_name) in &self.partition_types {
-            options = options.partition_type_named(column, type_name)?;
-        }
-        Ok(options)
-    }
-}
-
-/// The fields of `pagehop._arguments.End`.
-#[derive(FromPyObject)]
-struct End {
-    snapshot: Option<i64>,
-    tag: Option<String>,
-    as_of: Option<i64>,
-    schema_id: Option<i64>,
-}
-
-impl End {
-    fn revision(&self) -> Revision {
-        let revision = if let Some(id) = self.snapshot {
-            Revision::snapshot(id)
-        } else if let Some(tag) = &self.tag {
-            Revision::tag(tag)
-        } else if let Some(millis) = self.as_of {
-            Revision::as_of(millis)
-        } else {
-            Revision::latest()
-        };
-        match self.schema_id {
-            Some(id) => revision.in_schema(id),
-            None => revision,
-        }
-    }
-}
 
 /// An open file, dataset or table.
 #[pyclass(frozen, module = "pagehop._native")]
 pub(crate) struct Input {
-    readable: Readable,
-    storage: Storage,
-    warnings: Warnings,
-    locations: Vec<String>,
+    pub(crate) readable: Readable,
+    #[pyo3(get)]
+    pub(crate) storage: Storage,
+    /// As they were given. A catalog's table has none.
+    pub(crate) locations: Vec<String>,
+}
+
+/// Becomes a `dict`.
+#[derive(IntoPyObject)]
+struct TableFacts<'a> {
+    primary_keys: &'a [String],
+    partition_keys: &'a [String],
+    options: &'a BTreeMap<String, String>,
 }
 
 #[pymethods]
 impl Input {
     #[new]
-    fn open(py: Python<'_>, spec: InputSpec, settings: Settings) -> PyResult<Self> {
-        let (storage, warnings) = storage(settings);
-        let readable = spec.open(py, &storage, &warnings)?;
-        Ok(Self { readable, storage, warnings, locations: spec.locations })
+    fn open(py: Python<'_>, spec: InputSpec, storage: &Storage) -> PyResult<Self> {
+        Ok(Self { readable: spec.open(py, storage)?, storage: storage.clone(), locations: spec.locations })
+    }
+
+    /// A table's folder, or the locations of files, without any password.
+    fn shown_locations(&self) -> Vec<String> {
+        match &self.readable {
+            Readable::Table(table) => vec![table.location().to_string()],
+            Readable::System(table) => vec![table.location().to_string()],
+            Readable::Changes(changes) => vec![changes.table().location().to_string()],
+            _ => self.locations.iter().map(|location| shown_location(location)).collect(),
+        }
+    }
+
+    fn table_facts(&self) -> PyResult<TableFacts<'_>> {
+        let table = self.any_table()?;
+        Ok(TableFacts {
+            primary_keys: table.primary_keys(),
+            partition_keys: table.partition_keys(),
+            options: table.options(),
+        })
+    }
+
+    fn system_table(&self, name: &str) -> PyResult<Self> {
+        Ok(self.beside(Readable::system_table(self.table()?, name).or_raise()?))
+    }
+
+    /// A single file as a dataset, which is cut by size and not by row groups. Anything else as it is.
+    fn divisible(&self, py: Python<'_>) -> PyResult<Self> {
+        Ok(self.beside(match &self.readable {
+            Readable::File(_) => Readable::Dataset(self.file_as_dataset(py)?),
+            other => other.clone(),
+        }))
     }
 
     /// What has been opened: "files" for Parquet files, "rows" for a table's, "records" for its audit log or binlog,
@@ -179,32 +121,94 @@ impl Input {
     }
 
     fn scan(&self, py: Python<'_>, query: Query) -> PyResult<Scan> {
-        let options = query.options()?;
         if let Readable::Dataset(dataset) = &self.readable {
             // Prepared now, so that Ctrl-C ends a long listing, and so that every pass reads the same files.
-            let prepared = wait(py, &self.warnings, dataset.prepare(&options))?;
-            return Scan::new(py, prepared.schema(), self.warnings.clone(), move || prepared.scan());
+            let prepared = self.prepare(py, dataset, query)?;
+            let stored_rows = prepared.files().iter().map(|file| file.row_count()).sum();
+            let scan = Scan::new(py, prepared.schema(), self.warnings(), move || prepared.scan())?;
+            return Ok(scan.covering(stored_rows));
         }
+        let stored_rows = match &self.readable {
+            Readable::File(file) => Some(file.row_count()),
+            Readable::Table(table) => table.stored_rows(),
+            _ => None,
+        };
+        let options = query.options()?;
         let readable = self.readable.clone();
-        Scan::new(py, readable.schema(&options).or_raise()?, self.warnings.clone(), move || {
-            readable.scan(&options)
-        })
+        let schema = readable.schema(&options).or_raise()?;
+        Ok(Scan::new(py, schema, self.warnings(), move || readable.scan(&options))?.covering(stored_rows))
+    }
+
+    fn take(&self, py: Python<'_>, positions: Vec<u64>, query: Query) -> PyResult<Scan> {
+        match self.readable.clone() {
+            Readable::File(file) => {
+                let options = query.options()?;
+                Scan::started(py, self.warnings(), move || file.take(positions.clone(), &options))
+            }
+            Readable::Table(table) => {
+                let options = query.options()?;
+                Scan::started(py, self.warnings(), move || table.take(positions.clone(), &options))
+            }
+            Readable::Dataset(dataset) => {
+                let prepared = self.prepare(py, &dataset, query)?;
+                Scan::started(py, self.warnings(), move || prepared.take(positions.clone()))
+            }
+            _ => Err(PyNotImplementedError::new_err("rows cannot be taken from this system table")),
+        }
+    }
+
+    /// `keys` is an Arrow IPC stream.
+    fn lookup(&self, py: Python<'_>, keys: &[u8], query: Query) -> PyResult<Scan> {
+        let table = self.any_table()?.clone();
+        let keys = read_batch("keys", keys)?;
+        let options = query.options()?;
+        Scan::started(py, self.warnings(), move || table.lookup(&keys, &options))
+    }
+
+    /// `None` if the rows have to be read to count them.
+    fn count(&self, py: Python<'_>, query: Query) -> PyResult<Option<u64>> {
+        let counting = match &self.readable {
+            Readable::Table(table) => table.count(&query.options()?),
+            Readable::System(table) => table.count(&query.options()?),
+            Readable::Dataset(dataset) => self.prepare(py, dataset, query)?.count(),
+            _ => return Ok(None),
+        };
+        wait(py, self.warnings(), counting).map(Some)
+    }
+
+    fn explain(&self, py: Python<'_>, query: Query) -> PyResult<Explanation> {
+        match &self.readable {
+            Readable::File(file) => {
+                let row_groups = wait(py, self.warnings(), file.explain_task(&query.options()?))?;
+                Ok(Explanation::of_file(self.shown_locations().concat(), &row_groups))
+            }
+            Readable::Table(table) => {
+                Ok(Explanation::of_table(&wait(py, self.warnings(), table.explain(&query.options()?))?))
+            }
+            Readable::Dataset(dataset) => {
+                let explaining = self.prepare(py, dataset, query)?.explain();
+                Ok(Explanation::of_dataset(&wait(py, self.warnings(), explaining)?))
+            }
+            _ => Err(PyNotImplementedError::new_err("this system table has no plan to explain")),
+        }
     }
 
     /// A schema that cannot be exported is refused here, and not by every worker.
     fn plan(&self, py: Python<'_>, query: Query) -> PyResult<Vec<Encoded>> {
-        let options = query.options()?;
         let splits = match &self.readable {
             Readable::Table(table) => {
+                let options = query.options()?;
                 export_schema(py, &*table.schema(&options).or_raise()?)?;
-                let splits = wait(py, &self.warnings, table.plan(&options))?;
+                let splits = wait(py, self.warnings(), table.plan(&options))?;
                 return encode_table_splits(py, &splits);
             }
-            Readable::Changes(changes) => return plan_changes(py, changes, &options, &self.warnings),
-            Readable::Dataset(dataset) => self.prepare(py, dataset, &options)?.splits(),
+            Readable::Changes(changes) => {
+                return plan_changes(py, changes, &query.options()?, self.warnings());
+            }
+            Readable::Dataset(dataset) => self.prepare_for_export(py, dataset, query)?.splits(),
             Readable::File(_) => {
-                let prepared = self.prepare(py, &self.file_as_dataset(py)?, &options)?;
-                wait(py, &self.warnings, prepared.splits_by_row_group())?
+                let prepared = self.prepare_for_export(py, &self.file_as_dataset(py)?, query)?;
+                wait(py, self.warnings(), prepared.splits_by_row_group())?
             }
             _ => return Err(PyNotImplementedError::new_err("this kind of input has no splits")),
         };
@@ -214,8 +218,8 @@ impl Input {
     fn changes(&self, py: Python<'_>, after: End, up_to: End, mode: &str, layout: &str) -> PyResult<Changes> {
         let layout = change_layout(layout)?;
         let finding = self.table()?.changes(&after.revision(), &up_to.revision(), change_mode(mode)?);
-        let changes = wait(py, &self.warnings, finding)?.with_layout(layout);
-        Ok(Changes { changes, warnings: self.warnings.clone() })
+        let changes = wait(py, self.warnings(), finding)?.with_layout(layout);
+        Ok(Changes { changes, warnings: self.warnings().clone() })
     }
 
     /// Without `after`, it begins with the rows of the table's own snapshot.
@@ -225,7 +229,7 @@ impl Input {
             Some(snapshot_id) => self.table()?.follow_after(snapshot_id, mode),
             None => self.table()?.follow(mode),
         };
-        Ok(Follower { follower, layout: change_layout(layout)?, warnings: self.warnings.clone() })
+        Ok(Follower { follower, layout: change_layout(layout)?, warnings: self.warnings().clone() })
     }
 }
 
@@ -237,18 +241,44 @@ impl Input {
         }
     }
 
-    fn file_as_dataset(&self, py: Python<'_>) -> PyResult<Dataset> {
-        let options = DatasetOptions::new().partitions(false).globs(false);
-        wait(py, &self.warnings, Dataset::open_in(&self.storage, &self.locations, &options))
+    /// `$ro` and `$row_tracking` count too.
+    fn any_table(&self) -> PyResult<&Table> {
+        match &self.readable {
+            Readable::Table(table) => Ok(table),
+            _ => Err(PyValueError::new_err("this is no Paimon table")),
+        }
     }
 
-    fn prepare(&self, py: Python<'_>, dataset: &Dataset, options: &ScanOptions) -> PyResult<DatasetScan> {
-        let prepared = wait(py, &self.warnings, dataset.prepare(options))?;
+    fn warnings(&self) -> &Warnings {
+        &self.storage.warnings
+    }
+
+    /// Another view of the same locations.
+    fn beside(&self, readable: Readable) -> Self {
+        Self { readable, storage: self.storage.clone(), locations: self.locations.clone() }
+    }
+
+    fn file_as_dataset(&self, py: Python<'_>) -> PyResult<Dataset> {
+        let options = DatasetOptions::new().partitions(false).globs(false);
+        wait(py, self.warnings(), Dataset::open_in(&self.storage.inner, &self.locations, &options))
+    }
+
+    /// A dataset's schema depends on the files that the options leave, so the narrowing is applied afterwards.
+    fn prepare(&self, py: Python<'_>, dataset: &Dataset, query: Query) -> PyResult<DatasetScan> {
+        let (options, narrowing) = query.options_and_narrowing()?;
+        let mut prepared = wait(py, self.warnings(), dataset.prepare(&options))?;
+        if let Some(filter) = narrowing.filter {
+            prepared = prepared.with_filter(filter).or_raise()?;
+        }
+        if let Some(rows) = narrowing.limit {
+            prepared = prepared.with_limit(rows).or_raise()?;
+        }
+        Ok(prepared)
+    }
+
+    fn prepare_for_export(&self, py: Python<'_>, dataset: &Dataset, query: Query) -> PyResult<DatasetScan> {
+        let prepared = self.prepare(py, dataset, query)?;
         export_schema(py, &prepared.schema())?;
         Ok(prepared)
     }
-}
-
-fn no_table() -> PyErr {
-    PyValueError::new_err("changes and system tables are for a Paimon table, and this is none")
 }

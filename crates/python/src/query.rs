@@ -4,7 +4,7 @@ use std::thread;
 
 use arrow_schema::TimeUnit;
 use pagehop::roaring::RoaringTreemap;
-use pagehop::{Blobs, Deletes, Predicate, ScanOptions, Strings};
+use pagehop::{Blobs, Deletes, Predicate, PredicateError, ScanOptions, Strings, col};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -12,7 +12,7 @@ use pyo3::pybacked::PyBackedBytes;
 /// The fields of `pagehop._arguments.Query`.
 #[derive(FromPyObject)]
 pub(crate) struct Query {
-    columns: Option<Vec<String>>,
+    pub(crate) columns: Option<Vec<String>>,
     conditions: Vec<String>,
     rows: Option<Vec<(u64, u64)>>,
     deletes: Option<Positions>,
@@ -25,6 +25,15 @@ pub(crate) struct Query {
     split_size: Option<u64>,
     open_files: Option<usize>,
     blobs: String,
+    exact_names: bool,
+    narrowing: Option<Vec<String>>,
+}
+
+/// A filter and a limit that must leave a dataset's schema as it is without them.
+#[derive(Default)]
+pub(crate) struct Narrowing {
+    pub(crate) filter: Option<Predicate>,
+    pub(crate) limit: Option<u64>,
 }
 
 #[derive(FromPyObject)]
@@ -35,6 +44,28 @@ enum Positions {
 
 impl Query {
     pub(crate) fn options(self) -> PyResult<ScanOptions> {
+        let (mut options, narrowing) = self.options_and_narrowing()?;
+        if let Some(filter) = narrowing.filter {
+            options = options.filter(filter);
+        }
+        if let Some(rows) = narrowing.limit {
+            options = options.limit(rows);
+        }
+        Ok(options)
+    }
+
+    pub(crate) fn options_and_narrowing(mut self) -> PyResult<(ScanOptions, Narrowing)> {
+        let mut narrowing = Narrowing::default();
+        if let Some(conditions) = self.narrowing.take() {
+            narrowing.limit = self.limit.take();
+            if !conditions.is_empty() {
+                narrowing.filter = Some(all_of(&conditions)?);
+            }
+        }
+        Ok((self.plain_options()?, narrowing))
+    }
+
+    fn plain_options(self) -> PyResult<ScanOptions> {
         let threads = self.threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from));
         let mut options = ScanOptions::new().threads(threads).strings(strings(&self.strings)?);
         options = options.blobs(blobs(&self.blobs)?);
@@ -42,7 +73,11 @@ impl Query {
             options = options.filter(predicate(&condition)?);
         }
         if let Some(columns) = self.columns {
-            options = options.columns(columns);
+            options = if self.exact_names {
+                options.column_paths(columns.into_iter().map(col))
+            } else {
+                options.columns(columns)
+            };
         }
         if let Some(rows) = self.rows {
             options = options.rows(rows.into_iter().map(|(start, end)| start..end));
@@ -72,8 +107,23 @@ impl Query {
     }
 }
 
-pub(crate) fn predicate(condition: &str) -> PyResult<Predicate> {
-    condition.parse().map_err(|error| PyValueError::new_err(format!("where: {error}")))
+pub(crate) fn all_of(conditions: &[String]) -> PyResult<Predicate> {
+    let parts = conditions.iter().map(|condition| predicate(condition));
+    Ok(Predicate::And(parts.collect::<PyResult<_>>()?))
+}
+
+fn predicate(condition: &str) -> PyResult<Predicate> {
+    condition.parse().map_err(invalid_where)
+}
+
+/// A condition cut at its placeholders. Text and placeholders alternate, and text comes first and last.
+#[pyfunction]
+pub(crate) fn split_at_placeholders(condition: &str) -> PyResult<Vec<&str>> {
+    pagehop_predicate::split_at_placeholders(condition).map_err(invalid_where)
+}
+
+fn invalid_where(error: PredicateError) -> PyErr {
+    PyValueError::new_err(format!("where: {error}"))
 }
 
 fn deletes(positions: Positions) -> PyResult<Deletes> {

@@ -1,88 +1,125 @@
 //! The objects that hand rows to Python. Their doc comments are their docstrings.
 
-use std::process;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::task::Poll;
 
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
-use arrow_array::{Array, RecordBatch, StructArray};
+use arrow_array::{Array, RecordBatch, RecordBatchReader, StructArray};
 use arrow_schema::{Schema, SchemaRef};
-use futures::{TryStreamExt, stream};
-use pagehop::{Batches, Metrics, Result};
-use pyo3::exceptions::PyNotImplementedError;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt, stream};
+use pagehop::{Batches, Result};
+use pyo3::exceptions::{PyNotImplementedError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
 use crate::background::Background;
 use crate::c_stream;
 use crate::error::OrRaise;
+use crate::ipc::{read_schema, write_schema};
+use crate::metrics::{LatestPass, ShownCounts};
+use crate::reshape::{cast_batch, joined, schema_without_views};
+use crate::storage::Storage;
 use crate::warnings::Warnings;
 
-/// Starts one more pass over a scan's rows.
-pub(crate) type StartPass = Arc<dyn Fn() -> Result<Background<RecordBatch>> + Send + Sync>;
+pub(crate) type Rows = BoxStream<'static, Result<RecordBatch>>;
 
-type ReadMetrics = Box<dyn Fn() -> Metrics + Send>;
-
-/// The live metrics of whichever pass started last, and the process that started it.
-#[derive(Clone, Default)]
-struct LatestPass(Arc<Mutex<Option<(u32, ReadMetrics)>>>);
-
-impl LatestPass {
-    fn set(&self, batches: &Batches) {
-        let read_metrics = Box::new(batches.watch_metrics());
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some((process::id(), read_metrics));
-    }
-
-    fn metrics(&self) -> Metrics {
-        match &*self.0.lock().unwrap_or_else(PoisonError::into_inner) {
-            // After a fork, the lock on the metrics of the parent's pass may be held for good.
-            Some((process, read_metrics)) if *process == process::id() => read_metrics(),
-            _ => Metrics::default(),
-        }
-    }
-}
+type StartScan = Arc<dyn Fn() -> Result<Batches> + Send + Sync>;
 
 /// The rows of a scan. Pass it to anything that takes an Arrow stream, or iterate over its batches.
 ///
 /// Each pass reads the data anew, from the same snapshot or list of files.
 #[pyclass(frozen, module = "pagehop")]
+#[derive(Clone)]
 pub(crate) struct Scan {
-    schema: SchemaRef,
-    start: StartPass,
+    pub(crate) schema: SchemaRef,
+    /// A pass reads these one after another. Only a shard has more than one.
+    parts: Vec<StartScan>,
+    /// Whether small batches are joined, and cast to `schema`.
+    is_reshaped: bool,
+    /// How many stored rows a pass goes through, if that is known.
+    stored_rows: Option<u64>,
     latest_pass: LatestPass,
+    warnings: Warnings,
 }
 
 impl Scan {
     pub(crate) fn new(
         py: Python<'_>,
         schema: SchemaRef,
-        warnings: Warnings,
-        scan: impl Fn() -> Result<Batches> + Send + Sync + 'static,
+        warnings: &Warnings,
+        start: impl Fn() -> Result<Batches> + Send + Sync + 'static,
     ) -> PyResult<Self> {
         c_stream::note_caller(py);
         // Within the C stream, a schema that cannot be exported may abort the process.
         export_schema(py, &schema)?;
-        let scan = Arc::new(scan);
-        let latest_pass = LatestPass::default();
-        let start: StartPass = {
-            let latest_pass = latest_pass.clone();
-            Arc::new(move || start_pass(scan.clone(), latest_pass.clone(), &warnings))
-        };
-        Ok(Self { schema, start, latest_pass })
+        Ok(Self {
+            schema,
+            parts: vec![Arc::new(start)],
+            is_reshaped: false,
+            stored_rows: None,
+            latest_pass: LatestPass::default(),
+            warnings: warnings.clone(),
+        })
+    }
+
+    /// The same for a scan that only starting checks. It starts now, which reads nothing, and that is the first pass.
+    pub(crate) fn started(
+        py: Python<'_>,
+        warnings: &Warnings,
+        start: impl Fn() -> Result<Batches> + Send + Sync + 'static,
+    ) -> PyResult<Self> {
+        let first = py.detach(&start).or_raise()?;
+        let schema = first.schema();
+        let first = Mutex::new(Some(first));
+        Self::new(py, schema, warnings, move || {
+            let first = first.lock().unwrap_or_else(PoisonError::into_inner).take();
+            first.map_or_else(&start, Ok)
+        })
+    }
+
+    pub(crate) fn covering(self, stored_rows: Option<u64>) -> Self {
+        Self { stored_rows, ..self }
+    }
+
+    /// Even the scans are started on the background thread, since that may take a while.
+    pub(crate) fn start_pass(&self) -> Result<Background<RecordBatch>> {
+        let pass = self.latest_pass.begin();
+        let watched = pass.clone();
+        let scans = stream::iter(self.parts.clone()).map(move |start| {
+            let batches = start()?;
+            watched.watch(&batches);
+            Result::<_>::Ok(batches.into_stream())
+        });
+        let end = stream::poll_fn(move |_| {
+            pass.end();
+            Poll::Ready(None)
+        });
+        let mut rows = scans.try_flatten().chain(end).boxed();
+        if self.is_reshaped {
+            let schema = self.schema.clone();
+            rows = rows.map(move |batch| cast_batch(&batch?, &schema)).boxed();
+            rows = joined(rows, self.schema.clone());
+        }
+        Background::start(rows, &self.warnings)
     }
 }
 
-/// Even `scan` is called on the background thread, since starting may take a while.
-fn start_pass(
-    scan: Arc<impl Fn() -> Result<Batches> + Send + Sync + 'static>,
-    latest_pass: LatestPass,
-    warnings: &Warnings,
-) -> Result<Background<RecordBatch>> {
-    let pass = stream::once(async move {
-        let batches = scan()?;
-        latest_pass.set(&batches);
-        Result::<_>::Ok(batches.into_stream())
-    });
-    Background::start(pass.try_flatten(), warnings)
+/// The rows of each scan in turn. `schema` is what [`Scan::_encoded_schema`] gave for them all.
+#[pyfunction]
+pub(crate) fn chain(schema: &[u8], scans: Vec<PyRef<'_, Scan>>, storage: &Storage) -> PyResult<Scan> {
+    let schema = read_schema("shard", schema)?;
+    if scans.iter().any(|scan| scan.schema.fields() != schema.fields()) {
+        return Err(PyValueError::new_err("shard: its splits have different columns"));
+    }
+    Ok(Scan {
+        schema,
+        parts: scans.iter().flat_map(|scan| scan.parts.clone()).collect(),
+        is_reshaped: false,
+        stored_rows: scans.iter().map(|scan| scan.stored_rows).sum(),
+        latest_pass: LatestPass::default(),
+        warnings: storage.warnings.clone(),
+    })
 }
 
 #[pymethods]
@@ -99,12 +136,12 @@ impl Scan {
         requested_schema: Option<Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyCapsule>> {
         c_stream::note_caller(py);
-        let stream = c_stream::export(self.schema.clone(), self.start.clone());
-        PyCapsule::new_with_value(py, stream, c"arrow_array_stream")
+        c_stream::warn_of_single_use(py)?;
+        PyCapsule::new_with_value(py, c_stream::export(self.clone()), c"arrow_array_stream")
     }
 
     fn __iter__(&self) -> PyResult<BatchIterator> {
-        Ok(BatchIterator(Mutex::new((self.start)().or_raise()?)))
+        Ok(BatchIterator(Mutex::new(self.start_pass().or_raise()?)))
     }
 
     fn __repr__(&self) -> String {
@@ -114,40 +151,57 @@ impl Scan {
 
     /// The work done and avoided so far by the latest pass.
     #[getter]
-    fn metrics(&self) -> Counts {
-        let metrics = self.latest_pass.metrics();
-        Counts {
-            rows: metrics.rows,
-            bytes_read: metrics.bytes_read,
-            requests: metrics.requests,
-            retries: metrics.retries,
-            files_read: metrics.files_read,
-            files_ignored: metrics.files_ignored,
-            row_groups_read: metrics.row_groups_read,
-            row_groups_skipped: metrics.row_groups_skipped.total(),
-            pages_read: metrics.pages_read,
-            pages_skipped: metrics.pages_skipped.total(),
-            cache_hits: metrics.cache_hits,
-            cache_misses: metrics.cache_misses,
-        }
+    fn metrics(&self) -> ShownCounts {
+        self.latest_pass.counts().shown
+    }
+
+    /// All the rows as a `pyarrow.Table`, with plain strings in place of views. `progress` shows a bar.
+    #[pyo3(signature = (*, progress=false))]
+    fn to_arrow<'py>(this: &Bound<'py, Self>, progress: bool) -> PyResult<Bound<'py, PyAny>> {
+        to_frame("to_arrow", this, progress)
+    }
+
+    /// All the rows as a `polars.DataFrame`. `progress` shows a bar.
+    #[pyo3(signature = (*, progress=false))]
+    fn to_polars<'py>(this: &Bound<'py, Self>, progress: bool) -> PyResult<Bound<'py, PyAny>> {
+        to_frame("to_polars", this, progress)
+    }
+
+    /// All the rows as a `pandas.DataFrame`. `progress` shows a bar.
+    #[pyo3(signature = (*, progress=false))]
+    fn to_pandas<'py>(this: &Bound<'py, Self>, progress: bool) -> PyResult<Bound<'py, PyAny>> {
+        to_frame("to_pandas", this, progress)
+    }
+
+    /// The same scan, with the same metrics, whose small batches are joined.
+    fn _reshaped(&self, keep_views: bool) -> Self {
+        let schema = if keep_views { self.schema.clone() } else { schema_without_views(&self.schema) };
+        Self { schema, is_reshaped: true, ..self.clone() }
+    }
+
+    /// The stored rows that the latest pass has gone through, and all of them if that is known.
+    fn _progress(&self) -> (u64, Option<u64>) {
+        (self.latest_pass.counts().rows_passed, self.stored_rows)
+    }
+
+    /// Whether the latest pass has read all that it will.
+    fn _has_ended(&self) -> bool {
+        self.latest_pass.has_ended()
+    }
+
+    fn _encoded_schema(&self) -> PyResult<Vec<u8>> {
+        write_schema(&self.schema)
+    }
+
+    /// Each column's name, and its type in words.
+    fn _columns(&self) -> Vec<(String, String)> {
+        let fields = self.schema.fields().iter();
+        fields.map(|field| (field.name().clone(), field.data_type().to_string())).collect()
     }
 }
 
-/// Becomes a `dict`.
-#[derive(IntoPyObject)]
-struct Counts {
-    rows: u64,
-    bytes_read: u64,
-    requests: u64,
-    retries: u64,
-    files_read: u64,
-    files_ignored: u64,
-    row_groups_read: u64,
-    row_groups_skipped: u64,
-    pages_read: u64,
-    pages_skipped: u64,
-    cache_hits: u64,
-    cache_misses: u64,
+fn to_frame<'py>(function: &str, scan: &Bound<'py, Scan>, progress: bool) -> PyResult<Bound<'py, PyAny>> {
+    scan.py().import("pagehop._frames")?.call_method1(function, (scan, progress))
 }
 
 /// One pass over a scan.

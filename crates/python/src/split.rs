@@ -6,9 +6,9 @@ use pyo3::pybacked::PyBackedBytes;
 
 use crate::background::wait;
 use crate::error::OrRaise;
-use crate::input::{Settings, storage};
-use crate::query::{Query, predicate};
+use crate::query::{Query, all_of};
 use crate::scan::Scan;
+use crate::storage::Storage;
 
 /// A split's bytes and its estimated rows.
 pub(crate) type Encoded = (Vec<u8>, u64);
@@ -22,17 +22,23 @@ pub(crate) fn encode_dataset_split(split: &DatasetSplit) -> Result<Encoded> {
     Ok((split.to_bytes()?, split.estimated_rows()))
 }
 
+/// Of the query it takes the resources, the limit and the columns.
 #[pyfunction]
 pub(crate) fn read_table_split(
     py: Python<'_>,
     split: &[u8],
     query: Query,
-    settings: Settings,
+    storage: &Storage,
 ) -> PyResult<Scan> {
-    let split = Split::from_bytes(split).or_raise()?;
-    let (storage, warnings) = storage(settings);
+    let mut split = Split::from_bytes(split).or_raise()?;
+    if let Some(columns) = &query.columns {
+        split = split.with_columns(columns);
+    }
+    let Storage { inner: storage, warnings } = storage.clone();
     let options = query.options()?;
-    Scan::new(py, split.schema().or_raise()?, warnings, move || split.read(&storage, &options))
+    let stored_rows = split.estimated_rows();
+    let scan = Scan::new(py, split.schema().or_raise()?, &warnings, move || split.read(&storage, &options))?;
+    Ok(scan.covering(Some(stored_rows)))
 }
 
 #[pyfunction]
@@ -40,16 +46,21 @@ pub(crate) fn read_dataset_split(
     py: Python<'_>,
     split: &[u8],
     query: Query,
-    settings: Settings,
+    storage: &Storage,
     checks_first: bool,
 ) -> PyResult<Scan> {
-    let split = DatasetSplit::from_bytes(split).or_raise()?;
-    let (storage, warnings) = storage(settings);
+    let mut split = DatasetSplit::from_bytes(split).or_raise()?;
+    if let Some(columns) = &query.columns {
+        split = split.with_columns(columns);
+    }
+    let Storage { inner: storage, warnings } = storage.clone();
     let options = query.options()?;
     if checks_first {
         wait(py, &warnings, split.check(&storage))?;
     }
-    Scan::new(py, split.schema().or_raise()?, warnings, move || split.read(&storage, &options))
+    let stored_rows = split.estimated_rows();
+    let scan = Scan::new(py, split.schema().or_raise()?, &warnings, move || split.read(&storage, &options))?;
+    Ok(scan.covering(Some(stored_rows)))
 }
 
 /// Each split under further conditions, or `None` if these rule out all its files.
@@ -59,8 +70,7 @@ pub(crate) fn filter_dataset_splits(
     splits: Vec<PyBackedBytes>,
     conditions: Vec<String>,
 ) -> PyResult<Vec<Option<Encoded>>> {
-    let parts = conditions.iter().map(|condition| predicate(condition)).collect::<PyResult<_>>()?;
-    let filter = Predicate::And(parts);
+    let filter = all_of(&conditions)?;
     py.detach(|| splits.iter().map(|split| filter_split(split, &filter)).collect::<Result<_>>()).or_raise()
 }
 

@@ -1,5 +1,6 @@
 """Checks what callers pass, and turns it into the plain values that the native module reads."""
 
+import io
 import math
 import operator
 import os
@@ -7,7 +8,10 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, timezone
-from typing import Literal, SupportsIndex
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Path = str | os.PathLike[str]
 Paths = Path | Iterable[Path]
@@ -55,6 +59,8 @@ class InputSpec:
     branch: str | None = None
     schema_id: int | None = None
     system_table: str | None = None
+    schema: bytes | None = field(default=None, repr=False)
+    """A dataset's fixed schema, as an Arrow IPC stream."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +101,10 @@ class Query:
     split_size: int | None = None
     open_files: int | None = None
     blobs: str = "stored"
+    exact_names: bool = False
+    """Whether `columns` are top-level names, in which dots and quotes mean nothing."""
+    narrowing: tuple[str, ...] | None = None
+    """Further conditions. If it is set, neither they nor the limit have a say in a dataset's schema."""
 
 
 def input_spec(
@@ -108,49 +118,57 @@ def input_spec(
     branch: str | None,
     system_table: str | None,
 ) -> InputSpec:
-    if sum(point is not None for point in (snapshot, tag, as_of)) > 1:
-        raise ValueError("give at most one of snapshot, tag and as_of")
-    return InputSpec(
+    spec = InputSpec(
         locations=_locations(path),
         is_list=_is_list(path),
         partitions=_flag("partitions", partitions),
-        partition_types=_text_mapping("partition_types", partition_types),
+        partition_types=text_mapping("partition_types", partition_types),
+        system_table=text("system_table", system_table),
+    )
+    return at_revision(spec, snapshot, tag, as_of, branch)
+
+
+def at_revision(
+    spec: InputSpec, snapshot: int | None, tag: str | None, as_of: datetime | None, branch: str | None
+) -> InputSpec:
+    if sum(point is not None for point in (snapshot, tag, as_of)) > 1:
+        raise ValueError("give at most one of snapshot, tag and as_of")
+    return replace(
+        spec,
         snapshot=number("snapshot", snapshot),
         tag=text("tag", tag),
         as_of=None if as_of is None else _millis("as_of", as_of),
         branch=text("branch", branch),
-        system_table=text("system_table", system_table),
+        schema_id=None,
     )
 
 
 def table_spec(path: Path, branch: str | None) -> InputSpec:
-    return InputSpec(locations=(_location(path),), branch=text("branch", branch))
+    return InputSpec(locations=(location(path),), branch=text("branch", branch))
 
 
 def end(name: str, point: Point) -> End:
     if isinstance(point, str):
-        return End(tag=_text(name, point))
+        return End(tag=required_text(name, point))
     if isinstance(point, datetime):
         return End(as_of=_millis(name, point))
     if isinstance(point, SupportsIndex):
-        return End(snapshot=_number(name, point))
+        return End(snapshot=required_number(name, point))
     raise _wrong_type(name, "a snapshot's id, a tag's name or a datetime", point)
 
 
 def query(
     columns: Iterable[str] | None,
-    where: str | None,
     strings: Strings,
     int96_unit: TimeUnit | None,
     blobs: str,
 ) -> Query:
     """The part of a query that scanning and planning share."""
     return Query(
-        columns=None if columns is None else [_text("columns", name) for name in _items("columns", columns)],
-        conditions=() if where is None else (_text("where", where),),
-        strings=_text("strings", strings),
+        columns=None if columns is None else [required_text("columns", name) for name in _items("columns", columns)],
+        strings=required_text("strings", strings),
         int96_unit=text("int96_unit", int96_unit),
-        blobs=_text("blobs", blobs),
+        blobs=required_text("blobs", blobs),
     )
 
 
@@ -166,7 +184,7 @@ def with_resources(
 
 
 def settings(storage_options: Mapping[str, str] | None) -> dict[str, str]:
-    return _text_mapping("storage_options", storage_options)
+    return text_mapping("storage_options", storage_options)
 
 
 def row_ranges(rows: Rows | None) -> list[tuple[int, int]] | None:
@@ -182,19 +200,36 @@ def deleted_rows(deletes: Deletes | None) -> bytes | list[int] | None:
         return None
     if isinstance(deletes, bytes | bytearray | memoryview):
         return bytes(deletes)
-    return [_number("deletes", position) for position in _items("deletes", deletes)]
+    return [required_number("deletes", position) for position in _items("deletes", deletes)]
+
+
+def positions(values: Iterable[SupportsIndex]) -> list[int]:
+    return [required_number("positions", position) for position in _items("positions", values)]
+
+
+def encoded_schema(schema: Any) -> bytes:
+    import pyarrow as pa
+
+    if not hasattr(schema, "__arrow_c_schema__"):
+        raise _wrong_type("schema", "an Arrow schema", schema)
+    return ipc_stream(pa.Table.from_batches([], pa.schema(schema)))
+
+
+def ipc_stream(table: "pa.Table") -> bytes:
+    import pyarrow as pa
+
+    sink = io.BytesIO()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
 
 
 def number(name: str, value: int | None, least: int = 0) -> int | None:
-    return None if value is None else _number(name, value, least)
+    return None if value is None else required_number(name, value, least)
 
 
 def text(name: str, value: str | None) -> str | None:
-    return None if value is None else _text(name, value)
-
-
-def required_text(name: str, value: str) -> str:
-    return _text(name, value)
+    return None if value is None else required_text(name, value)
 
 
 def seconds(name: str, value: float) -> float:
@@ -215,21 +250,21 @@ def _is_list(path: object) -> bool:
 
 def _locations(path: object) -> tuple[str, ...]:
     if not _is_list(path):
-        return (_location(path),)
-    locations = tuple(_location(each) for each in _items("path", path))
+        return (location(path),)
+    locations = tuple(location(each) for each in _items("path", path))
     if not locations:
         raise ValueError("path: the list is empty")
     return locations
 
 
-def _location(path: object) -> str:
-    location = _text("path", os.fspath(path) if isinstance(path, os.PathLike) else path)
-    if not location:
+def location(path: object) -> str:
+    given = required_text("path", os.fspath(path) if isinstance(path, os.PathLike) else path)
+    if not given:
         raise ValueError("path: it is empty")
-    if is_url(location) or os.path.isabs(location):
-        return location
+    if is_url(given) or os.path.isabs(given):
+        return given
     # Absolute, because it may be opened later, or by another process.
-    return os.path.join(os.getcwd(), location)
+    return os.path.join(os.getcwd(), given)
 
 
 def _millis(name: str, time: object) -> int:
@@ -242,11 +277,11 @@ def _millis(name: str, time: object) -> int:
 
 def _row_range(part: object) -> tuple[int, int]:
     if not isinstance(part, range):
-        position = _number("rows", part)
+        position = required_number("rows", part)
         return position, position + 1
     if part.step != 1:
         raise ValueError(f"rows: {part} has a step; list its positions instead")
-    return _number("rows", part.start), _number("rows", max(part.start, part.stop))
+    return required_number("rows", part.start), required_number("rows", max(part.start, part.stop))
 
 
 def _items(name: str, values: object) -> Iterable[object]:
@@ -255,12 +290,12 @@ def _items(name: str, values: object) -> Iterable[object]:
     return values
 
 
-def _text_mapping(name: str, mapping: object) -> dict[str, str]:
+def text_mapping(name: str, mapping: object) -> dict[str, str]:
     if mapping is None:
         return {}
     if not isinstance(mapping, Mapping):
         raise _wrong_type(name, "a mapping", mapping)
-    return {_text(name, key): _text(f"{name}[{key!r}]", value) for key, value in mapping.items()}
+    return {required_text(name, key): required_text(f"{name}[{key!r}]", value) for key, value in mapping.items()}
 
 
 def _flag(name: str, value: object) -> bool:
@@ -269,7 +304,7 @@ def _flag(name: str, value: object) -> bool:
     return value
 
 
-def _number(name: str, value: object, least: int = 0) -> int:
+def required_number(name: str, value: object, least: int = 0) -> int:
     # A mask of booleans must not pass for the positions 0 and 1.
     if isinstance(value, bool) or not isinstance(value, SupportsIndex):
         raise _wrong_type(name, "an integer", value)
@@ -279,7 +314,7 @@ def _number(name: str, value: object, least: int = 0) -> int:
     return whole
 
 
-def _text(name: str, value: object) -> str:
+def required_text(name: str, value: object) -> str:
     if not isinstance(value, str):
         raise _wrong_type(name, "a string", value)
     try:

@@ -4,11 +4,19 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from pagehop import _arguments, _native, _plan
 from pagehop._arguments import Blobs, End, InputSpec, Layout, Mode, Path, Point, Query, Strings, TimeUnit
-from pagehop._native import Batch, Input
+from pagehop._filters.parameters import Parameters
+from pagehop._filters.where import Where, filtered
+from pagehop._native import Batch, Input, Storage
 from pagehop._plan import Split
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+    import pyarrow as pa
 
 
 class Changes:
@@ -47,6 +55,18 @@ class Changes:
         query = replace(self._query, split_size=_arguments.number("split_size", split_size, least=1))
         return _plan.table_splits(self._found, query)
 
+    def to_arrow(self, *, progress: bool = False) -> "pa.Table":
+        """As `Scan.to_arrow`."""
+        return self._scan.to_arrow(progress=progress)
+
+    def to_polars(self, *, progress: bool = False) -> "pl.DataFrame":
+        """As `Scan.to_polars`."""
+        return self._scan.to_polars(progress=progress)
+
+    def to_pandas(self, *, progress: bool = False) -> "pd.DataFrame":
+        """As `Scan.to_pandas`."""
+        return self._scan.to_pandas(progress=progress)
+
     def __arrow_c_schema__(self) -> object:
         return self._scan.__arrow_c_schema__()
 
@@ -80,12 +100,14 @@ class Follower:
         self._table = table
         self._spec = spec
         self._query = query
-        self._after = after
-        self._mode = mode
-        self._layout = layout
-        self._poll_interval = poll_interval
+        self._after = _arguments.number("after", after)
+        self._mode = _arguments.required_text("mode", mode)
+        self._layout = _arguments.required_text("layout", layout)
+        self._poll_interval = _arguments.seconds("poll_interval", poll_interval)
         self._follower: _native.Follower | None = None
         self._lock = threading.Lock()
+        # A wrong column fails now, and not at the next commit, which may be hours away.
+        no_changes(table, mode, layout).scan(query)
 
     def poll(self) -> Changes | None:
         """The next changes, or `None` if their snapshot is not yet committed. It does not wait for that.
@@ -126,7 +148,8 @@ def changes(
     mode: Mode = "exact",
     layout: Layout = "row_kind",
     columns: Iterable[str] | None = None,
-    where: str | None = None,
+    where: "Where | None" = None,
+    params: Parameters | None = None,
     limit: int | None = None,
     branch: str | None = None,
     strings: Strings = "view",
@@ -156,17 +179,21 @@ def changes(
         SnapshotExpiredError: The table no longer has a snapshot that they need.
     """
     query = replace(
-        _arguments.query(columns, where, strings, int96_unit, blobs),
+        _arguments.query(columns, strings, int96_unit, blobs),
         limit=_arguments.number("limit", limit),
     )
     query = _arguments.with_resources(query, threads, batch_size, open_files)
     start = _arguments.end("after", after)
     end = End() if up_to is None else _arguments.end("up_to", up_to)
-    mode_name = _arguments.required_text("mode", mode)
-    layout_name = _arguments.required_text("layout", layout)
     spec = _arguments.table_spec(path, branch)
-    table = Input(spec, _arguments.settings(storage_options))
-    return Changes(table.changes(start, end, mode_name, layout_name), spec, query)
+    table = Input(spec, Storage(_arguments.settings(storage_options)))
+    return between(table, spec, filtered(query, table, where, params), start, end, mode, layout)
+
+
+def between(table: Input, spec: InputSpec, query: Query, start: End, end: End, mode: str, layout: str) -> Changes:
+    mode = _arguments.required_text("mode", mode)
+    layout = _arguments.required_text("layout", layout)
+    return Changes(table.changes(start, end, mode, layout), spec, query)
 
 
 def follow(
@@ -177,7 +204,8 @@ def follow(
     mode: Mode = "exact",
     layout: Layout = "row_kind",
     columns: Iterable[str] | None = None,
-    where: str | None = None,
+    where: "Where | None" = None,
+    params: Parameters | None = None,
     branch: str | None = None,
     strings: Strings = "view",
     int96_unit: TimeUnit | None = None,
@@ -196,19 +224,12 @@ def follow(
             the rows of the latest snapshot, as inserts.
         poll_interval: How many seconds iteration waits before it looks for a new snapshot again.
     """
-    query = _arguments.query(columns, where, strings, int96_unit, blobs)
+    query = _arguments.query(columns, strings, int96_unit, blobs)
     query = _arguments.with_resources(query, threads, batch_size, open_files)
-    after = _arguments.number("after", after)
-    poll_interval = _arguments.seconds("poll_interval", poll_interval)
-    mode_name = _arguments.required_text("mode", mode)
-    layout_name = _arguments.required_text("layout", layout)
     spec = _arguments.table_spec(path, branch)
-    table = Input(spec, _arguments.settings(storage_options))
-    # A wrong column fails now, and not at the next commit, which may be hours away.
-    no_changes(table, mode_name, layout_name).scan(query)
-    return Follower(
-        table, spec, query, after=after, mode=mode_name, layout=layout_name, poll_interval=poll_interval
-    )
+    table = Input(spec, Storage(_arguments.settings(storage_options)))
+    query = filtered(query, table, where, params)
+    return Follower(table, spec, query, after=after, mode=mode, layout=layout, poll_interval=poll_interval)
 
 
 def no_changes(table: Input, mode: str, layout: str) -> _native.Changes:

@@ -8,10 +8,13 @@ from datetime import datetime
 
 from pagehop import _arguments, _native
 from pagehop._arguments import Blobs, InputSpec, Paths, Query, Source, Strings, SystemTable, TimeUnit
-from pagehop._native import Input, Scan
+from pagehop._filters.parameters import Parameters
+from pagehop._filters.where import Where, filtered
+from pagehop._native import Input, Scan, Storage
 
 # A password may have a slash in it, so `host:80/a@b` and `user:pass/word@host` differ only by the digits.
 _URL_WITH_USER = re.compile(r"[^/]*://(?:[^/]*|[^/]*:(?!\d+/).*)@")
+_AZURE_CONTAINER = re.compile(r"(?:abfs|wasb)s?://[^/:@]*@", re.IGNORECASE)
 
 
 class Split(ABC):
@@ -30,14 +33,11 @@ class Split(ABC):
         storage_options: Mapping[str, str] | None = None,
     ) -> Scan:
         """Its rows. The `storage_options` given to `plan` are not remembered."""
-        resources = Query(
-            threads=_arguments.number("threads", threads, least=1),
-            open_files=_arguments.number("open_files", open_files, least=1),
-        )
-        return self._read(resources, _arguments.settings(storage_options))
+        resources = _arguments.with_resources(Query(), threads, None, open_files)
+        return self._read(resources, Storage(_arguments.settings(storage_options)))
 
     @abstractmethod
-    def _read(self, resources: Query, settings: dict[str, str]) -> Scan: ...
+    def _read(self, resources: Query, storage: Storage) -> Scan: ...
 
     def __repr__(self) -> str:
         return f"<pagehop.Split of about {self.estimated_rows} rows>"
@@ -48,8 +48,8 @@ class _TableSplit(Split):
     encoded: bytes
     estimated_rows: int
 
-    def _read(self, resources: Query, settings: dict[str, str]) -> Scan:
-        return _native.read_table_split(self.encoded, resources, settings)
+    def _read(self, resources: Query, storage: Storage) -> Scan:
+        return _native.read_table_split(self.encoded, resources, storage)
 
 
 @dataclass(repr=False)
@@ -61,8 +61,8 @@ class DatasetSplit(Split):
     checks_first: bool
     """Whether `read` itself fails if a file has changed, and not only the first batch from that file."""
 
-    def _read(self, resources: Query, settings: dict[str, str]) -> Scan:
-        return _native.read_dataset_split(self.encoded, resources, settings, self.checks_first)
+    def _read(self, resources: Query, storage: Storage) -> Scan:
+        return _native.read_dataset_split(self.encoded, resources, storage, self.checks_first)
 
 
 @dataclass(repr=False)
@@ -77,8 +77,8 @@ class _FileSplit(Split):
     fingerprint: int
     estimated_rows: int
 
-    def _read(self, resources: Query, settings: dict[str, str]) -> Scan:
-        opened = Input(InputSpec(locations=(self.source.location,)), settings)
+    def _read(self, resources: Query, storage: Storage) -> Scan:
+        opened = Input(InputSpec(locations=(self.source.location,)), storage)
         if opened.fingerprint() != self.fingerprint:
             raise OSError(f"{self.source.location}: the file has changed since the scan was planned")
         return opened.scan(replace(self.query, threads=resources.threads))
@@ -92,15 +92,16 @@ class _MetadataSplit(Split):
     query: Query
     estimated_rows: int
 
-    def _read(self, resources: Query, settings: dict[str, str]) -> Scan:
-        return Input(self.spec, settings).scan(self.query)
+    def _read(self, resources: Query, storage: Storage) -> Scan:
+        return Input(self.spec, storage).scan(self.query)
 
 
 def plan(
     path: Paths,
     *,
     columns: Iterable[str] | None = None,
-    where: str | None = None,
+    where: "Where | None" = None,
+    params: Parameters | None = None,
     partitions: bool = True,
     partition_types: Mapping[str, str] | None = None,
     snapshot: int | None = None,
@@ -120,7 +121,7 @@ def plan(
     A single file's are its row groups, and a table's metadata is one split.
     """
     query = replace(
-        _arguments.query(columns, where, strings, int96_unit, blobs),
+        _arguments.query(columns, strings, int96_unit, blobs),
         split_size=_arguments.number("split_size", split_size, least=1),
     )
     spec = _arguments.input_spec(
@@ -134,6 +135,7 @@ def plan(
         system_table=system_table,
     )
     opened = open_for_planning(spec, _arguments.settings(storage_options))
+    query = filtered(query, opened, where, params)
     if opened.kind() == "metadata":
         return metadata_splits(opened, spec, query)
     if opened.kind() != "files":
@@ -151,13 +153,18 @@ def plan(
 
 def open_for_planning(spec: InputSpec, settings: dict[str, str]) -> Input:
     refuse_credentials(spec)
-    return Input(spec, settings)
+    return Input(spec, Storage(settings))
 
 
 def refuse_credentials(spec: InputSpec) -> None:
     for location in spec.locations:
-        if _arguments.is_url(location) and _URL_WITH_USER.match(location):
+        has_user = _URL_WITH_USER.match(location) and not _AZURE_CONTAINER.match(location)
+        if _arguments.is_url(location) and has_user:
             raise ValueError("path: splits would carry the URL's credentials; give them as storage options")
+
+
+def splits_of(opened: Input, query: Query) -> list[Split]:
+    return list(dataset_splits(opened, query)) if opened.kind() == "files" else table_splits(opened, query)
 
 
 def table_splits(table: Input | _native.Changes, query: Query) -> list[Split]:
@@ -186,11 +193,11 @@ def dataset_splits(files: Input, query: Query) -> list[DatasetSplit]:
     return [DatasetSplit(encoded, rows, checks_first=is_single_file) for encoded, rows in files.plan(query)]
 
 
-def filtered(splits: list[DatasetSplit], conditions: list[str]) -> list[Split]:
+def narrowed(splits: list[DatasetSplit], conditions: list[str]) -> list[Split]:
     """The same splits under further conditions, without those whose partition values these rule out."""
-    narrowed = _native.filter_dataset_splits([split.encoded for split in splits], conditions)
+    remaining = _native.filter_dataset_splits([split.encoded for split in splits], conditions)
     kept: list[Split] = []
-    for split, left in zip(splits, narrowed, strict=True):
+    for split, left in zip(splits, remaining, strict=True):
         if left is not None:
             encoded, rows = left
             kept.append(replace(split, encoded=encoded, estimated_rows=rows))

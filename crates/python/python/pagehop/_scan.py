@@ -6,14 +6,17 @@ from datetime import datetime
 
 from pagehop import _arguments
 from pagehop._arguments import Blobs, Deletes, Paths, Rows, Strings, SystemTable, TimeUnit
-from pagehop._native import Input, Scan
+from pagehop._filters.parameters import Parameters
+from pagehop._filters.where import Where, filtered
+from pagehop._native import Input, Scan, Storage
 
 
 def scan(
     path: Paths,
     *,
     columns: Iterable[str] | None = None,
-    where: str | None = None,
+    where: "Where | None" = None,
+    params: Parameters | None = None,
     rows: Rows | None = None,
     deletes: Deletes | None = None,
     limit: int | None = None,
@@ -39,7 +42,8 @@ def scan(
         path: A file, a folder of files, a glob, a list of those, or a table's folder. Each is a path, or a
             URL such as `s3://bucket/key`.
         columns: Columns or nested fields such as `a.b`, in this order. By default, all.
-        where: Keeps the rows for which this SQL condition is true.
+        where: Keeps the rows for which this is true: a condition in SQL, or an expression of Polars or pyarrow.
+        params: Values for the SQL's placeholders: a list for `?` or `$1`, or a mapping for `:name` or `$name`.
         rows: Keeps these positions in a file: a range, or a list of ranges and numbers.
         deletes: Leaves out these positions in a file: numbers, or the bytes of a portable Roaring bitmap.
         limit: Stops after this many rows.
@@ -61,7 +65,7 @@ def scan(
         storage_options: Settings of the object store, such as `region` or `s3.access-key`.
     """
     query = replace(
-        _arguments.query(columns, where, strings, int96_unit, blobs),
+        _arguments.query(columns, strings, int96_unit, blobs),
         rows=_arguments.row_ranges(rows),
         deletes=_arguments.deleted_rows(deletes),
         limit=_arguments.number("limit", limit),
@@ -78,4 +82,5 @@ def scan(
         branch=branch,
         system_table=system_table,
     )
-    return Input(spec, _arguments.settings(storage_options)).scan(query)
+    opened = Input(spec, Storage(_arguments.settings(storage_options)))
+    return opened.scan(filtered(query, opened, where, params))

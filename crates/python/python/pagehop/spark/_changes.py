@@ -8,7 +8,7 @@ import pyarrow as pa
 from pagehop import _native, _plan
 from pagehop._arguments import End, InputSpec, Query
 from pagehop._changes import no_changes
-from pagehop._native import Input, SnapshotExpiredError
+from pagehop._native import Input, SnapshotExpiredError, Storage
 from pagehop._plan import Split
 from pagehop.spark import _types
 from pagehop.spark._options import ChangeOptions, Options
@@ -62,7 +62,7 @@ class PinnedChanges:
     def open(self, snapshot: int | None = None) -> Input:
         """The table at this snapshot or the latest, in the pinned schema unless the snapshot's is newer."""
         spec = replace(self.spec, snapshot=snapshot, tag=None, as_of=None, schema_id=self.schema_id)
-        return Input(spec, self.settings)
+        return Input(spec, Storage(self.settings))
 
     def splits_of(self, found: _native.Changes) -> list[Split]:
         """Plans changes, if they have the columns of the DataFrame."""

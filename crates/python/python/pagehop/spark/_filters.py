@@ -1,12 +1,13 @@
 """Spark's filters as pagehop's SQL. Whatever might mean something else there is left to Spark."""
 
-import math
 import re
 from datetime import date, datetime, timezone
 from decimal import Decimal
 
 import pyarrow as pa
 from pyspark.sql import datasource as spark
+
+from pagehop._filters.conditions import plain_literal, quoted
 
 _OPERATORS: dict[type[spark.Filter], str] = {
     spark.EqualTo: "=",
@@ -37,7 +38,7 @@ def _condition(offered: spark.Filter, schema: pa.Schema) -> str:
     if isinstance(offered, spark.Not):
         return f"NOT ({_condition(offered.child, schema)})"
     path = getattr(offered, "attribute", ())
-    name = ".".join(_quoted(part, '"') for part in path)
+    name = ".".join(quoted(part, '"') for part in path)
     column = _column_type(schema, path)
     match offered:
         case spark.IsNull() | spark.EqualNullSafe(value=None):
@@ -81,9 +82,9 @@ def _literal(value: object, column: pa.DataType) -> str:
         case int() | Decimal() if _is_exact(column):
             return f"{Decimal(value):f}"
         case float() if pa.types.is_floating(column):
-            return _float(value)
+            return plain_literal(value)
         case str() if column in (pa.string(), pa.large_string()) and _arrived_intact(value):
-            return _quoted(value, "'")
+            return quoted(value, "'")
         case bytes() | bytearray() if column in (pa.binary(), pa.large_binary()):
             return f"X'{value.hex()}'"
         case datetime() if pa.types.is_timestamp(column) and value.year >= _FIRST_SAFE_YEAR:
@@ -99,14 +100,6 @@ def _is_exact(column: pa.DataType) -> bool:
     return bool(pa.types.is_integer(column))
 
 
-def _float(value: float) -> str:
-    if math.isnan(value):
-        return "'NaN'"
-    if math.isinf(value):
-        return f"'{value}'"
-    return repr(value)
-
-
 def _arrived_intact(text: str) -> bool:
     """Java puts this character in place of bytes that are not UTF-8."""
     return "\N{REPLACEMENT CHARACTER}" not in text
@@ -118,7 +111,3 @@ def _timestamp(value: datetime, column: pa.TimestampType) -> str:
     if value.tzinfo is not None:
         value = value.astimezone(timezone.utc)
     return f"TIMESTAMP '{value}'"
-
-
-def _quoted(text: str, quote: str) -> str:
-    return quote + text.replace(quote, quote * 2) + quote

@@ -66,10 +66,10 @@ def parse(options: Mapping[str, str]) -> Options:
         system_table=options.get("system_table"),
     )
     blobs = options.get("blobs", "stored").lower()
+    where = _arguments.text("where", options.get("where"))
     query = replace(
-        _arguments.query(
-            _names(options, "columns"), options.get("where"), "utf8", int96_unit="us", blobs=blobs
-        ),
+        _arguments.query(_names(options, "columns"), "utf8", int96_unit="us", blobs=blobs),
+        conditions=() if where is None else (where,),
         split_size=_arguments.number("split_size", _integer(options, "split_size"), least=1),
     )
     return Options(spec, query, _flag(options, "pushdown", default=False), _changes(options), settings)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from pagehop import _plan
 from pagehop._arguments import InputSpec, Query
-from pagehop._native import Input
+from pagehop._native import Input, Storage
 from pagehop._plan import DatasetSplit, Split
 from pagehop.spark._changes import PinnedChanges, pin_changes
 from pagehop.spark._options import Options
@@ -26,7 +26,7 @@ class PinnedFiles:
     def splits(self, conditions: list[str]) -> list[Split]:
         if not conditions:
             return list(self.planned)
-        return _plan.filtered(self.planned, conditions)
+        return _plan.narrowed(self.planned, conditions)
 
 
 @dataclass(repr=False)
@@ -42,7 +42,7 @@ class PinnedTable:
     def splits(self, conditions: list[str]) -> list[Split]:
         if self.snapshot is None:
             return []  # The table had no commit yet.
-        table = Input(self.spec, self.settings)
+        table = Input(self.spec, Storage(self.settings))
         if table.table_version() != (self.snapshot, self.spec.schema_id):
             raise OSError(
                 f"{self.spec.locations[0]}: the table or tag was replaced after the DataFrame was made"

@@ -1,0 +1,52 @@
+"""What a library's queries read from: fixed columns, of which each query takes some, under its own filter."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from pagehop._arguments import Query
+from pagehop._filters.conditions import Condition
+from pagehop._native import Scan
+
+_log = logging.getLogger("pagehop")
+
+
+@dataclass(frozen=True)
+class Pushed:
+    scan: Scan
+    needs_filtering: bool
+    """Whether the library still has to apply its filter. The scan then has the tested columns too, and no limit."""
+
+
+class Source:
+    def __init__(self, scan: Callable[[Query], Scan], query: Query, progress: bool) -> None:
+        self._scan = scan
+        self._query = replace(query, exact_names=True, narrowing=query.narrowing or ())
+        self.progress = progress
+        self.whole = scan(self._query)
+        """All the rows. It tells the schema, and reads nothing unless it is consumed."""
+        self.column_names = [name for name, _ in self.whole._columns()]
+
+    def read(
+        self,
+        columns: Sequence[str],
+        condition: Condition | None = None,
+        tested_columns: Sequence[str] = (),
+        limit: int | None = None,
+    ) -> Pushed:
+        _log.debug("a query asks for the columns %s, where %s, with the limit %s", columns, condition, limit)
+        if condition is None:
+            return Pushed(self._narrowed(columns, (), limit), needs_filtering=False)
+        all_columns = list(dict.fromkeys([*columns, *tested_columns]))
+        try:
+            if condition.left_out:
+                return Pushed(self._narrowed(all_columns, [condition.sql], None), needs_filtering=True)
+            return Pushed(self._narrowed(columns, [condition.sql], limit), needs_filtering=False)
+        except (ValueError, NotImplementedError) as refusal:
+            # An Arrow type does not show all that cannot be tested: a blob looks like any other bytes.
+            _log.debug("the filter is left to the library: %s", refusal)
+            return Pushed(self._narrowed(all_columns, (), None), needs_filtering=True)
+
+    def _narrowed(self, columns: Sequence[str], conditions: Sequence[str], limit: int | None) -> Scan:
+        narrowing = (*(self._query.narrowing or ()), *conditions)
+        return self._scan(replace(self._query, columns=list(columns), narrowing=narrowing, limit=limit))
