@@ -95,7 +95,7 @@ impl TableReport {
                     if file.level() < pruner.first_visible_level() || !pruner.sees_bucket(file.bucket()) {
                         invisible_files.push(file.clone());
                     } else if FileRole::of(file.name()) == FileRole::Ordinary
-                        && let Err(error) = check_format(file.name(), file.bucket())
+                        && let Err(error) = check_format(file.name())
                     {
                         refuse(error.in_file(&file.location().to_string()));
                     }

@@ -1,5 +1,6 @@
 //! A table's data files, and what belongs to each.
 
+mod format;
 mod group;
 mod listed;
 mod subset;
@@ -12,6 +13,7 @@ use pagehop_base::Result;
 use pagehop_paimon_format::Value;
 use pagehop_storage::{Files, Location};
 
+pub(crate) use self::format::{DataFormat, extension_of, is_orc};
 pub(crate) use self::group::{FileRole, Group, Origin};
 pub(crate) use self::listed::ListedBucket;
 pub use self::listed::{ColumnStatistics, DataFile, FileIdentity};
@@ -203,8 +205,4 @@ impl StoredFile {
             None => Some(0),
         }
     }
-}
-
-pub(crate) fn is_orc(file_name: &str) -> bool {
-    file_name.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("orc"))
 }

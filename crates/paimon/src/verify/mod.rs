@@ -19,7 +19,7 @@ use pollster::block_on;
 use self::file::{FileCheck, StoredRecords};
 use self::statistics::{NullCount, Summary};
 use crate::Table;
-use crate::data_file::StoredFile;
+use crate::data_file::{DataFormat, StoredFile};
 use crate::error::{ErrorLocation, or_expired};
 use crate::plan::{Candidate, Listing, Manifests, Pruner, is_bucket_hash_stable};
 use crate::query::{BoundQuery, schema_of};
@@ -62,7 +62,7 @@ fn findings(table: &State, bound: &BoundQuery, context: &ScanContext) -> Result<
             findings.extend(block_on(verify_blob_file(&candidate.file, &context.files)).err());
         }
         // A scan refuses any other format.
-        let is_readable = |file: &StoredFile| check_format(&file.name, file.bucket.number).is_ok();
+        let is_readable = |file: &StoredFile| check_format(&file.name).is_ok();
         for candidate in bucket.iter().filter(|candidate| is_readable(&candidate.file)) {
             let entry = candidate.entry.as_deref().expect("the listing keeps its entries");
             let check = FileCheck {
@@ -86,7 +86,7 @@ fn verify_file(check: &FileCheck, files: &Files) -> Vec<Error> {
         Err(error) => return vec![or_expired(error)],
     };
     let mut findings = Vec::new();
-    if is_parquet(check.file) {
+    if DataFormat::of(&check.file.name) == Some(DataFormat::Parquet) {
         match ParquetFile::open_in(files.storage(), &location).wait().and_then(|file| file.verify()) {
             Ok(found) => findings = found,
             Err(error) => return vec![error],
@@ -100,10 +100,6 @@ fn verify_file(check: &FileCheck, files: &Files) -> Vec<Error> {
     }
     let name = location.to_string();
     findings.into_iter().map(|finding| finding.in_file(&name)).collect()
-}
-
-fn is_parquet(file: &StoredFile) -> bool {
-    file.name.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("parquet"))
 }
 
 /// The function that scans prune buckets by, if they do.

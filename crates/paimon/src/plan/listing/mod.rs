@@ -235,7 +235,7 @@ impl Listing {
             if FileRole::of(&entry.name) != FileRole::Ordinary {
                 return Err(Error::unsupported("a blob or vector file whose rows no ordinary file has"));
             }
-            check_format(&entry.name, entry.bucket)?;
+            check_format(&entry.name)?;
         }
         let file = describe::file(entry, bucket, vector, schema, pruner.bound.schema.options())?;
         let by_key = pruner.judge(entry, &file, schema, &pruner.bound.filter.on_key);

@@ -1,4 +1,4 @@
-//! The formats of data files, which go by the extension of each file's name.
+//! Opening a data file with the reader for its format.
 
 #[cfg(feature = "orc")]
 pub(super) mod orc;
@@ -11,15 +11,16 @@ use pagehop_paimon_format::TableSchema;
 use pagehop_scan::Parquet;
 use pagehop_storage::{Files, Location};
 
-use crate::data_file::StoredFile;
+use crate::data_file::{DataFormat, StoredFile, extension_of};
 use crate::error::or_expired;
 
 /// Gives a format with the settings for one file, from the schema that it was written in and the table's.
 type Settings = fn(&StoredFile, &TableSchema, &TableSchema) -> Box<dyn FileFormat>;
 
 /// Refuses a data file that cannot be read, by the name of its format.
-pub(crate) fn check_format(name: &str, _bucket: i32) -> Result<()> {
-    settings_for(&format_of(name)).map(drop)
+pub(crate) fn check_format(file_name: &str) -> Result<()> {
+    settings_for(format_of(file_name)?)?;
+    Ok(())
 }
 
 pub(super) async fn open_data(
@@ -28,9 +29,10 @@ pub(super) async fn open_data(
     table: &TableSchema,
     files: &Files,
 ) -> Result<Arc<dyn FormatFile>> {
-    let name = format_of(&file.name);
-    let format = &*settings_for(&name)?(file, stored, table);
-    if name != "PARQUET" && files.keys().requires_authentication() {
+    let data_format = format_of(&file.name)?;
+    let format = &*settings_for(data_format)?(file, stored, table);
+    if data_format != DataFormat::Parquet && files.keys().requires_authentication() {
+        let name = data_format.name();
         return Err(Error::invalid(format!(
             "authentication is required, and an {name} file is not encrypted"
         )));
@@ -39,26 +41,27 @@ pub(super) async fn open_data(
     file.read(files, open).await.map_err(or_expired)
 }
 
-fn format_of(file_name: &str) -> String {
-    let (_, extension) = file_name.rsplit_once('.').unwrap_or_default();
-    extension.to_uppercase()
+fn format_of(file_name: &str) -> Result<DataFormat> {
+    DataFormat::of(file_name).ok_or_else(|| unsupported(&extension_of(file_name).to_uppercase()))
 }
 
-fn settings_for(format: &str) -> Result<Settings> {
+fn settings_for(format: DataFormat) -> Result<Settings> {
     match format {
-        "PARQUET" => Ok(|_, _, _| Box::new(Parquet)),
+        DataFormat::Parquet => Ok(|_, _, _| Box::new(Parquet)),
         #[cfg(feature = "orc")]
-        "ORC" => Ok(orc::settings),
+        DataFormat::Orc => Ok(orc::settings),
         #[cfg(feature = "avro")]
-        "AVRO" => Ok(avro),
+        DataFormat::Avro => Ok(avro),
+        #[cfg(not(all(feature = "orc", feature = "avro")))]
         _ => {
-            let refusal = Error::unsupported(format!("a data file in the format {format}"));
-            if !matches!(format, "ORC" | "AVRO") {
-                return Err(refusal);
-            }
-            Err(refusal.noting(&format!("build with the feature {:?} to read it", format.to_lowercase())))
+            let feature = format.name().to_lowercase();
+            Err(unsupported(format.name()).noting(&format!("build with the feature {feature:?} to read it")))
         }
     }
+}
+
+fn unsupported(format: &str) -> Error {
+    Error::unsupported(format!("a data file in the format {format}"))
 }
 
 /// Paimon gives its two kinds of timestamp each other's label in Avro. That needs no setting, since converting a column

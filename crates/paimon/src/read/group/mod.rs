@@ -51,7 +51,7 @@ impl Reading {
         let only = reader.group.file(only);
         // Engines file deletion vectors under the names that they are given.
         let has_wrong_name = self.bound.query.file_names.is_some() && only.name != anchor.name;
-        if has_wrong_name || check_format(&only.name, only.bucket.number).is_err() {
+        if has_wrong_name || check_format(&only.name).is_err() {
             return part;
         }
         let subset = within_share(anchor, *share).subset.clone();
@@ -279,7 +279,7 @@ impl GroupReader {
     /// A pass over the wanted rows of one file. Skipped rows are counted once for the group, and not for each file.
     fn task(&self, file: usize, pass: GroupPass, wanted: &Wanted) -> Result<DataFileTask> {
         let file = self.group.file(file).clone();
-        check_format(&file.name, file.bucket.number).at(&file.location())?;
+        check_format(&file.name).at(&file.location())?;
         let first_row_id = file.first_row_id.expect("the files of a group have row ids");
         let selection = wanted.selection(first_row_id - self.group.row_ids().start, file.rows);
         let rows = WantedRows::OfPass { selection, uncounted: SkipReason::ALL };
