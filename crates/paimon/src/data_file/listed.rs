@@ -16,7 +16,7 @@ use roaring::RoaringTreemap;
 use super::{StoredFile, Tuple};
 use crate::Table;
 use crate::error::ErrorLocation;
-use crate::plan::{Candidate, Listing, dependable, described_columns};
+use crate::plan::{Candidate, Listing, dependable, described_fields};
 use crate::query::{FileSchemas, arrow_field};
 use crate::read::deleted_rows;
 use crate::state::State;
@@ -194,11 +194,7 @@ impl DataFile {
     /// The statistics that its manifest has, in the order of the columns. They cover deleted records too.
     pub fn statistics(&self) -> Result<Vec<ColumnStatistics>> {
         let entry = self.entry();
-        let schema = self.schema();
-        let described: Vec<Option<&Field>> = match described_columns(entry, schema) {
-            Some(names) => names.iter().map(|name| schema.field(name)).collect(),
-            None => schema.fields.iter().map(Some).collect(),
-        };
+        let described = described_fields(entry, self.schema());
         // Statistics of another width describe other columns.
         if entry.value_stats.arity() != described.len() {
             return Ok(Vec::new());

@@ -2,11 +2,11 @@
 
 mod bucket_keys;
 mod changes;
+mod false_bounds;
 mod java;
 mod listing;
 mod manifests;
 mod merge;
-mod migrated;
 mod part;
 mod pruning;
 mod sections;
@@ -21,12 +21,12 @@ use pagehop_predicate::Verdict;
 use pagehop_storage::Files;
 
 pub(crate) use self::changes::{ChangePart, ChangePlan, Compared, StoredList, is_shared};
+pub(crate) use self::false_bounds::{FalseBounds, dependable};
 pub(crate) use self::listing::{Candidate, Listing, VectorFileSizes, is_bucket_hash_stable};
 pub(crate) use self::manifests::Manifests;
 pub(crate) use self::merge::{KeyRange, Merge, Runs, cut_for_threads, has_dependable_key_order, may_divide};
-pub(crate) use self::migrated::{dependable, has_doubtful_bounds};
 pub(crate) use self::part::Part;
-pub(crate) use self::pruning::{Pruner, described_columns};
+pub(crate) use self::pruning::{Pruner, described_fields};
 pub(crate) use self::sections::{KeyCover, runs_by_level, sections};
 pub(crate) use self::weighed::pack_parts;
 use crate::data_file::{POSTPONED, Tuple};

@@ -10,7 +10,7 @@ use pagehop_paimon_format::{
 use pagehop_predicate::{Bounds, Column, Domain, Key, Test, Verdict};
 
 use super::bucket_keys::bucket_hashes;
-use super::migrated::{dependable, has_false_orc_bounds};
+use super::false_bounds::{dependable, has_dependable_key_range};
 use crate::data_file::{POSTPONED, StoredFile, Tuple};
 use crate::query::{BoundQuery, StoredColumn, Tracked, stored_column, tested_column};
 use crate::read::indexed_rows;
@@ -207,7 +207,7 @@ fn statistics_verdict(
     let keys = stored.key_fields();
     if let Some(position) = keys.iter().position(|key| key.id == field.id) {
         if position == 0
-            && !has_false_orc_bounds(&field.ty, entry)
+            && has_dependable_key_range(&field.ty, entry)
             && let Some(bounds) = first_key_column_bounds(file)
         {
             let verdict = test.verdict(&bounds);
@@ -243,7 +243,7 @@ fn first_key_column_bounds(file: &StoredFile) -> Option<Bounds> {
 }
 
 /// The names of the columns that an entry's value statistics are of. `None` stands for all of the schema's.
-pub(crate) fn described_columns<'a>(entry: &'a ManifestEntry, stored: &TableSchema) -> Option<&'a [String]> {
+fn described_columns<'a>(entry: &'a ManifestEntry, stored: &TableSchema) -> Option<&'a [String]> {
     match (&entry.value_stats_columns, &entry.write_columns) {
         (Some(names), _) => Some(names),
         // With single fields among the written names, these are no longer one for each column.
@@ -253,6 +253,14 @@ pub(crate) fn described_columns<'a>(entry: &'a ManifestEntry, stored: &TableSche
             Some(&[])
         }
         (None, names) => names.as_deref(),
+    }
+}
+
+/// The column of `stored` that each of an entry's value statistics is of. `None` for a name that is no column.
+pub(crate) fn described_fields<'a>(entry: &ManifestEntry, stored: &'a TableSchema) -> Vec<Option<&'a Field>> {
+    match described_columns(entry, stored) {
+        Some(names) => names.iter().map(|name| stored.field(name)).collect(),
+        None => stored.fields.iter().map(Some).collect(),
     }
 }
 

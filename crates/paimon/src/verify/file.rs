@@ -8,14 +8,14 @@ use futures::TryStreamExt;
 use pagehop_base::{Error, Result, Strings};
 use pagehop_dataset::{ScanContext, ScanOptions};
 use pagehop_paimon_format::{
-    BucketFunction, Field, IndexCheck, ManifestEntry, TableSchema, Value, flat_schema, values_of,
+    BucketFunction, Field, IndexCheck, ManifestEntry, Stats, TableSchema, Value, flat_schema, values_of,
 };
 use pagehop_predicate::Domain;
 
 use super::keys::{KeyOrder, Placement};
 use super::statistics::{NullCount, Summary, shown};
-use crate::data_file::{POSTPONED, StoredFile, Tuple, is_orc};
-use crate::plan::{Part, described_columns, has_doubtful_bounds};
+use crate::data_file::{POSTPONED, StoredFile, Tuple};
+use crate::plan::{FalseBounds, Part, described_fields};
 use crate::query::{BoundQuery, FileSchemas, sequence_number_field, value_kind_field};
 use crate::read::{Reading, load_index, read_vector};
 
@@ -159,7 +159,11 @@ impl FileCheck<'_> {
 
     fn conclude(&self, pass: Pass) -> Vec<Error> {
         let Pass { summaries, retractions, key_order, placement, mut findings, .. } = pass;
-        findings.extend(self.check_columns(&summaries));
+        let key_fields: Vec<_> = self.stored.key_fields().into_iter().map(Some).collect();
+        findings.extend(self.check_statistics("key", &self.entry.key_stats, &key_fields, &summaries));
+        let value_fields = described_fields(self.entry, self.stored);
+        findings.extend(self.check_statistics("value", &self.entry.value_stats, &value_fields, &summaries));
+        findings.extend(self.check_partition(&summaries));
         if let Some((positions, order)) = key_order
             && let Some(finding) = order.finding(self.file.keys())
         {
@@ -183,56 +187,58 @@ impl FileCheck<'_> {
         names.join(", ")
     }
 
-    /// Checks the key statistics, the value statistics and the partition's values.
-    fn check_columns(&self, summaries: &[Summary]) -> Vec<Error> {
-        let entry = self.entry;
-        let key_columns = self.stored.key_fields().into_iter().map(Some).collect();
-        let value_columns: Vec<Option<&Field>> = match described_columns(entry, self.stored) {
-            Some(names) => names.iter().map(|name| self.stored.field(name)).collect(),
-            None => self.stored.fields.iter().map(Some).collect(),
-        };
-        let summary_of = |field: &Field| {
-            let summary = &summaries[self.records.schema.position_by_id(field.id)?];
-            // Migrated files lack the partition columns, whose values a scan takes from the manifest.
-            let is_lacking = summary.min.is_none() && self.stored.partition_keys.contains(&field.name);
-            (!is_lacking).then_some(summary)
-        };
+    /// `None` if the column has not been read.
+    fn summary_of<'s>(&self, field: &Field, summaries: &'s [Summary]) -> Option<&'s Summary> {
+        let summary = &summaries[self.records.schema.position_by_id(field.id)?];
+        // Migrated files lack the partition columns, whose values a scan takes from the manifest.
+        if summary.min.is_none() && self.stored.partition_keys.contains(&field.name) {
+            return None;
+        }
+        Some(summary)
+    }
 
+    /// Checks the manifest's statistics of the `kind` "key" or "value", which describe `fields`.
+    fn check_statistics(
+        &self,
+        kind: &str,
+        stats: &Stats,
+        fields: &[Option<&Field>],
+        summaries: &[Summary],
+    ) -> Vec<Error> {
         let mut findings = Vec::new();
-        for (kind, stats, columns) in
-            [("key", &entry.key_stats, key_columns), ("value", &entry.value_stats, value_columns)]
-        {
-            // Statistics of another width are never used.
-            if stats.arity() != columns.len() {
-                continue;
+        // Statistics of another width are never used.
+        if stats.arity() != fields.len() {
+            return findings;
+        }
+        for (position, field) in fields.iter().enumerate() {
+            let Some(field) = field else { continue };
+            let Some(summary) = self.summary_of(field, summaries) else { continue };
+            let finding = |fault| {
+                Error::corrupt(format!("the manifest's {kind} statistics {fault}")).in_column(&field.name)
+            };
+            if let Some(fault) = summary.false_null_count(stats, position, NullCount::Exact) {
+                findings.push(finding(fault));
             }
-            for (position, field) in columns.into_iter().enumerate() {
-                let Some(field) = field else { continue };
-                let Some(summary) = summary_of(field) else { continue };
-                let finding = |fault| {
-                    Error::corrupt(format!("the manifest's {kind} statistics {fault}")).in_column(&field.name)
-                };
-                findings.extend(summary.false_null_count(stats, position, NullCount::Exact).map(finding));
-
-                let bounds = stats.bounds(position, &field.ty, None);
-                let is_ignored = has_doubtful_bounds(&bounds, &field.ty, entry);
-                // Java states such bounds for sound ORC files.
-                if is_ignored && is_orc(&entry.name) {
-                    continue;
-                }
-                for fault in summary.false_bounds(stats, position, &field.ty) {
-                    let mut error = finding(fault);
-                    if is_ignored {
-                        error = error.noting("pagehop ignores them, but other readers may not");
+            let known_cause =
+                FalseBounds::of(&stats.bounds(position, &field.ty, None), &field.ty, self.entry);
+            for fault in summary.false_bounds(stats, position, &field.ty) {
+                match known_cause {
+                    None => findings.push(finding(fault)),
+                    Some(FalseBounds::Migrated) => {
+                        findings
+                            .push(finding(fault).noting("pagehop ignores them, but other readers may not"));
                     }
-                    findings.push(error);
+                    Some(FalseBounds::Orc) => {}
                 }
             }
         }
+        findings
+    }
 
-        let partition = &self.file.bucket.partition;
-        for (field, value) in self.stored.partition_fields().into_iter().zip(partition) {
-            if let Some(summary) = summary_of(field)
+    fn check_partition(&self, summaries: &[Summary]) -> Vec<Error> {
+        let mut findings = Vec::new();
+        for (field, value) in self.stored.partition_fields().into_iter().zip(&self.file.bucket.partition) {
+            if let Some(summary) = self.summary_of(field, summaries)
                 && (summary.min != *value || summary.max != *value || summary.null_count > 0)
             {
                 let cause = "it holds values of another partition than its manifest gives";
