@@ -26,17 +26,10 @@ pub(super) struct StoredRecords {
     /// The columns that the metadata describes and the table still has, then any system columns.
     schema: Arc<TableSchema>,
     reading: Reading,
-    /// For postponed files, which may be Avro, where fields go by their position in the whole stored schema.
-    /// It leaves the system columns null.
-    postponed_reading: Reading,
 }
 
 impl StoredRecords {
-    pub(super) fn new(
-        stored: &Arc<TableSchema>,
-        current: &TableSchema,
-        context: &ScanContext,
-    ) -> Result<Self> {
+    pub(super) fn new(stored: &TableSchema, current: &TableSchema, context: &ScanContext) -> Result<Self> {
         // Scans use no metadata of a column whose values are cast.
         let is_described = |field: &&Field| {
             let is_comparable =
@@ -51,11 +44,8 @@ impl StoredRecords {
         // Each value is copied, so a batch must be measured with each value in it, and not once for a dictionary.
         let options = ScanOptions::new().strings(Strings::Utf8).use_indexes(false);
         let bound = Arc::new(BoundQuery::new(&schema, options.query())?);
-        let reading_as = |file_schema: &Arc<TableSchema>| {
-            let schemas = FileSchemas::from([(stored.id, file_schema.clone())]);
-            Reading::new(bound.clone(), Arc::new(schemas), context.clone())
-        };
-        Ok(Self { reading: reading_as(&schema), postponed_reading: reading_as(stored), schema })
+        let schemas = FileSchemas::from([(stored.id, schema.clone())]);
+        Ok(Self { reading: Reading::new(bound, Arc::new(schemas), context.clone()), schema })
     }
 
     /// Where these columns are in a batch. `None` if one is not read.
@@ -91,8 +81,7 @@ struct Pass<'a> {
 impl FileCheck<'_> {
     pub(super) async fn run(&self) -> Result<Vec<Error>> {
         let file = self.file;
-        let is_postponed = self.entry.bucket == POSTPONED;
-        let reading = if is_postponed { &self.records.postponed_reading } else { &self.records.reading };
+        let reading = &self.records.reading;
         let fields = &self.records.schema.fields;
         let mut pass = Pass {
             next_row: 0,
