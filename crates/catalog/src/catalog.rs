@@ -9,7 +9,6 @@ use pagehop_dataset::{Task, task};
 use pagehop_paimon::{Revision, Table};
 use pagehop_storage::{Files, Location, Storage, with_catalog_options};
 
-use crate::relation::View;
 #[cfg(feature = "rest")]
 use crate::rest::Rest;
 use crate::warehouse::Warehouse;
@@ -100,7 +99,7 @@ impl Catalog {
         self.task(async move |kind| {
             let entry = kind.entry(&database, &name).await?;
             kind.check(&entry).await?;
-            View::of(&entry.name)?;
+            entry.name.system_view()?;
             Ok(entry)
         })
     }

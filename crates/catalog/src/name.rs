@@ -1,7 +1,7 @@
 //! The names of tables: `table`, then `$branch_NAME` for a branch, then `$NAME` for a system table.
 
 use pagehop_base::{Error, Result};
-use pagehop_paimon::Revision;
+use pagehop_paimon::{Revision, SystemView};
 
 use crate::Missing;
 
@@ -57,6 +57,15 @@ impl Name {
                 "the name is that of the branch {branch:?}, but {other:?} is asked for"
             ))),
             _ => Ok(revision.clone().on_branch(branch)),
+        }
+    }
+
+    /// `None` for the table itself. It is an error if there is no such system table.
+    pub(crate) fn system_view(&self) -> Result<Option<SystemView>> {
+        let Some(name) = &self.system_table else { return Ok(None) };
+        match SystemView::named(name) {
+            Some(view) => Ok(Some(view)),
+            None => Err(self.missing()),
         }
     }
 

@@ -52,5 +52,5 @@ pub use plan::Pruned;
 pub use report::{ColumnReport, TableReport};
 pub use split::Split;
 pub use state::open_table;
-pub use system::{SystemTable, SystemTableKind, open_system_table};
+pub use system::{SystemTable, SystemTableKind, SystemView, open_system_table};
 pub use table::Table;

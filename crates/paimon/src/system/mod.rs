@@ -6,6 +6,7 @@
 //! | `history`, `schemas` | `$snapshots`, `$tags` and `$branches`; `$schemas` and `$options` |
 //! | `manifests`, `totals`, `files` | `$manifests`; `$partitions` and `$buckets`; `$files` |
 //! | `statistics`, `spelling` | A file's statistics, and keys and partitions, as Java's text |
+//! | `view` | The names of all system tables, those that show rows included |
 
 mod definition;
 mod files;
@@ -15,6 +16,7 @@ mod schemas;
 mod spelling;
 mod statistics;
 mod totals;
+mod view;
 
 use std::fmt;
 use std::sync::Arc;
@@ -26,6 +28,7 @@ use pagehop_storage::{Files, Location, Storage};
 
 use self::definition::{AnyDefinition, Request};
 pub(crate) use self::history::tags_and_branches;
+pub use self::view::SystemView;
 use crate::branches::with_other_branch;
 use crate::error::ErrorLocation;
 use crate::history::refuse_query_authorization;
