@@ -116,7 +116,7 @@ impl Catalog {
         let name = name.to_owned();
         let revision = revision.clone();
         self.task(async move |kind| {
-            let entry = kind.entry(&database, &name).await?;
+            let entry = kind.entry_to_open(&database, &name).await?;
             let error = match open(entry.clone(), entry.revision(&revision)?).await {
                 Ok(opened) => return Ok(opened),
                 Err(error) => error,
@@ -162,7 +162,16 @@ impl Kind {
         }
     }
 
-    /// A REST catalog has no entry for a missing table, but a warehouse has.
+    /// The same for a table that is opened at once.
+    async fn entry_to_open(&self, database: &str, name: &str) -> Result<TableEntry> {
+        match self {
+            Self::Warehouse(warehouse) => warehouse.entry(database, name).await,
+            #[cfg(feature = "rest")]
+            Self::Rest(rest) => rest.entry_to_open(database, name).await,
+        }
+    }
+
+    /// Fails if the table does not exist. A REST catalog has said so already, but a warehouse makes an entry of any name.
     async fn check(&self, entry: &TableEntry) -> Result<()> {
         match self {
             Self::Warehouse(warehouse) => warehouse.check(&entry.name).await,
@@ -172,7 +181,7 @@ impl Kind {
     }
 }
 
-/// The folders of a Hive or JDBC catalog need not be its tables.
+/// Hive and JDBC catalogs are refused: their metastore, and not their folders, says which tables exist.
 fn check_metastore(options: &CatalogOptions, is_rest: bool) -> Result<()> {
     match options.get("metastore") {
         Some("rest") if !is_rest => {

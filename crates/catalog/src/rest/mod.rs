@@ -18,6 +18,7 @@ use std::sync::Arc;
 
 use pagehop_base::{Error, Result};
 use pagehop_paimon::with_registry;
+use pagehop_paimon_format::TableSchema;
 use pagehop_storage::{Location, Storage, with_catalog_options, with_vended_keys};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -99,7 +100,22 @@ impl Rest {
         }
     }
 
+    /// The entry may be kept for long, so each opening through it asks for the table's record again.
     pub(crate) async fn entry(&self, database: &str, text: &str) -> Result<TableEntry> {
+        let (name, record) = self.find(database, text).await?;
+        // This refuses what must not be read, before there is a storage to read it with.
+        record.schema(&name)?;
+        self.entry_of(name, &record, None)
+    }
+
+    /// An entry whose first opening takes the schema from the record that is fetched here.
+    pub(crate) async fn entry_to_open(&self, database: &str, text: &str) -> Result<TableEntry> {
+        let (name, record) = self.find(database, text).await?;
+        let schema = record.schema(&name)?;
+        self.entry_of(name, &record, Some(schema))
+    }
+
+    async fn find(&self, database: &str, text: &str) -> Result<(Name, TableRecord)> {
         let name = Name::parse(database, text);
         if is_dots_or_empty(database) {
             return Err(Missing::database(database));
@@ -114,18 +130,25 @@ impl Rest {
             }
             record => record?,
         };
-        // This refuses what must not be read, before there is a storage to read it with.
-        record.schema(&name)?;
+        Ok((name, record))
+    }
 
+    fn entry_of(
+        &self,
+        name: Name,
+        record: &TableRecord,
+        first_schema: Option<TableSchema>,
+    ) -> Result<TableEntry> {
         let location = Location::from(record.path()?);
         let mut storage = self.storage.clone();
         // An external table is only listed in the catalog, which has no keys to it.
         if self.vends_keys && !record.is_external() {
             let tokens = TableTokens::new(self.api.clone(), &name, self.oss_endpoint.clone());
-            let scope = format!("{:?}", (database, name.of_branch(name.side_branch()), &record.id));
+            let scope = format!("{:?}", (&name.database, name.of_branch(name.side_branch()), &record.id));
             storage = with_vended_keys(&storage, &scope, tokens);
         }
-        let storage = with_registry(&storage, &location, RestTable::new(self.api.clone(), &name, &record))?;
+        let registry = RestTable::new(self.api.clone(), &name, record, first_schema);
+        let storage = with_registry(&storage, &location, registry)?;
         Ok(TableEntry { name, storage, location })
     }
 

@@ -1,9 +1,9 @@
 //! What the catalog has of one table: its record, its latest snapshot and the keys to its files.
 
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use futures::FutureExt;
@@ -82,7 +82,7 @@ impl TableRecord {
     }
 }
 
-/// Answers a table's questions for as long as it is read.
+/// Asks the catalog for a table's current schema and latest snapshot, for as long as the table is read.
 pub(super) struct RestTable {
     api: Arc<Api>,
     name: Name,
@@ -90,6 +90,8 @@ pub(super) struct RestTable {
     path: Option<String>,
     /// Whether commits go through the catalog, as far as is known.
     keeps_snapshots: AtomicBool,
+    /// The schema that came with the record, if it is to answer the first request for one.
+    first_schema: Mutex<Option<TableSchema>>,
 }
 
 #[derive(Deserialize)]
@@ -105,24 +107,37 @@ struct SnapshotWithCounts {
 }
 
 impl RestTable {
-    pub(super) fn new(api: Arc<Api>, name: &Name, record: &TableRecord) -> Self {
+    pub(super) fn new(
+        api: Arc<Api>,
+        name: &Name,
+        record: &TableRecord,
+        first_schema: Option<TableSchema>,
+    ) -> Self {
         Self {
             api,
             name: name.clone(),
             id: record.id.clone(),
             path: record.path.clone(),
             keeps_snapshots: AtomicBool::new(!record.is_external()),
+            first_schema: Mutex::new(first_schema),
         }
     }
 
     async fn get_schema(&self, branch: Option<&str>) -> Result<TableSchema> {
+        let is_own_branch = branch == self.name.side_branch();
+        if is_own_branch && let Some(schema) = self.take_first_schema() {
+            return Ok(schema);
+        }
         let record = TableRecord::get(&self.api, &self.name, branch).await?;
-        let is_replaced =
-            branch == self.name.side_branch() && (record.id != self.id || record.path != self.path);
+        let is_replaced = is_own_branch && (record.id != self.id || record.path != self.path);
         if is_replaced {
             return Err(Error::invalid("the catalog has another table under this name now; open it again"));
         }
         record.schema(&self.name)
+    }
+
+    fn take_first_schema(&self) -> Option<TableSchema> {
+        self.first_schema.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
 
     async fn get_latest(&self, branch: Option<&str>) -> Result<Latest> {
