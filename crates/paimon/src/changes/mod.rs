@@ -2,9 +2,11 @@
 //!
 //! | Module | Job |
 //! |---|---|
+//! | `mode`, `extent` | Which changes are meant, and their plan |
 //! | `feed` | The columns of the changes, and a query bound to them |
 //! | `read` | From planned parts to batches |
 //! | `keyed`, `unkeyed` | The exact difference of two sets of rows, with a primary key and without |
+//! | `comparable` | Columns in the form in which rows are compared |
 //! | `twins` | What differs in a file that both snapshots have |
 //! | `binlog` | An update's two rows as one |
 //! | `narrowing` | The columns and filters that a split of exact changes is given after planning |
@@ -13,49 +15,38 @@
 mod binlog;
 mod comparable;
 mod continuity;
+mod extent;
 mod feed;
 mod follow;
 mod keyed;
+mod mode;
 mod narrowing;
 mod read;
 mod twins;
 mod unkeyed;
 
 use std::fmt;
-use std::str::FromStr;
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use futures::try_join;
 use pagehop_base::{Error, Result};
 use pagehop_dataset::{Batches, Order, ScanOptions, Task, pack, task};
-use pagehop_paimon_format::{ChangelogProducer, Snapshot};
+use pagehop_paimon_format::ChangelogProducer;
 use pagehop_storage::Files;
 
+use self::extent::Extent;
 pub use self::feed::ChangeLayout;
 pub(crate) use self::feed::{BoundFeed, Feed};
 pub use self::follow::Follower;
+pub use self::mode::ChangeMode;
 pub(crate) use self::narrowing::Narrowing;
 use crate::error::ErrorLocation;
 use crate::history::{History, id_of};
-use crate::plan::{ChangePart, ChangePlan, Pruner, StoredList, may_divide};
-use crate::query::BoundQuery;
+use crate::plan::{ChangePart, ChangePlan, StoredList, may_divide};
 use crate::split::PlannedScan;
 use crate::state::State;
 use crate::{Revision, Split, Table};
-
-/// Which changes to give.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum ChangeMode {
-    /// What turns the rows of one snapshot into those of the other, whatever happened between them.
-    #[default]
-    Exact,
-    /// The records in the data files that each append has added, unmerged.
-    Delta,
-    /// The records in the changelog files of each commit.
-    Changelog,
-}
 
 /// The changes of a table between two snapshots, which are read much as a table is.
 ///
@@ -66,18 +57,6 @@ pub struct Changes {
     table: Table,
     extent: Arc<Extent>,
     layout: ChangeLayout,
-}
-
-/// Which changes are meant.
-enum Extent {
-    /// The difference from this snapshot.
-    Exact(Option<Snapshot>),
-    /// The records of the commits after snapshot `after`.
-    Stored { after: i64, commits: Vec<Snapshot>, list: StoredList, is_stream: bool },
-    /// The snapshot's rows as inserts, with which a stream of stored records begins. They are those from this level up.
-    Rows { first_level: i32, list: StoredList },
-    /// The record that each key of the snapshot ends in.
-    Records,
 }
 
 impl Table {
@@ -262,98 +241,6 @@ fn warn_if_never_stored(table: &State, list: StoredList, files: &Files) -> Resul
         ));
     }
     Ok(())
-}
-
-impl Extent {
-    fn is_ordered(&self, table: &State) -> bool {
-        matches!(self, Self::Stored { .. }) || self.has_postponed_records(table)
-    }
-
-    fn has_overwrite(&self) -> bool {
-        matches!(self, Self::Stored { commits, .. } if commits.iter().any(Snapshot::is_overwrite))
-    }
-
-    /// Postponed records reach their buckets in a compaction, which has no delta, so a stream of deltas gives them now.
-    fn has_postponed_records(&self, table: &State) -> bool {
-        let streams_deltas = matches!(
-            self,
-            Self::Stored { list: StoredList::Delta, is_stream: true, .. }
-                | Self::Rows { list: StoredList::Delta, .. }
-        );
-        streams_deltas && table.schema.options().postpones_buckets()
-    }
-
-    fn check_supported(&self, table: &State) -> Result<()> {
-        let options = table.schema.options();
-        match self {
-            // They would be those of one branch, and so not of the rows that scans give.
-            Self::Exact(_) | Self::Records if options.other_branch.is_some() => Err(Error::unsupported(
-                "comparing or auditing the rows of a table with a fallback or primary branch",
-            )),
-            // Its first read and its overwrites would have to merge level 0.
-            Self::Rows { .. } | Self::Stored { is_stream: true, .. } if options.overrides_key_order => Err(
-                Error::unsupported("following the stored records of a table with `pk-clustering-override`"),
-            ),
-            _ => Ok(()),
-        }
-    }
-
-    async fn plan(&self, table: &State, files: &Files, bound: &BoundQuery) -> Result<ChangePlan> {
-        self.check_supported(table)?;
-        let pruner =
-            Pruner { keeps_postponed: self.has_postponed_records(table), ..Pruner::of(table, bound) };
-        match self {
-            Self::Exact(before) => {
-                ChangePlan::exact(&table.at_snapshot(before.clone()), table, files, &pruner).await
-            }
-            Self::Stored { commits, list, is_stream, .. } => {
-                let reads_overwrites = *is_stream && table.schema.streams_overwrites();
-                ChangePlan::stored(table, commits, *list, reads_overwrites, files, &pruner).await
-            }
-            Self::Rows { first_level, .. } => {
-                ChangePlan::of_rows(table, files, &Pruner { first_level: Some(*first_level), ..pruner }).await
-            }
-            Self::Records => ChangePlan::of_records(table, files, &pruner).await,
-        }
-    }
-}
-
-impl ChangeMode {
-    const ALL: [Self; 3] = [Self::Exact, Self::Delta, Self::Changelog];
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::Exact => "exact",
-            Self::Delta => "delta",
-            Self::Changelog => "changelog",
-        }
-    }
-
-    fn stored_list(self) -> Option<StoredList> {
-        match self {
-            Self::Exact => None,
-            Self::Delta => Some(StoredList::Delta),
-            Self::Changelog => Some(StoredList::Changelog),
-        }
-    }
-}
-
-impl fmt::Display for ChangeMode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-/// Reads `exact`, `delta` or `changelog`, in any letter case.
-impl FromStr for ChangeMode {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        let found = Self::ALL.into_iter().find(|mode| mode.name().eq_ignore_ascii_case(name));
-        found.ok_or_else(|| {
-            Error::invalid(format!("{name:?} is no mode of changes; there are exact, delta and changelog"))
-        })
-    }
 }
 
 impl fmt::Debug for Changes {

@@ -7,10 +7,10 @@ mod java;
 mod listing;
 mod manifests;
 mod merge;
+mod packing;
 mod part;
 mod pruning;
 mod sections;
-mod weighed;
 
 use std::collections::HashSet;
 
@@ -25,10 +25,10 @@ pub(crate) use self::false_bounds::{FalseBounds, dependable};
 pub(crate) use self::listing::{Candidate, Listing, VectorFileSizes, is_bucket_hash_stable};
 pub(crate) use self::manifests::Manifests;
 pub(crate) use self::merge::{KeyRange, Merge, Runs, cut_for_threads, has_dependable_key_order, may_divide};
+pub(crate) use self::packing::pack_parts;
 pub(crate) use self::part::Part;
 pub(crate) use self::pruning::{Pruner, described_fields};
 pub(crate) use self::sections::{KeyCover, runs_by_level, sections};
-pub(crate) use self::weighed::pack_parts;
 use crate::data_file::{POSTPONED, Tuple};
 use crate::query::FileSchemas;
 use crate::state::State;

@@ -1,6 +1,7 @@
 //! From parts to batches.
 
 mod blobs;
+mod deletion_vector;
 mod file;
 mod file_columns;
 mod file_index;
@@ -26,7 +27,8 @@ use pagehop_dataset::{
 use pagehop_predicate::col;
 
 pub(crate) use self::blobs::{Descriptors, verify_blob_file};
-pub(crate) use self::file::{DataFileTask, WantedRows, deleted_rows, read_vector};
+pub(crate) use self::deletion_vector::{deleted_rows, read_vector};
+pub(crate) use self::file::{DataFileTask, WantedRows};
 pub(crate) use self::file_index::{indexed_rows, load as load_index};
 pub(crate) use self::formats::check_format;
 pub(crate) use self::group::passes_to_explain;

@@ -16,7 +16,8 @@ use pagehop_merge::{FoundVersion, KeyBlock, KeySearch, Rules, SortKey};
 use pagehop_row_ranges::{FileRow, RowRanges, RowSelection};
 use roaring::RoaringTreemap;
 
-use super::file::{DataFileTask, OpenedFile, WantedRows, deleted_rows, vector_cache};
+use super::deletion_vector::{deleted_rows, vector_cache};
+use super::file::{DataFileTask, OpenedFile, WantedRows};
 use super::merge::KeyLayout;
 use super::shapes::FileShape;
 use super::{Purpose, Shapes};

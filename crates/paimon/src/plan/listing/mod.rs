@@ -7,6 +7,7 @@
 //! 4. Under data evolution, [`groups`] finds the files that share their rows.
 //! 5. [`describe`] turns each that is left into a [`StoredFile`], which is then judged by its statistics and index.
 
+mod bucket_hash;
 mod chosen;
 mod commits;
 mod describe;
@@ -23,10 +24,12 @@ use std::sync::Arc;
 use ahash::HashSetExt;
 use futures::try_join;
 use pagehop_base::{Error, Result};
-use pagehop_paimon_format::{Field, ManifestEntry, Snapshot, TableSchema, TypeKind};
+use pagehop_paimon_format::{ManifestEntry, Snapshot, TableSchema};
 use pagehop_predicate::Verdict;
 use pagehop_storage::{Files, Location};
 
+pub(crate) use self::bucket_hash::is_bucket_hash_stable;
+use self::bucket_hash::{MAX_SCHEMAS_COMPARED, has_same_bucket_keys};
 use self::chosen::ChosenManifests;
 pub(super) use self::commits::Commit;
 pub(crate) use self::java::VectorFileSizes;
@@ -41,9 +44,6 @@ use crate::error::ErrorLocation;
 use crate::query::{FileSchemas, schema_of};
 use crate::read::check_format;
 use crate::state::State;
-
-/// Reading more schemas than this costs more than pruning buckets saves.
-const MAX_SCHEMAS_COMPARED: i64 = 1000;
 
 /// The live files that pruning by partition, bucket and key leaves over.
 #[derive(Default)]
@@ -289,36 +289,6 @@ fn schema_ids(current: &TableSchema, manifests: &[Records<ManifestEntry>], prune
         ids.extend(0..current.id.min(MAX_SCHEMAS_COMPARED));
     }
     ids
-}
-
-/// Whether the rows of all files were placed by the hash that the current schema gives.
-pub(crate) async fn is_bucket_hash_stable(table: &State, files: &Files) -> Result<bool> {
-    let older = (0..table.schema.id.min(MAX_SCHEMAS_COMPARED)).collect();
-    Ok(has_same_bucket_keys(&table.schema, &table.file_schemas(files, older).await?))
-}
-
-/// Whether the bucket key has its current types in all of `schemas`.
-///
-/// A key's hash depends on its columns' types, so a change of those leaves older rows in other buckets.
-fn has_same_bucket_keys(current: &TableSchema, schemas: &FileSchemas) -> bool {
-    if current.id > MAX_SCHEMAS_COMPARED {
-        return false;
-    }
-    let has_same_type = |schema: &TableSchema, key: &Field| {
-        schema.field_by_id(key.id).is_some_and(|old| old.ty.kind == key.ty.kind)
-    };
-    let keys = current.bucket_key_fields();
-    // A `CHAR` was hashed with its trailing spaces, and returns from ORC without them.
-    let writes_orc = |schema: &TableSchema| {
-        let formats = ["file.format", "file.format.per.level"].map(|name| schema.raw_options().get(name));
-        formats.into_iter().flatten().any(|format| format.to_lowercase().contains("orc"))
-    };
-    if keys.iter().any(|key| matches!(key.ty.kind, TypeKind::Char(_)))
-        && (writes_orc(current) || schemas.values().any(|schema| writes_orc(schema)))
-    {
-        return false;
-    }
-    schemas.values().all(|schema| keys.iter().all(|key| has_same_type(schema, key)))
 }
 
 fn first_repeated_name<'a>(entries: &[&'a ManifestEntry]) -> Option<&'a str> {

@@ -3,23 +3,19 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::iter::Peekable;
-use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::builder::BinaryViewBuilder;
-use arrow_array::{ArrayRef, ListArray, MapArray, RecordBatch, StructArray};
-use arrow_buffer::OffsetBuffer;
-use arrow_schema::{DataType, Schema, SchemaRef};
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::{Schema, SchemaRef};
 use futures::{StreamExt, stream};
-use pagehop_base::{Budget, Error, Result, SharedBytes, Strings};
+use pagehop_base::{Error, Result, SharedBytes};
 use pagehop_dataset::{Blobs, Rows, ScanContext, batch_of};
-use pagehop_paimon_format::blob::{self, Descriptor, Slot};
-use pagehop_paimon_format::{Field, Type, TypeKind, Value, array_of};
-use pagehop_storage::{Files, Location};
+use pagehop_paimon_format::blob::Slot;
+use pagehop_paimon_format::{Field, TypeKind};
 
-use super::fetch;
+use super::builder::Builder;
+use super::file::{BlobFile, Entry};
 use crate::data_file::StoredFile;
-use crate::error::{ErrorLocation, or_expired};
 use crate::query::{arrow_field, convert, wants_bytes};
 use crate::read::Reading;
 
@@ -32,18 +28,6 @@ pub(in crate::read) struct BlobColumn {
     ahead: Vec<(usize, Arc<StoredFile>)>,
     /// By rank, those that have that row. Their indexes are read when they are first needed.
     current: BTreeMap<usize, (Arc<StoredFile>, Option<Arc<BlobFile>>)>,
-}
-
-/// A blob file whose index has been read.
-struct BlobFile {
-    location: Location,
-    slots: Vec<Slot>,
-}
-
-/// Where a row's value is.
-struct Entry {
-    file: Arc<BlobFile>,
-    bytes: Range<u64>,
 }
 
 impl BlobColumn {
@@ -165,165 +149,11 @@ impl BlobColumn {
         for (entry, bytes) in entries.iter().zip(fetched) {
             match entry {
                 Some(entry) => {
-                    builder.append(entry, bytes.as_deref()).map_err(|error| entry.placed(error))?
+                    builder.append(entry, bytes.as_deref()).map_err(|error| entry.locate(error))?
                 }
                 None => builder.append_null(),
             }
         }
         builder.finish()
-    }
-}
-
-impl Entry {
-    fn placed(&self, error: Error) -> Error {
-        error.within(format_args!("byte {}", self.bytes.start)).in_file(&self.file.location.to_string())
-    }
-}
-
-impl BlobFile {
-    async fn open(file: &StoredFile, files: &Files) -> Result<Self> {
-        if !file.name.ends_with(".blob") {
-            return Err(Error::unsupported("a file of video frames")).at(&file.location());
-        }
-        let open = |location: Location| async move {
-            let slots = Self::read_index(&location, file, files).await.at(&location)?;
-            Ok(Self { location, slots })
-        };
-        file.read(files, open).await.map_err(or_expired)
-    }
-
-    async fn read_index(location: &Location, file: &StoredFile, files: &Files) -> Result<Vec<Slot>> {
-        if files.keys().requires_authentication() {
-            return Err(Error::invalid("authentication is required, and a blob file is not encrypted"));
-        }
-        let object = files.open_unread(location).await?;
-        let trailer = file.size.saturating_sub(blob::TRAILER_LEN)..file.size;
-        let index = blob::index_range(&fetch(&object, &[trailer], files).await?[0], file.size)?;
-        let slots =
-            blob::read_index(&fetch(&object, std::slice::from_ref(&index), files).await?[0], index.start)?;
-        if slots.len() as u64 != file.rows {
-            return Err(Error::corrupt(format!(
-                "it has {} rows where its manifest says {}",
-                slots.len(),
-                file.rows
-            )));
-        }
-        Ok(slots)
-    }
-
-    async fn fetch(&self, ranges: &[Range<u64>], files: &Files) -> Result<Vec<SharedBytes>> {
-        let fetched = async { fetch(&files.open_unread(&self.location).await?, ranges, files).await };
-        fetched.await.map_err(or_expired).at(&self.location)
-    }
-}
-
-/// Checks the index of a blob file, and the checksum of each of its entries.
-pub(crate) async fn verify_blob_file(stored: &StoredFile, files: &Files) -> Result<()> {
-    let file = Arc::new(BlobFile::open(stored, files).await?);
-    let mut entries = file
-        .slots
-        .iter()
-        .filter_map(|slot| if let Slot::Entry(bytes) = slot { Some(bytes) } else { None })
-        .peekable();
-    while let Some(first) = entries.next() {
-        let mut ranges = vec![first.clone()];
-        while let Some(next) =
-            entries.next_if(|next| next.end - first.start <= Budget::default().batch_bytes())
-        {
-            ranges.push(next.clone());
-        }
-        for (fetched, bytes) in file.fetch(&ranges, files).await?.iter().zip(ranges) {
-            blob::payload(fetched).map_err(|error| Entry { file: file.clone(), bytes }.placed(error))?;
-        }
-    }
-    Ok(())
-}
-
-/// Builds the column's values with views for all bytes.
-struct Builder<'a> {
-    column: &'a Field,
-    returns_descriptors: bool,
-    blobs: BinaryViewBuilder,
-    /// For lists and maps: how many elements each has, unless it is null.
-    lengths: Vec<Option<usize>>,
-    keys: Vec<Option<Value>>,
-}
-
-impl<'a> Builder<'a> {
-    fn new(column: &'a Field, returns_descriptors: bool) -> Self {
-        Self {
-            column,
-            returns_descriptors,
-            blobs: BinaryViewBuilder::new(),
-            lengths: Vec::new(),
-            keys: Vec::new(),
-        }
-    }
-
-    fn key_type(&self) -> Option<&'a Type> {
-        if let TypeKind::Map(key, _) = &self.column.ty.kind { Some(key) } else { None }
-    }
-
-    fn append_null(&mut self) {
-        if self.column.ty.kind == TypeKind::Blob {
-            self.blobs.append_null();
-        } else {
-            self.lengths.push(None);
-        }
-    }
-
-    /// `bytes` are those of the entry, if it has been read.
-    fn append(&mut self, entry: &Entry, bytes: Option<&[u8]>) -> Result<()> {
-        let payload = bytes.map(blob::payload).transpose()?.unwrap_or_default();
-        let in_file = blob::payload_range(&entry.bytes);
-        if self.column.ty.kind == TypeKind::Blob {
-            return self.append_blob(entry, in_file, payload);
-        }
-        let elements = blob::read_elements(payload, self.key_type())?;
-        self.lengths.push(Some(elements.len()));
-        for element in elements {
-            self.keys.push(element.key);
-            match element.blob {
-                Some(blob) => {
-                    let in_file = in_file.start + blob.start as u64..in_file.start + blob.end as u64;
-                    self.append_blob(entry, in_file, &payload[blob])?;
-                }
-                None => self.blobs.append_null(),
-            }
-        }
-        Ok(())
-    }
-
-    fn append_blob(&mut self, entry: &Entry, in_file: Range<u64>, blob: &[u8]) -> Result<()> {
-        if !self.returns_descriptors {
-            return self.blobs.try_append_value(blob).map_err(Error::limit);
-        }
-        let length = Some(in_file.end - in_file.start);
-        let descriptor = Descriptor { uri: entry.file.location.as_str(), offset: in_file.start, length };
-        self.blobs.try_append_value(descriptor.to_bytes()).map_err(Error::limit)
-    }
-
-    fn finish(mut self) -> Result<ArrayRef> {
-        let blobs = Arc::new(self.blobs.finish());
-        let offsets = OffsetBuffer::from_lengths(self.lengths.iter().map(|length| length.unwrap_or(0)));
-        let nulls = Some(self.lengths.iter().map(Option::is_some).collect());
-        Ok(match arrow_field(self.column, Strings::View)?.data_type() {
-            DataType::List(element) => Arc::new(
-                ListArray::try_new(element.clone(), offsets, blobs, nulls).map_err(Error::from_arrow)?,
-            ),
-            DataType::Map(entry, _) => {
-                let DataType::Struct(parts) = entry.data_type() else {
-                    unreachable!("a map's entries are structs")
-                };
-                let keys = array_of(&self.keys, parts[0].data_type())?;
-                let entries = StructArray::try_new(parts.clone(), vec![keys, blobs], None)
-                    .map_err(Error::from_arrow)?;
-                Arc::new(
-                    MapArray::try_new(entry.clone(), offsets, entries, nulls, false)
-                        .map_err(Error::from_arrow)?,
-                )
-            }
-            _ => blobs,
-        })
     }
 }

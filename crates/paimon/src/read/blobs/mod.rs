@@ -3,8 +3,10 @@
 //! An append table keeps each column of blobs in blob files, which [`column`] reads. A primary-key table keeps
 //! [`descriptors`] in its data files, and so does any table for blobs that it does not store itself.
 
+mod builder;
 mod column;
 mod descriptors;
+mod file;
 
 use std::ops::Range;
 use std::task::Poll;
@@ -13,8 +15,8 @@ use pagehop_base::{Error, Fetched, Result, SharedBytes};
 use pagehop_storage::{Files, Object};
 
 pub(super) use self::column::BlobColumn;
-pub(crate) use self::column::verify_blob_file;
 pub(crate) use self::descriptors::Descriptors;
+pub(crate) use self::file::verify_blob_file;
 
 /// Arrow's offsets have 32 bits.
 const BLOB_LEN_MAX: u64 = i32::MAX as u64;

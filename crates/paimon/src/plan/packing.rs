@@ -1,4 +1,4 @@
-//! Packing the parts of a scan that fetches no blobs.
+//! Packing a scan's parts into splits, by the bytes that it will read of them.
 
 use pagehop_dataset::{Packable, Share, pack};
 
