@@ -43,8 +43,9 @@ impl Warehouse {
             let is_table = self.has_table(&Name::plain(database, &name)).await?;
             Ok::<_, Error>(is_table.then_some(name))
         };
-        let tables = stream::iter(candidates).map(keep_if_table).buffered(CONCURRENT_LISTINGS);
-        Ok(tables.try_collect::<Vec<_>>().await?.into_iter().flatten().collect())
+        let checks = stream::iter(candidates).map(keep_if_table).buffered(CONCURRENT_LISTINGS);
+        let tables: Vec<Option<String>> = checks.try_collect().await?;
+        Ok(tables.into_iter().flatten().collect())
     }
 
     /// Where the table would be. Whether it is there is left to [`check`](Self::check), which takes a request.

@@ -4,7 +4,7 @@ use crate::options::BucketFunctionType;
 use crate::{BinaryRow, TableSchema, Type, TypeKind, Value};
 
 /// The `bucket` option of a table whose rows get their bucket at compaction, by the usual hash.
-const POSTPONED: i32 = -2;
+pub(crate) const POSTPONED: i32 = -2;
 
 /// How a table spreads rows over its buckets.
 ///

@@ -74,12 +74,7 @@ impl FolderSearch {
 
     /// The partition folder that has the file.
     async fn search(&self, bucket: &Bucket, name: &str, files: &Files) -> Result<Option<Location>> {
-        let bucket_name = bucket_folder_name(bucket.number);
-        let Some(data_folder) =
-            bucket.folder.strip_suffix(&format!("{}{bucket_name}", bucket.partition_path))
-        else {
-            return Ok(None);
-        };
+        let Some(data_folder) = bucket.data_folder() else { return Ok(None) };
         let data_folder = Location::from(data_folder);
         if bucket.partition.is_empty() || !files.may_list(&data_folder) {
             return Ok(None);
@@ -91,6 +86,7 @@ impl FolderSearch {
             candidates = self.descend(&candidates, column, value.as_ref(), is_unique, files).await?;
         }
 
+        let bucket_name = bucket_folder_name(bucket.number);
         // The first is nearly always right. The more have failed, the more are tried at once.
         let mut rest = &candidates[..];
         let mut together = 1;

@@ -141,7 +141,7 @@ pub(crate) async fn list_all(table: &State, files: &Files) -> Result<Listing> {
     // Without a primary key there are no merge rules, which may be what is not supported.
     let mut keyless = TableSchema::clone(&table.schema);
     keyless.primary_keys.clear();
-    let bound = BoundQuery::new(&Arc::new(keyless), ScanOptions::new().column_paths([]).query())?;
+    let bound = BoundQuery::without_columns(&Arc::new(keyless))?;
     Listing::with_entries(table, files, &Pruner { keeps_invisible: true, ..Pruner::new(&bound) }).await
 }
 

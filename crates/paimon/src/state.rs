@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use pagehop_base::Result;
-use pagehop_dataset::ScanOptions;
 use pagehop_paimon_format::{Snapshot, TableSchema};
 use pagehop_storage::{Account, Files, Location, Storage};
 
@@ -142,7 +141,7 @@ impl State {
 
     /// Every live data file, by partition and bucket.
     pub(crate) async fn data_files(&self, files: &Files) -> Result<Vec<DataFile>> {
-        let bound = BoundQuery::new(&self.schema, ScanOptions::new().column_paths([]).query())?;
+        let bound = BoundQuery::without_columns(&self.schema)?;
         let pruner = Pruner { keeps_invisible: true, ..Pruner::new(&bound) };
         let listing = Listing::with_entries(self, files, &pruner).await?;
         Ok(ListedBucket::all_of(self, listing).iter().flat_map(ListedBucket::files).collect())

@@ -11,6 +11,7 @@ mod time_travel;
 use std::collections::BTreeMap;
 
 pub use self::changes::{ChangelogProducer, RecordExpiry};
+use crate::bucket::POSTPONED;
 use crate::{Error, Result};
 
 /// Options by name, as a schema file stores them.
@@ -145,7 +146,7 @@ impl TableOptions {
 
     /// Whether new rows wait in a bucket of their own, unseen, until a compaction places them.
     pub fn postpones_buckets(&self) -> bool {
-        self.bucket_count == Some(-2)
+        self.bucket_count == Some(POSTPONED)
     }
 
     /// Whether a read may give fewer rows than the manifests list, because it passes over lost or corrupt files.

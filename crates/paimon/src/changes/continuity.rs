@@ -7,7 +7,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use pagehop_base::{Error, Result};
-use pagehop_dataset::ScanOptions;
 use pagehop_merge::Rules;
 use pagehop_paimon_format::TableSchema;
 use pagehop_storage::Files;
@@ -53,7 +52,7 @@ pub(super) async fn check(now: &State, given: Option<&State>, files: &Files) -> 
 }
 
 async fn parts_of(table: &State, files: &Files) -> Result<Vec<Part>> {
-    let bound = BoundQuery::new(&table.schema, ScanOptions::new().column_paths([]).query())?;
+    let bound = BoundQuery::without_columns(&table.schema)?;
     Ok(Plan::new(table, files, &Pruner::new(&bound)).await?.parts)
 }
 

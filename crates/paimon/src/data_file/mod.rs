@@ -94,6 +94,25 @@ pub(crate) fn bucket_folder_name(number: i32) -> String {
 }
 
 impl Bucket {
+    /// The folder that holds the table's partitions, unless `folder` has another form.
+    pub(crate) fn data_folder(&self) -> Option<&str> {
+        self.folder.strip_suffix(&format!("{}{}", self.partition_path, bucket_folder_name(self.number)))
+    }
+
+    /// Calls `read` with the location of a file of deletion vectors. If `path` lies beside the data files, the file is
+    /// sought in whichever folder their writer spelled.
+    pub(crate) async fn read_vector_file<T, F: Future<Output = Result<T>>>(
+        &self,
+        path: &str,
+        files: &Files,
+        read: impl Fn(Location) -> F,
+    ) -> Result<T> {
+        match path.rsplit_once('/') {
+            Some((folder, name)) if folder == self.folder => self.search.read(self, name, files, read).await,
+            _ => read(Location::from(path)).await,
+        }
+    }
+
     /// What tells buckets apart. Null and blank partition values share a folder.
     fn identity(&self) -> (&str, &Tuple, Option<i32>) {
         (&self.folder, &self.partition, self.of)

@@ -211,11 +211,8 @@ impl Searcher {
 async fn entry_count(table: &State, files: &Files) -> Result<u64> {
     let Some(snapshot) = &table.snapshot else { return Ok(0) };
     let lists = Manifests::of(table, files).lists(snapshot).await?;
-    let counts = lists
-        .iter()
-        .flat_map(|list| list.iter())
-        .map(|manifest| manifest.added_files.saturating_add(manifest.deleted_files));
-    Ok(counts.fold(0, u64::saturating_add))
+    let manifests = lists.iter().flat_map(|list| list.iter());
+    Ok(manifests.map(|manifest| manifest.entry_count()).fold(0, u64::saturating_add))
 }
 
 /// A file's first and last key are in the types of its own schema.

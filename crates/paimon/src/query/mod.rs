@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Field as ArrowField, Schema, SchemaRef};
 use pagehop_base::{Error, Result};
-use pagehop_dataset::{Projection, Query};
+use pagehop_dataset::{Projection, Query, ScanOptions};
 use pagehop_merge::Rules;
 use pagehop_paimon_format::{Field, TableSchema};
 
@@ -92,6 +92,11 @@ impl BoundQuery {
             filter,
             arrow: Arc::new(Schema::new(fields)),
         })
+    }
+
+    /// The query for all rows and no columns, under which a table's files are listed.
+    pub(crate) fn without_columns(schema: &Arc<TableSchema>) -> Result<Self> {
+        Self::new(schema, ScanOptions::new().column_paths([]).query())
     }
 
     pub(crate) fn merge_rules(&self) -> Result<&Arc<Rules>> {

@@ -46,12 +46,6 @@ pub(crate) async fn read_vector(
         }
         Ok(rows)
     };
-    let bucket = &file.bucket;
-    let rows = match vector.file.rsplit_once('/') {
-        Some((folder, name)) if folder == bucket.folder => {
-            bucket.search.read(bucket, name, files, read).await
-        }
-        _ => read(Location::from(&vector.file)).await,
-    };
+    let rows = file.bucket.read_vector_file(&vector.file, files, read).await;
     rows.map_err(|error| or_expired(error.noting(&format!("it holds the deletion vector of {}", file.name))))
 }

@@ -7,6 +7,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field as ArrowField, Schema, SchemaRef, TimeUnit};
 use pagehop_base::{ArrowTypes, Error, Result, Strings};
 use pagehop_dataset::{BoundFilter, Condition, Shape, Shaper, batch_of};
+use pagehop_merge::RowKind;
 use pagehop_paimon_format::{Field, TableSchema};
 use pagehop_predicate::{Domain, Evaluator, col};
 
@@ -281,8 +282,6 @@ fn stored_types(strings: Strings) -> ArrowTypes {
 }
 
 fn is_no_retraction() -> Result<Arc<Condition>> {
-    const UPDATE_BEFORE: i8 = 1;
-    const DELETE: i8 = 3;
-    let predicate = !col(VALUE_KIND).is_in([UPDATE_BEFORE, DELETE]);
+    let predicate = !col(VALUE_KIND).is_in([RowKind::UpdateBefore as i8, RowKind::Delete as i8]);
     Condition::new(&predicate, &|_| Ok(Domain::Exact { scale: 0 })).map(Arc::new)
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use pagehop_base::Result;
-use pagehop_dataset::ScanOptions;
 use pagehop_paimon_format::{ManifestEntry, partition_name};
 use pagehop_storage::Files;
 
@@ -147,7 +146,7 @@ async fn partitions_of(
 ) -> Result<BTreeMap<Tuple, Partition>> {
     let mut first_level = 0;
     if is_one_of_two {
-        let bound = BoundQuery::new(&table.schema, ScanOptions::new().column_paths([]).query())?;
+        let bound = BoundQuery::without_columns(&table.schema)?;
         first_level = Pruner::new(&bound).first_visible_level();
     }
     let mut partitions = BTreeMap::new();

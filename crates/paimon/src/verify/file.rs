@@ -7,6 +7,7 @@ use arrow_array::RecordBatch;
 use futures::TryStreamExt;
 use pagehop_base::{Error, Result, Strings};
 use pagehop_dataset::{ScanContext, ScanOptions};
+use pagehop_merge::RowKind;
 use pagehop_paimon_format::{
     BucketFunction, Field, IndexCheck, ManifestEntry, Stats, TableSchema, Value, flat_schema, values_of,
 };
@@ -313,7 +314,7 @@ impl Pass<'_> {
 }
 
 fn is_retraction(kind: Option<&Value>) -> bool {
-    const UPDATE_BEFORE: i128 = 1;
-    const DELETE: i128 = 3;
+    const UPDATE_BEFORE: i128 = RowKind::UpdateBefore as i128;
+    const DELETE: i128 = RowKind::Delete as i128;
     matches!(kind, Some(Value::Int(UPDATE_BEFORE | DELETE)))
 }

@@ -86,11 +86,7 @@ impl ChangePlan {
     }
 
     fn add_partition(&mut self, buckets: Vec<BucketPair>, pruner: &Pruner) {
-        // Clustered and postponed files are not in key order, and a scan returns each of their records.
-        if pruner.bound.rules.is_none()
-            || pruner.bound.schema.options().overrides_key_order
-            || buckets.iter().any(|pair| pair.any_file().bucket.number == POSTPONED)
-        {
+        if buckets.iter().any(|pair| pair.is_unmerged(pruner)) {
             self.add_unkeyed(buckets, pruner);
             return;
         }
@@ -111,10 +107,7 @@ impl ChangePlan {
         let mut before = Vec::new();
         let mut after = Vec::new();
         for mut pair in buckets {
-            let is_unmerged = pruner.bound.rules.is_none()
-                || pruner.bound.schema.options().overrides_key_order
-                || pair.any_file().bucket.number == POSTPONED;
-            if is_unmerged {
+            if pair.is_unmerged(pruner) {
                 let shared = pair.shared_names(pruner);
                 pair.before.retain(|candidate| !shared.contains(&candidate.file.name));
                 pair.after.retain(|candidate| !shared.contains(&candidate.file.name));
@@ -184,6 +177,13 @@ impl BucketPair {
 
     fn any_file(&self) -> &StoredFile {
         self.files().next().expect("a pair has a file on one side")
+    }
+
+    /// Whether a scan returns each of its records. Clustered and postponed files are not in key order, so it does.
+    fn is_unmerged(&self, pruner: &Pruner) -> bool {
+        pruner.bound.rules.is_none()
+            || pruner.bound.schema.options().overrides_key_order
+            || self.any_file().bucket.number == POSTPONED
     }
 
     /// The files that add the same to both snapshots.

@@ -20,7 +20,7 @@ use pagehop_paimon_format::blob::Descriptor;
 use pagehop_storage::Location;
 
 use super::fetch;
-use crate::data_file::{StoredFile, bucket_folder_name};
+use crate::data_file::StoredFile;
 use crate::error::ErrorLocation;
 use crate::query::{BoundQuery, Followed};
 use crate::read::Reading;
@@ -64,9 +64,9 @@ impl Descriptors {
         let mut data_folder = None;
         let mut external_folders = HashSet::new();
         for file in files {
-            let bucket = &file.bucket;
-            let below = format!("{}{}", bucket.partition_path, bucket_folder_name(bucket.number));
-            data_folder = data_folder.or_else(|| bucket.folder.strip_suffix(&below).map(String::from));
+            if data_folder.is_none() {
+                data_folder = file.bucket.data_folder().map(String::from);
+            }
             if let Some((folder, _)) = file.external_path.as_ref().and_then(|path| path.rsplit_once('/')) {
                 external_folders.insert(folder.to_owned());
             }

@@ -115,12 +115,6 @@ async fn vector_file_sizes(split: &JavaSplit, bucket: &Bucket, files: &Files) ->
 
 async fn vector_file_size(path: &str, bucket: &Bucket, files: &Files) -> Result<u64> {
     let measure = |location: Location| async move { files.size(&location).await.at(&location) };
-    let size = match path.rsplit_once('/') {
-        // Beside the data files, it is in whichever folder their writer spelled.
-        Some((folder, name)) if folder == bucket.folder => {
-            bucket.search.read(bucket, name, files, measure).await
-        }
-        _ => measure(Location::from(path)).await,
-    };
+    let size = bucket.read_vector_file(path, files, measure).await;
     size.map_err(|error| or_expired(error.noting("it holds deletion vectors")))
 }
