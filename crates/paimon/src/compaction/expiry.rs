@@ -20,7 +20,7 @@ impl Expiry {
         let schema = &reading.bound.schema;
         let Some(expiry) = schema.record_expiry()? else { return Ok(Self(None)) };
         let query = reading.position_query(is_expired(&expiry, schema, now_millis)?);
-        Ok(Self(Some(reading.asking(&query)?)))
+        Ok(Self(Some(reading.for_query(&query)?)))
     }
 
     /// `file` without them. Statistics spare the pages that have none.

@@ -61,7 +61,7 @@ pub(crate) struct Bucket {
     pub(crate) partition_path: String,
     pub(crate) number: i32,
     /// How many buckets the partition had when the files were written, if they all agree.
-    pub(crate) of: Option<i32>,
+    pub(crate) total_buckets: Option<i32>,
     /// Finds the files that are not in `folder`. All buckets of a table, or of a split, share it.
     pub(crate) search: Arc<FolderSearch>,
 }
@@ -115,7 +115,7 @@ impl Bucket {
 
     /// What tells buckets apart. Null and blank partition values share a folder.
     fn identity(&self) -> (&str, &Tuple, Option<i32>) {
-        (&self.folder, &self.partition, self.of)
+        (&self.folder, &self.partition, self.total_buckets)
     }
 }
 

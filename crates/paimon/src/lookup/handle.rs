@@ -132,7 +132,7 @@ impl KeyLookup {
         if let (Some(searcher), Some(earlier)) = (&mut moved.searcher, &self.0.searcher)
             && table.0.has_schema_of(&self.0.table.0)
         {
-            searcher.succeed(earlier);
+            searcher.reuse_cache_of(earlier);
         }
         Ok(Self(Arc::new(moved)))
     }

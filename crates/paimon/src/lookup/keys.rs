@@ -177,8 +177,8 @@ impl Keys {
     fn in_bucket(&self, bucket: &Bucket) -> Vec<&Tuple> {
         let partition = self.parts.of_partition(&bucket.partition);
         let Some(keys) = self.by_partition.get(&partition) else { return Vec::new() };
-        let may_be_here = |key: &&HashedKey| match (key.hash, bucket.of) {
-            (Some(hash), Some(of)) => hash.bucket(of) == bucket.number,
+        let may_be_here = |key: &&HashedKey| match (key.hash, bucket.total_buckets) {
+            (Some(hash), Some(total_buckets)) => hash.bucket(total_buckets) == bucket.number,
             _ => true,
         };
         keys.iter().filter(may_be_here).map(|key| &key.values).collect()

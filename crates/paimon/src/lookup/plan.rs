@@ -68,8 +68,8 @@ impl SearchPlan {
             }
 
             let together = partitions.entry(parts.of_partition(&bucket.partition)).or_default();
-            let agrees = together.all.is_empty() || together.hashed_into == bucket.of;
-            together.hashed_into = if agrees { bucket.of } else { None };
+            let agrees = together.all.is_empty() || together.hashed_into == bucket.total_buckets;
+            together.hashed_into = if agrees { bucket.total_buckets } else { None };
             together.all.push((bucket.number, of_bucket));
         }
         for buckets in partitions.values_mut() {

@@ -102,7 +102,7 @@ impl Searcher {
     }
 
     /// Takes over what `earlier` has cached. It must have had the same query, table and schema.
-    pub(super) fn succeed(&mut self, earlier: &Self) {
+    pub(super) fn reuse_cache_of(&mut self, earlier: &Self) {
         self.owner = earlier.owner;
     }
 

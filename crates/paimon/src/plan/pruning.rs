@@ -113,11 +113,11 @@ impl<'a> Pruner<'a> {
         self.bound.filter.all.verdict(&of_test) != Verdict::Never
     }
 
-    /// `of` is the number of buckets when a file was written.
-    pub(super) fn wants_bucket(&self, bucket: i32, of: i32) -> bool {
+    /// `total_buckets` is the number of buckets when a file was written.
+    pub(super) fn wants_bucket(&self, bucket: i32, total_buckets: i32) -> bool {
         let Some(hashes) = &self.hashes else { return true };
-        let is_placed_by_hash = bucket >= 0 && of > 0;
-        !is_placed_by_hash || hashes.iter().any(|hash| hash.bucket(of) == bucket)
+        let is_placed_by_hash = bucket >= 0 && total_buckets > 0;
+        !is_placed_by_hash || hashes.iter().any(|hash| hash.bucket(total_buckets) == bucket)
     }
 
     /// What a file's partition, schema and statistics say of `filter`.

@@ -96,7 +96,7 @@ impl Reading {
     }
 
     /// A strict reading of the same files for another query, on one thread, whose rows are not the scan's.
-    pub(crate) fn asking(&self, query: &Query) -> Result<Self> {
+    pub(crate) fn for_query(&self, query: &Query) -> Result<Self> {
         let bound = Arc::new(BoundQuery::new(&self.bound.schema, query)?);
         let mut context = self.unsteered().context.on_one_thread();
         context.limit = None;

@@ -57,7 +57,7 @@ struct Edge {
 
 impl KeySeeker {
     pub(crate) fn new(reading: &Reading) -> Result<Self> {
-        reading.asking(&reading.key_query()).map(Self)
+        reading.for_query(&reading.key_query()).map(Self)
     }
 
     /// The keys of these rows, in the file's order.
@@ -78,7 +78,7 @@ impl KeySeeker {
     pub(crate) fn sought<'a>(&'a self, key: &'a Tuple) -> Result<Sought<'a>> {
         let filter = is_at_least(&self.0.bound.schema.key_fields(), key);
         let query = self.0.position_query(filter);
-        Ok(Sought { seeker: self, key, reading: self.0.asking(&query)?, query })
+        Ok(Sought { seeker: self, key, reading: self.0.for_query(&query)?, query })
     }
 
     async fn edge(&self, run: &[Arc<StoredFile>], row: Option<u64>) -> Result<Option<Edge>> {
@@ -140,7 +140,7 @@ impl Sought<'_> {
             return Ok(found);
         }
         // The pages contradict their index.
-        let without_indexes = self.reading.asking(&Query { use_indexes: false, ..self.query.clone() })?;
+        let without_indexes = self.reading.for_query(&Query { use_indexes: false, ..self.query.clone() })?;
         match self.search(file, &without_indexes).await? {
             Search::Confirmed(found) => Ok(found),
             Search::Contradicted { row } => Err(out_of_order(row)).at(&file.location()),

@@ -91,7 +91,7 @@ impl ChangePlan {
             return;
         }
         let totals: HashSet<_> =
-            buckets.iter().flat_map(BucketPair::files).map(|file| file.bucket.of).collect();
+            buckets.iter().flat_map(BucketPair::files).map(|file| file.bucket.total_buckets).collect();
         let keys_stay_in_buckets =
             totals.len() == 1 && !totals.contains(&None) && !lets_rows_move(&pruner.bound.schema);
         if !keys_stay_in_buckets {

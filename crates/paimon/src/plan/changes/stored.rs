@@ -110,7 +110,8 @@ impl ChangePart {
 
         let mut sequences = Vec::new();
         for parts in partitions.into_values() {
-            let totals: HashSet<_> = parts.iter().map(|part| part.first_file().bucket.of).collect();
+            let totals: HashSet<_> =
+                parts.iter().map(|part| part.first_file().bucket.total_buckets).collect();
             // An overwrite assigns dynamic buckets anew.
             let may_be_reassigned = has_overwrite && totals.contains(&None);
             if totals.len() > 1 || may_be_reassigned || lets_rows_move(schema) {

@@ -58,12 +58,14 @@ impl Commit {
                     Entry::Occupied(known) => known.into_mut(),
                     Entry::Vacant(unknown) => {
                         let values = partitions.values(partition);
-                        let of = Some(entry.total_buckets).filter(|&total| total > 0 && is_hash_stable);
+                        let total_buckets =
+                            Some(entry.total_buckets).filter(|&total| total > 0 && is_hash_stable);
                         let is_wanted = pruner.wants_partition(values)
                             && pruner.sees_bucket(entry.bucket)
-                            && of.is_none_or(|of| pruner.wants_bucket(entry.bucket, of));
+                            && total_buckets
+                                .is_none_or(|total_buckets| pruner.wants_bucket(entry.bucket, total_buckets));
                         let bucket = is_wanted
-                            .then(|| describe::bucket(table, values, entry.bucket, of))
+                            .then(|| describe::bucket(table, values, entry.bucket, total_buckets))
                             .transpose()?;
                         unknown.insert(bucket.map(Arc::new))
                     }

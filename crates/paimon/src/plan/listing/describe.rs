@@ -14,7 +14,12 @@ use crate::data_file::{
 };
 use crate::state::State;
 
-pub(super) fn bucket(table: &State, partition: &Tuple, number: i32, of: Option<i32>) -> Result<Bucket> {
+pub(super) fn bucket(
+    table: &State,
+    partition: &Tuple,
+    number: i32,
+    total_buckets: Option<i32>,
+) -> Result<Bucket> {
     let data_folder = match &table.schema.options().data_directory {
         Some(directory) => resolve(&table.root, directory),
         None => table.root.clone(),
@@ -23,7 +28,7 @@ pub(super) fn bucket(table: &State, partition: &Tuple, number: i32, of: Option<i
     let name = bucket_folder_name(number);
     let folder = data_folder.join(&format!("{partition_path}{name}")).as_str().to_owned();
     let search = table.search.clone();
-    Ok(Bucket { folder, partition: partition.clone(), partition_path, number, of, search })
+    Ok(Bucket { folder, partition: partition.clone(), partition_path, number, total_buckets, search })
 }
 
 /// The folder that `directory` names, seen from `root`. As in Java, it may be a URL, a path from the top of the

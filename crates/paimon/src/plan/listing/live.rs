@@ -88,7 +88,10 @@ impl<'a> Wanted<'a> {
         *self.partitions.entry(id).or_insert_with(|| self.pruner.wants_partition(all.values(id)))
     }
 
-    fn has_bucket(&mut self, bucket: i32, of: i32) -> bool {
-        *self.buckets.entry((bucket, of)).or_insert_with(|| self.pruner.wants_bucket(bucket, of))
+    fn has_bucket(&mut self, bucket: i32, total_buckets: i32) -> bool {
+        *self
+            .buckets
+            .entry((bucket, total_buckets))
+            .or_insert_with(|| self.pruner.wants_bucket(bucket, total_buckets))
     }
 }

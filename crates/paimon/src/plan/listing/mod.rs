@@ -170,9 +170,13 @@ impl Listing {
         );
 
         for live in buckets {
-            let of = if is_hash_stable { live.total_buckets() } else { None };
-            let bucket =
-                Arc::new(describe::bucket(table, partitions.values(live.partition), live.number, of)?);
+            let total_buckets = if is_hash_stable { live.total_buckets() } else { None };
+            let bucket = Arc::new(describe::bucket(
+                table,
+                partitions.values(live.partition),
+                live.number,
+                total_buckets,
+            )?);
             if let Some(name) = first_repeated_name(&live.entries) {
                 return Err(Error::corrupt(format!("the manifests list the data file {name} twice")));
             }

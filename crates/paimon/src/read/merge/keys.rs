@@ -21,8 +21,8 @@ use super::{open_bytes, shares_by_rows};
 use crate::data_file::StoredFile;
 use crate::error::ErrorLocation;
 use crate::plan::Runs;
-use crate::read::{DataFileTask, WantedRows, deleted_rows};
 use crate::read::shapes::FileShape;
+use crate::read::{DataFileTask, WantedRows, deleted_rows};
 use crate::read::{Purpose, Reading};
 
 /// How many runs fetch their first keys at once.

@@ -45,7 +45,7 @@ impl Reading {
             query.add_filter(filter);
         }
 
-        let reading = self.asking(&query)?;
+        let reading = self.for_query(&query)?;
         let mut keys =
             KeyMerge::start(&reading, Arc::new(runs.clone()), SequenceNumbers::ByFile, Versions::Every)
                 .await?;
@@ -77,7 +77,7 @@ impl Reading {
             return Ok(firsts.min().flatten().map(|first| is_at_least(&fields[..1], first)));
         }
 
-        let keys = self.asking(&self.key_query())?;
+        let keys = self.for_query(&self.key_query())?;
         let mut values = vec![HashSet::new(); fields.len()];
         for file in sought.iter().flatten() {
             let add = |batch: RecordBatch| {

@@ -82,7 +82,7 @@ fn describe_bucket(split: &JavaSplit, schema: &Arc<TableSchema>) -> Result<Bucke
         partition_path: layout::partition_path(split, schema).to_owned(),
         number: split.bucket,
         // Only lookups use it.
-        of: None,
+        total_buckets: None,
         search: Arc::new(FolderSearch::new(schema.clone())),
     })
 }

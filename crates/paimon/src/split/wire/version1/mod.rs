@@ -178,7 +178,7 @@ fn read_bucket(bucket: frozen::Bucket, search: &Arc<FolderSearch>) -> Bucket {
         partition: bucket.partition.into_iter().map(|value| value.map(read_value)).collect(),
         partition_path: bucket.partition_path,
         number: bucket.number,
-        of: bucket.total_buckets,
+        total_buckets: bucket.total_buckets,
         search: search.clone(),
     }
 }

@@ -66,7 +66,7 @@ fn read_bucket(bucket: frozen::Bucket, search: &Arc<FolderSearch>) -> Arc<Bucket
         partition: read_tuple(bucket.partition),
         partition_path: bucket.partition_path,
         number: bucket.number,
-        of: bucket.total_buckets,
+        total_buckets: bucket.total_buckets,
         search: search.clone(),
     })
 }

@@ -71,13 +71,13 @@ impl<'a> Buckets<'a> {
 }
 
 fn write_bucket(bucket: &Bucket) -> frozen::Bucket {
-    let Bucket { folder, partition, partition_path, number, of, search: _ } = bucket;
+    let Bucket { folder, partition, partition_path, number, total_buckets, search: _ } = bucket;
     frozen::Bucket {
         folder: folder.clone(),
         partition: write_tuple(partition),
         partition_path: partition_path.clone(),
         number: *number,
-        total_buckets: *of,
+        total_buckets: *total_buckets,
     }
 }
 
