@@ -45,8 +45,10 @@ pub fn index_range(trailer: &[u8], size: u64) -> Result<Range<u64>> {
     let len = u32::from_le_bytes(cursor.array()?);
     check_version(cursor.u8()?, "blob file")?;
     let end = size - TRAILER_LEN;
-    let start = end.checked_sub(len.into());
-    Ok(start.ok_or_else(|| Error::corrupt(format!("its index of {len} bytes is longer than the file")))?..end)
+    let Some(start) = end.checked_sub(len.into()) else {
+        return Err(Error::corrupt(format!("its index of {len} bytes is longer than the file")));
+    };
+    Ok(start..end)
 }
 
 /// The slot of each row. The entries fill the `data_len` bytes before the index.
@@ -108,7 +110,8 @@ pub struct Element {
 /// The elements in the payload of a list, or of a map with keys of this type.
 pub fn read_elements(payload: &[u8], key_type: Option<&Type>) -> Result<Vec<Element>> {
     let mut cursor = Cursor::new(payload);
-    if u32::from_le_bytes(cursor.array()?) != if key_type.is_some() { MAP_MAGIC } else { LIST_MAGIC } {
+    let magic = if key_type.is_some() { MAP_MAGIC } else { LIST_MAGIC };
+    if u32::from_le_bytes(cursor.array()?) != magic {
         return Err(Error::corrupt("a list or map of blobs has the wrong magic number"));
     }
     check_version(cursor.u8()?, "list or map of blobs")?;
@@ -117,8 +120,8 @@ pub fn read_elements(payload: &[u8], key_type: Option<&Type>) -> Result<Vec<Elem
 
     let misfit = || Error::corrupt("the lengths in a list or map of blobs do not fit its bytes");
     let index_count = if key_type.is_some() { 2 } else { 1 };
-    let (mut rest, index_lens) =
-        payload.split_at(payload.len().checked_sub(4 * index_count).ok_or_else(misfit)?);
+    let lens_start = payload.len().checked_sub(4 * index_count).ok_or_else(misfit)?;
+    let (mut rest, index_lens) = payload.split_at(lens_start);
     let mut indexes = Vec::new();
     for len in index_lens.as_chunks().0.iter().rev() {
         let start = rest.len().checked_sub(u32::from_le_bytes(*len) as usize).ok_or_else(misfit)?;

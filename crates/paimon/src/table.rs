@@ -57,7 +57,9 @@ impl BranchScan {
     fn into_splits(self) -> Vec<Split> {
         let Self { reading, mut parts, .. } = self;
         if reading.may_divide() {
-            parts.iter_mut().for_each(Part::allow_cutting);
+            for part in &mut parts {
+                part.allow_cutting();
+            }
         }
         let BoundQuery { schema, query, .. } = &*reading.bound;
         let file_schemas = reading.shapes.file_schemas().clone();

@@ -188,9 +188,10 @@ fn interpret<T: DeserializeOwned>(endpoint: Endpoint, answer: &Answer) -> io::Re
         _ => (ErrorKind::Other, "the server refuses the request"),
     };
     // The message for a bad signature or token is likely to quote it, perhaps in part or encoded.
-    let detail = match message.filter(|_| status != 401 && !endpoint.is_confidential()) {
-        Some(message) => format!(", {:?}", without_secrets(message, &answer.sent)),
-        None => String::new(),
+    let may_quote = status != 401 && !endpoint.is_confidential();
+    let detail = match message {
+        Some(message) if may_quote => format!(", {:?}", without_secrets(message, &answer.sent)),
+        _ => String::new(),
     };
     Err(io::Error::new(kind, format!("{cause} (HTTP {status}{detail})")))
 }

@@ -70,7 +70,9 @@ impl Rewrite {
                 RewriteKind::Lookup { output_level } => add_looked_up(versions, output_level, &mut chosen)?,
                 RewriteKind::Full { top_level } => add_fully_compacted(versions, top_level, &mut chosen)?,
             };
-            logged.extend(change);
+            if let Some(change) = change {
+                logged.push(change);
+            }
             Ok(())
         };
         for_each_key(records, |run| self.levels[run], add_key)?;

@@ -18,8 +18,12 @@ impl Type {
         let mut needed = Vec::new();
         for field in stored {
             let Some(read) = read.get(&field.id) else { continue };
-            let emptied = matches!(field.ty.kind, TypeKind::Row(_)).then(|| field.ty.without_fields());
-            needed.extend(field.ty.needed_for(read).or(emptied).map(|ty| Field { ty, ..field.clone() }));
+            let ty = match field.ty.needed_for(read) {
+                Some(ty) => ty,
+                None if matches!(field.ty.kind, TypeKind::Row(_)) => field.ty.without_fields(),
+                None => continue,
+            };
+            needed.push(Field { id: field.id, name: field.name.clone(), ty });
         }
         Some(Self { kind: TypeKind::Row(needed), nullable: self.nullable })
     }

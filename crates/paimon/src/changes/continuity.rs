@@ -11,6 +11,7 @@ use pagehop_merge::Rules;
 use pagehop_paimon_format::TableSchema;
 use pagehop_storage::Files;
 
+use crate::data_file::{DeletionVector, FileId};
 use crate::history::History;
 use crate::plan::{Part, Plan, Pruner};
 use crate::query::BoundQuery;
@@ -38,7 +39,7 @@ pub(super) async fn check(now: &State, given: Option<&State>, files: &Files) -> 
     let mut earlier = now.at_snapshot(now.snapshot.clone());
     earlier.schema = earlier_schema;
     let parts = parts_of(now, files).await?;
-    let shows_other_files = !are_alike(&parts_of(&earlier, files).await?, &parts);
+    let shows_other_files = files_read(&parts_of(&earlier, files).await?) != files_read(&parts);
     let has_merge = !parts.iter().all(Part::is_plain);
     let folds_otherwise =
         merge_options(&earlier.schema, &now.schema) != merge_options(&now.schema, &earlier.schema);
@@ -56,16 +57,15 @@ async fn parts_of(table: &State, files: &Files) -> Result<Vec<Part>> {
     Ok(Plan::new(table, files, &Pruner::new(&bound)).await?.parts)
 }
 
-/// Whether both read the same files under the same vectors, and merge the same ones.
-fn are_alike(earlier: &[Part], now: &[Part]) -> bool {
-    let [earlier, now] = [earlier, now].map(|parts| {
-        let mut files = BTreeMap::new();
-        for part in parts {
-            files.extend(part.files().map(|file| (file.id(), (&file.vector, part.is_plain()))));
+/// Each file of `parts`, with its deletion vector and whether it is read without a merge.
+fn files_read(parts: &[Part]) -> BTreeMap<FileId<'_>, (Option<&DeletionVector>, bool)> {
+    let mut files = BTreeMap::new();
+    for part in parts {
+        for file in part.files() {
+            files.insert(file.id(), (file.vector.as_deref(), part.is_plain()));
         }
-        files
-    });
-    earlier == now
+    }
+    files
 }
 
 /// The options of `schema` that say how records fold, apart from those of columns that `other` lacks.

@@ -138,8 +138,14 @@ impl Position {
         if target <= self.last {
             return Ok(None);
         }
-        // After a rollback, what was known to be committed no longer is.
-        let changes = self.changes_up_to(target, files).await.inspect_err(|_| self.latest = self.last)?;
+        let changes = match self.changes_up_to(target, files).await {
+            Ok(changes) => changes,
+            Err(error) => {
+                // After a rollback, what was known to be committed no longer is.
+                self.latest = self.last;
+                return Err(error);
+            }
+        };
         self.has_given_last = true;
         self.table = changes.table.0.clone();
         self.last = target;
@@ -181,7 +187,8 @@ impl Position {
     async fn list(&mut self, files: &Files) -> Result<()> {
         let history = History { files, folder: &self.table.branch };
         let ids = match history.registered_latest().await? {
-            Latest::Known(latest) => latest.iter().map(|latest| latest.id).collect(),
+            Latest::Known(Some(latest)) => vec![latest.id],
+            Latest::Known(None) => Vec::new(),
             Latest::InFolder => history.ids("snapshot").await?,
         };
         let latest = ids.last().copied().unwrap_or(0);

@@ -59,16 +59,13 @@ fn groups(sides: &[RunSides]) -> HashMap<(bool, u32), Vec<usize>> {
 
 /// Records are only ever ordered against those of their own group.
 fn sequence_numbers(reading: &Reading, runs: &Runs, sides: &[RunSides]) -> SequenceNumbers {
-    let must_be_read = |group: Vec<usize>| {
-        group.len() > 1
-            && SequenceNumbers::InOrder
-                .must_be_read(reading, &group.iter().map(|&run| runs[run].clone()).collect())
-    };
-    if groups(sides).into_values().any(must_be_read) {
-        SequenceNumbers::Exact
-    } else {
-        SequenceNumbers::ByFile
+    for group in groups(sides).into_values().filter(|group| group.len() > 1) {
+        let of_group: Runs = group.iter().map(|&run| runs[run].clone()).collect();
+        if SequenceNumbers::InOrder.must_be_read(reading, &of_group) {
+            return SequenceNumbers::Exact;
+        }
     }
+    SequenceNumbers::ByFile
 }
 
 /// `runs` with only the records that matter to a touched key.
@@ -84,6 +81,7 @@ async fn of_touched_keys(reading: &Reading, runs: &Runs, sides: &[RunSides]) -> 
 
     // A file that both have under other vectors, or in other runs, is in a run of each.
     let mut common = vec![Vec::new(); runs.len()];
+    let mut own_runs = Vec::new();
     let mut own_files = Vec::new();
     for (run, side) in sides.iter().enumerate() {
         if is_shared(side) {
@@ -98,10 +96,11 @@ async fn of_touched_keys(reading: &Reading, runs: &Runs, sides: &[RunSides]) -> 
             if twin.is_some() {
                 common[run].push(file.clone());
             }
-            own_files.push((run, (file, twin)));
+            own_runs.push(run);
+            own_files.push((file, twin));
         }
     }
-    let (own_runs, own_files): (Vec<_>, Vec<_>) = own_files.into_iter().unzip();
+
     let mut touched = vec![Vec::new(); runs.len()];
     for (run, file) in own_runs.into_iter().zip(without_rows_of_twins(own_files, reading).await?) {
         if !file.span().is_empty() {

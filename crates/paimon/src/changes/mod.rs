@@ -67,11 +67,12 @@ impl Table {
     /// [`Expired`](pagehop_base::ErrorKind::Expired).
     pub fn changes(&self, from: &Revision, to: &Revision, mode: ChangeMode) -> Task<Changes> {
         let table = self.0.clone();
-        let ends = from.on_branch_of(&table.revision).zip(to.on_branch_of(&table.revision));
+        let from = from.on_branch_of(&table.revision);
+        let to = to.on_branch_of(&table.revision);
         task(async move {
-            let (from, to) = ends
-                .ok_or_else(|| Error::unsupported("a change from one branch to another"))
-                .at(&table.root)?;
+            let (Some(from), Some(to)) = (from, to) else {
+                return Err(Error::unsupported("a change from one branch to another")).at(&table.root);
+            };
             Changes::between(&table, &from, &to, mode).await.at(&table.root)
         })
     }
@@ -163,7 +164,9 @@ impl Changes {
                 ChangePart::pack_by_key(parts, extent.has_overwrite(), &table.schema, query.split_size)
             } else {
                 if may_divide(&bound, &schemas) {
-                    parts.iter_mut().for_each(ChangePart::allow_cutting);
+                    for part in &mut parts {
+                        part.allow_cutting();
+                    }
                 }
                 pack(parts, query.split_size)
             };

@@ -29,7 +29,9 @@ impl BoundFeed {
         // A file that is passed over would read as the deletion of its rows.
         let reading = Reading::new(self.bound.clone(), schemas, context.clone()).strict();
         if reading.divides_among_threads() {
-            parts.iter_mut().for_each(ChangePart::allow_cutting);
+            for part in &mut parts {
+                part.allow_cutting();
+            }
             parts = cut_for_threads(parts, context.budget.threads, ChangePart::merge);
         }
         let feed = self.clone();

@@ -195,7 +195,8 @@ impl Balance {
                 self.rows[side as usize] += 1;
             }
         }
-        if let Some(growth @ 1..) = self.counts.capacity().checked_sub(self.charged_capacity) {
+        let growth = self.counts.capacity().saturating_sub(self.charged_capacity);
+        if growth > 0 {
             self.charges.push(Charge::new((growth * size_of::<(u128, i64)>()) as u64));
             self.charged_capacity += growth;
         }
@@ -229,9 +230,7 @@ impl Balance {
         }
         let [high, low] = &self.hashers;
         let hash = |bytes: &[u8]| u128::from(high.hash_one(bytes)) << 64 | u128::from(low.hash_one(bytes));
-        Ok(row_identities(&comparable(batch.columns(), &self.columns)?)?
-            .iter()
-            .map(|row| hash(row.data()))
-            .collect())
+        let rows = row_identities(&comparable(batch.columns(), &self.columns)?)?;
+        Ok(rows.iter().map(|row| hash(row.data())).collect())
     }
 }

@@ -135,7 +135,7 @@ impl CompactionPart {
             }
             RewriteKind::Full { top_level } => self.merge.files().any(|file| file.level != top_level),
         };
-        self.job.rewrite.filter(|_| is_needed)
+        if is_needed { self.job.rewrite } else { None }
     }
 
     fn rows(self, reading: Reading, output: Output) -> Rows {
@@ -159,10 +159,9 @@ impl Job {
         options: &ScanOptions,
     ) -> Result<CompactionBatches> {
         let budget = options.budget()?;
-        options
-            .refuse_positions("table")
-            .and_then(|()| check_query(options.query()))
-            .at(&self.table.0.root)?;
+        let root = &self.table.0.root;
+        options.refuse_positions("table").at(root)?;
+        check_query(options.query()).at(root)?;
         let bound = self.bound.clone();
         let schemas = self.schemas.clone();
         let schema = self.layout.arrow.clone();

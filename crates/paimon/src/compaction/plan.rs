@@ -282,18 +282,17 @@ async fn found_within(
     lookups: &Lookups,
     segment: &Segment,
 ) -> Result<Vec<Arc<StoredFile>>> {
-    let mut found = Vec::new();
     if segment.files.iter().all(|file| file.level > 0) {
-        return Ok(found);
+        return Ok(Vec::new());
     }
-    let (first, last) = (segment.keys.start(), segment.keys.end());
-    found.extend(
-        lookups
-            .found
-            .iter()
-            .filter(|file| first <= file.keys().end() && file.keys().start() <= last)
-            .cloned(),
-    );
+    let first = segment.keys.start();
+    let last = segment.keys.end();
+    let mut found = Vec::new();
+    for file in &lookups.found {
+        if first <= file.keys().end() && file.keys().start() <= last {
+            found.push(file.clone());
+        }
+    }
     if found.is_empty() || !has_dependable_key_order(&reading.bound.schema, reading.shapes.file_schemas()) {
         return Ok(found);
     }

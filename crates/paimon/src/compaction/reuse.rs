@@ -288,7 +288,10 @@ impl Segments {
         if next.files.is_empty() {
             return;
         }
-        let Some(last) = self.0.last_mut() else { return self.0.push(next) };
+        let Some(last) = self.0.last_mut() else {
+            self.0.push(next);
+            return;
+        };
         match (&mut last.reuse, &next.reuse) {
             (None, None) => last.files.extend(next.files),
             (Some(Reuse::RowGroups(groups)), Some(Reuse::RowGroups(more)))
@@ -297,7 +300,10 @@ impl Segments {
                 groups.end = more.end;
                 last.files[0] = last.files[0].widened_to(next.files[0].span().end);
             }
-            _ => return self.0.push(next),
+            _ => {
+                self.0.push(next);
+                return;
+            }
         }
         last.keys = last.keys.start().clone()..=next.keys.end().clone();
     }

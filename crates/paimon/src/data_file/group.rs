@@ -158,10 +158,13 @@ fn winners_of_fields(holders: Vec<(usize, Cow<Type>)>) -> Origin {
         let leaves_before = won_leaves.len();
         add_leaves(fields, &mut won_leaves);
         if won_leaves.len() > leaves_before {
-            winners.push((
-                *position,
-                fields.iter().map(|field| field.id).filter(|&id| won_fields.insert(id)).collect(),
-            ));
+            let mut ids = Vec::new();
+            for field in fields {
+                if won_fields.insert(field.id) {
+                    ids.push(field.id);
+                }
+            }
+            winners.push((*position, ids));
         }
     }
     if winners.len() > 1 { Origin::Fields(winners) } else { Origin::File(holders[0].0) }
@@ -180,12 +183,12 @@ fn add_leaves(fields: &[Field], ids: &mut HashSet<i32>) {
 impl Member {
     fn new(file: &Arc<StoredFile>, schema: &Arc<TableSchema>) -> Result<Self> {
         let role = FileRole::of(&file.name);
+        let in_file = |error: Error| error.in_file(&file.location().to_string());
         let listed = match &file.write_columns {
-            Some(names) => Some(listed_columns(names, schema)),
+            Some(names) => Some(listed_columns(names, schema).map_err(in_file)?),
             None if role == FileRole::Ordinary => None,
-            None => Some(Err(Error::corrupt("its manifest does not say which column it holds"))),
+            None => return Err(in_file(Error::corrupt("its manifest does not say which column it holds"))),
         };
-        let listed = listed.transpose().map_err(|error| error.in_file(&file.location().to_string()))?;
         Ok(Self { file: file.clone(), role, schema: schema.clone(), listed })
     }
 

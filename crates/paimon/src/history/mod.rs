@@ -311,7 +311,9 @@ impl History<'_> {
         ids.sort_unstable();
         if let Latest::Known(latest) = registered {
             ids.retain(|&id| id < id_of(latest.as_ref()));
-            ids.extend(latest.map(|latest| latest.id));
+            if let Some(latest) = latest {
+                ids.push(latest.id);
+            }
         }
         Ok(ids)
     }

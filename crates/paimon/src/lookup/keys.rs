@@ -94,7 +94,7 @@ impl KeyParts {
                 partition_positions.push(position);
             }
         }
-        let function = BucketFunction::of(schema).filter(|_| use_indexes);
+        let function = if use_indexes { BucketFunction::of(schema) } else { None };
         let bucket_key_positions = schema.bucket_key_fields().into_iter().map(position_in_key).collect();
         Self {
             partition_columns,

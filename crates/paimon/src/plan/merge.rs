@@ -247,11 +247,8 @@ pub(crate) fn cut_for_threads<P: Packable>(
         let even = bytes.saturating_mul(SPLITS_PER_THREAD).div_ceil(thread_bytes);
         let cheap = rows / (merge.runs.len() as u64 * CHEAP_PIECE_ROWS_PER_RUN).max(1);
         let rounds = (even.min(cheap) / needed).max(1);
-        let count = (needed * rounds)
-            .min(rows / MIN_ROWS_FOR_THREADS)
-            .min(leading_rows)
-            .min(part.max_shares())
-            .max(1);
+        let most = (rows / MIN_ROWS_FOR_THREADS).min(leading_rows).min(part.max_shares());
+        let count = (needed * rounds).min(most).max(1);
         pieces.extend((0..count).map(|number| part.share(Share::new(number, count))));
     }
     pieces

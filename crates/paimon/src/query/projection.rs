@@ -110,7 +110,11 @@ fn keep(field: &Field, paths_below: &[&[String]]) -> Field {
     let mut kept = Vec::new();
     let kind = if innermost(&field.ty).kind == TypeKind::Variant {
         let mut seen = HashSet::new();
-        for name in paths_below.iter().map(|path| path[0].as_str()).filter(|name| seen.insert(*name)) {
+        for path in paths_below {
+            let name = path[0].as_str();
+            if !seen.insert(name) {
+                continue;
+            }
             let inner = Field { id: kept.len() as i32, name: name.to_owned(), ty: TypeKind::Variant.into() };
             kept.push(keep(&inner, &by_field[name]));
         }

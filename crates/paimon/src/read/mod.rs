@@ -127,7 +127,9 @@ impl Reading {
     /// The rows of `parts`, read on all the threads of the budget.
     pub(crate) fn rows_on_threads(self, mut parts: Vec<Part>) -> Rows {
         if !parts.iter().all(Part::is_plain) && self.divides_among_threads() {
-            parts.iter_mut().for_each(Part::allow_cutting);
+            for part in &mut parts {
+                part.allow_cutting();
+            }
             parts = cut_for_threads(parts, self.context.budget.threads, Part::merge);
         }
         let context = self.context.clone();

@@ -48,7 +48,10 @@ pub(super) fn rows_by_id(
     file: &StoredFile,
     schema: &TableSchema,
 ) -> Option<RowRanges<FileRow>> {
-    let ids = file.row_ids().filter(|_| Tracked::named(Tracked::RowId.name(), schema).is_some())?;
+    if Tracked::named(Tracked::RowId.name(), schema) != Some(Tracked::RowId) {
+        return None;
+    }
+    let ids = file.row_ids()?;
     let of_conditions = filter.conditions().iter().filter_map(|condition| passing(&condition.filter, &ids));
     of_conditions.reduce(|rows, others| rows.intersection(&others))
 }

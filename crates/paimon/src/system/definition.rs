@@ -255,7 +255,10 @@ impl<R: Send> AnyDefinition for Definition<R> {
     fn rows(&self, table: Arc<State>, request: Request, context: ScanContext) -> Rows {
         let source = Source { table, files: context.files, filter: request.filter.clone() };
         // Without a filter, the first records are all that a limit takes.
-        let limit = context.limit.filter(|_| request.filter.is_empty()).unwrap_or(u64::MAX);
+        let limit = match context.limit {
+            Some(limit) if request.filter.is_empty() => limit,
+            _ => u64::MAX,
+        };
         let scan = Scan {
             columns: request.needed.iter().map(|&position| &self.columns[position]).collect(),
             request,

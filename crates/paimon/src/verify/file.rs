@@ -111,10 +111,13 @@ impl FileCheck<'_> {
                 Some(index) => index.checks(&field.name, &field.ty, file.rows),
                 None => Ok(Vec::new()),
             };
-            pass.indexes.push(checks.unwrap_or_else(|error| {
-                pass.findings.push(error.in_column(&field.name));
-                Vec::new()
-            }));
+            match checks {
+                Ok(checks) => pass.indexes.push(checks),
+                Err(error) => {
+                    pass.findings.push(error.in_column(&field.name));
+                    pass.indexes.push(Vec::new());
+                }
+            }
         }
 
         let part = Part::of_file(file.bare());
@@ -165,8 +168,12 @@ impl FileCheck<'_> {
             findings.push(finding.in_column(&self.names(&positions)));
         }
         if self.is_sorted_run() {
-            findings.extend(self.check_sequence_numbers(&summaries));
-            findings.extend(self.check_retractions(retractions));
+            if let Some(finding) = self.check_sequence_numbers(&summaries) {
+                findings.push(finding);
+            }
+            if let Some(finding) = self.check_retractions(retractions) {
+                findings.push(finding);
+            }
         }
         findings
     }

@@ -59,7 +59,9 @@ fn findings(table: &State, bound: &BoundQuery, context: &ScanContext) -> Result<
             findings.extend(overlaps_within_levels(bucket));
         }
         for candidate in bucket.iter().filter(|candidate| candidate.file.name.ends_with(".blob")) {
-            findings.extend(block_on(verify_blob_file(&candidate.file, &context.files)).err());
+            if let Err(error) = block_on(verify_blob_file(&candidate.file, &context.files)) {
+                findings.push(error);
+            }
         }
         // A scan refuses any other format.
         let is_readable = |file: &StoredFile| check_format(&file.name).is_ok();

@@ -37,7 +37,10 @@ impl Summary {
 
     /// What is false in the statistics at `position`. Each goes on a sentence whose subject is the statistics.
     pub(super) fn faults(&self, stats: &Stats, position: usize, ty: &Type, nulls: NullCount) -> Vec<String> {
-        let mut faults = Vec::from_iter(self.false_null_count(stats, position, nulls));
+        let mut faults = Vec::new();
+        if let Some(fault) = self.false_null_count(stats, position, nulls) {
+            faults.push(fault);
+        }
         faults.extend(self.false_bounds(stats, position, ty));
         faults
     }

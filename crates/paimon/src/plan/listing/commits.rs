@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use pagehop_base::Result;
+use pagehop_paimon_format::ManifestEntry;
 use pagehop_storage::{Files, Location};
 
 use super::partitions::Partitions;
 use super::{Candidate, ListedFile, Listing, describe, has_same_bucket_keys, schema_ids};
+use crate::data_file::{Bucket, Tuple};
 use crate::error::ErrorLocation;
 use crate::history::CONCURRENT_READS;
 use crate::plan::Pruner;
@@ -58,16 +60,7 @@ impl Commit {
                     Entry::Occupied(known) => known.into_mut(),
                     Entry::Vacant(unknown) => {
                         let values = partitions.values(partition);
-                        let total_buckets =
-                            Some(entry.total_buckets).filter(|&total| total > 0 && is_hash_stable);
-                        let is_wanted = pruner.wants_partition(values)
-                            && pruner.sees_bucket(entry.bucket)
-                            && total_buckets
-                                .is_none_or(|total_buckets| pruner.wants_bucket(entry.bucket, total_buckets));
-                        let bucket = is_wanted
-                            .then(|| describe::bucket(table, values, entry.bucket, total_buckets))
-                            .transpose()?;
-                        unknown.insert(bucket.map(Arc::new))
+                        unknown.insert(bucket_if_wanted(table, values, entry, is_hash_stable, pruner)?)
                     }
                 };
                 let Some(bucket) = bucket else { continue };
@@ -83,10 +76,11 @@ impl Commit {
                 let candidate = listing
                     .candidate(entry, bucket, None, pruner)
                     .at(&Location::from(&bucket.folder).join(&entry.name))?;
+                let Some(candidate) = candidate else { continue };
                 if entry.is_add {
-                    commit.added.extend(candidate);
+                    commit.added.push(candidate);
                 } else {
-                    commit.deleted.extend(candidate);
+                    commit.deleted.push(candidate);
                 }
             }
             for (bucket, files) in evolving.into_values() {
@@ -96,4 +90,22 @@ impl Commit {
         }
         Ok((commits, listing.schemas))
     }
+}
+
+/// The bucket of `entry`, which is in `partition`, unless the pruner rules it out.
+fn bucket_if_wanted(
+    table: &State,
+    partition: &Tuple,
+    entry: &ManifestEntry,
+    is_hash_stable: bool,
+    pruner: &Pruner,
+) -> Result<Option<Arc<Bucket>>> {
+    let total_buckets = (entry.total_buckets > 0 && is_hash_stable).then_some(entry.total_buckets);
+    let is_wanted = pruner.wants_partition(partition)
+        && pruner.sees_bucket(entry.bucket)
+        && total_buckets.is_none_or(|total| pruner.wants_bucket(entry.bucket, total));
+    if !is_wanted {
+        return Ok(None);
+    }
+    Ok(Some(Arc::new(describe::bucket(table, partition, entry.bucket, total_buckets)?)))
 }

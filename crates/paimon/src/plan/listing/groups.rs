@@ -32,8 +32,11 @@ pub(super) fn find(
     let mut ordinary = Vec::new();
     let mut others = Vec::new();
     for file in files {
-        match (row_ids(file.entry)?, FileRole::of(&file.entry.name)) {
-            _ if file.entry.row_count == 0 => {}
+        let ids = row_ids(file.entry)?;
+        if file.entry.row_count == 0 {
+            continue;
+        }
+        match (ids, FileRole::of(&file.entry.name)) {
             (Some(ids), FileRole::Ordinary) => ordinary.push((ids, file)),
             (Some(ids), _) => others.push((ids, file)),
             (None, _) => single.push(file),
@@ -46,7 +49,8 @@ pub(super) fn find(
         match groups.last_mut() {
             Some(last) if last.row_ids == row_ids => last.ordinary.push(file),
             Some(last) if last.row_ids.end > row_ids.start => {
-                let [one, other] = [last.ordinary[0].entry, file.entry].map(|entry| &entry.name);
+                let one = &last.ordinary[0].entry.name;
+                let other = &file.entry.name;
                 return Err(Error::corrupt(format!(
                     "the data files {one} and {other} share only some of their row ids"
                 )));

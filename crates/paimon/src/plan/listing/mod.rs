@@ -102,7 +102,7 @@ impl Listing {
         let folder = Manifests::of(table, files);
         // With the option off, Java ignores the vectors that a snapshot still lists.
         let index_manifest =
-            snapshot.index_manifest.as_deref().filter(|_| table.schema.options().deletion_vectors);
+            if table.schema.options().deletion_vectors { snapshot.index_manifest.as_deref() } else { None };
         let (chosen, vectors) =
             try_join!(ChosenManifests::read(table, snapshot, files, pruner), folder.vectors(index_manifest))?;
         let manifests = &chosen.entries;
@@ -204,9 +204,9 @@ impl Listing {
         let mut single = files;
         // Those who want the entries want each file by itself.
         if pruner.bound.schema.options().data_evolution && !self.keeps_entries {
-            let groups;
-            (single, groups) =
+            let (ungrouped, groups) =
                 groups::find(single, self.is_of_commits).at(&Location::from(&bucket.folder))?;
+            single = ungrouped;
             for group in groups {
                 candidates.push(group.candidate(bucket, &self.schemas, pruner)?);
             }
@@ -214,7 +214,9 @@ impl Listing {
         for ListedFile { entry, vector } in single {
             let in_file =
                 |error: Error| error.in_file(&Location::from(&bucket.folder).join(&entry.name).to_string());
-            candidates.extend(self.candidate(entry, bucket, vector, pruner).map_err(in_file)?);
+            if let Some(candidate) = self.candidate(entry, bucket, vector, pruner).map_err(in_file)? {
+                candidates.push(candidate);
+            }
         }
         Ok(candidates)
     }

@@ -84,10 +84,11 @@ impl BlobColumn {
             && let Some(&row_id) = row_ids.peek()
         {
             let entry = self.find(row_id).await?;
-            bytes += entry
-                .as_ref()
-                .filter(|_| self.reads_entries())
-                .map_or(0, |entry| entry.bytes.end - entry.bytes.start);
+            if self.reads_entries()
+                && let Some(entry) = &entry
+            {
+                bytes += entry.bytes.end - entry.bytes.start;
+            }
             if bytes > budget.batch_bytes() && !entries.is_empty() {
                 break;
             }
@@ -137,9 +138,9 @@ impl BlobColumn {
             }
             for rows in by_file.into_values() {
                 let ranges: Vec<_> = rows.iter().map(|(_, entry)| entry.bytes.clone()).collect();
-                for ((row, _), bytes) in
-                    rows.iter().zip(rows[0].1.file.fetch(&ranges, &self.context.files).await?)
-                {
+                let (_, first) = rows[0];
+                let in_ranges = first.file.fetch(&ranges, &self.context.files).await?;
+                for ((row, _), bytes) in rows.iter().zip(in_ranges) {
                     fetched[*row] = Some(bytes);
                 }
             }

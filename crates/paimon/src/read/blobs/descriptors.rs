@@ -149,8 +149,10 @@ impl Descriptors {
         let refusal = || {
             Error::corrupt(format!("a descriptor names {uri:?}, which is none of the table's own blob files"))
         };
-        let (folder, _) =
-            uri.rsplit_once('/').filter(|_| uri.ends_with(".managed.blob")).ok_or_else(refusal)?;
+        if !uri.ends_with(".managed.blob") {
+            return Err(refusal());
+        }
+        let (folder, _) = uri.rsplit_once('/').ok_or_else(refusal)?;
         if self.external_folders.contains(folder) {
             return Ok(Location::from(uri));
         }

@@ -107,7 +107,10 @@ fn joined_rows(parts: &[&StructArray], data_type: &DataType) -> Result<ArrayRef>
             None => new_null_array(field.data_type(), len),
         });
     }
-    let in_any = parts.iter().fold(BooleanBuffer::new_unset(len), |in_any, part| &in_any | &is_valid(part));
+    let mut in_any = BooleanBuffer::new_unset(len);
+    for part in parts {
+        in_any = &in_any | &is_valid(part);
+    }
     let rows = StructArray::try_new(fields.clone(), children, Some(in_any.into()));
     Ok(Arc::new(rows.map_err(Error::from_arrow)?))
 }
@@ -128,10 +131,13 @@ impl GroupReader {
 
     /// Each ordinary file that gives some of `columns`, with those.
     pub(super) fn ordinary_passes(&self, columns: &[Field]) -> Vec<(usize, Vec<Field>)> {
-        let pass = |input| {
-            if let Input::Ordinary { file, columns } = input { Some((file, columns)) } else { None }
-        };
-        self.layout(columns).inputs.into_iter().filter_map(pass).collect()
+        let mut passes = Vec::new();
+        for input in self.layout(columns).inputs {
+            if let Input::Ordinary { file, columns } = input {
+                passes.push((file, columns));
+            }
+        }
+        passes
     }
 
     /// The `wanted` rows in these columns, in their order.
@@ -192,8 +198,10 @@ impl GroupReader {
                 let mut segments = Vec::new();
                 for (positions, file) in self.segments(files) {
                     let wanted = wanted.within(positions);
+                    if wanted.is_empty() {
+                        continue;
+                    }
                     match file {
-                        _ if wanted.is_empty() => {}
                         Some(file) => segments.push(self.read_file(file, columns, &wanted, context)?),
                         None => segments.push(self.unstored(columns, &wanted)?),
                     }

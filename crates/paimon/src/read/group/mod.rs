@@ -36,10 +36,11 @@ impl Reading {
     /// `part` as one file of its group, if that has all that the scan needs.
     pub(super) fn in_one_file(&self, part: Part) -> Part {
         let Part::Plain { file: anchor, share, exact_rows } = &part else { return part };
-        // What is wrong with a group is reported when it is read.
-        let Some(Ok(reader)) = anchor.group.is_some().then(|| GroupReader::new(self.clone(), anchor)) else {
+        if anchor.group.is_none() {
             return part;
-        };
+        }
+        // What is wrong with a group is reported when it is read.
+        let Ok(reader) = GroupReader::new(self.clone(), anchor) else { return part };
         // Its rows are null by other rules than those of a single file.
         if reader.group.evolves_nested_fields {
             return part;
@@ -200,10 +201,12 @@ impl GroupReader {
         let mut wanted = Wanted::live_in(anchor, context).await?;
         let stages = self.stages();
         for (number, stage) in stages.iter().enumerate() {
+            if wanted.is_empty() {
+                break;
+            }
             let is_last = number + 1 == stages.len();
-            let mut passing = Passing::up_to(limit.filter(|_| is_last));
+            let mut passing = Passing::up_to(if is_last { limit } else { None });
             match stage.file {
-                _ if wanted.is_empty() => break,
                 Some(file) => self.filter_in_file(file, &stage.conditions, &wanted, &mut passing).await?,
                 None => self.filter_across_files(&stage.conditions, &wanted, &mut passing).await?,
             }
@@ -241,8 +244,9 @@ impl GroupReader {
         while !passing.is_full()
             && let Some(batch) = batches.try_next().await?
         {
-            passing
-                .extend(batch.column(0).as_primitive::<Int64Type>().values().iter().map(|&row| row as u32));
+            for &row in batch.column(0).as_primitive::<Int64Type>().values() {
+                passing.push(row as u32);
+            }
         }
         Ok(())
     }
@@ -266,8 +270,11 @@ impl GroupReader {
             && let Some(batch) = batches.try_next().await?
         {
             let passes = evaluator.evaluate(&batch)?;
-            passing
-                .extend(passes.iter().zip(&mut positions).filter_map(|(passes, row)| passes.then_some(row)));
+            for (is_passing, row) in passes.iter().zip(&mut positions) {
+                if is_passing {
+                    passing.push(row);
+                }
+            }
         }
         Ok(())
     }

@@ -125,16 +125,15 @@ impl Passing {
         self.limit.is_some_and(|limit| self.count >= limit)
     }
 
-    /// Adds rows, which rise.
-    pub(super) fn extend(&mut self, rows: impl Iterator<Item = u32>) {
-        for row in rows {
-            if row != self.run.end {
-                self.rows.insert_range(self.run.clone());
-                self.run.start = row;
-            }
-            self.run.end = row + 1;
-            self.count += 1;
+    /// Adds a row, which lies after all that have been added.
+    #[inline]
+    pub(super) fn push(&mut self, row: u32) {
+        if row != self.run.end {
+            self.rows.insert_range(self.run.clone());
+            self.run.start = row;
         }
+        self.run.end = row + 1;
+        self.count += 1;
     }
 }
 

@@ -19,7 +19,6 @@ use pagehop_row_ranges::{Deletes, FileRow, RowSelection};
 use super::picks::POSITION_BITS;
 use super::{open_bytes, shares_by_rows};
 use crate::data_file::StoredFile;
-use crate::error::ErrorLocation;
 use crate::plan::Runs;
 use crate::read::shapes::FileShape;
 use crate::read::{DataFileTask, WantedRows, deleted_rows};
@@ -250,7 +249,7 @@ impl Cursor {
         match self.ready.pop_front() {
             Some((batch, file)) => {
                 let supplied = merger.supply(self.run, Some(batch));
-                supplied.or_else(|error| Err(error).at(&plan.runs[self.run][file].location()))
+                supplied.map_err(|error| error.in_file(&plan.runs[self.run][file].location().to_string()))
             }
             None => merger.supply(self.run, None),
         }
