@@ -171,7 +171,7 @@ impl Kind {
         }
     }
 
-    /// Fails if the table does not exist. A REST catalog has said so already, but a warehouse makes an entry of any name.
+    /// Fails if the table does not exist. Only a warehouse makes an entry without finding that out.
     async fn check(&self, entry: &TableEntry) -> Result<()> {
         match self {
             Self::Warehouse(warehouse) => warehouse.check(&entry.name).await,

@@ -10,7 +10,7 @@ use crate::name::{Name, is_dots_or_empty};
 use crate::{Missing, TableEntry};
 
 const DATABASE_SUFFIX: &str = ".db";
-/// How many of a database's folders are looked into at once.
+/// How many of a database's folders are looked into at once. Each takes one listing, which is mostly a round trip.
 const CONCURRENT_LISTINGS: usize = 32;
 
 pub(crate) struct Warehouse {

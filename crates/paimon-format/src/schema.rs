@@ -33,7 +33,7 @@ pub struct TableSchema {
     pub shows_row_tracking: bool,
     /// Whether its writers put vectors in files of their own, whatever later options say.
     pub(crate) has_vector_files: bool,
-    // The two after this are parsed from it, so only `with_options` may change it.
+    /// `options` and `merge_rules` are parsed from it, so only `with_options` may change it.
     raw_options: RawOptions,
     options: TableOptions,
     merge_rules: OnceLock<Arc<Rules>>,

@@ -30,7 +30,7 @@ pub(crate) struct State {
     pub(crate) snapshot: Option<Snapshot>,
     pub(crate) search: Arc<FolderSearch>,
     pub(crate) lookups: KeptLookups,
-    /// What opening cost, until a scan takes it over.
+    /// The requests and bytes that opening took, until the first scan adds them to its own metrics.
     pub(crate) opening: Arc<Account>,
     /// The fallback or primary branch, if the options name one that exists.
     pub(crate) other_branch: Option<Arc<State>>,
@@ -38,7 +38,7 @@ pub(crate) struct State {
     pub(crate) only_level: Option<i32>,
 }
 
-/// Opens a table on an account that its first scan takes over.
+/// Opens a table. The requests that `files` has counted by then are added to the metrics of its first scan.
 pub async fn open_table(files: Files, location: &Location, revision: &Revision) -> Result<Table> {
     let state = State::open(&files, location, revision).await.at(location)?;
     let state = with_other_branch(state, &files).await.at(location)?;
@@ -67,7 +67,7 @@ impl State {
         Self::open_unchecked(files, location, revision).await?.checked()
     }
 
-    /// For the sake of the metadata alone, since its rows may need what is not supported.
+    /// Does not refuse unsupported options, so only the metadata of the result may be read.
     pub(crate) async fn open_unchecked(
         files: &Files,
         location: &Location,

@@ -15,7 +15,7 @@ use super::auth::{Auth, Request, secret};
 use super::endpoint::{Endpoint, percent_encoded};
 use crate::CatalogOptions;
 
-/// A listing that goes beyond either of these is refused.
+/// A listing that goes beyond either of these is refused, since a server could otherwise send pages without end.
 const MAX_PAGES: usize = 100_000;
 const MAX_LISTED_BYTES: usize = 256 << 20;
 /// How much of a server's message an error quotes.

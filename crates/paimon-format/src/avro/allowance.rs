@@ -8,7 +8,7 @@ use crate::{Error, Result};
 /// Paimon starts a new manifest at 8 MiB, compressed.
 const BYTES_MAX: usize = 1 << 30;
 
-/// The statistics of thousands of columns that are all null come to about 3,000.
+/// A sound manifest with the statistics of thousands of all-null columns expands about 3,000 times.
 const BYTES_PER_STORED_BYTE: usize = 4096;
 
 /// What is left for the rest of a file.

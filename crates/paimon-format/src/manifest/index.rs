@@ -114,8 +114,8 @@ fn check_vectors(vectors: &[Vector], count: i64, file_size: u64) -> Result<()> {
         offsets.push(*offset);
         total_len = total_len.saturating_add(*length);
     }
-    // A damaged offset that lands on another vector passes that one's checksum. Sharing is only believed of a
-    // file that is too short to hold each vector.
+    // A damaged offset that lands on another vector passes that one's checksum. So two vectors may share an
+    // offset only in a file that is too short to hold each of them.
     offsets.sort_unstable();
     if total_len <= file_size
         && let Some([offset, _]) = offsets.array_windows().find(|[this, next]| this == next)

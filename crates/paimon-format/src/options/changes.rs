@@ -7,6 +7,7 @@ use pagehop_merge::ChangelogRules;
 use super::is_true;
 use crate::{Error, Result, TableSchema};
 
+/// Paimon's default for `num-sorted-run.compaction-trigger`.
 const DEFAULT_COMPACTION_TRIGGER: i32 = 5;
 
 /// Who writes a table's changelog files.

@@ -1,7 +1,7 @@
 //! A table's options, parsed once for each schema.
 //!
-//! Every option that pagehop reads is named in this module, except those that say how records merge. The crate
-//! `pagehop-merge` parses those, for [`TableSchema::merge_rules`](crate::TableSchema::merge_rules).
+//! The options that say how records merge are not here, nor those of single file formats. The crate
+//! `pagehop-merge` parses the former, for [`TableSchema::merge_rules`](crate::TableSchema::merge_rules).
 
 mod changes;
 mod columns;
@@ -17,6 +17,7 @@ use crate::{Error, Result};
 /// Options by name, as a schema file stores them.
 pub type RawOptions = BTreeMap<String, String>;
 
+/// The options that can make Paimon merge manifests sooner than by default.
 const MANIFEST_MERGING: [&str; 3] =
     ["manifest.merge-min-count", "manifest.target-file-size", "manifest.full-compaction-threshold-size"];
 const BUCKET: &str = "bucket";

@@ -36,7 +36,8 @@ pub enum ChangeLayout {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Feed {
     pub(crate) layout: ChangeLayout,
-    /// Whether its rows are those of scans. Stored retractions may lack any value but the key.
+    /// Whether it compares the rows of two snapshots. Otherwise it gives stored records, of which a retraction may
+    /// lack any value but the key.
     pub(crate) is_exact: bool,
     pub(crate) has_sequence_numbers: bool,
 }

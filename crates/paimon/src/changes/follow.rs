@@ -20,7 +20,8 @@ use crate::{Revision, Table};
 
 /// An object store lists this many names in one request.
 const NAMES_PER_REQUEST: usize = 1000;
-/// A table with more snapshots than that is listed only at one poll in this many.
+/// A table with more snapshots than that is listed only at one poll in this many. The other polls ask for the next
+/// snapshot's file, which is one request.
 const POLLS_PER_LONG_LISTING: u32 = 64;
 
 /// Gives the changes of one snapshot after another. Clones share the position.

@@ -36,7 +36,7 @@ async fn live_only_in(
     if file.vector == twin.vector {
         return Ok(file.within(0..0));
     }
-    // The file is not open yet, so its rows are only a claim, and a subset takes memory for all of them.
+    // A subset takes memory by the file's row count, and the manifest's count is not checked until the file is opened.
     if u32::try_from(file.rows).is_err() {
         return Err(Error::unsupported(
             "comparing the deletion vectors of a file of more than four billion rows",

@@ -175,10 +175,10 @@ fn changes_of(
 /// The rows that one side has more of than the other, so far.
 #[derive(Default)]
 struct Balance {
-    /// Those of the rows.
+    /// The columns of the rows that are counted.
     columns: Arc<[Field]>,
     hashers: [RandomState; 2],
-    /// By a row's hash, with the sign of its side. None is zero.
+    /// By a row's hash, with the sign of its side. An entry is removed when it reaches zero.
     counts: HashMap<u128, i64, RandomState>,
     /// How many each [`Side`] has.
     rows: [u64; 2],

@@ -20,7 +20,7 @@ use self::revision::Point;
 pub use self::revision::Revision;
 use crate::error::ErrorLocation;
 
-/// How many small files are asked for at once.
+/// How many small files are asked for at once. Reading one is mostly a round trip to the store, so many can overlap.
 pub(crate) const CONCURRENT_READS: usize = 32;
 
 /// What a branch's folder is called within the table's, up to its name.

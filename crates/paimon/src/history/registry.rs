@@ -1,6 +1,6 @@
-//! A catalog that knows better than a table's folder which schema and snapshot are the latest.
+//! A catalog whose record of the latest schema and snapshot overrides what the table's folder shows.
 //!
-//! It travels with the table's storage, as its keys do. So no way of reading the table can pass it by.
+//! It is attached to the table's [`Storage`], so whatever opens the table through that storage consults it.
 
 use futures::future::BoxFuture;
 use pagehop_base::Result;

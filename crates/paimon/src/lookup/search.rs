@@ -40,9 +40,9 @@ pub(super) struct Searcher {
     /// The same without its filter, and with the columns that only the filter names after the others.
     unfiltered: Arc<BoundQuery>,
     filter: Option<Evaluator>,
-    /// Whose entries the cache holds. A searcher of a later snapshot may take them over.
+    /// Part of the cache key of all that is learnt of the files. A searcher of a later snapshot may use the same.
     owner: u64,
-    /// Unlike the entries of `owner`, its answers are never taken over.
+    /// Its answers hold for this snapshot alone, so no later searcher uses them.
     pub(super) hot_keys: HotKeys,
     is_remote: bool,
     /// A snapshot with more manifest entries is not planned.

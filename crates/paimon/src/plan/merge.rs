@@ -23,6 +23,7 @@ const CHEAP_PIECE_ROWS_PER_RUN: u64 = 400_000;
 const PAGE_ROWS: u64 = 20_000;
 /// So many pieces multiply the work by no more than this, and let some cores share even a merge of very many runs.
 const ALWAYS_ALLOWED_PIECES: u64 = 16;
+/// The whole of a merge, in the unit of [`KeyRange::billionths`].
 const BILLION: u32 = 1_000_000_000;
 
 /// The files of each sorted run.

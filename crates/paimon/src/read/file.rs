@@ -156,7 +156,7 @@ impl FileTask for DataFileTask {
     fn progress(&self) -> u64 {
         match self.rows {
             WantedRows::Live(_) => self.stored_rows(),
-            // Whoever makes the passes moves the progress on at their end.
+            // A merge or group reads a file more than once, so it reports the progress itself.
             WantedRows::OfPass { .. } => 0,
         }
     }

@@ -42,7 +42,7 @@ use crate::data_file::StoredFile;
 use crate::plan::{Merge, Part, cut_for_threads, may_divide};
 use crate::query::{BoundQuery, FileSchemas};
 
-/// How many small merges on a store are begun together, at most.
+/// How many small merges on a store are begun together, at most. Their round trips then overlap.
 const MAX_BEGUN_TOGETHER: usize = 8;
 
 /// What reading some parts of a scan takes.
@@ -55,7 +55,8 @@ pub(crate) struct Reading {
     ignores_files: bool,
 }
 
-/// How many bytes of vectors a batch may have.
+/// How many bytes of `VECTOR` values a batch may have. It is cut to fewer rows, since the size of the stored pages
+/// says nothing of that of null vectors.
 const MAX_VECTOR_BYTES: usize = 64 << 20;
 
 /// The bytes that the vectors in a value of this type take, apart from those in lists and maps.
@@ -76,8 +77,8 @@ impl Reading {
             bound.arrow.fields().iter().map(|field| vector_bytes(field.data_type())).sum();
         context.budget.batch_rows =
             context.budget.batch_rows.min((MAX_VECTOR_BYTES / vector_bytes.max(1)).max(1));
-        // Whoever can alter a file can alter the table's options too, and so have the file dropped.
-        // Without one file of a group, its columns would come from outdated files.
+        // No file is ignored under authentication, since whoever can damage a file can also set the option to drop it.
+        // Nor under data evolution, where the columns of an ignored file would come from outdated files.
         let options = bound.schema.options();
         let ignores_files = options.ignores_files()
             && !options.data_evolution
@@ -144,7 +145,7 @@ impl Reading {
         let Some(descriptors) = Descriptors::new(&self, parts.iter().flat_map(Part::files), 0) else {
             return self.stored_rows(parts);
         };
-        // A live filter is about the blobs, and not their descriptors.
+        // A live filter tests the blobs, so it is applied after their descriptors have been followed.
         self.tightened(descriptors.followed(self.unsteered().stored_rows(parts)))
     }
 
@@ -171,7 +172,7 @@ impl Reading {
         overlapped(all_series.into_iter().map(read), together)
     }
 
-    /// A small merge is mostly round trips, so several are begun together.
+    /// Whether the stored bytes of as many such parts as are begun together fit an eighth of the memory.
     pub(crate) fn is_small(&self, part: &impl Packable) -> bool {
         part.stored_bytes() <= self.context.budget.memory() / (8 * MAX_BEGUN_TOGETHER as u64)
     }

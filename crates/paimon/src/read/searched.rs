@@ -115,7 +115,7 @@ impl SearchedFile {
             return Ok(fences);
         }
         let blocks = self.stored.rows.div_ceil(BLOCK_ROWS);
-        // Every search starts with this block. Reading it checks the row count, before room is made on its word.
+        // Every search starts with this block. Reading it checks the manifest's row count, which sizes the fences.
         self.block(blocks as usize / 2, search, context).await?;
         let fences = Arc::new(Fences((0..blocks).map(|_| OnceLock::new()).collect()));
         // As much again is allowed for the bytes of keys that are not integers.

@@ -117,7 +117,7 @@ impl Table {
     }
 }
 
-/// Opens a system table on an account that its first scan takes over.
+/// Opens a system table. The requests that `files` has counted by then are added to the metrics of its first scan.
 pub async fn open_system_table(
     files: &Files,
     location: &Location,

@@ -8,7 +8,7 @@ use pagehop_paimon_format::{ManifestFile, Transcoded};
 use pagehop_scan::ParquetFile;
 use pagehop_storage::Files;
 
-/// Keeps what is decoded before the limits on a manifest are checked small.
+/// The limits on a manifest's size are checked after each batch, so batches are short.
 const BATCH_ROWS: usize = 1024;
 
 /// The records in `bytes`, which are all of the file `name`.

@@ -41,7 +41,7 @@ impl Reading {
         }
         // What is wrong with a group is reported when it is read.
         let Ok(reader) = GroupReader::new(self.clone(), anchor) else { return part };
-        // Its rows are null by other rules than those of a single file.
+        // A row whose fields have all been dropped then keeps its nulls, which a plain read would lose.
         if reader.group.evolves_nested_fields {
             return part;
         }
@@ -50,7 +50,7 @@ impl Reading {
         let needed = reader.needed(conditions.flat_map(|condition| tested_names(condition)).chain(returned));
         let Some(only) = needed.only_file(reader.group.newest_ordinary()) else { return part };
         let only = reader.group.file(only);
-        // Engines file deletion vectors under the names that they are given.
+        // Engines write deletion vectors under the file name that a scan returns, so that must be the anchor's.
         let has_wrong_name = self.bound.query.file_names.is_some() && only.name != anchor.name;
         if has_wrong_name || check_format(&only.name).is_err() {
             return part;

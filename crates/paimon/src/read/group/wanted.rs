@@ -62,7 +62,7 @@ impl Wanted {
     }
 
     pub(super) fn keep(&mut self, mut passing: Passing, context: &ScanContext) {
-        // The rows after those that were enough have not been looked at.
+        // The filter stopped at the limit, so the rows after that count as skipped by the limit and not by the filter.
         if passing.is_full() {
             self.truncate(self.rows.range_cardinality(..passing.run.end), context);
         }
@@ -154,7 +154,7 @@ fn runs(rows: &RoaringBitmap) -> impl Iterator<Item = Range<u32>> {
     std::iter::from_fn(move || rows.next_range()).map(|run| *run.start()..run.end() + 1)
 }
 
-/// A group has no others.
+/// The rows below 2^32, which are all that a group can have.
 fn low_rows(rows: &RoaringTreemap) -> RoaringBitmap {
     rows.bitmaps().find(|(high, _)| *high == 0).map(|(_, low)| low.clone()).unwrap_or_default()
 }

@@ -13,7 +13,7 @@ struct Input {
 }
 
 impl Input {
-    /// How many rows it has ready. None only at its end.
+    /// How many rows it has ready, which is 0 only at its end.
     async fn fill(&mut self) -> Result<usize> {
         while self.rest.as_ref().is_none_or(|rest| rest.num_rows() == 0) {
             let Some(batch) = self.batches.try_next().await? else { return Ok(0) };

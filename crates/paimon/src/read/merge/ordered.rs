@@ -121,7 +121,7 @@ impl Ordered {
             return Ok(in_turn(steps, gatherers.remove(0)));
         }
 
-        // The executor lets a quarter of its memory wait.
+        // The executor queues batches of up to a quarter of its budget's memory.
         let mut budget = budget.with_memory(4 * waiting_bytes);
         budget.threads = threads;
         let next_gatherer = || gatherers.pop().expect("there is one for each thread");

@@ -73,7 +73,7 @@ impl Reading {
         let count = wanted_rows(sought);
         if count > MAX_LISTED_KEYS || count * MIN_ROWS_PER_LISTED_KEY > wanted_rows(others) {
             let firsts = sought.iter().flatten().map(|file| Some(file.keys.as_ref()?.start()));
-            // If one is unknown, that is the least.
+            // `None` sorts first, so there is no filter if the first key of any file is unknown.
             return Ok(firsts.min().flatten().map(|first| is_at_least(&fields[..1], first)));
         }
 
