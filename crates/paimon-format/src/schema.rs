@@ -135,7 +135,7 @@ impl TableSchema {
     }
 
     /// Where the column with this name is in [`fields`](Self::fields).
-    pub fn position(&self, name: &str) -> Option<usize> {
+    fn position(&self, name: &str) -> Option<usize> {
         self.positions.by_name.get(name).copied()
     }
 

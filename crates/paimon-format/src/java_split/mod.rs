@@ -44,7 +44,7 @@ pub struct JavaSplit {
     /// The files to read, whatever their level.
     pub files: Vec<JavaFile>,
     /// Whether the planner found that the files need no merge.
-    pub is_raw_convertible: bool,
+    is_raw_convertible: bool,
 }
 
 /// One data file of a [`JavaSplit`].

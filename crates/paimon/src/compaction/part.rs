@@ -222,11 +222,6 @@ impl CompactionBatches {
         self.0.metrics()
     }
 
-    /// A way to read the [`metrics`](Self::metrics) from another thread, or after this is dropped.
-    pub fn watch_metrics(&self) -> impl Fn() -> Metrics + Send + Sync + use<> {
-        self.0.watch_metrics()
-    }
-
     /// The same batches, for async code.
     pub fn into_stream(self) -> CompactionStream {
         CompactionStream(self.0.into_stream())
