@@ -1,7 +1,7 @@
 use std::ops::Range;
 use std::task::Poll;
 
-use crate::SharedBytes;
+use crate::{SharedBytes, merge_sorted_ranges};
 
 /// Where a reader and its driver meet: the bytes supplied so far, and the ranges found missing.
 ///
@@ -92,13 +92,7 @@ impl Fetched {
         ranges.clear();
         ranges.append(&mut self.missing);
         ranges.sort_unstable_by_key(|range| range.start);
-        ranges.dedup_by(|next, kept| {
-            let touches = next.start <= kept.end;
-            if touches {
-                kept.end = kept.end.max(next.end);
-            }
-            touches
-        });
+        merge_sorted_ranges(ranges);
     }
 
     /// Lets go of the segments that lie wholly in `range`.

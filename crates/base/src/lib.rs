@@ -20,7 +20,9 @@ mod memory;
 mod metrics;
 mod names;
 mod pool;
+mod ranges;
 mod skip_reason;
+mod yielding;
 
 pub use annotations::{Annotation, Annotations};
 pub use arrow_types::{ArrowTypes, Strings};
@@ -33,4 +35,6 @@ pub use fetched::Fetched;
 pub use memory::{Charge, Ledger, MemoryPool};
 pub use metrics::{Metrics, SharedMetrics, Skipped};
 pub use names::unknown_column;
+pub use ranges::merge_sorted_ranges;
 pub use skip_reason::SkipReason;
+pub use yielding::yield_once;

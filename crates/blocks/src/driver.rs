@@ -2,15 +2,13 @@
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
-use std::mem;
 use std::sync::Arc;
-use std::task::Poll;
 
 use arrow_array::RecordBatch;
 use futures::future::BoxFuture;
 use futures::stream::{BoxStream, Fuse};
 use futures::{FutureExt, StreamExt};
-use pagehop_base::{Budget, Result, SharedMetrics};
+use pagehop_base::{Budget, Result, SharedMetrics, yield_once};
 use pagehop_dataset::{Executor, FileBatches, Order, Scales, ScanContext, TaskSource, Worker};
 use pagehop_row_ranges::RowSelection;
 use pagehop_storage::Account;
@@ -70,16 +68,7 @@ impl<C: Contents> Driver<C> {
             }
             let Some(window) = windows.next_task().await? else { return Ok(None) };
             worker.start(window)?;
-            // Returning to whoever polls lets a scan be cancelled between windows.
-            let mut is_first_poll = true;
-            let pause = poll_fn(|context| {
-                if !mem::take(&mut is_first_poll) {
-                    return Poll::Ready(());
-                }
-                context.waker().wake_by_ref();
-                Poll::Pending
-            });
-            pause.await;
+            yield_once().await;
         }
     }
 }

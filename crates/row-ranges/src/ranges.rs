@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use pagehop_base::merge_sorted_ranges;
+
 use crate::{FileRow, GroupRow, Row};
 
 /// A set of rows as rising half-open ranges that neither touch nor are empty.
@@ -74,13 +76,7 @@ impl<R: Row> FromIterator<Range<R>> for RowRanges<R> {
     fn from_iter<I: IntoIterator<Item = Range<R>>>(ranges: I) -> Self {
         let mut ranges: Vec<_> = ranges.into_iter().filter(|range| !range.is_empty()).collect();
         ranges.sort_by_key(|range| range.start);
-        ranges.dedup_by(|next, kept| {
-            let touches = next.start <= kept.end;
-            if touches {
-                kept.end = kept.end.max(next.end);
-            }
-            touches
-        });
+        merge_sorted_ranges(&mut ranges);
         Self(ranges)
     }
 }

@@ -55,7 +55,7 @@ fn bind_filter(
         Filter::All(parts) => parts,
         other => vec![other],
     };
-    let tested = schema_of(file, &distinct_columns(predicate), types)?;
+    let tested = schema_of(file, Some(&distinct_columns(predicate)), types)?;
     let decoded_domain =
         |column: &Column| match (file.domain(column, types)?, field_at(tested.fields(), column)) {
             (Domain::Uuid, _) => Ok(Domain::Uuid),
@@ -64,7 +64,7 @@ fn bind_filter(
     for condition in BoundFilter::new(Some(predicate), &decoded_domain)?.conditions() {
         if condition.needs_rows() {
             let columns = distinct_columns(&condition.predicate);
-            let schema = schema_of(file, &columns, types)?;
+            let schema = schema_of(file, Some(&columns), types)?;
             parts.push(condition.as_callback(columns, &schema, |batch| Ok(batch.clone()))?);
         }
     }
@@ -76,9 +76,13 @@ fn distinct_columns(predicate: &Predicate) -> Vec<Column> {
     predicate.columns().into_iter().filter(|column| seen.insert(*column)).cloned().collect()
 }
 
-/// The schema of batches of these columns.
-fn schema_of(file: &FileMetadata, columns: &[Column], types: ArrowTypes) -> Result<SchemaRef> {
+/// The schema of batches of these columns, or of all.
+pub(crate) fn schema_of(
+    file: &FileMetadata,
+    columns: Option<&[Column]>,
+    types: ArrowTypes,
+) -> Result<SchemaRef> {
     let filter = &Filter::All(Vec::new());
-    let request = Request { columns: Some(columns), filter, row_numbers: None, types, use_indexes: true };
+    let request = Request { columns, filter, row_numbers: None, types, use_indexes: true };
     Ok(Binding::new(file, request)?.schema().clone())
 }

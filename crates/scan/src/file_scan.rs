@@ -2,12 +2,11 @@
 
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::task::Poll;
 
 use arrow_array::RecordBatch;
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, stream};
-use pagehop_base::{Result, SharedMetrics};
+use pagehop_base::{Result, SharedMetrics, yield_once};
 use pagehop_dataset::{Executor, FileBatches, Host, Order, Rows, TaskSource, Worker};
 use pagehop_reader::Scan;
 use tracing::Instrument;
@@ -133,18 +132,4 @@ impl Work {
             yield_once().await;
         }
     }
-}
-
-/// Returns to whoever polls, so that a scan which finds no row for long can be dropped between windows.
-async fn yield_once() {
-    let mut has_yielded = false;
-    let yielding = poll_fn(|context| {
-        if has_yielded {
-            return Poll::Ready(());
-        }
-        has_yielded = true;
-        context.waker().wake_by_ref();
-        Poll::Pending
-    });
-    yielding.await;
 }

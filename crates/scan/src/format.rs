@@ -13,11 +13,12 @@ use pagehop_dataset::{
     CachedRows, ClosedFile, FileBatches, FileBinding, FileFormat, FileRequest, FormatFile, Layout,
     ScanContext, SchemaKey, ShapedFile, Tightening,
 };
-use pagehop_predicate::{Column, Domain, Filter};
+use pagehop_predicate::{Column, Domain};
 use pagehop_reader::{Binding, FileMetadata, Opener, Request, RowGroupExplanation, Scan};
 use pagehop_row_ranges::RowSelection;
 use pagehop_storage::{Files, Location, Stat};
 
+use crate::binding::schema_of;
 use crate::driver::Driver;
 use crate::file_scan::FileScan;
 use crate::open_file::{OpenFile, open_object};
@@ -169,10 +170,7 @@ impl ClosedFile for KeptFooter {
     }
 
     fn schema(&self, types: ArrowTypes) -> Result<SchemaRef> {
-        let filter = &Filter::All(Vec::new());
-        let everything = Request { columns: None, filter, row_numbers: None, types, use_indexes: true };
-        let binding = Binding::new(&self.metadata, everything)?;
-        Ok(binding.schema().clone())
+        schema_of(&self.metadata, None, types)
     }
 
     fn domain(&self, column: &Column, types: ArrowTypes) -> Result<Domain> {

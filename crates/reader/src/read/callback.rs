@@ -150,8 +150,7 @@ impl CallbackRun {
     fn test_values(&mut self, callback: &Callback, leaves: &[LeafBatch], verdicts: &mut Mask) -> Result<()> {
         let mut columns = Vec::with_capacity(callback.outputs.len());
         for output in &callback.outputs {
-            let column = output.assemble(leaves);
-            columns.push(column.map_err(|error| Error::corrupt(error).in_column(output.field.name()))?);
+            columns.push(output.assemble(leaves)?);
         }
         let batch = RecordBatch::try_new(callback.schema.clone(), columns).map_err(Error::corrupt)?;
         let started = Instant::now();

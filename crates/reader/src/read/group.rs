@@ -152,8 +152,7 @@ pub(crate) fn assemble(
 ) -> Result<RecordBatch> {
     let mut columns = Vec::with_capacity(binding.schema().fields().len());
     for output in &binding.outputs {
-        let column = output.assemble(leaves);
-        columns.push(column.map_err(|error| Error::corrupt(error).in_column(output.field.name()))?);
+        columns.push(output.assemble(leaves)?);
     }
     if binding.has_row_numbers {
         columns.push(Arc::new(Int64Array::from(row_numbers())));

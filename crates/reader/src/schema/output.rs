@@ -7,7 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, ListArray, MapArray, StructArray};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::{ArrowError, DataType, FieldRef};
-use pagehop_base::Result;
+use pagehop_base::{Error, Result};
 use pagehop_decode::LeafLevels;
 
 use super::{Nesting, Node};
@@ -62,8 +62,9 @@ impl Output {
     }
 
     /// Builds the top-level column from the batches of the scan's leaves.
-    pub(crate) fn assemble(&self, leaves: &[LeafBatch]) -> Result<ArrayRef, ArrowError> {
-        self.assemble_within(0, 0, leaves)
+    pub(crate) fn assemble(&self, leaves: &[LeafBatch]) -> Result<ArrayRef> {
+        let column = self.assemble_within(0, 0, leaves);
+        column.map_err(|error| Error::corrupt(error).in_column(self.field.name()))
     }
 
     /// For `depth` and `element`, see [`LeafLevels`].
