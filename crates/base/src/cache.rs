@@ -74,16 +74,14 @@ impl Cache {
     pub fn new(capacity: u64) -> Self {
         // The library rounds up to a power of two, which would make the shards too small.
         let shards = 1 << (capacity / MIN_SHARD_BYTES).clamp(1, MAX_SHARDS).ilog2();
-        let options =
-            OptionsBuilder::new()
-                .shards(shards)
-                .estimated_items_capacity(
-                    (capacity / TYPICAL_ENTRY_BYTES).clamp(64, MAX_REMEMBERED_KEYS) as usize
-                )
-                .weight_capacity(capacity)
-                .hot_allocation(0.9)
-                .build()
-                .expect("the options are complete and in range");
+        let remembered_keys = (capacity / TYPICAL_ENTRY_BYTES).clamp(64, MAX_REMEMBERED_KEYS);
+        let options = OptionsBuilder::new()
+            .shards(shards)
+            .estimated_items_capacity(remembered_keys as usize)
+            .weight_capacity(capacity)
+            .hot_allocation(0.9)
+            .build()
+            .expect("the options are complete and in range");
         let hasher = DefaultHashBuilder::default();
         let entries =
             quick_cache::sync::Cache::with_options(options, ByLen, hasher, DefaultLifecycle::default());

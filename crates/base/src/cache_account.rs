@@ -55,10 +55,16 @@ impl CacheAccount {
     /// Whether `len` more bytes may go into a cache of `capacity`. If so, they are counted.
     pub fn admits(&self, len: usize, is_repeated: bool, capacity: u64) -> bool {
         let len = len as u64;
-        let allowance = capacity / if is_repeated { REPEATED_READ_DIVISOR } else { FIRST_READ_DIVISOR };
-        let add = |admitted: u64| Some(admitted + len).filter(|&total| total <= allowance);
-        len <= capacity / LARGEST_PAGE_DIVISOR
-            && self.admitted_bytes.fetch_update(Relaxed, Relaxed, add).is_ok()
+        if len > capacity / LARGEST_PAGE_DIVISOR {
+            return false;
+        }
+        let divisor = if is_repeated { REPEATED_READ_DIVISOR } else { FIRST_READ_DIVISOR };
+        let allowance = capacity / divisor;
+        let add = |admitted: u64| {
+            let total = admitted + len;
+            if total <= allowance { Some(total) } else { None }
+        };
+        self.admitted_bytes.fetch_update(Relaxed, Relaxed, add).is_ok()
     }
 
     /// Counts pages that came from the cache.

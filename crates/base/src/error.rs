@@ -209,16 +209,21 @@ impl Error {
 
     fn place_and_cause(&self) -> String {
         let Details { cause, file, row_group, column, page, .. } = &*self.0;
-        let place = [
-            file.clone(),
-            row_group.map(|index| format!("row group {index}")),
-            column.as_ref().map(|path| format!("column {path:?}")),
-            page.map(|ordinal| format!("page {ordinal}")),
-        ];
-        match place.into_iter().flatten().collect::<Vec<_>>().join(", ").as_str() {
-            "" => cause.clone(),
-            place => format!("{place}: {cause}"),
+        let mut place = Vec::new();
+        if let Some(name) = file {
+            place.push(name.clone());
         }
+        if let Some(index) = row_group {
+            place.push(format!("row group {index}"));
+        }
+        if let Some(path) = column {
+            place.push(format!("column {path:?}"));
+        }
+        if let Some(ordinal) = page {
+            place.push(format!("page {ordinal}"));
+        }
+        let place = place.join(", ");
+        if place.is_empty() { cause.clone() } else { format!("{place}: {cause}") }
     }
 }
 

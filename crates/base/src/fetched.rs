@@ -35,7 +35,9 @@ impl Fetched {
         let part = |(start, bytes): &(u64, SharedBytes), from: u64| {
             bytes.slice((from - start) as usize..bytes.len().min((range.end - start) as usize))
         };
-        if let Some(segment) = self.segment_at(range.start).filter(|segment| end_of(segment) >= range.end) {
+        if let Some(segment) = self.segment_at(range.start)
+            && end_of(segment) >= range.end
+        {
             return Poll::Ready(part(segment, range.start));
         }
         if !self.require(range.clone()) {
@@ -43,7 +45,9 @@ impl Fetched {
         }
         let mut parts = Vec::new();
         let mut at = range.start;
-        while let Some(segment) = self.segment_at(at).filter(|_| at < range.end) {
+        while at < range.end
+            && let Some(segment) = self.segment_at(at)
+        {
             parts.push(part(segment, at));
             at = end_of(segment);
         }
@@ -56,14 +60,17 @@ impl Fetched {
         ranges: impl IntoIterator<Item = Option<Range<u64>>>,
     ) -> Poll<Vec<Option<SharedBytes>>> {
         let mut is_complete = true;
-        let mut get = |range| match self.get(range) {
-            Poll::Ready(bytes) => Some(bytes),
-            Poll::Pending => {
-                is_complete = false;
-                None
+        let mut all = Vec::new();
+        for range in ranges {
+            let Some(range) = range else {
+                all.push(None);
+                continue;
+            };
+            match self.get(range) {
+                Poll::Ready(bytes) => all.push(Some(bytes)),
+                Poll::Pending => is_complete = false,
             }
-        };
-        let all = ranges.into_iter().map(|range| range.and_then(&mut get)).collect();
+        }
         if is_complete { Poll::Ready(all) } else { Poll::Pending }
     }
 
@@ -72,12 +79,17 @@ impl Fetched {
         let noted = self.missing.len();
         let mut at = range.start;
         while at < range.end {
-            at = self.segment_at(at).map(end_of).unwrap_or_else(|| {
-                let next = self.segments.get(self.segments.partition_point(|(start, _)| *start <= at));
-                let gap_end = next.map_or(range.end, |(start, _)| range.end.min(*start));
-                self.missing.push(at..gap_end);
-                gap_end
-            });
+            if let Some(segment) = self.segment_at(at) {
+                at = end_of(segment);
+                continue;
+            }
+            let next = self.segments.partition_point(|(start, _)| *start <= at);
+            let gap_end = match self.segments.get(next) {
+                Some((start, _)) => range.end.min(*start),
+                None => range.end,
+            };
+            self.missing.push(at..gap_end);
+            at = gap_end;
         }
         self.missing.len() == noted
     }

@@ -108,9 +108,7 @@ pub(crate) fn give_back(block: Arc<Block>) {
     }
     let Some(mut pool) = pool() else { return };
     while pool.idle_bytes + len > MAX_IDLE_BYTES {
-        let held =
-            |&class: &usize| pool.idle[class].first().map_or(0, |block| block.len()) * pool.idle[class].len();
-        let fullest = (0..CLASSES).max_by_key(held).unwrap_or_default();
+        let fullest = pool.fullest_class();
         pool.pop(fullest);
     }
     pool.idle_bytes += len;
@@ -130,6 +128,17 @@ fn keep_on_thread(block: Arc<Block>) {
 impl Pool {
     /// The block returned last, which is the likeliest to be in cache.
     fn pop(&mut self, class: usize) -> Option<Arc<Block>> {
-        self.idle[class].pop().inspect(|block| self.idle_bytes -= block.len())
+        let block = self.idle[class].pop()?;
+        self.idle_bytes -= block.len();
+        Some(block)
+    }
+
+    /// The size class whose idle blocks take the most memory.
+    fn fullest_class(&self) -> usize {
+        let idle_bytes = |&class: &usize| {
+            let blocks = &self.idle[class];
+            blocks.first().map_or(0, |block| block.len() * blocks.len())
+        };
+        (0..CLASSES).max_by_key(idle_bytes).unwrap_or_default()
     }
 }

@@ -112,7 +112,10 @@ impl Codec {
         }
 
         let trusted = TRUSTED_LEN.max(stored.len().saturating_mul(TRUST_GROWTH));
-        let Some(race) = self.race(stored, len).filter(|_| len <= trusted) else {
+        if len > trusted {
+            return self.by_library(stored, len, wanted, trusted);
+        }
+        let Some(race) = self.race(stored, len) else {
             return self.by_library(stored, len, wanted, trusted);
         };
         let is_begun = paused.position.is_some();

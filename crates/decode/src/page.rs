@@ -242,11 +242,11 @@ impl DataPage {
     }
 
     fn decompress_expected(&mut self) -> Result<Body> {
-        match self.expected_len().map(|len| self.decompress(len)) {
+        let Some(len) = self.expected_len() else { return self.decompress(usize::MAX) };
+        match self.decompress(len) {
             // A part that ends within the levels is only a bad guess.
-            Some(Err(error)) if error.is_cut_short() => self.decompress(usize::MAX),
-            Some(outcome) => outcome,
-            None => self.decompress(usize::MAX),
+            Err(error) if error.is_cut_short() => self.decompress(usize::MAX),
+            outcome => outcome,
         }
     }
 

@@ -53,11 +53,10 @@ impl Validity {
                 let last_tick = DAY_SECONDS * ticks_per_second(unit) - 1;
                 are_within(cpu, values, width, i256::ZERO, last_tick.into())
             }
-            Self::WholeDays => values
-                .as_chunks()
-                .0
-                .iter()
-                .all(|value| i64::from_le_bytes(*value) % (DAY_SECONDS * 1000) == 0),
+            Self::WholeDays => {
+                let (dates, _) = values.as_chunks();
+                dates.iter().all(|date| i64::from_le_bytes(*date) % (DAY_SECONDS * 1000) == 0)
+            }
         };
         if is_valid { Ok(()) } else { Err(self.violation()) }
     }

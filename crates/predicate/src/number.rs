@@ -71,6 +71,14 @@ impl Number {
         }
     }
 
+    /// Orders numbers without their signs. Zero is the least. Of the others, more digits before the point win,
+    /// and then the digits decide.
+    fn magnitude(&self) -> (bool, i64, &str) {
+        let is_nonzero = !self.digits.is_empty();
+        let whole_len = self.digits.len() as i64 + self.exponent;
+        (is_nonzero, whole_len, &self.digits)
+    }
+
     /// The first `len` digits, padded with zeros, as an integer. `None` if that overflows.
     fn leading_digits(&self, len: usize) -> Option<i256> {
         let padded = self.digits.bytes().chain(std::iter::repeat(b'0'));
@@ -85,11 +93,7 @@ impl Number {
 
 impl Ord for Number {
     fn cmp(&self, other: &Self) -> Ordering {
-        // Zero is the least. Of the others, more digits before the point win, and then the digits decide.
-        let whole_len = |number: &Self| number.digits.len() as i64 + number.exponent;
-        let by_magnitude = (other.digits.is_empty().cmp(&self.digits.is_empty()))
-            .then(whole_len(self).cmp(&whole_len(other)))
-            .then(self.digits.cmp(&other.digits));
+        let by_magnitude = self.magnitude().cmp(&other.magnitude());
         match (self.negative, other.negative) {
             (false, false) => by_magnitude,
             (true, true) => by_magnitude.reverse(),

@@ -113,7 +113,7 @@ impl Pattern {
         let (first, others) = self.segments.split_first()?;
         let mut rest = strip_start(&first.0, string)?;
         let Some((last, middle)) = others.split_last() else {
-            return rest.is_empty().then_some(());
+            return if rest.is_empty() { Some(()) } else { None };
         };
         rest = strip_end(&last.0, rest)?;
         // The first place where a segment fits leaves the most for the others, so there is no going back.

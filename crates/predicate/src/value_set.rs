@@ -74,8 +74,11 @@ impl ValueSet {
         let mut changes = Vec::new();
         for set in sets {
             depth += isize::from(set.starts_inside);
-            let steps = if set.starts_inside { [-1, 1] } else { [1, -1] };
-            changes.extend(set.edges.into_iter().zip(steps.into_iter().cycle()));
+            let mut step = if set.starts_inside { -1 } else { 1 };
+            for edge in set.edges {
+                changes.push((edge, step));
+                step = -step;
+            }
         }
         // Openings sort before closings at the same key, so that touching spans merge.
         changes.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(b.1.cmp(&a.1)));

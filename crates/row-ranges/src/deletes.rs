@@ -83,9 +83,12 @@ impl Deletes {
     ) -> impl Iterator<Item = (FileRow, &RoaringBitmap, RangeInclusive<u32>)> {
         let first = rows.start.0;
         let last = rows.end.0.saturating_sub(1);
-        let bitmaps =
-            (!rows.is_empty()).then(|| self.bitmaps.range((first >> 32) as u32..=(last >> 32) as u32));
-        bitmaps.into_iter().flatten().map(move |(&high, bitmap)| {
+        let bitmaps = if rows.is_empty() {
+            self.bitmaps.range(0..0)
+        } else {
+            self.bitmaps.range((first >> 32) as u32..=(last >> 32) as u32)
+        };
+        bitmaps.map(move |(&high, bitmap)| {
             let base = u64::from(high) << 32;
             let first = first.max(base);
             let last = last.min(base + u64::from(u32::MAX));

@@ -56,11 +56,14 @@ fn bind_filter(
         other => vec![other],
     };
     let tested = schema_of(file, Some(&distinct_columns(predicate)), types)?;
-    let decoded_domain =
-        |column: &Column| match (file.domain(column, types)?, field_at(tested.fields(), column)) {
-            (Domain::Uuid, _) => Ok(Domain::Uuid),
-            (stored, field) => Ok(field.map_or(stored, |field| Domain::of(field.data_type()))),
-        };
+    let decoded_domain = |column: &Column| {
+        let stored = file.domain(column, types)?;
+        match field_at(tested.fields(), column) {
+            // No Arrow type tells that its bytes are UUIDs.
+            Some(field) if stored != Domain::Uuid => Ok(Domain::of(field.data_type())),
+            _ => Ok(stored),
+        }
+    };
     for condition in BoundFilter::new(Some(predicate), &decoded_domain)?.conditions() {
         if condition.needs_rows() {
             let columns = distinct_columns(&condition.predicate);

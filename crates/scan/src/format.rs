@@ -66,11 +66,8 @@ impl FileBinding for ParquetBinding {
 
 fn own_binding(binding: &dyn FileBinding) -> Arc<Binding> {
     let binding: &dyn Any = binding;
-    binding
-        .downcast_ref::<ParquetBinding>()
-        .expect("a binding is used with files of its own schema")
-        .0
-        .clone()
+    let ParquetBinding(own) = binding.downcast_ref().expect("a binding is used with files of its own schema");
+    own.clone()
 }
 
 impl FormatFile for OpenFile {

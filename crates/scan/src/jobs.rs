@@ -40,9 +40,10 @@ impl Jobs {
     async fn next(&mut self) -> Result<Option<Job>> {
         match self {
             Self::Local { planner, driver } => {
-                let window = driver.run(|fetched| planner.next_window(fetched)).await?;
-                Ok(window
-                    .map(|window| Job::Decode(RequestedWindow { window, prefetched: Prefetched::default() })))
+                let Some(window) = driver.run(|fetched| planner.next_window(fetched)).await? else {
+                    return Ok(None);
+                };
+                Ok(Some(Job::Decode(RequestedWindow { window, prefetched: Prefetched::default() })))
             }
             Self::Remote(prefetcher) => prefetcher.next_job().await,
         }

@@ -42,12 +42,19 @@ impl Header {
         let mut window = len as u64;
         if !is_single_segment {
             const MAX_EXPONENT: u8 = 17;
-            let byte = *frame.get(at).filter(|&byte| byte >> 3 <= MAX_EXPONENT)?;
+            let byte = *frame.get(at)?;
+            if byte >> 3 > MAX_EXPONENT {
+                return None;
+            }
             window = u64::from(8 + (byte & 7)) << (7 + (byte >> 3));
             at += 1;
         }
         let size_len = [usize::from(is_single_segment), 2, 4, 8][usize::from(descriptor >> 6)];
-        let stated = word_at(frame.get(at..at + size_len)?, 0) + if size_len == 2 { 256 } else { 0 };
+        let mut stated = word_at(frame.get(at..at + size_len)?, 0);
+        if size_len == 2 {
+            // A size of two bytes counts from 256.
+            stated += 256;
+        }
         if size_len > 0 && stated != len as u64 {
             return None;
         }

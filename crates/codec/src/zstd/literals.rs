@@ -109,17 +109,25 @@ impl Literals {
         match self.form {
             Form::Raw(start) => out.copy_from_slice(&frame[start..][..self.count]),
             Form::Repeated(byte) => out.fill(byte),
-            Form::OneStream(stream) => decode_start(stream, out).is_at_start().then_some(())?,
+            Form::OneStream(stream) => {
+                let stream = decode_start(stream, out);
+                if !stream.is_at_start() {
+                    return None;
+                }
+            }
             // The processor decodes four streams side by side in the time of one, so it is the first or all.
             Form::FourStreams([first, ..]) if wanted < quarter => {
-                return (!decode_start(first, &mut out[..wanted]).is_overdrawn()).then_some(wanted);
+                let stream = decode_start(first, &mut out[..wanted]);
+                return if stream.is_overdrawn() { None } else { Some(wanted) };
             }
             Form::FourStreams(mut streams) => {
                 let (first, rest) = out.split_at_mut(quarter);
                 let (second, rest) = rest.split_at_mut(quarter);
                 let (third, fourth) = rest.split_at_mut(quarter);
                 huffman.decode(frame, &mut streams, [first, second, third, fourth], with);
-                streams.iter().all(Backward::is_at_start).then_some(())?;
+                if !streams.iter().all(Backward::is_at_start) {
+                    return None;
+                }
             }
         }
         Some(self.count)

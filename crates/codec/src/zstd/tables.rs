@@ -127,7 +127,9 @@ impl Tables {
                 0 => Distribution::predefined(field.predefined_accuracy, field.predefined_counts),
                 1 => {
                     let code = usize::from(*bytes.get(at)?);
-                    field.extra_bits.get(code)?;
+                    if code >= field.extra_bits.len() {
+                        return None;
+                    }
                     at += 1;
                     Distribution::constant(code)
                 }

@@ -26,7 +26,9 @@ pub fn interleave_views<T: ByteViewType>(
         sources.push((&array.views()[..], (buffers.len() as u128) << BUFFER_SHIFT));
         buffers.extend_from_slice(array.data_buffers());
     }
-    u32::try_from(buffers.len()).ok()?;
+    if u32::try_from(buffers.len()).is_err() {
+        return None;
+    }
 
     let renumbered = |&(array, row): &(usize, usize)| {
         let (views, buffers_before) = sources[array];

@@ -148,8 +148,8 @@ impl TupleIndex {
                 let key = keys.next();
                 let is_valid = column.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
                 has_value.push(is_valid);
-                if is_valid {
-                    values.extend(key);
+                if is_valid && let Some(key) = key {
+                    values.push(key);
                 }
             }
             if values.len() == columns.len() {

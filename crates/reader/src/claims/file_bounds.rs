@@ -12,7 +12,10 @@ use crate::schema::{LeafColumn, Nesting};
 impl FileMetadata {
     /// The bounds that the row groups claim for a column of whole units, if all of them can be believed.
     pub fn integer_bounds(&self, name: &Column) -> Option<RangeInclusive<i128>> {
-        let node = self.schema.find_column(name).ok().filter(|node| matches!(node.nesting, Nesting::Leaf))?;
+        let node = self.schema.find_column(name).ok()?;
+        if !matches!(node.nesting, Nesting::Leaf) {
+            return None;
+        }
         let column = LeafColumn::new(self, node.leaves.start, ArrowTypes::default()).ok()?;
         if !matches!(column.domain, Domain::Exact { .. } | Domain::Instant { .. } | Domain::TimeOfDay { .. })
         {

@@ -7,8 +7,13 @@ use super::FileMetadata;
 impl FileMetadata {
     /// The rows of the row groups whose middle lies within `bytes`, which is how parquet-java and Spark divide a file.
     pub fn rows_in_bytes(&self, bytes: &Range<u64>) -> Vec<Range<u64>> {
-        let groups = self.row_groups().enumerate();
-        groups.filter(|(group, _)| bytes.contains(&self.middle_of(*group))).map(|(_, rows)| rows).collect()
+        let mut selected = Vec::new();
+        for (group, rows) in self.row_groups().enumerate() {
+            if bytes.contains(&self.middle_of(group)) {
+                selected.push(rows);
+            }
+        }
+        selected
     }
 
     /// Whatever the footer claims, this lies in the file. So ranges that cover the file give each row group once.
@@ -23,8 +28,10 @@ impl FileMetadata {
         let mut len = 0_u64;
         for leaf in 0..self.leaves().len() {
             let chunk = self.footer.chunk(group, leaf);
-            let offsets = [chunk.dictionary_offset, chunk.data_offset].into_iter().flatten();
-            start = start.or(offsets.filter(|offset| *offset > 0).min());
+            if start.is_none() {
+                let offsets = [chunk.dictionary_offset, chunk.data_offset].into_iter().flatten();
+                start = offsets.filter(|offset| *offset > 0).min();
+            }
             len = len.saturating_add(chunk.stored_len);
         }
         (start.unwrap_or(0) as u64).saturating_add(len / 2).min(self.footer.start)

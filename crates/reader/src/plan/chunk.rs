@@ -99,8 +99,10 @@ impl ChunkPlan {
 
     /// Whether the dictionary is loaded, or in the cache just now.
     pub(crate) fn has_dictionary(&self) -> bool {
+        if self.dictionary.get().is_some() {
+            return true;
+        }
         match (&self.cache, &self.pages) {
-            _ if self.dictionary.get().is_some() => true,
             (Some(cache), Some(plan)) => cache.has_dictionary(plan.dictionary_prefix().end),
             _ => false,
         }

@@ -143,9 +143,8 @@ impl GroupPlan {
     /// Whether all selected rows are known to pass the filter.
     pub(super) fn is_decided(&self) -> bool {
         let selected = self.selection.ranges();
-        *self
-            .is_decided
-            .get_or_init(|| self.certain.by_stage.iter().all(|rows| rows.intersection(selected) == *selected))
+        let covers_selected = |certain: &RowRanges| certain.intersection(selected) == *selected;
+        *self.is_decided.get_or_init(|| self.certain.by_stage.iter().all(covers_selected))
     }
 
     /// Why the plan already shows that a column is not read at `rows`.
@@ -196,7 +195,10 @@ impl GroupPlan {
 }
 
 fn plan_chunks(scan: &Scan, group: usize, selection: &Selection, pruned: Vec<PrunedChunk>) -> Vec<ChunkPlan> {
-    let cache = scan.cache.as_ref().filter(|_| selection.wants_any(selection.group()));
+    let cache = match &scan.cache {
+        Some(cache) if selection.wants_any(selection.group()) => Some(cache),
+        _ => None,
+    };
     let wants_few_rows = is_lookup(selection);
     let mut chunks = Vec::with_capacity(pruned.len());
     for (chunk, column) in pruned.into_iter().zip(&scan.binding.columns) {

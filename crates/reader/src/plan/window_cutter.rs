@@ -83,9 +83,10 @@ impl WindowCutter {
                 left.start..self.uncut.start
             };
             // All of these rows may be deleted.
-            let rows = trim(ranges, rows).filter(|rows| group.selection.wants_any(rows.clone()));
-            if rows.is_some() {
-                return rows;
+            if let Some(rows) = trim(ranges, rows)
+                && group.selection.wants_any(rows.clone())
+            {
+                return Some(rows);
             }
         }
         self.uncut.start = self.uncut.end;
@@ -94,7 +95,10 @@ impl WindowCutter {
 
     /// Counts those of the `passed` rows that only the tightened filter has left out.
     fn count_ruled_out(&self, passed: Range<GroupRow>) {
-        let Some(possible) = self.possible.as_ref().filter(|_| !passed.is_empty()) else { return };
+        let Some(possible) = &self.possible else { return };
+        if passed.is_empty() {
+            return;
+        }
         let selection = &self.group.selection;
         let kept: u64 = possible.within(passed.clone()).map(|rows| selection.live_rows_in(rows)).sum();
         let ruled_out = selection.live_rows_in(passed) - kept;

@@ -43,8 +43,7 @@ impl CallbackRun {
     ) -> Result<Self> {
         let uses_dictionary = callback.filter.runs_on_dictionary()
             && callback.is_nested == [false]
-            // Narrow keys may not reach over the whole dictionary.
-            && !matches!(callback.schema.field(0).data_type(), DataType::Dictionary(keys, _) if **keys != DataType::Int32)
+            && !has_other_keys(callback.schema.field(0).data_type())
             && has_short_dictionary(&group.cursors[stage.columns[0]], &group.plan);
         let mut collectors = Vec::with_capacity(stage.columns.len());
         for (&column, &is_nested) in stage.columns.iter().zip(&callback.is_nested) {
@@ -104,9 +103,12 @@ impl CallbackRun {
 
             let batch_rows = WantedRows { first, mask: &part };
             let leaves = self.decode(binding, stage, batch_rows, count, &mut group.cursors, scratch)?;
-            match leaves[0].0.as_dictionary_opt().filter(|_| self.uses_dictionary) {
-                Some(codes) => self.test_codes(callback, codes, &mut verdicts)?,
-                None => self.test_values(callback, &leaves, &mut verdicts)?,
+            if self.uses_dictionary
+                && let Some(codes) = leaves[0].0.as_dictionary_opt()
+            {
+                self.test_codes(callback, codes, &mut verdicts)?;
+            } else {
+                self.test_values(callback, &leaves, &mut verdicts)?;
             }
             let passed_count = cpu.count(&verdicts);
             if passed_count < count {
@@ -208,6 +210,11 @@ impl CallbackRun {
         }
         Ok(self.test_entries(callback, new_null_array(data_type, 1))?[0])
     }
+}
+
+/// Whether it is a dictionary with keys other than `Int32`, which may be too narrow for the chunk's dictionary.
+fn has_other_keys(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Dictionary(keys, _) if **keys != DataType::Int32)
 }
 
 fn has_short_dictionary(cursor: &ChunkCursor, plan: &GroupPlan) -> bool {

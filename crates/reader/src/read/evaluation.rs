@@ -63,8 +63,8 @@ impl<'a> Evaluation<'a> {
         for &column in &stage.columns {
             // A later reader of the column may want the rows that are certain here.
             let rows = if binding.columns[column].readers > 1 { load.window } else { load.rows };
-            is_waiting |=
-                self.group.cursors[column].load(Load { rows, ..load }, fetched, self.scratch)?.is_pending();
+            let progress = self.group.cursors[column].load(Load { rows, ..load }, fetched, self.scratch)?;
+            is_waiting |= progress.is_pending();
         }
         if is_waiting {
             return Poll::Pending;
@@ -89,9 +89,8 @@ impl<'a> Evaluation<'a> {
             return Poll::Ready(Ok(false));
         }
         let Filter::Leaf(test) = stage.filter else {
-            return Poll::Ready(Ok(self.callbacks[number]
-                .as_ref()
-                .is_some_and(CallbackRun::rejects_coded_pages)));
+            let callback = self.callbacks[number].as_ref();
+            return Poll::Ready(Ok(callback.is_some_and(CallbackRun::rejects_coded_pages)));
         };
         if !self.binding.tests[test].matcher.reads_values() {
             return Poll::Ready(Ok(false));

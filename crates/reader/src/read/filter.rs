@@ -74,7 +74,8 @@ struct StageRecord {
 
 impl StageRecord {
     fn untried(filter: usize, stage: usize, binding: &Binding) -> Self {
-        let nanoseconds_per_row = binding.stages[stage].callback.is_none().then_some(0.0);
+        let is_callback = binding.stages[stage].callback.is_some();
+        let nanoseconds_per_row = if is_callback { None } else { Some(0.0) };
         Self { filter, stage, bytes_per_row: 0.0, nanoseconds_per_row, dropped_share: 0.5 }
     }
 

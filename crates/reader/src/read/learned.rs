@@ -60,8 +60,10 @@ impl Learner {
         }
         let last = locations.pages().last()?;
         let offset = chunk.start + last.offset + last.size;
-        // Otherwise the chunk ends too soon, which a reader has to find out for itself.
-        (offset < chunk.end)
-            .then_some(LearnedPages { locations, rest: Some(Rest { offset, first_row: end }) })
+        if offset >= chunk.end {
+            // The chunk ends before all of its rows, which a reader has to find out for itself.
+            return None;
+        }
+        Some(LearnedPages { locations, rest: Some(Rest { offset, first_row: end }) })
     }
 }

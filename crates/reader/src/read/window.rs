@@ -146,7 +146,8 @@ impl WindowReader {
             return Poll::Ready(Ok(None));
         };
         let window = WantedRows { first: *first_row, mask: wanted };
-        let Some(start) = wanted.first_in(undecoded.clone()).filter(|_| limit > 0) else {
+        let next_wanted = if limit > 0 { wanted.first_in(undecoded.clone()) } else { None };
+        let Some(start) = next_wanted else {
             group.finish_window(window.span());
             return Poll::Ready(Ok(None));
         };

@@ -242,7 +242,10 @@ fn lookup_share(zones: &[Zone]) -> f64 {
     const SAMPLES: usize = 64;
     let sample = zones.iter().step_by(zones.len().div_ceil(SAMPLES).max(1));
     let keys = sample.flat_map(|zone| [&zone.bounds.min, &zone.bounds.max]).flatten();
-    let rows_read = |key| zones.iter().filter(|zone| zone.may_hold(key)).map(|zone| zone.rows).sum::<u64>();
+    let rows_read = |key| {
+        let matching = zones.iter().filter(|zone| zone.may_hold(key));
+        matching.map(|zone| zone.rows).sum::<u64>()
+    };
     let Some(worst) = keys.map(rows_read).max() else { return 1.0 };
     let all_rows: u64 = zones.iter().map(|zone| zone.rows).sum();
     worst as f64 / all_rows.max(1) as f64

@@ -192,7 +192,7 @@ fn union_member(reader: &mut Reader, union: Field) -> Result<Option<i16>> {
         count += 1;
         reader.skip(field)
     })?;
-    Ok(member.filter(|_| count == 1))
+    Ok(if count == 1 { member } else { None })
 }
 
 /// Visits the fields of a struct. Any other value has none.
@@ -229,7 +229,10 @@ fn text<'a>(reader: &mut Reader<'a>, value: Field) -> Result<Option<Cow<'a, str>
     }
     let bytes = reader.read_binary(value)?;
     // The strict check is much the quicker on a long embedded schema.
-    Ok(Some(str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)))
+    match str::from_utf8(bytes) {
+        Ok(text) => Ok(Some(Cow::Borrowed(text))),
+        Err(_) => Ok(Some(String::from_utf8_lossy(bytes))),
+    }
 }
 
 /// An integer of any width, cut to the range of 32 bits. `footer` is what `reader` reads.
@@ -238,5 +241,9 @@ fn number(reader: &mut Reader, value: Field, footer: &[u8]) -> Result<Option<i32
         return Ok(Some(reader.read_integer(value)?.clamp(i32::MIN.into(), i32::MAX.into()) as i32));
     }
     reader.skip(value)?;
-    Ok((value.kind == Kind::BYTE).then(|| footer[reader.position() - 1].cast_signed().into()))
+    if value.kind != Kind::BYTE {
+        return Ok(None);
+    }
+    // The byte that was just skipped.
+    Ok(Some(footer[reader.position() - 1].cast_signed().into()))
 }

@@ -131,7 +131,10 @@ impl Prefetcher {
                 None if self.request_planned() => {}
                 None if self.ending.is_none() => self.planning.wait_for_indexes().await?,
                 None => {
-                    self.ending.replace(Ok(())).transpose()?;
+                    // An error of planning is returned once.
+                    if let Some(Err(error)) = self.ending.replace(Ok(())) {
+                        return Err(error);
+                    }
                     return Ok(None);
                 }
             }
