@@ -1,4 +1,4 @@
-//! The cache that scans share, of whatever is dear to make again from a file's bytes.
+//! The cache that scans share, of whatever is expensive to make again from a file's bytes.
 //!
 //! Eviction is S3-FIFO: an entry that is never asked for again leaves before those that are. So the files of one
 //! large scan pass through without flushing what is in use.
@@ -14,9 +14,11 @@ use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 const ENTRY_OVERHEAD: u64 = 192;
 /// Each shard has a lock of its own, and no entry can be larger than a shard.
 const MIN_SHARD_BYTES: u64 = 64 << 20;
+/// Enough that threads seldom wait for the same lock.
 const MAX_SHARDS: u64 = 64;
 /// Evicted keys are remembered for about as many entries of this size as would fill the cache.
 const TYPICAL_ENTRY_BYTES: u64 = 32 << 10;
+/// Bounds the memory for those keys, which the capacity does not count.
 const MAX_REMEMBERED_KEYS: u64 = 1 << 20;
 
 /// Tells apart the values of one type that belong to one file, such as by a range of its bytes.

@@ -1,7 +1,7 @@
 //! One scan's use of the cache: what it has found there, and how much it may still add.
 //!
-//! Keeping a page costs fresh memory, which is about as dear as decompressing it. So a scan adds only a small share
-//! of the cache from data that nobody has read before, and more only from data that is evidently read again.
+//! Keeping a page costs fresh memory, which is about as expensive as decompressing it. So a scan adds only a small
+//! share of the cache from data that nobody has read before, and more only from data that is evidently read again.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;

@@ -8,9 +8,11 @@ use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 
 /// What Arrow recommends, and the size of a cache line.
 const ALIGNMENT: usize = 64;
+/// Smaller requests all get this size, so that they share one class.
 const MIN_BLOCK: usize = 256;
 /// Larger blocks are rare and go back to the allocator.
 const MAX_POOLED_BLOCK: usize = 8 << 20;
+/// The most memory that the pool keeps from the allocator while no scan uses it.
 const MAX_IDLE_BYTES: usize = 64 << 20;
 /// Four sizes per doubling, so that rounding up wastes less than a quarter.
 const CLASSES: usize = class_of(MAX_POOLED_BLOCK) + 1;

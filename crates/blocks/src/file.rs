@@ -1,4 +1,4 @@
-//! A format's files behind the seam that scans of many files use.
+//! A format's files as the [`FormatFile`]s that scans of datasets and tables read.
 
 use std::any::Any;
 use std::collections::HashMap;

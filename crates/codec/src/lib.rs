@@ -35,7 +35,7 @@ use pagehop_base::{BufferMut, Error, Result, SharedBytes};
 
 use self::race::{Contender, Race};
 
-/// How much output is allocated on a header's word alone.
+/// How much output is allocated for the length that a header claims, before any of it has been decoded.
 const TRUSTED_LEN: usize = 16 << 20;
 /// By what factor the allocation may grow each time that decompression has really filled it.
 const TRUST_GROWTH: usize = 8;
@@ -120,13 +120,13 @@ impl Codec {
         };
         let is_begun = paused.position.is_some();
         let mut run = |contender| match contender {
-            // The library has the last word on what ours does not take.
+            // Bytes that ours refuses go to the library, which decodes them or says what is wrong.
             Contender::Ours if let Some(bytes) = self.by_own_decoder(stored, len, wanted, paused) => {
                 Ok(bytes)
             }
             _ => self.by_library(stored, len, wanted, trusted),
         };
-        // Stopping halfway makes up for being the slower.
+        // Only ours can stop anywhere, so for half a page or less it wins even if it is the slower decoder.
         if is_begun || wanted <= len / 2 { run(Contender::Ours) } else { race.run(run) }
     }
 
@@ -157,7 +157,7 @@ impl Codec {
         let out = buffer.spare(len);
         out[..written.len()].copy_from_slice(&written);
         let end = match &mut position {
-            Position::Snappy(position) => snappy::go_on(stored, &mut out[..len], wanted, position)?,
+            Position::Snappy(position) => snappy::resume(stored, &mut out[..len], wanted, position)?,
             Position::Zstd(decoder) => decoder.run(stored, out, wanted)?,
         };
         buffer.advance(end);

@@ -9,13 +9,15 @@ use std::time::{Duration, Instant};
 
 /// A lead is capped, so that a change in the data is followed after a few trials.
 const MAX_LEAD: i32 = 3;
+/// A trial decompresses its page twice, so in the long run trials add under half a percent.
 const PAGES_PER_LATE_TRIAL: u32 = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Contender {
+    /// Our decoder, or the kernel that suits the block.
     Ours,
-    /// Also the plainer one of two kernels.
-    Library,
+    /// What runs until that has won: the library, or the plain kernel.
+    Baseline,
 }
 
 /// The standing among pages of one kind. Threads may lose each other's updates, which only delays a decision.
@@ -32,7 +34,7 @@ impl Race {
     }
 
     pub(crate) fn leader(&self) -> Contender {
-        if self.lead.load(Relaxed) > 0 { Contender::Ours } else { Contender::Library }
+        if self.lead.load(Relaxed) > 0 { Contender::Ours } else { Contender::Baseline }
     }
 
     /// Has the leader decompress a whole page, or both if a trial is due.
@@ -48,13 +50,13 @@ impl Race {
         };
         // The second finds the page in the processor's cache, so they take turns at going first.
         if self.trials.fetch_add(1, Relaxed).is_multiple_of(2) {
-            let (_, theirs) = timed(Contender::Library)?;
+            let (_, theirs) = timed(Contender::Baseline)?;
             let (output, ours) = timed(Contender::Ours)?;
             self.score(ours, theirs);
             Ok(output)
         } else {
             let (_, ours) = timed(Contender::Ours)?;
-            let (output, theirs) = timed(Contender::Library)?;
+            let (output, theirs) = timed(Contender::Baseline)?;
             self.score(ours, theirs);
             Ok(output)
         }
@@ -76,7 +78,7 @@ mod tests {
     #[test]
     fn ours_leads_only_while_it_wins_and_one_upset_changes_nothing() {
         let race = Race::new();
-        assert_eq!(race.leader(), Contender::Library);
+        assert_eq!(race.leader(), Contender::Baseline);
         for _ in 0..10 {
             race.score(QUICK, SLOW);
         }
@@ -84,7 +86,7 @@ mod tests {
         assert_eq!(race.leader(), Contender::Ours);
         race.score(SLOW, QUICK);
         race.score(SLOW, SLOW);
-        assert_eq!(race.leader(), Contender::Library);
+        assert_eq!(race.leader(), Contender::Baseline);
     }
 
     #[test]
@@ -99,9 +101,9 @@ mod tests {
             race.run(note).unwrap();
             calls
         };
-        assert_eq!(calls_for_next_page(), [Contender::Library]);
-        assert_eq!(calls_for_next_page(), [Contender::Library, Contender::Ours]);
-        assert_eq!(calls_for_next_page(), [Contender::Ours, Contender::Library]);
+        assert_eq!(calls_for_next_page(), [Contender::Baseline]);
+        assert_eq!(calls_for_next_page(), [Contender::Baseline, Contender::Ours]);
+        assert_eq!(calls_for_next_page(), [Contender::Ours, Contender::Baseline]);
         assert_eq!((3..2000).filter(|_| calls_for_next_page().len() == 2).count(), 13);
     }
 }

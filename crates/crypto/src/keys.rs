@@ -91,7 +91,7 @@ impl Keys {
         self
     }
 
-    /// Whatever has been decrypted holds a clone, so a change here never passes for the same keys.
+    /// Keys are compared by pointer. A decryptor holds a clone, so a change copies the settings and gives other keys.
     fn settings_mut(&mut self) -> &mut Settings {
         Arc::make_mut(self.0.get_or_insert_default())
     }

@@ -61,8 +61,8 @@ impl Cpu {
 
     /// The best level supported, up to the one that `PAGEHOP_SIMD` names. It is read once.
     ///
-    /// The default is AVX2. AVX-512 has never been measured to win, and timing it here would not tell: where it loses,
-    /// it slows down all that runs after it.
+    /// The default is AVX2, which no benchmark shows AVX-512 to beat. Timing both at run time would mislead,
+    /// because where AVX-512 loses, it also slows down the code that runs after it.
     pub fn from_environment() -> Result<Self, &'static str> {
         static CHOICE: OnceLock<Option<Cpu>> = OnceLock::new();
         let choice = CHOICE.get_or_init(|| match std::env::var_os("PAGEHOP_SIMD") {
@@ -74,7 +74,7 @@ impl Cpu {
 
     /// The level in use.
     #[inline(always)]
-    pub fn level(self) -> SimdLevel {
+    pub(crate) fn level(self) -> SimdLevel {
         self.0
     }
 }

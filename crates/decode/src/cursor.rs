@@ -113,7 +113,7 @@ impl PageCursor {
         let mut decoder = Decoder::new(scratch.stretch.cpu, encoding, leaf.physical, page.values()?, None)?;
         decoder.jump_to(point.values_passed, point.values);
         self.decoder = Some(decoder);
-        self.definition.rewind(point.definition);
+        self.definition.jump_to(point.definition);
         self.values_passed = point.values_passed;
         self.row = point_row;
         Ok(())
@@ -201,7 +201,7 @@ impl PageCursor {
         let Some(shorter) = stretch.cpu.nth_from(&stretch.starts, 0, rows_left) else {
             return Ok(len);
         };
-        self.repetition.rewind(before);
+        self.repetition.jump_to(before);
         self.read_starts(shorter, stretch)?;
         Ok(shorter)
     }

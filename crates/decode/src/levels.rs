@@ -46,7 +46,7 @@ impl Levels {
         self.position
     }
 
-    pub(crate) fn rewind(&mut self, position: Position) {
+    pub(crate) fn jump_to(&mut self, position: Position) {
         self.position = position;
     }
 

@@ -10,7 +10,7 @@ use crate::levels::Position;
 use crate::page::DataPage;
 use crate::scratch::Scratch;
 
-/// Passing over half as many strings takes about as long as the rest of the work on a value.
+/// A lookup skips half this many rows on average. For strings, that takes about as long as the rest of its work.
 pub(crate) const ROWS_PER_SEEK_POINT: usize = 256;
 
 /// The seek points of one page that is decompressed whole. They are found when first needed.

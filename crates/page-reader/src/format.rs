@@ -9,8 +9,9 @@ use pagehop_base::{Error, Result, SharedBytes};
 use pagehop_codec::Codec;
 use pagehop_crypto::{ChunkCipher, Module, module_len};
 
+use crate::header::MAX_HEADER_LEN;
 use crate::page::StoredBody;
-use crate::{MAX_HEADER_LEN, Page, PageHeader, PageKind};
+use crate::{Page, PageHeader, PageKind};
 
 /// Turns the bytes of one column chunk into headers and pages.
 ///

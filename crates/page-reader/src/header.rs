@@ -7,7 +7,7 @@ use pagehop_base::{Error, Result};
 use crate::thrift::{Field, Reader, ThriftError};
 
 /// The longest page header accepted. Statistics on long strings make real ones up to megabytes.
-pub const MAX_HEADER_LEN: usize = 64 << 20;
+pub(crate) const MAX_HEADER_LEN: usize = 64 << 20;
 /// How much of a page is looked at first for its header.
 const FIRST_PEEK: usize = 16 << 10;
 

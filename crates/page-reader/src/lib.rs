@@ -49,7 +49,7 @@ pub mod thrift;
 pub use pagehop_codec::Paused;
 
 pub use format::PageFormat;
-pub use header::{Encoding, MAX_HEADER_LEN, PageHeader, PageKind};
+pub use header::{Encoding, PageHeader, PageKind};
 pub use page::Page;
 pub use planned::{PlannedPages, read_dictionary_prefix};
 pub use sequential::SequentialPages;

@@ -115,7 +115,7 @@ mod tests {
     use pagehop_base::SkipReason;
     use pagehop_codec::Codec;
     use pagehop_read_plan::{PageLocation, PageLocations};
-    use pagehop_row_ranges::{FileRow, Selection};
+    use pagehop_row_ranges::{FileRow, RowSelection, Selection};
 
     use super::*;
     use crate::testing::{File, data_page, dictionary_page, index_page};
@@ -139,7 +139,7 @@ mod tests {
     fn reader(file: &File, index: &[PageLocation], wanted: &[u64]) -> PlannedPages {
         let locations = PageLocations::check(index, file.chunk(), 50).unwrap();
         let wanted = wanted.iter().map(|&row| GroupRow(row)..GroupRow(row + 1)).collect();
-        let mut selection = Selection::new(FileRow(0)..FileRow(50), None);
+        let mut selection = Selection::of(FileRow(0)..FileRow(50), &RowSelection::default());
         selection.narrow(&wanted, SkipReason::Ranges);
         let plan = PagePlan::new(&locations, &selection, Some(5)).unwrap();
         PlannedPages::new(Arc::new(plan), Codec::Uncompressed)

@@ -51,7 +51,9 @@ pub enum PredicateError {
 
 impl PredicateError {
     pub(crate) fn bad_literal(text: &str, kind: &'static str) -> Self {
-        Self::BadLiteral { text: text.chars().take(80).collect(), kind }
+        /// A longer literal is cut, so that the message stays readable.
+        const MAX_QUOTED_CHARS: usize = 80;
+        Self::BadLiteral { text: text.chars().take(MAX_QUOTED_CHARS).collect(), kind }
     }
 }
 

@@ -29,7 +29,7 @@ pub(crate) enum Simple {
 }
 
 impl Pattern {
-    /// A backslash makes the character after it stand for itself. At the very end it does so itself.
+    /// A backslash makes the character after it stand for itself. A final backslash is a plain one.
     pub(crate) fn new(pattern: &str, ignores_case: bool) -> Self {
         let mut segments = Vec::new();
         let mut segment = Segment::default();
@@ -161,7 +161,7 @@ impl PartialEq for Piece {
 
 impl Eq for Piece {}
 
-/// In UTF-8, all but the first byte of a character are such.
+/// Whether it is a byte of a UTF-8 character other than the first.
 fn is_continuation(byte: &u8) -> bool {
     byte & 0xC0 == 0x80
 }

@@ -38,7 +38,7 @@ impl ValueSet {
     /// The strings that start with `prefix`.
     pub(crate) fn with_prefix(prefix: &[u8]) -> Self {
         let start = Key::Bytes(prefix.to_vec());
-        // The first string past them all is the prefix up to the last byte that can be raised, raised.
+        // The first string past them all: drop any trailing 0xFF bytes, and add one to the last byte left.
         let Some(last) = prefix.iter().rposition(|&byte| byte != u8::MAX) else {
             return Self::at_least(start);
         };
@@ -74,7 +74,7 @@ impl ValueSet {
         let mut changes = Vec::new();
         for set in sets {
             depth += isize::from(set.starts_inside);
-            let mut step = if set.starts_inside { -1 } else { 1 };
+            let mut step: isize = if set.starts_inside { -1 } else { 1 };
             for edge in set.edges {
                 changes.push((edge, step));
                 step = -step;

@@ -14,13 +14,13 @@
 //! ```
 //! use pagehop_base::SkipReason;
 //! use pagehop_read_plan::{Need, PageLocation, PageLocations, PagePlan};
-//! use pagehop_row_ranges::{FileRow, GroupRow, Selection};
+//! use pagehop_row_ranges::{FileRow, GroupRow, RowSelection, Selection};
 //!
 //! // A dictionary at bytes 0..100, then four pages of 50 bytes and ten rows.
 //! let index = [0, 1, 2, 3].map(|page| PageLocation { offset: 100 + 50 * page, size: 50, first_row: 10 * page });
 //! let locations = PageLocations::check(&index, 0..300, 40)?;
 //!
-//! let mut selection = Selection::new(FileRow(0)..FileRow(40), None);
+//! let mut selection = Selection::of(FileRow(0)..FileRow(40), &RowSelection::default());
 //! selection.narrow(&(GroupRow(12)..GroupRow(15)).into(), SkipReason::Ranges);
 //!
 //! // The footer says that all four pages use the dictionary.

@@ -99,7 +99,7 @@ impl PagePlan {
 #[cfg(test)]
 mod tests {
     use pagehop_base::SkipReason;
-    use pagehop_row_ranges::FileRow;
+    use pagehop_row_ranges::{FileRow, RowSelection};
 
     use super::Need::{Dictionary, Page};
     use super::*;
@@ -114,7 +114,7 @@ mod tests {
             .collect();
         let locations = PageLocations::check(&claims, chunk_start..1700, 100).unwrap();
         let wanted = wanted.iter().map(|&row| GroupRow(row)..GroupRow(row + 1)).collect();
-        let mut selection = Selection::new(FileRow(0)..FileRow(100), None);
+        let mut selection = Selection::of(FileRow(0)..FileRow(100), &RowSelection::default());
         selection.narrow(&wanted, SkipReason::Ranges);
         PagePlan::new(&locations, &selection, coded_pages)
     }

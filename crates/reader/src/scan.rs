@@ -40,7 +40,9 @@ impl Scan {
         limit: Option<u64>,
         mut budget: Budget,
     ) -> Self {
+        /// A thread gets a row group, or at least this many rows. Fewer would not pay for starting it.
         const MIN_ROWS_PER_THREAD: u64 = 1024;
+        /// A bound for a caller who asks for an absurd number.
         const MAX_THREADS: u64 = 1024;
         let useful_threads = (file.row_count() / MIN_ROWS_PER_THREAD).max(file.group_count() as u64);
         budget.threads = budget.threads.min(useful_threads.clamp(1, MAX_THREADS) as usize);

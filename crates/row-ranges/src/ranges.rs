@@ -59,7 +59,7 @@ impl<R: Row> RowRanges<R> {
 
 impl RowRanges<FileRow> {
     /// The rows that fall in the row group `group`, counted from its start.
-    pub fn in_group(&self, group: Range<FileRow>) -> RowRanges {
+    pub(crate) fn in_group(&self, group: Range<FileRow>) -> RowRanges {
         let relative = |row| GroupRow(row - group.start);
         self.within(group.clone()).map(|range| relative(range.start)..relative(range.end)).collect()
     }

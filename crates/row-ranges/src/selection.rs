@@ -19,15 +19,6 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// All rows of the row group `group` that are not deleted.
-    pub fn new(group: Range<FileRow>, deletes: Option<&Deletes>) -> Self {
-        let mut rows = RowSelection::default();
-        if let Some(deletes) = deletes {
-            rows.exclude(deletes.clone(), SkipReason::Deletes);
-        }
-        Self::of(group, &rows)
-    }
-
     /// Those of a file's selected `rows` that lie in the row group `group`.
     pub fn of(group: Range<FileRow>, rows: &RowSelection) -> Self {
         let group_rows = group.end - group.start;
@@ -48,6 +39,11 @@ impl Selection {
     /// Every row of the row group.
     pub fn group(&self) -> Range<GroupRow> {
         GroupRow(0)..GroupRow(self.group_rows)
+    }
+
+    /// How many rows the row group has, selected or not.
+    pub fn group_row_count(&self) -> u64 {
+        self.group_rows
     }
 
     /// The same row, counted from the start of the file.
@@ -177,10 +173,16 @@ mod tests {
         GroupRow(start)..GroupRow(end)
     }
 
+    fn without(group: Range<FileRow>, deletes: Deletes) -> Selection {
+        let mut wanted = RowSelection::default();
+        wanted.exclude(deletes, SkipReason::Deletes);
+        Selection::of(group, &wanted)
+    }
+
     #[test]
     fn scattered_deletes_add_no_ranges() {
         let deletes = RoaringBitmap::from_sorted_iter((0..2_000_000).step_by(2)).unwrap().into();
-        let selection = Selection::new(FileRow(1)..FileRow(2_000_000), Some(&deletes));
+        let selection = without(FileRow(1)..FileRow(2_000_000), deletes);
         assert_eq!(selection.ranges().ranges().len(), 1);
         assert_eq!(selection.live_rows_in(selection.group()), 1_000_000);
         assert!(selection.wants_any(rows(0, 1)) && !selection.wants_any(rows(1, 2)));
@@ -189,7 +191,7 @@ mod tests {
     #[test]
     fn each_skip_names_its_reason() {
         let deletes = RoaringBitmap::from_iter(120..135).into();
-        let mut selection = Selection::new(FileRow(100)..FileRow(200), Some(&deletes));
+        let mut selection = without(FileRow(100)..FileRow(200), deletes);
         selection.narrow(&rows(10, 100).into(), SkipReason::Ranges);
         selection.narrow(&rows(20, 100).into(), SkipReason::PageIndex);
         selection.truncate(5);

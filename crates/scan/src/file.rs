@@ -22,6 +22,11 @@ use crate::driver::Driver;
 use crate::file_scan::FileScan;
 use crate::open_file::OpenFile;
 
+/// `inspect` reads only indexes and page headers, so it fetches a remote file in small blocks.
+const INSPECT_BLOCK_BYTES: u64 = 1 << 20;
+/// `verify` reads every byte, so larger blocks waste nothing and save requests.
+const VERIFY_BLOCK_BYTES: u64 = 8 << 20;
+
 /// An open Parquet file with its footer decoded. Clones share both, and scans may run at once.
 #[derive(Clone)]
 pub struct ParquetFile {
@@ -139,7 +144,7 @@ impl ParquetFile {
     /// Tells how each leaf column is stored and indexed.
     pub fn inspect(&self) -> Result<Vec<ColumnLayout>> {
         let mut inspector = Inspector::new(self.file.metadata.clone());
-        let mut driver = self.file.uncounted_driver().in_blocks(1 << 20);
+        let mut driver = self.file.uncounted_driver().in_blocks(INSPECT_BLOCK_BYTES);
         let columns = block_on(driver.collect(|fetched| inspector.next_column(fetched)));
         columns.map_err(|error| self.file.name_in(error))
     }
@@ -148,7 +153,7 @@ impl ParquetFile {
     /// data. Returns the errors found: none if every scan of this file can be trusted.
     pub fn verify(&self) -> Result<Vec<Error>> {
         let mut verifier = Verifier::new(self.file.metadata.clone())?;
-        let mut driver = self.file.uncounted_driver().in_blocks(8 << 20);
+        let mut driver = self.file.uncounted_driver().in_blocks(VERIFY_BLOCK_BYTES);
         let chunks = block_on(driver.collect(|fetched| verifier.next_chunk(fetched).map(Ok)));
         let chunks = chunks.map_err(|error| self.file.name_in(error))?;
         let errors: Vec<_> = chunks.into_iter().flatten().map(|error| self.file.name_in(error)).collect();

@@ -1,4 +1,4 @@
-//! Parquet behind the seam that scans of many files use.
+//! Parquet as a [`FileFormat`], through which scans of datasets and tables read their files.
 
 use std::any::Any;
 use std::ops::RangeInclusive;

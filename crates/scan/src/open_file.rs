@@ -73,7 +73,7 @@ impl OpenFile {
         mut budget: Budget,
         account: Option<&Account>,
     ) -> Scan {
-        // Without an index every thread goes through every page, which is dear over a network.
+        // Without an index every thread goes through every page, which is expensive over a network.
         if budget.threads > 1
             && self.object.is_remote()
             && !(binding.uses_indexes() && self.metadata.is_indexed())

@@ -20,6 +20,7 @@ const MAX_EXPANSION: usize = 22;
 const UNTYPICAL_LEN: usize = 8 << 10;
 /// How much of a block each of two kernels decodes when they are timed.
 const TRIAL_LEN: usize = 8 << 10;
+/// How many elements are looked at in order to choose a kernel.
 const SAMPLED_ELEMENTS: usize = 64;
 /// With so many long copies in the sample, their mispredicted branches cost more than a wider move for every copy.
 const MIN_LONG_COPIES: usize = SAMPLED_ELEMENTS / 10;
@@ -46,6 +47,7 @@ pub(super) fn is_one_literal(stored: &[u8], len: usize) -> bool {
 
 /// The race among blocks that expand by about as much, which tells how long their elements are.
 pub(super) fn race_of(stored: &[u8], len: usize) -> &'static Race {
+    /// The edges between the kinds of block, as expanded size in percent of stored size.
     const EXPANSION_PERCENTS: [usize; 4] = [115, 170, 280, 600];
     static RACES: [Race; 5] = [const { Race::new() }; 5];
     let percent = len.saturating_mul(100) / stored.len().max(1);
@@ -62,7 +64,7 @@ pub(super) fn expand_by_library(stored: &[u8], len: usize, out: &mut BufferMut) 
 }
 
 /// Goes on from `at` until `wanted` bytes are out, and gives how many are. `out` is as long as all of them.
-pub(super) fn go_on(stored: &[u8], out: &mut [u8], wanted: usize, at: &mut Position) -> Option<usize> {
+pub(super) fn resume(stored: &[u8], out: &mut [u8], wanted: usize, at: &mut Position) -> Option<usize> {
     let elements = elements(stored, out.len())?;
     *at = decode(elements, out, wanted.min(UNTYPICAL_LEN), *at, Kernel::Singly)?;
     if at.written < wanted {

@@ -123,7 +123,7 @@ fn blocks_that_are_long_enough_for_a_trial_decode_alike() {
         let plain = numbers(&mut random, len);
         let stored = snap::raw::Encoder::new().compress_vec(&plain).unwrap();
         let mut out = vec![0; len];
-        assert_eq!(go_on(&stored, &mut out, len, &mut Position::default()), Some(len));
+        assert_eq!(resume(&stored, &mut out, len, &mut Position::default()), Some(len));
         assert!(out == plain);
     }
 }

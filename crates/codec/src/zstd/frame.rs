@@ -41,6 +41,7 @@ impl Header {
         let mut at = MAGIC.len() + 1;
         let mut window = len as u64;
         if !is_single_segment {
+            /// Windows much beyond 128 MiB are left to libzstd.
             const MAX_EXPONENT: u8 = 17;
             let byte = *frame.get(at)?;
             if byte >> 3 > MAX_EXPONENT {
@@ -165,7 +166,7 @@ impl Decoder {
                 return Some(written);
             }
             match (self.within.take(), self.next_block) {
-                (Some(block), _) => self.within = self.go_on(block, frame, out, wanted)?,
+                (Some(block), _) => self.within = self.resume(block, frame, out, wanted)?,
                 (None, Some(at)) => self.begin_block(frame, at, out)?,
                 (None, None) => return (written == self.len).then_some(written),
             }
@@ -217,8 +218,8 @@ impl Decoder {
         Some(OpenBlock { literals, ready: 0, start, has_sequences: count > 0 })
     }
 
-    /// Gives the block back unless it has ended.
-    fn go_on(
+    /// Decodes more of `block`. `None` if it is damaged, `Some(None)` if it has ended, and otherwise the block.
+    fn resume(
         &mut self,
         mut block: OpenBlock,
         frame: &[u8],

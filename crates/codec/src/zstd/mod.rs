@@ -1,7 +1,7 @@
 //! Zstd: a decoder made for pages, and libzstd for all else.
 //!
 //! A page is one frame of known length that goes into one buffer, so there is no window to keep and no stream to
-//! feed. What that leaves out is spent on loops for the short matches of columns, and on stopping anywhere.
+//! feed. The decoder has loops for the short matches that columns have, and can stop after any sequence.
 
 mod bits;
 mod frame;
@@ -40,6 +40,7 @@ pub(crate) fn raw_start(frame: &[u8], len: usize, at_least: usize) -> Option<std
 
 /// The race among frames like this one, going by how many bytes of its first block there are to a sequence.
 pub(crate) fn race_of(frame: &[u8], len: usize) -> Option<&'static Race> {
+    /// The edges between the kinds of frame.
     const BYTES_PER_SEQUENCE: [usize; 4] = [9, 14, 26, 64];
     /// In a shorter frame, building the tables counts for much.
     const SHORT_LEN: usize = 32 << 10;

@@ -3,7 +3,7 @@
 use super::fse::{Distribution, Transition};
 
 const STATE_COUNT: usize = 512 + 256 + 512;
-/// What remains of a base without it is still no short length.
+/// Taken off the one base that exceeds 16 bits. The rest is still too large for the loops over short lengths.
 const LONG_BASE_EXCESS: u32 = 1 << 15;
 
 /// One state of one table, laid out for the kernels.

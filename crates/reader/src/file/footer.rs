@@ -10,6 +10,7 @@ use pagehop_crypto::FileDecryptor;
 use super::outline::{Outline, RowGroup};
 use super::{ChunkClaims, Opener, encryption};
 
+/// A footer is held in memory whole, and positions in it are kept in 32 bits.
 const MAX_FOOTER_LEN: u64 = 1 << 30;
 
 const MAGIC: &[u8] = b"PAR1";
@@ -37,7 +38,7 @@ pub(super) struct Footer {
 }
 
 impl Footer {
-    /// The footer, and its [general part](Outline::general).
+    /// The footer, and the same [without its rows](Outline::without_rows).
     pub(super) fn read(
         file_len: u64,
         tail_len: u64,
@@ -67,11 +68,11 @@ impl Footer {
             )));
         }
 
-        let Outline { schema, rows, groups, general, .. } = outline;
+        let Outline { schema, rows, groups, without_rows, .. } = outline;
         let spare_tail = tail.slice(0..range.start.saturating_sub(tail_start) as usize);
         let footer =
             Self { stored, decrypted, decryptor, start: range.start, spare_tail, schema, rows, groups };
-        Poll::Ready(Ok((footer, general)))
+        Poll::Ready(Ok((footer, without_rows)))
     }
 
     /// Whether `tail`, with which a file of `file_len` bytes ends, has all of a footer.
@@ -91,7 +92,7 @@ impl Footer {
         ChunkClaims::read(&self.chunk_bytes(group, leaf))
     }
 
-    /// Its Thrift from the start of a column chunk's on.
+    /// Its Thrift, from where a column chunk is described to the end.
     pub(super) fn chunk_bytes(&self, group: usize, leaf: usize) -> SharedBytes {
         let position = self.groups[group].chunks[leaf].position;
         self.bytes().slice_from(position as usize)
@@ -105,7 +106,7 @@ impl Footer {
     }
 
     /// Whether a file of `file_len` bytes ends in this footer, and in the same bytes before it as were kept.
-    pub(super) fn ends(&self, file_len: u64, fetched: &mut Fetched) -> Poll<bool> {
+    pub(super) fn is_end_of(&self, file_len: u64, fetched: &mut Fetched) -> Poll<bool> {
         if file_len != self.start + self.stored.len() as u64 + TRAILER_LEN {
             return Poll::Ready(false);
         }

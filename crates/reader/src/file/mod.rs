@@ -51,8 +51,8 @@ impl FileMetadata {
         tail_len: u64,
         fetched: &mut Fetched,
     ) -> Poll<Result<Self>> {
-        let (mut footer, general) = ready!(Footer::read(file_len, tail_len, opener, fetched))?;
-        let schema = FileSchema::shared(general)?;
+        let (mut footer, without_rows) = ready!(Footer::read(file_len, tail_len, opener, fetched))?;
+        let schema = FileSchema::shared(without_rows)?;
         let leaves = schema.stored.descriptor.columns();
         // A row group without rows needs no chunks.
         footer.groups.retain(|group| group.rows != Some(0) || group.chunks.len() == leaves.len());
@@ -129,7 +129,7 @@ impl FileMetadata {
 
     /// Whether a file of `file_len` bytes ends in this very footer, at the same place.
     pub fn is_footer_of(&self, file_len: u64, fetched: &mut Fetched) -> Poll<bool> {
-        self.footer.ends(file_len, fetched)
+        self.footer.is_end_of(file_len, fetched)
     }
 
     /// Whether the writer gave the file offset indexes, going by its first column chunk.
@@ -141,6 +141,7 @@ impl FileMetadata {
 
     /// About how much memory this takes.
     pub fn memory_len(&self) -> usize {
+        /// A rough allowance for a leaf's descriptor, Arrow field and node.
         const BYTES_PER_LEAF: usize = 512;
         let schema_len = self.schema.encoded.len() + BYTES_PER_LEAF * self.leaves().len();
         let decrypted_len = self.footer.decrypted.as_ref().map_or(0, |bytes| bytes.len());

@@ -32,9 +32,9 @@ pub(super) struct Outline {
     pub(super) rows: Option<i64>,
     pub(super) groups: Vec<RowGroup>,
     /// The footer as it would be without any rows. The files of one dataset often have the same.
-    pub(super) general: Vec<u8>,
-    /// How much of the footer `general` covers so far.
-    general_end: usize,
+    pub(super) without_rows: Vec<u8>,
+    /// How much of the footer `without_rows` covers so far.
+    copied_to: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -61,7 +61,7 @@ impl Outline {
         let mut reader = Reader::new(footer);
         reader.read_struct(Reader::ROOT, |reader, field| outline.read_field(reader, field, footer))?;
         // A signature may follow, which differs from file to file.
-        outline.general.extend_from_slice(&footer[outline.general_end..reader.position()]);
+        outline.without_rows.extend_from_slice(&footer[outline.copied_to..reader.position()]);
         Ok(outline)
     }
 
@@ -76,7 +76,7 @@ impl Outline {
             }
             (NUM_ROWS, Kind::I16 | Kind::I32 | Kind::I64) => {
                 self.rows = Some(reader.read_integer(field)?);
-                self.replace_in_general(footer, start..reader.position(), ZERO);
+                self.copy_replacing(footer, start..reader.position(), ZERO);
             }
             (ROW_GROUPS, _) if self.has_group_list => return Err(ThriftError::Malformed),
             (ROW_GROUPS, _) => {
@@ -85,12 +85,12 @@ impl Outline {
                     self.groups.push(row_group(reader, group, self.groups.len())?);
                     Ok(())
                 })?;
-                self.replace_in_general(footer, start..reader.position(), EMPTY_LIST);
+                self.copy_replacing(footer, start..reader.position(), EMPTY_LIST);
             }
             (ENCRYPTION_ALGORITHM, Kind::STRUCT) => {
                 self.is_encrypted = true;
                 reader.skip(field)?;
-                self.replace_in_general(footer, start..reader.position(), EMPTY_STRUCT);
+                self.copy_replacing(footer, start..reader.position(), EMPTY_STRUCT);
             }
             _ => reader.skip(field)?,
         }
@@ -98,10 +98,10 @@ impl Outline {
     }
 
     /// Copies the footer up to `value`, and then `replacement` in its stead.
-    fn replace_in_general(&mut self, footer: &[u8], value: Range<usize>, replacement: &[u8]) {
-        self.general.extend_from_slice(&footer[self.general_end..value.start]);
-        self.general.extend_from_slice(replacement);
-        self.general_end = value.end;
+    fn copy_replacing(&mut self, footer: &[u8], value: Range<usize>, replacement: &[u8]) {
+        self.without_rows.extend_from_slice(&footer[self.copied_to..value.start]);
+        self.without_rows.extend_from_slice(replacement);
+        self.copied_to = value.end;
     }
 }
 

@@ -11,7 +11,7 @@ use pagehop_row_ranges::{Mask, Selection};
 
 use crate::cache::PageCache;
 use crate::file::ChunkLayout;
-use crate::read::{LearnedPages, Rest};
+use crate::read::{LearnedPages, UnlearnedPages};
 
 pub(crate) struct ChunkPlan {
     pub(crate) layout: ChunkLayout,
@@ -41,7 +41,7 @@ pub(super) struct PrunedChunk {
     pub(super) page_bounds: Option<Arc<[Bounds]>>,
 }
 
-/// How far the readers have gone by the offset index.
+/// Where the readers have relied on the offset index.
 #[derive(Default)]
 struct IndexUse {
     /// The ordinals of the pages whose rows they have numbered by it.
@@ -55,7 +55,7 @@ pub(crate) enum Rejection {
     First,
     /// Another reader had found the same.
     Repeated,
-    /// Rows have been skipped or returned on its false word.
+    /// Rows have been skipped or returned by the false index already.
     TooLate,
 }
 
@@ -88,7 +88,7 @@ impl ChunkPlan {
     }
 
     /// The pages after the learned ones, if some are learned and some are not.
-    pub(crate) fn unlearned(&self) -> Option<Rest> {
+    pub(crate) fn unlearned(&self) -> Option<UnlearnedPages> {
         self.learned.as_ref()?.rest
     }
 

@@ -79,7 +79,7 @@ impl Window {
     pub fn sequential_chunks(&self) -> Vec<SequentialChunk> {
         let GroupPlan { chunks, selection, .. } = &*self.group;
         let wanted_end = selection.ranges().ranges().last().map_or(0, |rows| rows.end.0);
-        let group_rows = selection.group().end.0;
+        let group_rows = selection.group_row_count();
         let mut sequential = Vec::new();
         for (column, chunk) in chunks.iter().enumerate() {
             if chunk.locations.is_some() || self.group.skip_reason(column, selection.group()).is_some() {

@@ -25,7 +25,7 @@ pub(crate) struct GroupPlan {
     pub(crate) scan: Arc<Scan>,
     pub(crate) index: usize,
     pub(crate) selection: Selection,
-    pub(crate) certain: Certain,
+    pub(crate) certain: CertainRows,
     /// For each of the scan's columns. Empty if the footer alone ruled the row group out.
     pub(crate) chunks: Vec<ChunkPlan>,
     /// The most rows in a batch: fewer than asked for if they are wide.
@@ -42,9 +42,9 @@ pub(crate) struct GroupPlan {
     is_decided: OnceLock<bool>,
 }
 
-/// The rows that pass by the word of statistics.
+/// The rows that statistics prove to pass, and that the filter therefore does not test.
 #[derive(Default)]
-pub(crate) struct Certain {
+pub(crate) struct CertainRows {
     /// For each stage of the filter.
     pub(crate) by_stage: Vec<RowRanges>,
     /// The tests of returned columns, each with the rows that the filter takes to pass it without a look.
@@ -56,12 +56,12 @@ impl GroupPlan {
         scan: Arc<Scan>,
         index: usize,
         selection: Selection,
-        certain: Certain,
+        certain: CertainRows,
         chunks: Vec<PrunedChunk>,
     ) -> Self {
         let chunks = plan_chunks(&scan, index, &selection, chunks);
         let decoded_len = decoded_len(&chunks, &scan.binding.columns).max(1);
-        let group_rows = u128::from(selection.group().end.0);
+        let group_rows = u128::from(selection.group_row_count());
         let rows_in = |bytes: u64| (u128::from(bytes) * group_rows / decoded_len).clamp(1, 1 << 30) as u64;
         let budget = scan.budget();
         let batch_rows = budget.batch_rows.min(rows_in(budget.batch_bytes()) as usize);
@@ -215,7 +215,7 @@ fn plan_chunks(scan: &Scan, group: usize, selection: &Selection, pruned: Vec<Pru
 fn is_lookup(selection: &Selection) -> bool {
     let selected = selection.ranges();
     let Some(last) = selected.ranges().last() else { return false };
-    last.end - selected.ranges()[0].start <= WINDOW_ROWS && selected.row_count() < selection.group().end.0
+    last.end - selected.ranges()[0].start <= WINDOW_ROWS && selected.row_count() < selection.group_row_count()
 }
 
 /// About how much memory the chunks take once decoded: their pages, and a slot for each value.

@@ -2,7 +2,7 @@
 //!
 //! Each row group goes through three states in a [`Planner`]:
 //!
-//! 1. *Pruning.* The footer has had its say, and the bloom filters and page indexes are awaited. A
+//! 1. *Pruning.* The footer's statistics are applied, and the bloom filters and page indexes are awaited. A
 //!    planner that looks ahead has many row groups in this state, so that they wait together.
 //! 2. *Cutting.* It has a [`GroupPlan`], and is handed out one [`Window`] at a time.
 //! 3. *Done.* Only its windows keep the plan alive. The last to go counts what was skipped.

@@ -14,7 +14,7 @@ use pagehop_row_ranges::{Matches, RowRanges, Selection};
 
 use super::GroupPlan;
 use super::chunk::PrunedChunk;
-use super::group::Certain;
+use super::group::CertainRows;
 use crate::Scan;
 use crate::binding::{ScanTest, Tested};
 use crate::cache::ChunkId;
@@ -100,7 +100,7 @@ impl Pruning {
     }
 
     fn row_count(&self) -> u64 {
-        self.selection.group().end.0
+        self.selection.group_row_count()
     }
 
     /// How many rows are sure to be returned, going by the footer.
@@ -379,7 +379,7 @@ impl Pruning {
 
     /// Applies the page indexes, and takes the rows that are certain to be returned off `limit`.
     pub(super) fn into_plan(mut self, limit: &mut u64) -> GroupPlan {
-        let mut certain = Certain::default();
+        let mut certain = CertainRows::default();
         if !self.is_ruled_out() {
             let binding = &self.scan.binding;
             let by_test: Vec<_> = (0..binding.tests.len()).map(|test| self.matches(test)).collect();

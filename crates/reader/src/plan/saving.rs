@@ -11,6 +11,8 @@ use crate::Scan;
 /// Before any row is tested: the share of pages that a filter is taken to empty, if it lists its values and if not.
 const EMPTIED_BY_LIST: f64 = 0.9;
 const EMPTIED_BY_OTHER: f64 = 0.2;
+/// A longer list is not taken to be that selective. Each separate value has two edges.
+const MAX_LIST_EDGES: usize = 64;
 /// So few empty pages lie too far apart to save a request, or many bytes.
 const NEGLIGIBLE: f64 = 0.1;
 /// Every window asks anew, so a long chunk is judged by this many of its pages.
@@ -67,7 +69,7 @@ impl EmptyPageChance {
         let lists_values = |filter: &Filter<usize>| {
             let Filter::Leaf(test) = *filter else { return false };
             let values = &scan.binding.tests[test].test.values;
-            !values.starts_inside() && values.edges().len() <= 64 && values.exceptions().is_some()
+            !values.starts_inside() && values.edges().len() <= MAX_LIST_EDGES && values.exceptions().is_some()
         };
         match scan.tested_rows.load(Relaxed) {
             0 if scan.binding.stages.iter().any(|stage| lists_values(&stage.filter)) => {

@@ -21,7 +21,7 @@ const ROW_COST: f64 = 0.5;
 /// About how many bytes are decompressed and tested in a nanosecond, which relates a callback's time to them.
 /// This and the next are not tuned: they only order stages whose costs differ severalfold.
 const BYTES_PER_NANOSECOND: f64 = 1.0;
-/// Until a callback has been timed, it is taken to be dear enough to run after tests of numbers.
+/// Until a callback has been timed, it is taken to be slow enough to run after tests of numbers.
 const UNTIMED_NANOSECONDS_PER_ROW: f64 = 10.0;
 /// The weight of the latest window in what is known of a stage.
 const RECENCY: f64 = 0.3;
@@ -131,7 +131,7 @@ impl FilterRun {
     }
 
     fn weigh_stages(&mut self, plan: &GroupPlan) {
-        let row_count = plan.selection.group().end.0;
+        let row_count = plan.selection.group_row_count();
         for record in &mut self.stages {
             let columns = &self.filters[record.filter].binding.stages[record.stage].columns;
             let bytes: f64 =

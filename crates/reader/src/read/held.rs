@@ -47,7 +47,7 @@ impl HeldPages {
         }
     }
 
-    /// Has the page at `index` wait in its stored form if those before it take all the room.
+    /// Frees the decompressed body of the page at `index` if the `bytes_before` it exceed the limit.
     pub(super) fn limit_decompressed(&mut self, index: usize, bytes_before: u64) {
         if index >= MIN_DECOMPRESSED_PAGES && bytes_before > self.max_decompressed {
             self.pages[index].release_decompressed();

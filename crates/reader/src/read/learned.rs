@@ -9,12 +9,12 @@ use pagehop_row_ranges::GroupRow;
 pub(crate) struct LearnedPages {
     pub(crate) locations: PageLocations,
     /// `None` if they are all.
-    pub(crate) rest: Option<Rest>,
+    pub(crate) rest: Option<UnlearnedPages>,
 }
 
 /// The pages after those that have been learned.
 #[derive(Clone, Copy)]
-pub(crate) struct Rest {
+pub(crate) struct UnlearnedPages {
     /// Where they start in the file.
     pub(crate) offset: u64,
     pub(crate) first_row: GroupRow,
@@ -64,6 +64,6 @@ impl Learner {
             // The chunk ends before all of its rows, which a reader has to find out for itself.
             return None;
         }
-        Some(LearnedPages { locations, rest: Some(Rest { offset, first_row: end }) })
+        Some(LearnedPages { locations, rest: Some(UnlearnedPages { offset, first_row: end }) })
     }
 }

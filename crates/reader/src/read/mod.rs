@@ -28,6 +28,6 @@ mod sizing;
 mod window;
 
 pub(crate) use self::group::{assemble, collector};
-pub(crate) use self::learned::{LearnedPages, Rest};
+pub(crate) use self::learned::{LearnedPages, UnlearnedPages};
 pub(crate) use self::sequence::Sequence;
 pub use self::window::WindowReader;

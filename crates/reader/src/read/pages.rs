@@ -83,7 +83,7 @@ impl ChunkPages {
             if load.rows.wants_any(entry.rows.clone()) {
                 let page = ready!(self.read_planned(planned, &entry, load, fetched, scratch));
                 let page = page.map_err(|error| error.in_page(entry.ordinal))?;
-                held.push(self.admit(page, load.window));
+                held.push(self.note_read(page, load.window));
             } else if entry.rows.end <= span.end {
                 planned.skip(1);
             } else {
@@ -176,7 +176,7 @@ impl ChunkPages {
                 continue;
             }
             let page = ready!(sequence.read_data(leaf, fetched, scratch))?;
-            let page = self.admit(page, load.window);
+            let page = self.note_read(page, load.window);
             // There is no going back, so a page that a later load may want is held too.
             if is_new && (page.rows().end > wanted.end || load.rows.wants_any(page.rows_touched())) {
                 held.push(page);
@@ -185,8 +185,8 @@ impl ChunkPages {
         Poll::Ready(Ok(()))
     }
 
-    /// Counts a page as read, and tells it where its last wanted row is.
-    fn admit(&self, mut page: DataPage, window: WantedRows) -> DataPage {
+    /// Counts a page as read, and tells it its last wanted row, after which decompression may stop.
+    fn note_read(&self, mut page: DataPage, window: WantedRows) -> DataPage {
         let is_first_read = self.plan().visit(page.ordinal(), true);
         if is_first_read {
             self.group.scan.metrics().with(|metrics| metrics.pages_read += 1);

@@ -12,7 +12,7 @@ use pagehop_decode::{DataPage, Leaf, Scratch};
 use pagehop_page_reader::{Page, PageHeader, PageKind, SequentialPages};
 use pagehop_row_ranges::GroupRow;
 
-use super::learned::{LearnedPages, Learner, Rest};
+use super::learned::{LearnedPages, Learner, UnlearnedPages};
 use crate::cache::PageCache;
 use crate::file::ChunkLayout;
 
@@ -59,7 +59,12 @@ impl Sequence {
     }
 
     /// Moves from the chunk's start to the `rest` after its `learned` pages.
-    pub(super) fn pass_learned(&mut self, learned: &LearnedPages, rest: Rest, layout: &ChunkLayout) {
+    pub(super) fn pass_learned(
+        &mut self,
+        learned: &LearnedPages,
+        rest: UnlearnedPages,
+        layout: &ChunkLayout,
+    ) {
         self.entries_left -= rest.first_row.0;
         self.next_row = rest.first_row;
         self.ordinal = learned.locations.pages().len();

@@ -159,8 +159,8 @@ impl WindowReader {
         let mut bits = next_bits(scan, wanted, left.clone(), most_rows, batch);
 
         let candidates = WantedRows { first: *first_row + bits.start as u64, mask: batch };
-        // Few large reads beat many small ones, so unless a limit is near, the first batch loads for all. In reverse
-        // it has to.
+        // Few large reads beat many small ones, so unless a limit is near, the first batch loads the whole window's
+        // pages. In reverse it always does, since pages are only loaded forwards.
         let mut row_count = scan.binding.cpu.count(batch);
         let is_limit_near = limit < wanted.len() as u64 && !scan.is_reversed;
         let ahead = if is_limit_near { candidates } else { window };

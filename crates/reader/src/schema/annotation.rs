@@ -32,15 +32,15 @@ impl Refusal {
 }
 
 /// A leaf that `parquet` can convert.
-pub(super) struct MendedLeaf {
+pub(super) struct RepairedLeaf {
     pub(super) node: Type,
     /// False if an annotation was set aside, since the writer may have ordered its bounds by that.
     pub(super) has_known_order: bool,
 }
 
-pub(super) fn mend_leaf(element: &Element, repetition: Repetition) -> Result<MendedLeaf, Refusal> {
+pub(super) fn repair_leaf(element: &Element, repetition: Repetition) -> Result<RepairedLeaf, Refusal> {
     let physical = physical_type(element)?;
-    let leaf = Storage { element, repetition, physical };
+    let leaf = BareLeaf { element, repetition, physical };
     let converted = element.converted.and_then(converted_type);
     let is_alone_or_matches = |implied| element.converted.is_none() || converted == Some(implied);
 
@@ -49,16 +49,16 @@ pub(super) fn mend_leaf(element: &Element, repetition: Repetition) -> Result<Men
         Some(Logical::Known(LogicalType::Unknown)) if converted.is_some() => None,
         Some(Logical::Known(logical)) => {
             let has_known_order = is_alone_or_matches(Some(logical.clone()).into());
-            leaf.with_logical(logical.clone()).map(|node| MendedLeaf { node, has_known_order })
+            leaf.with_logical(logical.clone()).map(|node| RepairedLeaf { node, has_known_order })
         }
         Some(Logical::Decimal) => {
             let has_known_order = is_alone_or_matches(ConvertedType::DECIMAL);
-            leaf.as_decimal()?.map(|node| MendedLeaf { node, has_known_order })
+            leaf.as_decimal()?.map(|node| RepairedLeaf { node, has_known_order })
         }
         Some(Logical::Unrecognised) | None => None,
     };
-    if let Some(mended) = by_logical {
-        return Ok(mended);
+    if let Some(repaired) = by_logical {
+        return Ok(repaired);
     }
 
     let by_converted = match converted {
@@ -70,16 +70,16 @@ pub(super) fn mend_leaf(element: &Element, repetition: Repetition) -> Result<Men
         None => None,
     };
     if let Some(node) = by_converted {
-        return Ok(MendedLeaf { node, has_known_order: element.logical.is_none() });
+        return Ok(RepairedLeaf { node, has_known_order: element.logical.is_none() });
     }
 
     let node = leaf.builder().build().map_err(|error| Refusal::corrupt(error.to_string()))?;
-    Ok(MendedLeaf { node, has_known_order: element.logical.is_none() && element.converted.is_none() })
+    Ok(RepairedLeaf { node, has_known_order: element.logical.is_none() && element.converted.is_none() })
 }
 
 /// What stands in the schema for a leaf that is refused.
 pub(super) fn placeholder(element: &Element, repetition: Repetition) -> Type {
-    let leaf = Storage { element, repetition, physical: Physical::BYTE_ARRAY };
+    let leaf = BareLeaf { element, repetition, physical: Physical::BYTE_ARRAY };
     leaf.builder().build().expect("a byte array without annotation is valid")
 }
 
@@ -107,13 +107,13 @@ pub(super) fn converted_type(number: i32) -> Option<ConvertedType> {
 }
 
 /// A leaf without its annotations.
-struct Storage<'a> {
+struct BareLeaf<'a> {
     element: &'a Element<'a>,
     repetition: Repetition,
     physical: Physical,
 }
 
-impl Storage<'_> {
+impl BareLeaf<'_> {
     fn builder(&self) -> PrimitiveTypeBuilder<'_> {
         Type::primitive_type_builder(&self.element.name, self.physical)
             .with_repetition(self.repetition)

@@ -13,16 +13,16 @@ use parquet::errors::Result;
 use parquet::file::metadata::KeyValue;
 use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor, SchemaDescriptor};
 
-use super::respell::respell;
+use super::normalise::normalise;
 
 /// Even a null takes a fixed-size list's length in memory, so a longer one is read as a plain list.
 const MAX_FIXED_LIST_LEN: i32 = 1 << 20;
 
 pub(super) fn arrow_schema(stored: &SchemaDescriptor, mut key_values: Vec<KeyValue>) -> Result<Schema> {
     let root = stored.root_schema_ptr();
-    let respelt_root = respell(&root)?;
-    let respelt = (!Arc::ptr_eq(&root, &respelt_root)).then(|| SchemaDescriptor::new(respelt_root));
-    let schema = respelt.as_ref().unwrap_or(stored);
+    let normalised_root = normalise(&root)?;
+    let normalised = (!Arc::ptr_eq(&root, &normalised_root)).then(|| SchemaDescriptor::new(normalised_root));
+    let schema = normalised.as_ref().unwrap_or(stored);
 
     let Ok(refined) = parquet_to_arrow_schema(schema, Some(&key_values)) else {
         // An embedded schema only refines types, so one that is broken or does not fit is ignored.

@@ -1,4 +1,4 @@
-//! Parquet's own schema, built from a footer's elements and mended where they are odd.
+//! Parquet's own schema, built from a footer's elements and repaired where they are odd.
 
 use std::collections::{HashMap, HashSet};
 use std::slice;
@@ -8,7 +8,7 @@ use pagehop_base::{Error, Result};
 use parquet::basic::{ColumnOrder, ConvertedType, LogicalType, Repetition};
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
-use super::annotation::{MendedLeaf, Refusal, converted_type, mend_leaf, placeholder};
+use super::annotation::{Refusal, RepairedLeaf, converted_type, placeholder, repair_leaf};
 use super::declared::{Element, Logical};
 
 /// Counted in Parquet's groups, of which a list takes two.
@@ -54,7 +54,7 @@ impl StoredSchema {
         self.leaf_paths.get_or_init(collect).contains(path)
     }
 
-    /// Fails for a leaf whose declaration could not be mended.
+    /// Fails for a leaf whose declaration could not be repaired.
     pub(crate) fn check_readable(&self, leaf: usize) -> Result<()> {
         let Some(refusal) = self.refusals.get(&leaf) else { return Ok(()) };
         let path = self.descriptor.column(leaf).path().string();
@@ -117,12 +117,12 @@ impl Builder<'_> {
     }
 
     fn leaf(&mut self, element: &Element, repetition: Repetition) -> Type {
-        let mended = mend_leaf(element, repetition).unwrap_or_else(|refusal| {
+        let repaired = repair_leaf(element, repetition).unwrap_or_else(|refusal| {
             self.refusals.insert(self.known_orders.len(), refusal);
-            MendedLeaf { node: placeholder(element, repetition), has_known_order: false }
+            RepairedLeaf { node: placeholder(element, repetition), has_known_order: false }
         });
-        self.known_orders.push(mended.has_known_order);
-        mended.node
+        self.known_orders.push(repaired.has_known_order);
+        repaired.node
     }
 }
 

@@ -2,7 +2,7 @@
 
 mod blocks;
 mod filter_first;
-mod indexes;
+mod planning;
 mod prefetched;
 mod prefetcher;
 mod read_ahead;

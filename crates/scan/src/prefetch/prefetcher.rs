@@ -21,7 +21,7 @@ use pagehop_reader::{Columns, Planner, Scan, Window};
 use pagehop_storage::{Account, Object, Request, Wanted};
 
 use super::filter_first::FilterFirst;
-use super::indexes::Planning;
+use super::planning::Planning;
 use super::prefetched::{Prefetched, overlapping};
 use super::read_ahead::ReadAhead;
 use crate::driver::Driver;

@@ -14,7 +14,7 @@ use super::{MAX_SHORT, Position};
 
 /// How many input bytes are looked over at once. With the elements that start in them, offsets fit a byte.
 const STRETCH: usize = 128;
-/// What is moved for an element that is no longer.
+/// An element of up to this many bytes is copied in one move of this size.
 pub(super) const SHORT_MOVE: usize = 16;
 
 /// What a tag means to the kernels.

@@ -1,4 +1,4 @@
-//! Respelling the lists, maps and decimals that `parquet` would refuse or misread.
+//! Normalising the lists, maps and decimals that `parquet` would refuse or misread.
 //!
 //! The result serves only to find the Arrow types. Every leaf keeps its position and its levels,
 //! because only required groups are added, and annotations changed.
@@ -13,27 +13,27 @@ use parquet::schema::types::{Type, TypePtr};
 const MAX_FIXED_DECIMAL_LEN: i32 = 32;
 
 /// The tree at `node` in spellings that `parquet` knows. A tree that needs no change is returned itself.
-pub(super) fn respell(node: &TypePtr) -> Result<TypePtr> {
+pub(super) fn normalise(node: &TypePtr) -> Result<TypePtr> {
     if node.is_primitive() {
-        return Ok(respell_leaf(node));
+        return Ok(normalise_leaf(node));
     }
     let annotation = fitting_annotation(node);
     if annotation == ConvertedType::NONE {
-        return rebuilt(node, annotation, each_child(node, respell)?);
+        return rebuilt(node, annotation, each_child(node, normalise)?);
     }
     if is_repeated(node) {
         return as_list(node);
     }
     let repeated = &node.get_fields()[0];
     let child = if repeated.is_primitive() {
-        respell_leaf(repeated)
+        normalise_leaf(repeated)
     } else if annotation == ConvertedType::MAP {
-        let key_or_value = |part: &TypePtr| if is_repeated(part) { as_list(part) } else { respell(part) };
+        let key_or_value = |part: &TypePtr| if is_repeated(part) { as_list(part) } else { normalise(part) };
         rebuilt(repeated, annotation_of(repeated), each_child(repeated, key_or_value)?)?
     } else if is_collection_of_groups(repeated) {
         middle_level(repeated)?
     } else {
-        rebuilt(repeated, annotation_of(repeated), each_child(repeated, respell)?)?
+        rebuilt(repeated, annotation_of(repeated), each_child(repeated, normalise)?)?
     };
     rebuilt(node, annotation, vec![child])
 }
@@ -69,20 +69,20 @@ fn as_list(repeated: &TypePtr) -> Result<TypePtr> {
 fn middle_level(repeated: &TypePtr) -> Result<TypePtr> {
     if repeated.is_primitive() {
         // That is a list of two levels, which `parquet` knows.
-        return Ok(respell_leaf(repeated));
+        return Ok(normalise_leaf(repeated));
     }
     let element = Type::group_type_builder(repeated.name())
         .with_repetition(Repetition::REQUIRED)
         .with_converted_type(annotation_of(repeated))
         .with_id(id_of(repeated))
         .with_fields(repeated.get_fields().to_vec());
-    let element = respell(&Arc::new(element.build()?))?;
+    let element = normalise(&Arc::new(element.build()?))?;
     let middle = Type::group_type_builder("list").with_repetition(Repetition::REPEATED);
     Ok(Arc::new(middle.with_fields(vec![element]).build()?))
 }
 
 /// A decimal that is padded to a great length has the type of one of variable length.
-fn respell_leaf(leaf: &TypePtr) -> TypePtr {
+fn normalise_leaf(leaf: &TypePtr) -> TypePtr {
     match &**leaf {
         Type::PrimitiveType {
             basic_info,
@@ -103,8 +103,8 @@ fn respell_leaf(leaf: &TypePtr) -> TypePtr {
     }
 }
 
-fn each_child(group: &Type, respell: impl Fn(&TypePtr) -> Result<TypePtr>) -> Result<Vec<TypePtr>> {
-    group.get_fields().iter().map(respell).collect()
+fn each_child(group: &Type, normalise: impl Fn(&TypePtr) -> Result<TypePtr>) -> Result<Vec<TypePtr>> {
+    group.get_fields().iter().map(normalise).collect()
 }
 
 /// `group` with this annotation and these children.

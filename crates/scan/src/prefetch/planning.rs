@@ -1,4 +1,4 @@
-//! Planning that never makes a reader wait while it has other windows to read.
+//! Planning a remote file's windows. Indexes are requested without waiting, so planned windows are read meanwhile.
 
 use std::task::Poll;
 
