@@ -33,7 +33,7 @@ impl CancelToken {
     }
 
     /// Whether [`cancel`](Self::cancel) has been called.
-    pub fn is_cancelled(&self) -> bool {
+    fn is_cancelled(&self) -> bool {
         self.sender.lock().unwrap_or_else(PoisonError::into_inner).is_none()
     }
 

@@ -9,6 +9,7 @@ use std::ops::Range;
 const MAX_FILES_PER_SPLIT: u64 = 32;
 /// A share of fewer rows would be less than a page of most files.
 const MIN_SHARE_ROWS: u64 = 1000;
+/// Bounds the shares of one file, however small a split size is asked for.
 const MAX_SHARES: u64 = 1 << 16;
 /// A file's size is only a claim until it is opened, so false sizes must not fill the memory with shares.
 const MAX_SHARES_OF_ALL_FILES: u64 = 1 << 20;
@@ -60,7 +61,7 @@ impl Share {
 
 impl Layout {
     /// How many rows the file has.
-    pub fn row_count(&self) -> u64 {
+    fn row_count(&self) -> u64 {
         self.group_ends.last().copied().unwrap_or(0)
     }
 
@@ -76,7 +77,7 @@ impl Layout {
     }
 
     /// The first row from `row` on at which a reader can start cheaply.
-    pub fn next_start(&self, row: u64) -> u64 {
+    pub(crate) fn next_start(&self, row: u64) -> u64 {
         if self.is_indexed {
             return row.min(self.row_count());
         }

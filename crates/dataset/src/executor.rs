@@ -63,7 +63,7 @@ pub trait Worker: Send + 'static {
 /// In which order batches are handed out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
-    /// That of their tasks.
+    /// In the order of their tasks.
     ByTask,
     /// As they are ready.
     AsReady,
@@ -151,11 +151,12 @@ impl<S: TaskSource, W: Worker<Task = S::Task>> Executor<S, W> {
         let mut new_runner = || Runner { worker: new_worker(), task: None };
         let mut executor = Self {
             shared: Arc::new(shared),
-            consumer: consumer_works.then(&mut new_runner),
+            consumer: if consumer_works { Some(new_runner()) } else { None },
             threads: Threads::default(),
             host: host.clone(),
         };
-        for _ in usize::from(consumer_works)..budget.threads {
+        let other_threads = if consumer_works { budget.threads.saturating_sub(1) } else { budget.threads };
+        for _ in 0..other_threads {
             executor.threads.spawn(host, new_runner().run(executor.shared.clone()))?;
         }
         Ok(executor)
@@ -321,11 +322,13 @@ impl<W: Worker> Runner<W> {
             Ok(()) => self.worker.next_batch().await,
             Err(error) => Err(error),
         };
-        let mut bytes = 0;
-        match &batch {
-            Ok(Some(batch)) => bytes = self.worker.weigh(batch),
-            _ => self.task = None,
-        }
+        let bytes = match &batch {
+            Ok(Some(batch)) => self.worker.weigh(batch),
+            _ => {
+                self.task = None;
+                0
+            }
+        };
         let output = Output { batch, bytes, _charge: Charge::new(bytes) };
         let is_awaited = shared.queue().push(task, output);
         if is_awaited {

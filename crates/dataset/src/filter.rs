@@ -46,7 +46,7 @@ impl Condition {
     }
 
     /// False if the binder has put callbacks in the place of some of its tests.
-    pub fn is_bound_as_given(&self) -> bool {
+    pub(crate) fn is_bound_as_given(&self) -> bool {
         !self.filter.has_callback()
             || self.predicate.columns().iter().all(|column| self.domains.contains_key(column))
     }
@@ -82,8 +82,9 @@ impl BoundFilter {
         predicate: Option<&Predicate>,
         bind: &dyn Fn(&Predicate) -> Result<Condition>,
     ) -> Result<Self> {
+        let Some(whole) = predicate else { return Ok(Self::default()) };
         let mut conditions = Vec::new();
-        let mut unvisited = Vec::from_iter(predicate.map(|whole| (whole, 0)));
+        let mut unvisited = vec![(whole, 0)];
         while let Some((part, depth)) = unvisited.pop() {
             if depth > MAX_DEPTH {
                 return Err(PredicateError::TooDeep.into());

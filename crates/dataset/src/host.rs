@@ -58,7 +58,7 @@ impl Host {
     }
 }
 
-// Options may cross `catch_unwind`. What a panic does to the engine's pool or threads is for the engine to mind.
+// Callers pass options across `catch_unwind`. The engine answers for the state of its own pool and threads.
 impl UnwindSafe for Host {}
 impl RefUnwindSafe for Host {}
 

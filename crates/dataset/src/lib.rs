@@ -31,6 +31,7 @@ mod offload;
 mod options;
 mod parts;
 mod projection;
+mod query;
 mod sequence;
 mod shape;
 mod take;
@@ -52,9 +53,10 @@ pub use format::{
 pub use host::Host;
 pub use live_filter::{Latest, LiveFilter, Steering};
 pub use measure::{Scales, decoded_bytes};
-pub use options::{Blobs, Query, ScanOptions};
+pub use options::ScanOptions;
 pub use parts::{LIKELY_EXPANSION, SPLITS_PER_THREAD, overlapped, read_parts};
 pub use projection::{Projection, field_at, with_any_fields};
+pub use query::{Blobs, Query};
 pub use sequence::{FileTask, MIN_ROWS_FOR_THREADS, read_files};
 pub use shape::{
     ColumnSource, Conversion, SchemaMapping, Shape, ShapedBatches, ShapedFile, ShapedRows, Shaper,

@@ -82,7 +82,7 @@ pub struct Steering {
 
 impl Steering {
     /// Whether a plan can tell from which files a limit is going to take its rows.
-    pub fn lets_limit_be_planned(&self) -> bool {
+    pub(crate) fn lets_limit_be_planned(&self) -> bool {
         self.live_filter.is_none() && !self.is_reversed
     }
 }

@@ -39,7 +39,7 @@ fn array_bytes(array: &dyn Array) -> usize {
 pub struct Scales {
     /// The addresses of the last batch's buffers.
     last_buffers: HashSet<usize>,
-    /// Keeps those from being used again for others.
+    /// Keeps those buffers alive, so that no new buffer gets one of their addresses.
     last_batch: Option<RecordBatch>,
 }
 

@@ -64,7 +64,7 @@ impl<T: Send + 'static> Stream for Offloaded<T> {
                 let (stream, progress) = match polled {
                     Ok(polled) => polled,
                     Err(lost) if lost.is_panic() => std::panic::resume_unwind(lost.into_panic()),
-                    // The stream went with the poll, which must not pass for the end of the rows.
+                    // The runtime has dropped the stream. Without an error, that would look like the end of the rows.
                     Err(_) => {
                         self.wake_flag.is_woken.store(true, Ordering::SeqCst);
                         let error = io::Error::other("the tokio runtime was shut down during the read");

@@ -158,11 +158,21 @@ pub(crate) fn within_structs<'a>(mut field: &'a FieldRef, names: &[String]) -> O
 fn descend(field: &Field, column: Column, rest: Option<&str>) -> Option<Column> {
     let Some(rest) = rest else { return Some(column) };
     if has_any_fields(field) {
-        return Some(rest.split('.').fold(column, Column::field));
+        let mut column = column;
+        for name in rest.split('.') {
+            column = column.field(name);
+        }
+        return Some(column);
     }
     let Some(element) = element_of(field) else {
-        return splits_at_dots(rest)
-            .find_map(|(name, rest)| descend(child_named(field, name)?, column.clone().field(name), rest));
+        for (name, rest) in splits_at_dots(rest) {
+            if let Some(child) = child_named(field, name)
+                && let Some(found) = descend(child, column.clone().field(name), rest)
+            {
+                return Some(found);
+            }
+        }
+        return None;
     };
     if let Some(found) = descend(element, column.clone(), Some(rest)) {
         return Some(found);

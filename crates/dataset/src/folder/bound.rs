@@ -122,9 +122,8 @@ fn returned_columns(
     positions: &HashMap<String, usize>,
     projection: Option<&Projection>,
 ) -> Result<Vec<ReturnedColumn>> {
-    let whole = |field: &FieldRef| ReturnedColumn { field: field.clone(), paths: Vec::new() };
     let Some(projection) = projection else {
-        return Ok(schema.fields.iter().map(whole).collect());
+        return Ok(schema.fields.iter().map(ReturnedColumn::whole).collect());
     };
     let mut returned: Vec<ReturnedColumn> = Vec::new();
     let mut returned_at = HashMap::new();
@@ -132,7 +131,7 @@ fn returned_columns(
         let position = positions[&path.path()[0]];
         let index = *returned_at.entry(position).or_insert(returned.len());
         if index == returned.len() {
-            returned.push(whole(&schema.fields[position]));
+            returned.push(ReturnedColumn::whole(&schema.fields[position]));
         }
         returned[index].paths.push(path);
     }
@@ -181,6 +180,10 @@ pub(super) enum Maps {
 }
 
 impl ReturnedColumn {
+    pub(super) fn whole(field: &FieldRef) -> Self {
+        Self { field: field.clone(), paths: Vec::new() }
+    }
+
     /// The column with only the parts that are asked for.
     pub(super) fn narrowed(&self, maps: Maps) -> FieldRef {
         if self.paths.is_empty() {

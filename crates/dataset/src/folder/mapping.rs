@@ -72,32 +72,22 @@ impl NameMapping {
         let Some(stored) = self.stored(name)? else {
             return Ok(ColumnSource::Missing);
         };
-        let target = column.narrowed(Maps::Narrowed).data_type().clone();
         if stored.data_type() == column.field.data_type() {
             if column.paths.is_empty() {
                 return Ok(ColumnSource::Stored { paths: vec![col(name)], conversion: None });
             }
+            let target = column.narrowed(Maps::Narrowed).data_type().clone();
             return Ok(ColumnSource::Stored {
                 paths: column.paths.clone(),
-                conversion: through(vec![target], Matching::default()),
+                conversion: Some(conversion_through(vec![target], Matching::default())),
             });
         }
 
-        // This file may have other names for a map's key and value, so maps are narrowed after their conversion.
-        let with_whole_maps = column.narrowed(Maps::KeptWhole).data_type().clone();
-        if !fits(stored.data_type(), &with_whole_maps, Matching::default()) {
-            let cause =
-                format!("the file has {}, which does not widen to {with_whole_maps}", stored.data_type());
-            return Err(Error::invalid(cause).in_column(name));
-        }
         let mut paths: Vec<Column> = column.paths.iter().map(|path| stored_path(stored, path)).collect();
         if paths.is_empty() {
             paths.push(col(name));
         }
-        Ok(ColumnSource::Stored {
-            paths,
-            conversion: through(vec![with_whole_maps, target], Matching::default()),
-        })
+        widened_source(column, stored, paths, Matching::default())
     }
 }
 
@@ -109,15 +99,38 @@ pub(super) fn duration_unit(data_type: &DataType) -> Option<TimeUnit> {
     }
 }
 
+/// Reads `paths` of the file's column `stored`, and widens them to the type of `column`. Fails if they do not fit it.
+pub(super) fn widened_source(
+    column: &ReturnedColumn,
+    stored: &FieldRef,
+    paths: Vec<Column>,
+    matching: Matching,
+) -> Result<ColumnSource> {
+    // The file may have other names for a map's key and value, so maps are narrowed after their conversion.
+    let with_whole_maps = column.narrowed(Maps::KeptWhole).data_type().clone();
+    if !fits(stored.data_type(), &with_whole_maps, matching) {
+        let cause = format!("the file has {}, which does not widen to {with_whole_maps}", stored.data_type());
+        return Err(Error::invalid(cause).in_column(column.field.name()));
+    }
+    let narrowed = column.narrowed(Maps::Narrowed).data_type().clone();
+    let conversion = conversion_through(vec![with_whole_maps, narrowed], matching);
+    Ok(ColumnSource::Stored { paths, conversion: Some(conversion) })
+}
+
 /// Converts to each of these types in turn.
-pub(super) fn through(types: Vec<DataType>, matching: Matching) -> Option<Conversion> {
-    Some(Box::new(move |array| {
+fn conversion_through(types: Vec<DataType>, matching: Matching) -> Conversion {
+    Box::new(move |array| {
         let mut array = array.clone();
         for data_type in &types {
             array = conform(&array, data_type, matching)?;
         }
         Ok(array)
-    }))
+    })
+}
+
+/// The one row of `value`, `rows` times over.
+pub(super) fn repeated(value: &ArrayRef, rows: usize) -> Result<ArrayRef> {
+    take(value, &UInt32Array::from_value(0, rows), None).map_err(Error::from_arrow)
 }
 
 /// What to read of the file's column `root` for the path `wanted`. It stops at a map.
@@ -164,7 +177,7 @@ impl SchemaMapping for NameMapping {
 
     fn whole_column(&self, name: &str) -> Result<(FieldRef, ColumnSource)> {
         let field = self.query.field(name).expect("the filter is bound to this schema").clone();
-        let source = self.source(&ReturnedColumn { field: field.clone(), paths: Vec::new() })?;
+        let source = self.source(&ReturnedColumn::whole(&field))?;
         Ok((field, source))
     }
 
@@ -200,7 +213,6 @@ impl SchemaMapping for NameMapping {
     }
 
     fn partition_array(&self, number: usize, _: &DataType, rows: usize) -> Result<ArrayRef> {
-        take(&self.partition_values[number], &UInt32Array::from_value(0, rows), None)
-            .map_err(Error::from_arrow)
+        repeated(&self.partition_values[number], rows)
     }
 }

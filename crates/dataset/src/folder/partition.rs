@@ -100,7 +100,7 @@ struct Seen {
 enum Digits {
     NoValueYet,
     Each(usize),
-    Not,
+    Mixed,
 }
 
 impl Seen {
@@ -113,7 +113,7 @@ impl Seen {
         let digits = match self.digits {
             Digits::NoValueYet if is_digits => Digits::Each(text.len()),
             Digits::Each(count) if is_digits && count == text.len() => Digits::Each(count),
-            _ => Digits::Not,
+            _ => Digits::Mixed,
         };
         let is_ambiguous = is_null_word(text) || (is_date(text) && text.len() < DATE_LEN);
         Self {

@@ -104,7 +104,7 @@ impl Preparer<'_> {
             let end = wanted.min(walk.found.len());
             self.load_footers(&walk.found[chosen.len..end]).await?;
 
-            // Where the partitions decide the filter, the footers tell the matches.
+            // Every row of such a file matches, so its footer gives the count.
             while matches < limit && chosen.len < end && walk.found[chosen.len].passes_whole {
                 matches = matches.saturating_add(walk.found[chosen.len].file.loaded_footer().rows);
                 chosen.extend_to(chosen.len + 1);

@@ -4,16 +4,15 @@ use std::collections::HashMap;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef, UInt32Array};
+use arrow_array::{Array, ArrayRef};
 use arrow_schema::{DataType, Field, FieldRef, Fields, SchemaRef, TimeUnit};
-use arrow_select::take::take;
 use pagehop_base::{ArrowTypes, Error, Result, Strings};
 use pagehop_predicate::{Column, Key, col};
 use pagehop_row_ranges::RowSelection;
 
 use super::bound::{BoundQuery, Maps, ReturnedColumn};
 use super::conform::{conform, fits};
-use super::mapping::{duration_unit, through};
+use super::mapping::{duration_unit, repeated, widened_source};
 use super::matching::Matching;
 use super::partition::PartitionTypes;
 use super::prune::key_of;
@@ -188,22 +187,13 @@ impl RequiredMapping {
             Origin::Missing if column.field.is_nullable() => return Ok(ColumnSource::Missing),
             Origin::Missing => return Err(lacks(name)),
         };
-        // The file may have other names for a map's key and value, so maps are narrowed after their conversion.
         let target = column.narrowed(Maps::KeptWhole).data_type().clone();
         let mut reads = Reads::default();
         self.add_paths(stored.data_type(), &target, col(stored.name()), &mut reads);
         if let Some(fault) = reads.faults.pop() {
             return Err(fault.in_column(name));
         }
-        if !fits(stored.data_type(), &target, self.matching) {
-            let cause = format!("the file has {}, which does not widen to {target}", stored.data_type());
-            return Err(Error::invalid(cause).in_column(name));
-        }
-        let narrowed = column.narrowed(Maps::Narrowed).data_type().clone();
-        Ok(ColumnSource::Stored {
-            paths: reads.paths,
-            conversion: through(vec![target, narrowed], self.matching),
-        })
+        widened_source(column, stored, reads.paths, self.matching)
     }
 
     /// Adds what to read of the `stored` field at `path`. It stops at maps.
@@ -281,8 +271,10 @@ impl RequiredMapping {
         }
         // A duration is compared as a plain count of its unit, so a literal holds for one unit alone.
         let has_same_unit = duration_unit(stored.data_type()) == duration_unit(wanted.data_type());
-        (has_same_unit && fits(stored.data_type(), wanted.data_type(), self.matching))
-            .then_some(TestedColumn::Stored(path))
+        if !has_same_unit || !fits(stored.data_type(), wanted.data_type(), self.matching) {
+            return None;
+        }
+        Some(TestedColumn::Stored(path))
     }
 }
 
@@ -336,7 +328,7 @@ impl SchemaMapping for RequiredMapping {
 
     fn whole_column(&self, name: &str) -> Result<(FieldRef, ColumnSource)> {
         let field = self.query.field(name).expect("the filter is bound to this schema").clone();
-        let source = self.source(&ReturnedColumn { field: field.clone(), paths: Vec::new() })?;
+        let source = self.source(&ReturnedColumn::whole(&field))?;
         Ok((field, source))
     }
 
@@ -375,6 +367,6 @@ impl SchemaMapping for RequiredMapping {
     fn partition_array(&self, number: usize, data_type: &DataType, rows: usize) -> Result<ArrayRef> {
         // Only some fields of a struct may be asked for.
         let value = conform(&self.defaults[number], data_type, Matching::default())?;
-        take(&value, &UInt32Array::from_value(0, rows), None).map_err(Error::from_arrow)
+        repeated(&value, rows)
     }
 }

@@ -326,7 +326,9 @@ fn partitions_on(path: &str, options: &DatasetOptions) -> Result<Partitions> {
     for name in path.split(is_separator) {
         match name {
             "" | "." => {}
-            ".." => drop(names.pop()),
+            ".." => {
+                names.pop();
+            }
             _ => names.push(name),
         }
     }

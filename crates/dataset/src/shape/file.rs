@@ -69,7 +69,8 @@ impl ShapedFile {
             file: self.file.clone(),
             mapping: mapping.clone(),
         });
-        let limit = self.limit_for_format(limit).filter(|_| live.is_none());
+        // A live filter may drop rows after the format has counted them.
+        let limit = if live.is_some() { None } else { self.limit_for_format(limit) };
         let tightening = live.clone().map(|live| Box::new(move || live.binding()) as Tightening);
         Ok(ShapedBatches {
             batches: self.file.scan(self.binding, self.rows, limit, tightening, context)?,

@@ -64,10 +64,7 @@ impl Pushdown {
             }
         }
         // Bound anew, as the file may count in other units, and as a whole, so that each column gets a single test.
-        let whole = match <[Predicate; 1]>::try_from(pushable) {
-            Ok([only]) => only,
-            Err(several) => Predicate::And(several),
-        };
+        let whole = if pushable.len() == 1 { pushable.remove(0) } else { Predicate::And(pushable) };
         let bound = whole.bind(&mut |column| {
             let Located { tested, domain, stored_ticks } = &located[column];
             Ok::<_, Error>(((tested.clone(), *stored_ticks), *domain))
@@ -82,13 +79,19 @@ impl Pushdown {
     /// Adds a predicate on the file's own paths, which only saves work. It is left out if it does not fit the file.
     pub(super) fn add_stored(&mut self, implied: &Predicate, types: ArrowTypes, file: &dyn FormatFile) {
         let bound = implied.bind(&mut |path| Ok::<_, Error>((path.clone(), file.domain(path, types)?)));
-        self.on_stored.extend(bound.ok());
+        if let Ok(filter) = bound {
+            self.on_stored.push(filter);
+        }
     }
 
     /// Whether a file's rows pass each test of a column that is constant within it.
     pub(super) fn constant_outcomes(&self, mapping: &dyn SchemaMapping) -> Vec<bool> {
         let mut outcomes = Vec::new();
-        self.pushed.for_each_leaf(&mut |test| outcomes.extend(constant_outcome(test, mapping)));
+        self.pushed.for_each_leaf(&mut |test| {
+            if let Some(outcome) = constant_outcome(test, mapping) {
+                outcomes.push(outcome);
+            }
+        });
         outcomes
     }
 

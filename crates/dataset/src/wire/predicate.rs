@@ -10,7 +10,7 @@ use pagehop_predicate::{Column, Comparison, Literal, MAX_DEPTH, Predicate, Predi
 use super::Bytes;
 use super::frozen::{self, Literals, Node};
 
-/// What a reader must understand in order to read a node that format 2 did not have at first.
+/// The name that a split with this node lists as required. `None` if every reader of format 2 knows the node.
 pub(super) fn requirement(node: &Node) -> Option<&'static str> {
     match node {
         Node::Like { .. } => Some("like"),
