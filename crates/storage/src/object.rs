@@ -155,7 +155,7 @@ impl Object {
             }
             let mut requests: Vec<_> =
                 prefetched.iter().filter(|request| request.overlaps(ranges)).cloned().collect();
-            let missing = without(ranges.to_vec(), &requests);
+            let missing = not_requested(ranges.to_vec(), &requests);
             if missing.is_empty() {
                 // Each return makes the reader look at all of its columns again, so it waits for many arrivals.
                 return Request::supply(&requests, requests.len().div_ceil(2), fetched).await;
@@ -199,7 +199,7 @@ impl Object {
             Access::Remote(remote) => remote,
             Access::Local(source) => {
                 let mut requests = Vec::new();
-                for range in without(wanted.ranges(), underway) {
+                for range in not_requested(wanted.ranges(), underway) {
                     let bytes = read_local(&**source, range.clone(), account);
                     let checked = source.check_unchanged().and(bytes);
                     requests.push(Request::new(range, account, ready(checked)));
@@ -209,7 +209,7 @@ impl Object {
         };
         let mut requests = Vec::new();
         let uncached = self.take_cached(disjoint(wanted.reusable.clone()), &mut requests, account);
-        let missing = without(disjoint([&wanted.once[..], &uncached].concat()), underway);
+        let missing = not_requested(disjoint([&wanted.once[..], &uncached].concat()), underway);
         let options = &remote.client.options;
         let limits = Limits { max_gap: options.max_gap, connections: options.connections, spare };
         for range in coalesce(&missing, limits) {
@@ -306,7 +306,7 @@ fn disjoint(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
 }
 
 /// The parts of `ranges` that no request has.
-fn without(ranges: Vec<Range<u64>>, requests: &[Request]) -> Vec<Range<u64>> {
+fn not_requested(ranges: Vec<Range<u64>>, requests: &[Request]) -> Vec<Range<u64>> {
     let covered = disjoint(requests.iter().map(|request| request.range().clone()).collect());
     let mut left = Vec::new();
     for Range { mut start, end } in ranges {

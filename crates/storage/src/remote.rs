@@ -16,6 +16,8 @@ use crate::{Account, Entry, Location, Reply, Stat};
 
 /// New keys may themselves expire while a call waits for a connection, so a second refusal gets another chance.
 const MAX_RENEWALS: u32 = 2;
+/// A long listing is many pages, and a store reports no progress between them, so it gets this many timeouts.
+const TIMEOUTS_PER_LISTING: u32 = 6;
 
 /// One path in one store.
 pub(crate) struct Remote {
@@ -52,8 +54,7 @@ impl Remote {
     }
 
     pub(crate) async fn list(&self, account: &Account) -> io::Result<Vec<Entry>> {
-        // A long listing is many pages, with no sign of life between them.
-        let timeout = self.client.options.timeout.saturating_mul(6);
+        let timeout = self.client.options.timeout.saturating_mul(TIMEOUTS_PER_LISTING);
         self.retry(|Attempt { store, is_retry }| async move {
             account.count_request(is_retry);
             with_timeout(timeout, store.list(&self.path)).await

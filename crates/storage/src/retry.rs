@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
+/// Pauses double from the first to the longest, so the default eight retries wait at most about six seconds in all.
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_millis(1500);
 /// Each timeout is a long wait, so fewer of them are retried than of other failures.

@@ -8,6 +8,7 @@ use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
+/// These threads only move bytes, so a large machine keeps its other cores for decoding.
 const MAX_THREADS: usize = 8;
 
 struct SharedRuntime {

@@ -111,7 +111,7 @@ impl Vending {
         let latest = self.latest();
         match (&latest.failure, &latest.lease) {
             (Some(error), _) => {
-                // A catalog's "not found" must not pass for that of the file that is being read.
+                // A catalog's "not found" would be taken to mean that the file being read is missing.
                 let is_missing = error.kind() == io::ErrorKind::NotFound;
                 let kind = if is_missing { io::ErrorKind::PermissionDenied } else { error.kind() };
                 Err(io::Error::new(kind, format!("cannot get the table's keys: {error}")))

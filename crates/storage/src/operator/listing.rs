@@ -9,7 +9,7 @@ use http::{Method, Request, Response, Uri};
 use opendal::raw::Operation;
 use opendal::{Buffer, Error, ErrorKind, HttpBody, HttpTransport, HttpTransporter, Operator};
 
-use super::{check_key, describe, through};
+use super::{check_key, describe, with_transport};
 use crate::{Entry, Store};
 
 pub(super) async fn list(operator: &Operator, folder: &str) -> io::Result<Vec<Entry>> {
@@ -17,7 +17,7 @@ pub(super) async fn list(operator: &Operator, folder: &str) -> io::Result<Vec<En
     let folder = format!("{}/", folder.strip_suffix('/').unwrap_or(folder));
     check_key(operator, &folder)?;
     let is_xml = matches!(operator.info().scheme(), "s3" | "azblob" | "oss");
-    let paged = through(operator, |inner| NewPagesOnly { inner, is_xml, pages: Mutex::default() });
+    let paged = with_transport(operator, |inner| NewPagesOnly { inner, is_xml, pages: Mutex::default() });
     let mut lister = paged.lister(&folder).await.map_err(describe)?;
 
     let mut listed = BTreeMap::new();
@@ -54,7 +54,7 @@ pub(super) async fn list(operator: &Operator, folder: &str) -> io::Result<Vec<En
     Ok(entries)
 }
 
-/// What has been listed may be only a part, so it must not pass for the folder.
+/// A listing that cycles is an error, since the entries so far may be only some of the folder's.
 fn endless() -> Error {
     Error::new(ErrorKind::Unexpected, "its listing repeats a page, and would never end")
 }

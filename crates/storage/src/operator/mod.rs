@@ -31,7 +31,8 @@ impl Store for Operator {
         check_key(self, path)?;
         // A weak ETag never matches.
         let is_etag = |version: &&str| !version.starts_with(MODIFIED_PREFIX) && !version.starts_with("W/");
-        let if_match = version.filter(is_etag).filter(|_| self.info().capability().read_with_if_match);
+        let if_match =
+            if self.info().capability().read_with_if_match { version.filter(is_etag) } else { None };
         start_read(self, path, range.into(), if_match).await.map_err(describe)
     }
 
@@ -63,7 +64,7 @@ impl Store for Operator {
 }
 
 /// The same operator, sending through what `wrap` makes of its transport. Its layers keep their state.
-pub(crate) fn through<T: HttpTransport>(
+pub(crate) fn with_transport<T: HttpTransport>(
     operator: &Operator,
     wrap: impl FnOnce(HttpTransporter) -> T,
 ) -> Operator {
@@ -96,7 +97,7 @@ async fn start_read(
     if_match: Option<&str>,
 ) -> opendal::Result<Reply> {
     let options = ReaderOptions { if_match: if_match.map(str::to_owned), ..Default::default() };
-    let reader = through(operator, CheckedRanges).reader_options(path, options).await?;
+    let reader = with_transport(operator, CheckedRanges).reader_options(path, options).await?;
     let mut parts = reader.into_stream(range).await?;
     let stat = match parts.metadata().await {
         Err(error) if error.kind() == opendal::ErrorKind::Unsupported => None,

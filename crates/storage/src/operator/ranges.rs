@@ -13,11 +13,12 @@ pub(super) struct CheckedRanges(pub(super) HttpTransporter);
 
 impl HttpTransport for CheckedRanges {
     async fn fetch(&self, request: Request<Buffer>) -> Result<Response<HttpBody>> {
-        let asked = request.headers().get(RANGE).and_then(|value| Asked::parse(value.to_str().ok()?));
+        let requested =
+            request.headers().get(RANGE).and_then(|value| RequestedRange::parse(value.to_str().ok()?));
         let response = self.0.fetch(request).await?;
-        match asked {
-            Some(asked) if matches!(response.status(), StatusCode::OK | StatusCode::PARTIAL_CONTENT) => {
-                let len = checked_len(&asked, &response)?;
+        match requested {
+            Some(requested) if matches!(response.status(), StatusCode::OK | StatusCode::PARTIAL_CONTENT) => {
+                let len = checked_len(&requested, &response)?;
                 Ok(response.map(|body| of_len(body, len)))
             }
             _ => Ok(response),
@@ -26,12 +27,12 @@ impl HttpTransport for CheckedRanges {
 }
 
 /// The two forms of the `Range` header that pagehop sends.
-enum Asked {
+enum RequestedRange {
     Bytes(Range<u64>),
     Last(u64),
 }
 
-impl Asked {
+impl RequestedRange {
     fn parse(header: &str) -> Option<Self> {
         let (first, last) = header.strip_prefix("bytes=")?.split_once('-')?;
         let last: u64 = last.parse().ok()?;
@@ -51,7 +52,7 @@ impl Asked {
 }
 
 /// How long the body must be, if the headers announce the right bytes.
-fn checked_len(asked: &Asked, response: &Response<HttpBody>) -> Result<u64> {
+fn checked_len(requested: &RequestedRange, response: &Response<HttpBody>) -> Result<u64> {
     let wrong = |cause: &str| Error::new(ErrorKind::Unexpected, cause);
     let Some(content_range) = parse_content_range(response.headers())? else {
         if response.status() == StatusCode::PARTIAL_CONTENT {
@@ -59,7 +60,7 @@ fn checked_len(asked: &Asked, response: &Response<HttpBody>) -> Result<u64> {
         }
         // This is the whole file, which is right if the range covers it.
         return match parse_content_length(response.headers())? {
-            Some(size) if asked.within(size) == (0..size) => Ok(size),
+            Some(size) if requested.within(size) == (0..size) => Ok(size),
             _ => Err(wrong("it ignores the range asked for, and sends the whole file")),
         };
     };
@@ -67,7 +68,7 @@ fn checked_len(asked: &Asked, response: &Response<HttpBody>) -> Result<u64> {
         return Err(wrong("its Content-Range lacks the range or the file's size"));
     };
     let sent = *sent.start()..sent.end().saturating_add(1);
-    let expected = asked.within(size);
+    let expected = requested.within(size);
     if sent != expected {
         return Err(wrong(&format!("its Content-Range is {sent:?} where {expected:?} was asked for")));
     }

@@ -15,7 +15,7 @@ use super::{CatalogSettings, Service, Settings, settings};
 use crate::client::Client;
 use crate::location::Url;
 use crate::operator::errors::describe;
-use crate::operator::through;
+use crate::operator::with_transport;
 use crate::store::{not_a_file, unsupported};
 use crate::{Entry, Reply, Stat, Store};
 
@@ -130,7 +130,7 @@ impl Connection {
             let has_moved = new_region.is_some();
             let Target { operator, region } = self.target(new_region)?;
             let transport = Transport { clients: self.clients.clone(), region, exact_url: exact_url.clone() };
-            let (outcome, notes) = with_notes(call(through(&operator, |_| transport))).await;
+            let (outcome, notes) = with_notes(call(with_transport(&operator, |_| transport))).await;
             let Err(error) = outcome else {
                 return outcome;
             };

@@ -37,15 +37,15 @@ impl HttpTransport for Transport {
         notes(|notes| notes.may_be_cut = false);
         // OpenDAL marks its own requests. The others are the signer's.
         if request.extensions().get::<Operation>().is_some() {
-            self.ask_store(request).await
+            self.send_to_store(request).await
         } else {
-            self.ask_issuer(request).await
+            self.send_to_issuer(request).await
         }
     }
 }
 
 impl Transport {
-    async fn ask_store(&self, mut request: Request<Buffer>) -> Result<Response<HttpBody>> {
+    async fn send_to_store(&self, mut request: Request<Buffer>) -> Result<Response<HttpBody>> {
         if let Some(url) = &self.exact_url {
             *request.uri_mut() = url.clone();
         }
@@ -66,17 +66,20 @@ impl Transport {
             return Ok(());
         };
         let status = response.status().as_u16();
-        if named != ours && matches!(status, 301 | 307 | 400) {
-            notes(|notes| notes.bucket_region = Some(named.to_owned()));
-        } else if status != 301 || response.headers().contains_key(LOCATION) {
+        let is_other_region = named != ours && matches!(status, 301 | 307 | 400);
+        let is_redirect_without_target = status == 301 && !response.headers().contains_key(LOCATION);
+        if !is_other_region && !is_redirect_without_target {
             return Ok(());
+        }
+        if is_other_region {
+            notes(|notes| notes.bucket_region = Some(named.to_owned()));
         }
         let cause = format!("the bucket is in the region {named}, which the endpoint does not serve");
         Err(Error::new(ErrorKind::ConfigInvalid, cause))
     }
 
     /// Notes a failure, which ends the call. No redirect is followed, since the request may hold a secret.
-    async fn ask_issuer(&self, request: Request<Buffer>) -> Result<Response<HttpBody>> {
+    async fn send_to_issuer(&self, request: Request<Buffer>) -> Result<Response<HttpBody>> {
         let is_metadata_service = request.uri().host().is_some_and(|host| METADATA_HOSTS.contains(&host));
         // A metadata service that has no session tokens refuses this, and may then be asked without one.
         let asks_for_session = request.method() == Method::PUT;

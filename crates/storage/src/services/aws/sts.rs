@@ -43,7 +43,12 @@ impl Sts {
     }
 
     /// Posts a form, signed by `signer` if there is one, and takes the credentials from the answer.
-    async fn ask(&self, form: String, signer: Option<&Credential>, context: &Context) -> Result<Credential> {
+    async fn request_credentials(
+        &self,
+        form: String,
+        signer: Option<&Credential>,
+        context: &Context,
+    ) -> Result<Credential> {
         let request = Request::post(self.url())
             .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
             .header(X_AMZ_CONTENT_SHA_256, hex_sha256(form.as_bytes()))
@@ -141,7 +146,7 @@ impl ProvideCredential for AssumedRole {
 
     async fn provide_credential(&self, context: &Context) -> Result<Option<Credential>> {
         let signer = self.source.credential(context).await?;
-        self.sts.ask(self.role.form(None), Some(&signer), context).await.map(Some)
+        self.sts.request_credentials(self.role.form(None), Some(&signer), context).await.map(Some)
     }
 }
 
@@ -159,6 +164,6 @@ impl ProvideCredential for WebIdentity {
     async fn provide_credential(&self, context: &Context) -> Result<Option<Credential>> {
         let token = context.file_read_as_string(&self.token_file).await;
         let token = token.map_err(|_| Error::config_invalid("the token's file cannot be read"))?;
-        self.sts.ask(self.role.form(Some(token.trim())), None, context).await.map(Some)
+        self.sts.request_credentials(self.role.form(Some(token.trim())), None, context).await.map(Some)
     }
 }

@@ -13,7 +13,8 @@ const DOMAINS: [&str; 4] =
 
 /// The account of `scheme://container@account.dfs.core.windows.net`.
 pub(super) fn account_in<'a>(url: &Url<'a>) -> Option<&'a str> {
-    url.container().and(url.host.split('.').next())
+    url.container()?;
+    url.host.split('.').next()
 }
 
 pub(super) fn complete(settings: &mut Settings, url: &Url, variable: Variables) -> io::Result<()> {

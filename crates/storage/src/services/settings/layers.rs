@@ -6,7 +6,7 @@ use super::spelling::{Scope, translate};
 use crate::services::{CatalogSettings, Service, Settings};
 use crate::store::unsupported;
 
-/// These say who signs, and mean something only together.
+/// The settings that make up the keys of one identity. They are valid only together.
 const KEYS: [&str; 10] = [
     "access_key_id",
     "access_key_secret",
@@ -20,7 +20,8 @@ const KEYS: [&str; 10] = [
     "token",
 ];
 
-/// So do these, which draw on this machine's files and identity. A catalog could have them sent to any endpoint.
+/// The settings that take an identity from this machine's files or roles. A catalog may not give them, since it could
+/// then have those credentials sent to any endpoint.
 const LOCAL_IDENTITY: [&str; 12] = [
     "assume_role_duration_seconds",
     "assume_role_session_tags",

@@ -19,17 +19,17 @@ pub(super) enum Meaning {
     /// It chooses an identity in a way that pagehop lacks. Ignoring it would mean using another identity.
     Refused,
     /// It has no bearing on pagehop's reads.
-    Idle,
+    Ignored,
 }
 
-use Meaning::{AuthType, Flag, Idle, Opposite, Refused, Text};
+use Meaning::{AuthType, Flag, Ignored, Opposite, Refused, Text};
 
 /// A meaning with its spellings.
 pub(super) type Setting = (Meaning, &'static [&'static str]);
 
 pub(super) struct Names {
     pub(super) service: Service,
-    /// None comes after a shorter one that it begins with.
+    /// The first that matches is taken, so a prefix comes before any shorter one that it begins with.
     pub(super) prefixes: &'static [&'static str],
     own: &'static [Setting],
 }
@@ -63,14 +63,14 @@ pub(super) const SERVICES: [Names; 5] = [
 const COMMON: &[Setting] = &[
     (Text, &["endpoint", "endpoint_url", "endpoint_override"]),
     (Text, &["root"]),
-    (Idle, &["allow_http", "impl", "bucket", "bucket_name"]),
+    (Ignored, &["allow_http", "impl", "bucket", "bucket_name"]),
 ];
 
 const ANONYMOUS: Setting = (Flag, &["skip_signature", "allow_anonymous", "anonymous", "anon"]);
 
 /// OpenDAL's, for writing and deleting.
 const FOR_WRITING: Setting = (
-    Idle,
+    Ignored,
     &[
         "batch_max_operations",
         "checksum_algorithm",
@@ -144,7 +144,7 @@ const GCS: &[Setting] = &[
         Refused,
         &["auth.service.account.private.key", "auth.impersonation.service.account", "auth.refresh.token"],
     ),
-    (Idle, &["project.id"]),
+    (Ignored, &["project.id"]),
     ANONYMOUS,
     FOR_WRITING,
 ];
@@ -159,7 +159,7 @@ const AZURE: &[Setting] = &[
     (AuthType, &["account.auth.type"]),
     (Refused, &["client_id", "client_secret", "tenant_id", "bearer_token", "connection_string"]),
     (Refused, &["account.oauth2.client.id", "account.oauth2.client.secret", "federated_token_file"]),
-    (Idle, &["container", "container_name"]),
+    (Ignored, &["container", "container_name"]),
     ANONYMOUS,
     FOR_WRITING,
 ];
@@ -177,7 +177,7 @@ const OSS: &[Setting] = &[
     (Text, &["oidc_token_file"]),
     (Flag, &["use_ssl", "connection.secure.enabled"]),
     (AuthType, &["credentials.provider"]),
-    (Idle, &["region"]),
+    (Ignored, &["region"]),
     ANONYMOUS,
     FOR_WRITING,
 ];

@@ -9,7 +9,8 @@ use crate::store::unsupported;
 
 /// Spark passes on to Hadoop what begins with one of these.
 const OUTER_PREFIXES: [&str; 2] = ["spark.hadoop.", "hadoop."];
-const GO_WITH_A_KEY: [&str; 4] =
+/// The settings that are valid only with the `access_key_id` that they were issued for.
+const SECRETS_OF_A_KEY: [&str; 4] =
     ["secret_access_key", "access_key_secret", "session_token", "security_token"];
 /// Longer names get no suggestion, which takes quadratic time.
 const MAX_SUGGESTED_LEN: usize = 256;
@@ -47,7 +48,7 @@ pub(super) fn translate(
     for (name, value) in given.iter().filter(|(_, value)| !value.is_empty()) {
         match look_up(names, name, scope) {
             Some((_, Rank::Elsewhere)) => {}
-            Some((setting, rank)) => found.push((rank, name, meant(setting, name, value)?)),
+            Some((setting, rank)) => found.push((rank, name, interpret(setting, name, value)?)),
             // With another service's prefix it is plainly not meant for this one.
             None if ranks(name).any(|rank| rank == Rank::Bare) => {
                 let (feature, _) = service.feature();
@@ -62,8 +63,8 @@ pub(super) fn translate(
     found.sort_by_key(|&(rank, ..)| std::cmp::Reverse(rank));
 
     let mut chosen = BTreeMap::new();
-    for (rank, name, meant) in found {
-        let Some((key, value)) = meant else {
+    for (rank, name, interpreted) in found {
+        let Some((key, value)) = interpreted else {
             continue;
         };
         let (first_rank, first_name, first_value) = chosen.entry(key).or_insert((rank, name, value.clone()));
@@ -73,7 +74,7 @@ pub(super) fn translate(
     }
     // A bucket's own key must not be used with the secret or session of the general one.
     if let Some(&(key_rank @ Rank::Bucket, ..)) = chosen.get("access_key_id") {
-        chosen.retain(|key, (rank, ..)| *rank == key_rank || !GO_WITH_A_KEY.contains(key));
+        chosen.retain(|key, (rank, ..)| *rank == key_rank || !SECRETS_OF_A_KEY.contains(key));
     }
     Ok(chosen.into_iter().map(|(key, (_, _, value))| (key.to_owned(), value)).collect())
 }
@@ -97,15 +98,15 @@ fn ranks(name: &str) -> impl Iterator<Item = Rank> {
 }
 
 fn look_up(names: &Names, name: &str, scope: &Scope) -> Option<(&'static Setting, Rank)> {
-    let name = plain(name);
+    let name = normalised(name);
     let Some(rest) = names.prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)) else {
         // On its own this is a web server's or Google's bearer token, which S3 must not get.
         if names.service == Service::S3 && name == "token" {
             return None;
         }
-        return Some((spelt(names, &name)?, Rank::Bare));
+        return Some((setting_spelt_as(names, &name)?, Rank::Bare));
     };
-    if let Some(setting) = spelt(names, rest) {
+    if let Some(setting) = setting_spelt_as(names, rest) {
         return Some((setting, Rank::Prefixed));
     }
     match names.service {
@@ -120,7 +121,7 @@ fn for_one_bucket(names: &Names, text: &str, scope: &Scope) -> Option<(&'static 
     text.match_indices('.').find_map(|(dot, _)| {
         let rank =
             if text[..dot].eq_ignore_ascii_case(scope.bucket) { Rank::Bucket } else { Rank::Elsewhere };
-        Some((spelt(names, &text[dot..])?, rank))
+        Some((setting_spelt_as(names, &text[dot..])?, rank))
     })
 }
 
@@ -129,22 +130,22 @@ fn for_one_account(names: &Names, text: &str, scope: &Scope) -> Option<(&'static
     let is_ours =
         |host: &str| host.split('.').next().is_some_and(|name| name.eq_ignore_ascii_case(scope.account));
     for (dot, _) in text.match_indices('.') {
-        if let Some(setting) = spelt(names, &text[..dot]) {
+        if let Some(setting) = setting_spelt_as(names, &text[..dot]) {
             return Some((setting, if is_ours(&text[dot + 1..]) { Rank::Account } else { Rank::Elsewhere }));
         }
     }
     let (container, host) = text.strip_prefix("sas.")?.split_once('.')?;
     let rank = if container == scope.bucket && is_ours(host) { Rank::Bucket } else { Rank::Elsewhere };
-    Some((spelt(names, "sas_token")?, rank))
+    Some((setting_spelt_as(names, "sas_token")?, rank))
 }
 
 /// In lower case, and without Spark's prefix.
-fn plain(name: &str) -> String {
+fn normalised(name: &str) -> String {
     let name = name.to_ascii_lowercase();
     OUTER_PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(&name).to_owned()
 }
 
-fn spelt(names: &Names, text: &str) -> Option<&'static Setting> {
+fn setting_spelt_as(names: &Names, text: &str) -> Option<&'static Setting> {
     names.settings().find(|(_, spellings)| spellings.iter().any(|known| letters(known).eq(letters(text))))
 }
 
@@ -153,7 +154,7 @@ fn letters(text: &str) -> impl Iterator<Item = char> {
 }
 
 /// OpenDAL's name and value, if the setting has any effect. Errors name it as it was given, without its value.
-fn meant(setting: &Setting, name: &str, value: &str) -> io::Result<Option<(&'static str, String)>> {
+fn interpret(setting: &Setting, name: &str, value: &str) -> io::Result<Option<(&'static str, String)>> {
     let &(meaning, spellings) = setting;
     let flag = || match value.to_ascii_lowercase().as_str() {
         "true" | "on" | "yes" | "1" => Ok(true),
@@ -174,7 +175,7 @@ fn meant(setting: &Setting, name: &str, value: &str) -> io::Result<Option<(&'sta
             Err(unsupported(&format!("the way of signing in that the setting {name:?} chooses")))
         }
         Meaning::Refused => Err(unsupported(&format!("the setting {name:?}"))),
-        Meaning::Idle => Ok(None),
+        Meaning::Ignored => Ok(None),
     }
 }
 
@@ -191,7 +192,7 @@ fn suggestion<'a>(name: &str, services: impl IntoIterator<Item = &'a Names>) -> 
     if name.len() > MAX_SUGGESTED_LEN {
         return String::new();
     }
-    let name = plain(name);
+    let name = normalised(name);
     let mut nearest = String::new();
     let mut least_distance = usize::MAX;
     for names in services {
