@@ -23,8 +23,11 @@ pub(crate) struct Projection {
 
 impl Projection {
     pub(crate) fn new(stored: &Fields, intended: &Fields, request: &FileRequest) -> Result<(Fields, Self)> {
-        let by_name: HashMap<_, _> =
-            stored.iter().enumerate().map(|(position, field)| (field.name(), position)).rev().collect();
+        let mut by_name = HashMap::with_capacity(stored.len());
+        for (position, field) in stored.iter().enumerate() {
+            // Of several with one name, the first is meant.
+            by_name.entry(field.name()).or_insert(position);
+        }
         let mut seen = HashSet::new();
         let mut positions = Vec::new();
         for column in request.columns {
@@ -92,9 +95,10 @@ pub(crate) fn retype(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     match to {
         _ if array.data_type() == to => Ok(array.clone()),
         DataType::Struct(fields) => {
-            let pairs = array.as_struct().columns().iter().zip(fields);
-            let children = pairs.map(|(child, field)| retype(child, field.data_type()));
-            let children = children.collect::<Result<_>>()?;
+            let mut children = Vec::with_capacity(fields.len());
+            for (child, field) in array.as_struct().columns().iter().zip(fields) {
+                children.push(retype(child, field.data_type())?);
+            }
             let nulls = array.nulls().cloned();
             let rows = StructArray::try_new_with_length(fields.clone(), children, nulls, array.len());
             Ok(Arc::new(rows.map_err(Error::from_arrow)?))

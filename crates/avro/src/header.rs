@@ -9,8 +9,8 @@ use std::sync::Arc;
 use pagehop_base::{Error, Result};
 use pagehop_blocks::FileBytes;
 
+use crate::checkpoints::Checkpoints;
 use crate::schema::Schema;
-use crate::walk::Checkpoints;
 
 const MAGIC: &[u8] = b"Obj\x01";
 pub(crate) const SYNC_LEN: usize = 16;

@@ -6,11 +6,12 @@
 //! ```text
 //!  header   the schema, the codec and the sync marker
 //!  schema   checks the schema, and spells it anew for the library
-//!  walk     goes from block to block by their counts and sizes, and remembers where it has been
+//!  walk     goes from block to block by their counts and sizes, and leaves `checkpoints` for later scans
 //!  reader   decompresses the blocks that have wanted rows, and has them decoded
 //! ```
 #![forbid(unsafe_code)]
 
+mod checkpoints;
 mod columns;
 mod header;
 mod reader;

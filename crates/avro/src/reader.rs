@@ -78,8 +78,8 @@ impl BlockReader {
         while bytes_left > 0 && !self.decoder.batch_is_full() && self.find_records()? {
             stretches.push(self.decode_records(&mut bytes_left)?);
         }
-        let (Some(decoded), Some(window)) = (self.decoder.flush().map_err(Error::corrupt)?, &self.window)
-        else {
+        let decoded = self.decoder.flush().map_err(Error::corrupt)?;
+        let (Some(decoded), Some(window)) = (decoded, &self.window) else {
             self.window = None;
             return Ok(None);
         };

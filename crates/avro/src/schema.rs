@@ -98,7 +98,7 @@ impl<'a> Parser<'a> {
             "array" => self.array(json, namespace, depth),
             "map" => {
                 let values = self.parse(&json["values"], namespace, depth + 1)?;
-                let json = holding("map", "values", values.json);
+                let json = type_with("map", "values", values.json);
                 Ok(Parsed::new(map_of(DataType::Utf8, values.data_type), json))
             }
             "record" | "enum" | "fixed" => {
@@ -139,7 +139,7 @@ impl<'a> Parser<'a> {
             }
             item => list_of(item),
         };
-        Ok(Parsed::new(data_type, holding("array", "items", items.json)))
+        Ok(Parsed::new(data_type, type_with("array", "items", items.json)))
     }
 
     /// A type that has a name.
@@ -178,13 +178,13 @@ impl<'a> Parser<'a> {
             json_field["type"] = parsed.json;
             json_fields.push(json_field);
         }
-        let json = holding("record", "fields", json_fields.into());
+        let json = type_with("record", "fields", json_fields.into());
         Ok(Parsed { data_type: DataType::Struct(arrow_fields.into()), json, takes_bytes })
     }
 }
 
 /// A type with `content` under `key`. `json!` would copy that, at every level anew.
-fn holding(keyword: &str, key: &str, content: Json) -> Json {
+fn type_with(keyword: &str, key: &str, content: Json) -> Json {
     let mut json = json!({ "type": keyword });
     json[key] = content;
     json

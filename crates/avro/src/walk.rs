@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use futures::stream::{self, BoxStream, StreamExt};
 use pagehop_base::{Budget, Error, Result, SharedBytes};
@@ -15,16 +15,13 @@ use pagehop_row_ranges::{FileRow, GroupRow, RowSelection, Selection};
 use pagehop_storage::Wanted;
 
 use crate::AvroFile;
+use crate::checkpoints::Position;
 use crate::header::{Header, Input, SYNC_LEN};
 
 /// A sync marker and two numbers.
 const MAX_BLOCK_HEADER_LEN: u64 = SYNC_LEN as u64 + 20;
-/// Java ends a block at 64,000 bytes unless it is told otherwise.
+/// Far above any real block: Java ends one at 64,000 bytes unless it is told otherwise.
 pub(crate) const MAX_BLOCK_LEN: u64 = 1 << 30;
-
-/// Checkpoints are at least this far apart, and further in a file that would have more than the most.
-const MIN_CHECKPOINT_DISTANCE: u64 = 16 << 10;
-const MAX_CHECKPOINTS: u64 = 1 << 14;
 
 /// A window ends with the block that takes it to this many stored bytes, or to this many blocks.
 const MAX_WINDOW_BYTES: u64 = 1 << 20;
@@ -36,52 +33,6 @@ const REMOTE_READ_BYTES: u64 = 4 << 20;
 /// Fewer unwanted bytes than this are read, as that is quicker than to start another read after them.
 const LOCAL_GAP_BYTES: u64 = 16 << 10;
 const REMOTE_GAP_BYTES: u64 = 256 << 10;
-
-/// The sync marker before a block, or at the end of the file.
-#[derive(Clone, Copy)]
-struct Position {
-    offset: u64,
-    /// How many rows come before it.
-    row: u64,
-}
-
-/// Some of the positions that walks have come to, in order.
-pub(crate) struct Checkpoints {
-    positions: Mutex<Vec<Position>>,
-    distance: u64,
-    file_size: u64,
-}
-
-impl Checkpoints {
-    /// `first_offset` is that of the sync marker in the header.
-    pub(crate) fn new(first_offset: u64, file_size: u64) -> Self {
-        let distance = (file_size / MAX_CHECKPOINTS).max(MIN_CHECKPOINT_DISTANCE);
-        Self { positions: Mutex::new(vec![Position { offset: first_offset, row: 0 }]), distance, file_size }
-    }
-
-    /// The memory that they take once the whole file has been walked.
-    pub(crate) fn memory_len(&self) -> usize {
-        (self.file_size / self.distance) as usize * size_of::<Position>()
-    }
-
-    fn positions(&self) -> MutexGuard<'_, Vec<Position>> {
-        self.positions.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn add(&self, position: Position) {
-        let mut positions = self.positions();
-        if positions.last().is_some_and(|last| position.offset >= last.offset + self.distance) {
-            positions.push(position);
-        }
-    }
-
-    /// The last one that is not after `row`, and the next.
-    fn around(&self, row: u64) -> (Position, Option<Position>) {
-        let positions = self.positions();
-        let next = positions.partition_point(|position| position.row <= row);
-        (positions[next - 1], positions.get(next).copied())
-    }
-}
 
 pub(crate) struct Block {
     /// Where its count is in the file.
@@ -153,7 +104,7 @@ impl Planner {
             let left = GroupRow(self.walk.position.row)..GroupRow(row_count);
             let next_range = self.selection.ranges().within(left.clone()).next();
             match next_range {
-                Some(range) => self.head_for(range.start.0),
+                Some(range) => self.seek_towards(range.start.0),
                 // After the last row, the walk goes on to see that the file ends there.
                 None if left.is_empty() => {}
                 None => return Ok(None),
@@ -178,7 +129,7 @@ impl Planner {
     }
 
     /// Jumps as near to the wanted `row` as checkpoints allow, and decides how far to read ahead.
-    fn head_for(&mut self, row: u64) {
+    fn seek_towards(&mut self, row: u64) {
         let (checkpoint, _) = self.walk.header.checkpoints.around(row);
         if checkpoint.offset > self.walk.position.offset {
             self.walk.position = checkpoint;
@@ -195,7 +146,7 @@ impl Planner {
         }
         let is_near = row - self.walk.position.row <= gap_rows;
         let reads_on = is_near || self.walk.file.object.is_remote();
-        self.walk.horizon = if reads_on { self.offset_after(self.stretch_end) } else { 0 };
+        self.walk.read_ahead_end = if reads_on { self.offset_after(self.stretch_end) } else { 0 };
     }
 
     /// About how many rows so many stored bytes hold.
@@ -231,7 +182,7 @@ struct Walk {
     header: Arc<Header>,
     position: Position,
     /// The bytes up to here are likely to be needed.
-    horizon: u64,
+    read_ahead_end: u64,
     /// Neighbouring ranges that have been requested.
     reads: VecDeque<(Range<u64>, Pieces)>,
     read_bytes: u64,
@@ -249,8 +200,8 @@ impl Walk {
         Self {
             file: file.clone(),
             header: header.clone(),
-            position: header.checkpoints.positions()[0],
-            horizon: 0,
+            position: header.checkpoints.first(),
+            read_ahead_end: 0,
             reads: VecDeque::new(),
             read_bytes: (allowance / 2).clamp(gap_bytes, read_bytes),
             gap_bytes,
@@ -312,13 +263,13 @@ impl Walk {
     async fn read(&mut self, range: Range<u64>) -> Result<SharedBytes> {
         while self.reads.pop_front_if(|(read, _)| read.end <= range.start).is_some() {}
         let size = self.file.object.size();
-        let horizon = self.horizon.min(size);
+        let read_ahead_end = self.read_ahead_end.min(size);
         let min_len = if self.file.object.is_remote() { self.gap_bytes } else { 0 };
-        let mut frontier = self.reads.back().map_or(range.start, |(read, _)| read.end);
-        while frontier < range.end.max(horizon.min(range.end + self.ahead_bytes)) {
-            let len = horizon.saturating_sub(frontier).clamp(min_len, self.read_bytes);
-            let read = frontier..range.end.max(frontier + len).min(size);
-            frontier = read.end;
+        let mut requested_end = self.reads.back().map_or(range.start, |(read, _)| read.end);
+        while requested_end < range.end.max(read_ahead_end.min(range.end + self.ahead_bytes)) {
+            let len = read_ahead_end.saturating_sub(requested_end).clamp(min_len, self.read_bytes);
+            let read = requested_end..range.end.max(requested_end + len).min(size);
+            requested_end = read.end;
             let wanted = Wanted { once: vec![read.clone()], reusable: Vec::new() };
             self.reads.push_back((read, self.file.request(wanted, &Pieces::default())?));
         }

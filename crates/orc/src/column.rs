@@ -19,7 +19,7 @@ use pagehop_blocks::{nested_rows, row_width};
 use crate::compression::Decompressor;
 use crate::library::Values;
 use crate::strings::{Dictionary, Strings};
-use crate::time::{CalendarChange, Clock};
+use crate::time::{CalendarChange, TimestampDecoder};
 use crate::unsigned::{Unsigned, sum};
 
 pub(crate) struct ColumnReader {
@@ -39,7 +39,7 @@ pub(crate) enum Body {
     Timestamps {
         seconds: Values,
         nanos: Unsigned,
-        clock: Clock,
+        decoder: TimestampDecoder,
     },
     Strings(Strings),
     Coded {
@@ -77,6 +77,7 @@ impl Present {
 
     /// Passes `count` entries, and gives how many of them have values.
     fn skip(&mut self, mut count: u64) -> Result<u64> {
+        /// Bounds the memory of a long skip.
         const STEP: u64 = 4096;
         let mut values = 0;
         while count > 0 {
@@ -130,10 +131,21 @@ impl ColumnReader {
         };
         match &mut self.body {
             Body::Plain(stream) | Body::Dates(stream, _) => stream.skip(values),
-            Body::Timestamps { seconds, nanos, .. } => nanos.skip(values).and_then(|_| seconds.skip(values)),
+            Body::Timestamps { seconds, nanos, .. } => {
+                nanos.skip(values)?;
+                seconds.skip(values)
+            }
             Body::Strings(strings) => strings.skip(values, decompressor),
-            Body::Coded { codes, .. } => codes.skip(values).map(drop),
-            Body::Struct(fields) => fields.iter_mut().try_for_each(|field| field.skip(values, decompressor)),
+            Body::Coded { codes, .. } => {
+                codes.skip(values)?;
+                Ok(())
+            }
+            Body::Struct(fields) => {
+                for field in fields {
+                    field.skip(values, decompressor)?;
+                }
+                Ok(())
+            }
             Body::Items { lengths, items } => items.skip(lengths.skip(values)?, decompressor),
         }
     }
@@ -168,10 +180,10 @@ impl ColumnReader {
                 }
                 narrowed::<Date32Type>(&days)
             }
-            Body::Timestamps { seconds, nanos, clock } => {
+            Body::Timestamps { seconds, nanos, decoder } => {
                 let mut ticks = seconds.numbers(count)?;
                 for (tick, &nanos) in ticks.iter_mut().zip(nanos.take(count)?) {
-                    *tick = clock.ticks(*tick, nanos)?;
+                    *tick = decoder.ticks(*tick, nanos)?;
                 }
                 cast(&Int64Array::from(ticks), data_type).map_err(Error::from_arrow)
             }
@@ -216,7 +228,7 @@ fn read_plain(stream: &mut Values, count: usize, data_type: &DataType) -> Result
 }
 
 fn narrowed<T: ArrowPrimitiveType<Native: TryFrom<i64>>>(wide: &[i64]) -> Result<ArrayRef> {
-    // A loop with no way out is vectorised.
+    // The check comes after the loop, since an early return would keep it from being vectorised.
     let mut all_fit = true;
     let narrow = wide.iter().map(|&value| {
         let narrow = T::Native::try_from(value).ok();

@@ -18,6 +18,7 @@ use crate::footer::MAX_METADATA_LEN;
 pub(crate) const CHUNK_HEADER_LEN: u64 = 3;
 /// The most that a chunk's header can state.
 const MAX_CHUNK_LEN: u64 = 1 << 23;
+/// ORC's default, for a postscript that states none.
 const DEFAULT_CHUNK_LEN: u64 = 256 << 10;
 
 /// Two bytes of a message can become hundreds in memory, so a small one may not expand without limit.
@@ -74,8 +75,9 @@ impl Decompressor {
     }
 
     fn chunk(&mut self, stream: u64, offset: u64, compressed: &[u8]) -> Result<SharedBytes> {
-        let mut known = self.recent.get(&stream).into_iter().flatten();
-        if let Some((_, plain)) = known.find(|(known_offset, _)| *known_offset == offset) {
+        if let Some(recent) = self.recent.get(&stream)
+            && let Some((_, plain)) = recent.iter().find(|(known_offset, _)| *known_offset == offset)
+        {
             return Ok(plain.clone());
         }
         let plain = catching_panics(|| {
@@ -127,9 +129,9 @@ fn fill(out: &mut [u8], mut source: impl Read) -> io::Result<usize> {
     Ok(len)
 }
 
-/// A place in a stream.
+/// An offset in a stream, as the row index states it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Place {
+pub(crate) struct StreamOffset {
     /// The offset of a chunk, or without compression that of a byte.
     pub(crate) stored: u64,
     /// How many of the chunk's bytes come before.
@@ -142,21 +144,21 @@ pub(crate) struct Chunks {
     stream: u64,
     /// From the start of the next chunk on. The last may be incomplete, if it lies beyond `end`.
     stored: SharedBytes,
-    next: Place,
-    end: Place,
+    next: StreamOffset,
+    end: StreamOffset,
     /// What is left of the last chunk.
     plain: SharedBytes,
 }
 
 impl Chunks {
     /// From `start` to `end` of the stream at the offset `stream`. `stored` begins with the chunk of `start`.
-    pub(crate) fn new(stream: u64, stored: SharedBytes, start: Place, end: Place) -> Self {
+    pub(crate) fn new(stream: u64, stored: SharedBytes, start: StreamOffset, end: StreamOffset) -> Self {
         Self { stream, stored, next: start, end, plain: SharedBytes::default() }
     }
 
     fn whole(stored: SharedBytes) -> Self {
-        let end = Place { stored: stored.len() as u64, plain: 0 };
-        Self::new(0, stored, Place::default(), end)
+        let end = StreamOffset { stored: stored.len() as u64, plain: 0 };
+        Self::new(0, stored, StreamOffset::default(), end)
     }
 
     /// All that is left, unless that is more than `limit` bytes.
@@ -206,7 +208,7 @@ impl Chunks {
         let &[low, middle, high] = self.stored.first_chunk().ok_or_else(broken)?;
         let header = u32::from_le_bytes([low, middle, high, 0]) as usize;
         let body = CHUNK_HEADER_LEN as usize..CHUNK_HEADER_LEN as usize + header / 2;
-        let Place { stored: offset, plain: start } = self.next;
+        let StreamOffset { stored: offset, plain: start } = self.next;
         let is_last = offset == self.end.stored;
         if body.end > self.stored.len() || (!is_last && offset + body.end as u64 > self.end.stored) {
             return Err(broken());
@@ -221,7 +223,7 @@ impl Chunks {
         }
         self.plain = plain.slice(start as usize..end as usize);
         self.stored = self.stored.slice_from(body.end);
-        self.next = Place { stored: offset + body.end as u64, plain: 0 };
+        self.next = StreamOffset { stored: offset + body.end as u64, plain: 0 };
         Ok(true)
     }
 }

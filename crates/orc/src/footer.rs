@@ -27,7 +27,7 @@ const MAX_ROWS: u64 = i64::MAX as u64;
 
 pub(crate) struct Footer {
     pub(crate) schema: Schema,
-    pub(crate) stripes: Vec<StripePlace>,
+    pub(crate) stripes: Vec<StripeRanges>,
     pub(crate) compression: Compression,
     /// The rows in a row group, if the stripes have indexes.
     pub(crate) stride: Option<u64>,
@@ -39,7 +39,7 @@ pub(crate) struct Footer {
     statistics: OnceLock<Vec<proto::StripeStatistics>>,
 }
 
-pub(crate) struct StripePlace {
+pub(crate) struct StripeRanges {
     pub(crate) rows: Range<u64>,
     /// The indexes, and then the data.
     pub(crate) streams: Range<u64>,
@@ -82,7 +82,10 @@ impl Footer {
             schema: Schema::parse(&footer.types)?,
             stripes: stripes_of(&footer, start)?,
             compression,
-            stride: Some(u64::from(footer.row_index_stride())).filter(|&stride| stride > 0),
+            stride: match footer.row_index_stride() {
+                0 => None,
+                rows => Some(u64::from(rows)),
+            },
             writer: Writer { id: footer.writer(), version: postscript.writer_version() },
             is_proleptic: footer.calendar() == proto::CalendarKind::ProlepticGregorian,
             fingerprint: XxHash64::oneshot(size, &stored),
@@ -103,7 +106,10 @@ impl Footer {
         // Without a row index, Java gathers no statistics, and yet writes that every column has no values.
         let rows = &self.stripes[stripe].rows;
         let counts_all_rows = columns.first()?.number_of_values == Some(rows.end - rows.start);
-        (counts_all_rows && columns.len() == self.schema.column_count).then(|| &columns[column as usize])
+        if !counts_all_rows || columns.len() != self.schema.column_count {
+            return None;
+        }
+        Some(&columns[column as usize])
     }
 
     pub(crate) fn memory_len(&self) -> usize {
@@ -131,7 +137,7 @@ fn read_postscript(tail: &[u8]) -> Result<(proto::PostScript, u64)> {
 }
 
 /// The stripes must follow each other, and lie before `end`.
-fn stripes_of(footer: &proto::Footer, end: u64) -> Result<Vec<StripePlace>> {
+fn stripes_of(footer: &proto::Footer, end: u64) -> Result<Vec<StripeRanges>> {
     let mut stripes = Vec::with_capacity(footer.stripes.len());
     let mut row = 0_u64;
     let mut offset = MAGIC.len() as u64;
@@ -145,7 +151,7 @@ fn stripes_of(footer: &proto::Footer, end: u64) -> Result<Vec<StripePlace>> {
         }
         row = rows.end;
         offset = footer.end;
-        stripes.push(StripePlace { rows, streams, footer });
+        stripes.push(StripeRanges { rows, streams, footer });
     }
     if row != footer.number_of_rows() {
         return Err(Error::corrupt(format!(

@@ -39,7 +39,7 @@ const MAX_VALUES_PER_BYTE: u64 = 520;
 
 /// What a stream holds.
 #[derive(Clone, Copy)]
-pub(crate) enum Stored {
+pub(crate) enum ValueKind {
     Booleans,
     Bytes,
     Integers,
@@ -86,7 +86,7 @@ pub(crate) struct Values {
 
 impl Values {
     /// `secondary` is empty unless they are decimals.
-    pub(crate) fn new(stored: Stored, is_version_2: bool, data: Bytes, secondary: Bytes) -> Result<Self> {
+    pub(crate) fn new(stored: ValueKind, is_version_2: bool, data: Bytes, secondary: Bytes) -> Result<Self> {
         let most_left = data.len() as u64 * MAX_VALUES_PER_BYTE;
         let decoder = new_decoder(stored, is_version_2, data, secondary).map_err(damaged)?;
         Ok(Self { decoder, most_left })
@@ -126,19 +126,19 @@ fn damaged(error: OrcError) -> Error {
 }
 
 fn new_decoder(
-    stored: Stored,
+    stored: ValueKind,
     is_version_2: bool,
     data: Bytes,
     secondary: Bytes,
 ) -> Result<Box<dyn ArrayBatchDecoder>, OrcError> {
     let mut column = proto::Type::default();
     let (kind, data_type) = match stored {
-        Stored::Booleans => (Kind::Boolean, old::DataType::Boolean),
-        Stored::Bytes => (Kind::Byte, old::DataType::Int8),
-        Stored::Integers => (Kind::Long, old::DataType::Int64),
-        Stored::Floats => (Kind::Float, old::DataType::Float32),
-        Stored::Doubles => (Kind::Double, old::DataType::Float64),
-        Stored::Decimals { precision, scale } => {
+        ValueKind::Booleans => (Kind::Boolean, old::DataType::Boolean),
+        ValueKind::Bytes => (Kind::Byte, old::DataType::Int8),
+        ValueKind::Integers => (Kind::Long, old::DataType::Int64),
+        ValueKind::Floats => (Kind::Float, old::DataType::Float32),
+        ValueKind::Doubles => (Kind::Double, old::DataType::Float64),
+        ValueKind::Decimals { precision, scale } => {
             column.precision = Some(precision.into());
             column.scale = Some(scale as u32);
             (Kind::Decimal, old::DataType::Decimal128(precision, scale))
@@ -160,13 +160,13 @@ fn new_decoder(
         ..Default::default()
     };
     let footer = Bytes::from(footer.encode_to_vec());
-    let place = StripeMetadata::try_from(&proto::StripeInformation {
+    let stripe_metadata = StripeMetadata::try_from(&proto::StripeInformation {
         data_length: Some((data.len() + secondary.len()) as u64),
         footer_length: Some(footer.len() as u64),
         ..Default::default()
     })?;
     let mut parts = Parts([data, secondary, footer]);
-    let stripe = Stripe::new(&mut parts, &metadata, metadata.root_data_type(), &place)?;
+    let stripe = Stripe::new(&mut parts, &metadata, metadata.root_data_type(), &stripe_metadata)?;
     array_decoder_factory(&stripe.columns()[0], &data_type, &stripe)
 }
 

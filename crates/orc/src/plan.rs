@@ -18,7 +18,7 @@ use pagehop_storage::Wanted;
 
 use crate::OrcFile;
 use crate::schema::ReadColumn;
-use crate::statistics::Trust;
+use crate::statistics::StatisticsContext;
 use crate::stream::{Coding, Extent};
 use crate::stripe::Stripe;
 
@@ -120,15 +120,15 @@ impl Planner {
             && let Some(indexes) = stripe.read_indexes(&self.scan, row_count.div_ceil(group_rows)).await?
         {
             stride = group_rows;
-            let may_pass = |group: &usize| {
-                let rows = rows_of(*group..group + 1, stride, &selection);
-                self.may_pass(rows.end - rows.start, is_utc, |column| {
-                    indexes[&column][*group].statistics.as_ref()
-                })
-            };
-            let groups = (0..row_count.div_ceil(stride) as usize).filter(may_pass);
-            let kept: RowRanges = groups.map(|group| rows_of(group..group + 1, stride, &selection)).collect();
-            selection.narrow(&kept, SkipReason::PageIndex);
+            let mut kept = Vec::new();
+            for group in 0..row_count.div_ceil(stride) as usize {
+                let rows = rows_of(group..group + 1, stride, &selection);
+                let statistics = |column: u32| indexes.get(&column)?[group].statistics.as_ref();
+                if self.may_pass(rows.end - rows.start, is_utc, statistics) {
+                    kept.push(rows);
+                }
+            }
+            selection.narrow(&RowRanges::from_iter(kept), SkipReason::PageIndex);
         }
         self.scan.count(&selection);
         Ok(Some(StripePlan {
@@ -160,9 +160,9 @@ impl Planner {
     ) -> bool {
         let OrcFile { footer, format, .. } = &*self.scan.contents;
         let changes_calendar = footer.is_proleptic != format.is_proleptic;
-        let trust = Trust { writer: footer.writer, is_utc, changes_calendar };
+        let context = StatisticsContext { writer: footer.writer, is_utc, changes_calendar };
         let verdict = |test: &Test<ReadColumn>| {
-            test.verdict(&trust.bounds(&test.column, statistics(test.column.id), rows))
+            test.verdict(&context.bounds(&test.column, statistics(test.column.id), rows))
         };
         self.scan.bound().filter.verdict(&verdict) != Verdict::Never
     }

@@ -16,12 +16,12 @@ use pagehop_row_ranges::{GroupRow, Mask, Selection};
 use crate::OrcFile;
 use crate::column::{Body, ColumnReader};
 use crate::compression::{Chunks, Decompressor};
-use crate::library::{Stored, Values};
+use crate::library::{ValueKind, Values};
 use crate::plan::RowGroups;
 use crate::schema::ReadColumn;
 use crate::strings::{Dictionary, Strings};
 use crate::stripe::Stripe;
-use crate::time::{CalendarChange, Clock, Zone};
+use crate::time::{CalendarChange, TimestampDecoder, Zone};
 use crate::unsigned::Unsigned;
 
 /// The most decoded bytes in one row, and in a window's streams apart from its strings. It keeps offsets in 32 bits.
@@ -58,10 +58,10 @@ impl WindowReader<OrcFile> for RowGroupReader {
         let stored = pieces.read_all(&ranges).await?;
         let mut streams = HashMap::with_capacity(ranges.len());
         for ((stream, extent), stored) in stripe.streams.iter().zip(extents).zip(stored) {
-            let chunks = Chunks::new(stream.bytes.start, stored, extent.start.place, extent.end);
+            let chunks = Chunks::new(stream.bytes.start, stored, extent.start.offset, extent.end);
             streams.insert((stream.column, stream.kind), (chunks, extent.start.skipped));
         }
-        let mut opener = Opener {
+        let mut opener = ColumnOpener {
             file: &self.scan.contents,
             stripe: &stripe,
             streams,
@@ -152,7 +152,7 @@ impl OpenWindow {
 }
 
 /// Makes the readers of a window's columns, each at the window's first row.
-struct Opener<'a> {
+struct ColumnOpener<'a> {
     file: &'a OrcFile,
     stripe: &'a Stripe,
     /// Each with the number of its values that come before the window.
@@ -161,34 +161,40 @@ struct Opener<'a> {
     bytes_left: u64,
 }
 
-impl Opener<'_> {
+impl ColumnOpener<'_> {
     fn column(&mut self, column: &ReadColumn) -> Result<ColumnReader> {
         let has_nulls = self.streams.contains_key(&(column.id, StreamKind::Present));
-        let present = has_nulls.then(|| self.values(column.id, StreamKind::Present, Stored::Booleans));
-        Ok(ColumnReader::new(column.data_type.clone(), present.transpose()?, self.body(column)?))
+        let present = if has_nulls {
+            Some(self.values(column.id, StreamKind::Present, ValueKind::Booleans)?)
+        } else {
+            None
+        };
+        Ok(ColumnReader::new(column.data_type.clone(), present, self.body(column)?))
     }
 
     fn body(&mut self, column: &ReadColumn) -> Result<Body> {
         use StreamKind::{Data, Length, Secondary};
         let id = column.id;
-        let children = column.children.iter().map(|child| self.column(child));
-        let mut children = children.collect::<Result<Vec<_>>>()?;
+        let mut children = Vec::new();
+        for child in &column.children {
+            children.push(self.column(child)?);
+        }
         Ok(match &column.data_type {
-            DataType::Boolean => Body::Plain(self.values(id, Data, Stored::Booleans)?),
-            DataType::Int8 => Body::Plain(self.values(id, Data, Stored::Bytes)?),
+            DataType::Boolean => Body::Plain(self.values(id, Data, ValueKind::Booleans)?),
+            DataType::Int8 => Body::Plain(self.values(id, Data, ValueKind::Bytes)?),
             DataType::Int16 | DataType::Int32 | DataType::Int64 => {
-                Body::Plain(self.values(id, Data, Stored::Integers)?)
+                Body::Plain(self.values(id, Data, ValueKind::Integers)?)
             }
-            DataType::Float32 => Body::Plain(self.values(id, Data, Stored::Floats)?),
-            DataType::Float64 => Body::Plain(self.values(id, Data, Stored::Doubles)?),
+            DataType::Float32 => Body::Plain(self.values(id, Data, ValueKind::Floats)?),
+            DataType::Float64 => Body::Plain(self.values(id, Data, ValueKind::Doubles)?),
             &DataType::Decimal128(precision, scale) => {
-                Body::Plain(self.decimals(id, Stored::Decimals { precision, scale })?)
+                Body::Plain(self.decimals(id, ValueKind::Decimals { precision, scale })?)
             }
-            DataType::Date32 => Body::Dates(self.values(id, Data, Stored::Integers)?, self.calendar()),
+            DataType::Date32 => Body::Dates(self.values(id, Data, ValueKind::Integers)?, self.calendar()),
             &DataType::Timestamp(unit, _) => Body::Timestamps {
-                seconds: self.values(id, Data, Stored::Integers)?,
+                seconds: self.values(id, Data, ValueKind::Integers)?,
                 nanos: self.unsigned(id, Secondary)?,
-                clock: self.clock(column.kind, unit)?,
+                decoder: self.timestamp_decoder(column.kind, unit)?,
             },
             DataType::Struct(_) => Body::Struct(children),
             DataType::List(_) => {
@@ -222,14 +228,14 @@ impl Opener<'_> {
         Ok((bytes, skipped))
     }
 
-    fn values(&mut self, column: u32, kind: StreamKind, stored: Stored) -> Result<Values> {
+    fn values(&mut self, column: u32, kind: StreamKind, stored: ValueKind) -> Result<Values> {
         let (bytes, skipped) = self.decompress(column, kind)?;
         let mut values = Values::new(stored, self.stripe.is_version_2(column), bytes.into(), Bytes::new())?;
         values.skip(skipped)?;
         Ok(values)
     }
 
-    fn decimals(&mut self, column: u32, stored: Stored) -> Result<Values> {
+    fn decimals(&mut self, column: u32, stored: ValueKind) -> Result<Values> {
         let (digits, _) = self.decompress(column, StreamKind::Data)?;
         let (scales, skipped) = self.decompress(column, StreamKind::Secondary)?;
         // The library skips in both streams at once, so each scale before the window needs a value, which is zero.
@@ -262,12 +268,12 @@ impl Opener<'_> {
         CalendarChange::between(self.file.footer.is_proleptic, self.file.format.is_proleptic)
     }
 
-    fn clock(&self, kind: Kind, unit: TimeUnit) -> Result<Clock> {
+    fn timestamp_decoder(&self, kind: Kind, unit: TimeUnit) -> Result<TimestampDecoder> {
         let writer_zone = || self.file.format.zone_of(self.stripe);
         if kind == Kind::Timestamp {
-            return Ok(Clock::local(writer_zone()?, self.calendar(), unit));
+            return Ok(TimestampDecoder::local(writer_zone()?, self.calendar(), unit));
         }
         let shift = if self.file.format.has_shifted_instants { writer_zone()? } else { Zone::UTC };
-        Ok(Clock::instant(shift, self.calendar(), unit))
+        Ok(TimestampDecoder::instant(shift, self.calendar(), unit))
     }
 }

@@ -75,12 +75,12 @@ impl Schema {
         };
         let names = if self.columns.iter().enumerate().all(is_unnamed) { &format.names[..] } else { &[] };
         let types = ArrowTypes { strings: Strings::Utf8, ..ArrowTypes::default() };
-        let typing = Typing { types, units: &HashMap::new() };
+        let choices = TypeChoices { types, units: &HashMap::new() };
 
         let mut fields = Vec::with_capacity(self.columns.len());
         for (position, column) in self.columns.iter().enumerate() {
             let name = names.get(position).unwrap_or(&column.name);
-            let whole = typing.select(column, &col(name), &[&[]], None);
+            let whole = choices.select(column, &col(name), &[&[]], None);
             let mut field = Field::new(name, whole.expect("no path is unknown").data_type, true);
             if let Some(id) = column.attributes.iter().find(|pair| Some(pair.key()) == format.id_attribute) {
                 field.set_metadata(HashMap::from([(FIELD_ID.to_owned(), id.value().to_owned())]));
@@ -134,12 +134,15 @@ impl Node {
 impl Projection {
     /// `fields` are those of `schema`.
     pub(crate) fn new(schema: &Schema, fields: &Fields, request: &FileRequest) -> Result<(Fields, Self)> {
-        let nodes: HashMap<_, _> =
-            fields.iter().map(|field| field.name()).zip(&schema.columns).rev().collect();
-        let typing = Typing { types: request.types, units: request.int96_units };
+        let mut nodes = HashMap::with_capacity(fields.len());
+        for (field, node) in fields.iter().zip(&schema.columns) {
+            // Of several with one name, the first is meant.
+            nodes.entry(field.name()).or_insert(node);
+        }
+        let choices = TypeChoices { types: request.types, units: request.int96_units };
         let select = |name: &String, paths: &[&[String]]| {
             let node = nodes.get(name).ok_or_else(|| Error::invalid(format!("no column {name:?}")))?;
-            typing.select(node, &col(name), paths, None)
+            choices.select(node, &col(name), paths, None)
         };
 
         let (names, paths) = by_first_name(request.columns.iter().map(Column::path));
@@ -187,12 +190,12 @@ fn by_first_name<'a>(paths: impl Iterator<Item = &'a [String]>) -> (Vec<&'a Stri
 }
 
 /// The choices among Arrow's types.
-struct Typing<'a> {
+struct TypeChoices<'a> {
     types: ArrowTypes,
     units: &'a HashMap<Column, TimeUnit>,
 }
 
-impl Typing<'_> {
+impl TypeChoices<'_> {
     /// What `paths` name of `node`, which is at `path`. `unit` is that of a column above it.
     fn select(
         &self,

@@ -36,14 +36,14 @@ impl Writer {
 
 /// What decides how far statistics describe the values that are read.
 #[derive(Clone, Copy)]
-pub(crate) struct Trust {
+pub(crate) struct StatisticsContext {
     pub(crate) writer: Writer,
     /// Whether the timestamps are known to have been written in UTC.
     pub(crate) is_utc: bool,
     pub(crate) changes_calendar: bool,
 }
 
-impl Trust {
+impl StatisticsContext {
     /// The bounds of `column` in so many `rows`. It must not be within a list or map.
     pub(crate) fn bounds(
         self,
@@ -151,12 +151,24 @@ mod tests {
 
     use super::*;
 
-    const RECENT: Trust =
-        Trust { writer: Writer { id: Writer::JAVA, version: 9 }, is_utc: true, changes_calendar: false };
+    const RECENT: StatisticsContext = StatisticsContext {
+        writer: Writer { id: Writer::JAVA, version: 9 },
+        is_utc: true,
+        changes_calendar: false,
+    };
 
-    fn bounds(trust: Trust, kind: Kind, data_type: DataType, statistics: proto::ColumnStatistics) -> Bounds {
+    fn bounds(
+        context: StatisticsContext,
+        kind: Kind,
+        data_type: DataType,
+        statistics: proto::ColumnStatistics,
+    ) -> Bounds {
         let column = ReadColumn { id: 1, kind, data_type, children: Vec::new() };
-        trust.bounds(&column, Some(&proto::ColumnStatistics { number_of_values: Some(10), ..statistics }), 10)
+        context.bounds(
+            &column,
+            Some(&proto::ColumnStatistics { number_of_values: Some(10), ..statistics }),
+            10,
+        )
     }
 
     #[test]
@@ -188,8 +200,8 @@ mod tests {
         let decimals = proto::DecimalStatistics { minimum: text("-1.5"), maximum: text("20"), sum: None };
         let statistics = proto::ColumnStatistics { decimal_statistics: Some(decimals), ..Default::default() };
         let of_version = |version| {
-            let trust = Trust { writer: Writer { id: Writer::JAVA, version }, ..RECENT };
-            bounds(trust, Kind::Decimal, DataType::Decimal128(9, 2), statistics.clone())
+            let context = StatisticsContext { writer: Writer { id: Writer::JAVA, version }, ..RECENT };
+            bounds(context, Kind::Decimal, DataType::Decimal128(9, 2), statistics.clone())
         };
         assert_eq!((of_version(7).min, of_version(7).max), (Some(Key::int(-150)), Some(Key::int(2000))));
         assert_eq!((of_version(6).min, of_version(6).may_hold_null), (None, false));
@@ -198,7 +210,7 @@ mod tests {
 
     #[test]
     fn timestamps_from_another_zone_or_calendar_get_wider_bounds() {
-        let least = |trust, millis| {
+        let least = |context, millis| {
             let timestamps = proto::TimestampStatistics {
                 minimum_utc: Some(millis),
                 maximum_utc: Some(0),
@@ -206,10 +218,13 @@ mod tests {
             };
             let statistics =
                 proto::ColumnStatistics { timestamp_statistics: Some(timestamps), ..Default::default() };
-            bounds(trust, Kind::Timestamp, DataType::Timestamp(TimeUnit::Second, None), statistics).min
+            bounds(context, Kind::Timestamp, DataType::Timestamp(TimeUnit::Second, None), statistics).min
         };
         assert_eq!(least(RECENT, 0), Some(Key::int(-2)));
-        assert_eq!(least(Trust { is_utc: false, ..RECENT }, 0), Some(Key::int(-2 * SECONDS_PER_DAY)));
-        assert_eq!(least(Trust { changes_calendar: true, ..RECENT }, -20_000_000_000_000), None);
+        assert_eq!(
+            least(StatisticsContext { is_utc: false, ..RECENT }, 0),
+            Some(Key::int(-2 * SECONDS_PER_DAY))
+        );
+        assert_eq!(least(StatisticsContext { changes_calendar: true, ..RECENT }, -20_000_000_000_000), None);
     }
 }

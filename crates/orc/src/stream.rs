@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use orc_rust::proto::stream::Kind as StreamKind;
 
-use crate::compression::{CHUNK_HEADER_LEN, Compression, Place};
+use crate::compression::{CHUNK_HEADER_LEN, Compression, StreamOffset};
 
 /// How a stream is encoded, as far as finding a value in it goes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,7 +24,9 @@ impl Coding {
     fn overhang(self) -> u64 {
         match self {
             Self::Plain | Self::Dictionary => 0,
+            // A run of integers has up to 512 of 8 bytes, a header and a list of patches.
             Self::Runs => 2 * 4400,
+            // A run of bytes has up to 130.
             Self::Bits => 3 * 130,
         }
     }
@@ -33,7 +35,7 @@ impl Coding {
 /// Where a row group begins in a stream.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Position {
-    pub(crate) place: Place,
+    pub(crate) offset: StreamOffset,
     /// How many values from there on belong to earlier rows.
     pub(crate) skipped: u64,
 }
@@ -51,17 +53,17 @@ impl Position {
         if coding == Coding::Dictionary {
             return Some(Self::default());
         }
-        let mut place = Place { stored: numbers.next()?, plain: 0 };
+        let mut offset = StreamOffset { stored: numbers.next()?, plain: 0 };
         let mut next_up_to = |most| numbers.next().filter(|&number| number <= most);
         if !compression.is_none() {
-            place.plain = next_up_to(compression.chunk_len)?;
+            offset.plain = next_up_to(compression.chunk_len)?;
         }
         let skipped = match coding {
             Coding::Runs => next_up_to(Self::MAX_SKIPPED)?,
             Coding::Bits => next_up_to(Self::MAX_SKIPPED)? * 8 + next_up_to(8)?,
             _ => 0,
         };
-        Some(Self { place, skipped })
+        Some(Self { offset, skipped })
     }
 }
 
@@ -78,7 +80,7 @@ pub(crate) struct Stream {
 /// The part of a stream that has the values of some row groups.
 pub(crate) struct Extent {
     pub(crate) start: Position,
-    pub(crate) end: Place,
+    pub(crate) end: StreamOffset,
     /// What to fetch of the file.
     pub(crate) bytes: Range<u64>,
 }
@@ -90,7 +92,7 @@ impl Stream {
 
     /// The offset of the chunk in which a row group begins, or the stream's length after the last.
     pub(crate) fn stored_before(&self, group: usize) -> u64 {
-        self.positions.get(group).map_or(self.len(), |position| position.place.stored)
+        self.positions.get(group).map_or(self.len(), |position| position.offset.stored)
     }
 
     pub(crate) fn extent(&self, groups: Range<usize>, compression: Compression) -> Extent {
@@ -98,24 +100,24 @@ impl Stream {
         let later = if self.coding == Coding::Dictionary { &[] } else { &self.positions[groups.end..] };
         let end = later.first().and_then(|next| {
             let overhang = if next.skipped == 0 { 0 } else { self.coding.overhang() };
-            let mut places = later.iter().map(|position| position.place);
-            places.find(|&place| least_distance(next.place, place, compression) >= overhang)
+            let mut offsets = later.iter().map(|position| position.offset);
+            offsets.find(|&offset| least_distance(next.offset, offset, compression) >= overhang)
         });
-        let end = end.unwrap_or(Place { stored: self.len(), plain: 0 });
+        let end = end.unwrap_or(StreamOffset { stored: self.len(), plain: 0 });
 
         let mut stored_end = end.stored;
         if end.plain > 0 {
             // The index does not say where a chunk ends, but it may know of a later one.
-            let next_chunk = later.partition_point(|position| position.place.stored <= end.stored);
+            let next_chunk = later.partition_point(|position| position.offset.stored <= end.stored);
             stored_end = self.stored_before(groups.end + next_chunk);
             stored_end = stored_end.min(end.stored + CHUNK_HEADER_LEN + compression.chunk_len);
         }
-        Extent { start, end, bytes: self.bytes.start + start.place.stored..self.bytes.start + stored_end }
+        Extent { start, end, bytes: self.bytes.start + start.offset.stored..self.bytes.start + stored_end }
     }
 }
 
-/// How many decompressed bytes lie between two places, at the least.
-fn least_distance(from: Place, to: Place, compression: Compression) -> u64 {
+/// How many decompressed bytes lie between two offsets, at the least.
+fn least_distance(from: StreamOffset, to: StreamOffset, compression: Compression) -> u64 {
     let stored = to.stored - from.stored;
     if compression.is_none() {
         return stored;

@@ -7,12 +7,12 @@ use std::sync::{Arc, Mutex};
 use orc_rust::proto::column_encoding::Kind as Encoding;
 use orc_rust::proto::stream::Kind as StreamKind;
 use orc_rust::proto::{self, r#type::Kind};
-use pagehop_base::{Error, Result};
+use pagehop_base::{Error, Result, SharedBytes};
 use pagehop_blocks::{Pieces, Scan};
 use pagehop_storage::Wanted;
 
 use crate::OrcFile;
-use crate::compression::{Compression, Place};
+use crate::compression::{Compression, StreamOffset};
 use crate::footer::MAX_METADATA_LEN;
 use crate::schema::ReadColumn;
 use crate::stream::{Coding, Position, Stream};
@@ -38,19 +38,19 @@ pub(crate) type RowIndexes = HashMap<u32, Vec<proto::RowIndexEntry>>;
 impl Stripe {
     pub(crate) async fn read(scan: &Scan<OrcFile>, number: usize) -> Result<Self> {
         let file = &scan.contents.footer;
-        let place = &file.stripes[number];
-        if place.footer.end - place.footer.start > MAX_METADATA_LEN {
+        let in_file = &file.stripes[number];
+        if in_file.footer.end - in_file.footer.start > MAX_METADATA_LEN {
             return Err(Error::limit(format!("its footer has more than {MAX_METADATA_LEN} bytes")));
         }
-        let wanted = Wanted { once: Vec::new(), reusable: vec![place.footer.clone()] };
-        let stored = scan.bytes.request(wanted, &Pieces::default())?.read(place.footer.clone()).await?;
+        let wanted = Wanted { once: Vec::new(), reusable: vec![in_file.footer.clone()] };
+        let stored = scan.bytes.request(wanted, &Pieces::default())?.read(in_file.footer.clone()).await?;
         let footer: proto::StripeFooter = file.compression.message(stored)?;
         let is_known =
             |encoding: &proto::ColumnEncoding| Encoding::try_from(encoding.kind.unwrap_or(0)).is_ok();
         if footer.columns.len() != file.schema.column_count || !footer.columns.iter().all(is_known) {
             return Err(Error::corrupt("its encodings do not fit the file's columns"));
         }
-        let ranges = stream_ranges(&footer.streams, place.streams.clone())?;
+        let ranges = stream_ranges(&footer.streams, in_file.streams.clone())?;
         let indexes = ranges.iter().filter(|((_, kind), _)| *kind == StreamKind::RowIndex);
         let mut stripe = Self {
             number,
@@ -61,9 +61,12 @@ impl Stripe {
             indexes: indexes.map(|((column, _), range)| (*column, range.clone())).collect(),
         };
         for column in scan.bound().columns.iter().flat_map(ReadColumn::all) {
-            let has_nulls = ranges.contains_key(&(column.id, StreamKind::Present));
-            let present = has_nulls.then_some(&(StreamKind::Present, Coding::Bits));
-            for &(kind, coding) in present.into_iter().chain(stripe.value_streams(column)?) {
+            let mut kinds = Vec::new();
+            if ranges.contains_key(&(column.id, StreamKind::Present)) {
+                kinds.push((StreamKind::Present, Coding::Bits));
+            }
+            kinds.extend_from_slice(stripe.value_streams(column)?);
+            for (kind, coding) in kinds {
                 let bytes = ranges.get(&(column.id, kind)).cloned().unwrap_or(0..0);
                 let positions = vec![Position::default()];
                 stripe.streams.push(Stream { column: column.id, kind, coding, bytes, positions });
@@ -122,26 +125,44 @@ impl Stripe {
         let stored = scan.bytes.request(wanted, &Pieces::default())?.read_all(&ranges).await?;
 
         let compression = scan.contents.footer.compression;
-        let decode = |(column, stored)| {
-            let index: proto::RowIndex = compression.message(stored).ok()?;
-            (index.entry.len() as u64 == group_count).then_some((column, index.entry))
-        };
-        let indexes: Option<RowIndexes> = columns.into_iter().zip(stored).map(decode).collect();
-        let positions = indexes.as_ref().and_then(|indexes| {
-            let columns = self.streams.chunk_by(|stream, next| stream.column == next.column);
-            let of_column =
-                |streams: &[Stream]| positions_in(streams, &indexes[&streams[0].column], compression);
-            columns.map(of_column).collect::<Option<Vec<_>>>()
-        });
-        let Some(positions) = positions else {
-            scan.metrics.with(|metrics| metrics.indexes_rejected += 1);
-            return Ok(None);
-        };
-        for (stream, positions) in self.streams.iter_mut().zip(positions.into_iter().flatten()) {
-            stream.positions = positions;
+        if let Some(indexes) = decode_indexes(columns, stored, group_count, compression)
+            && let Some(positions) = self.positions(&indexes, compression)
+        {
+            for (stream, positions) in self.streams.iter_mut().zip(positions) {
+                stream.positions = positions;
+            }
+            return Ok(Some(indexes));
         }
-        Ok(indexes)
+        scan.metrics.with(|metrics| metrics.indexes_rejected += 1);
+        Ok(None)
     }
+
+    /// The positions in each of the streams. `None` if an index contradicts itself or them.
+    fn positions(&self, indexes: &RowIndexes, compression: Compression) -> Option<Vec<Vec<Position>>> {
+        let mut all = Vec::with_capacity(self.streams.len());
+        for streams in self.streams.chunk_by(|stream, next| stream.column == next.column) {
+            all.extend(positions_in(streams, &indexes[&streams[0].column], compression)?);
+        }
+        Some(all)
+    }
+}
+
+/// `stored` has the index of each of `columns`. `None` if one is damaged, or lacks an entry for each row group.
+fn decode_indexes(
+    columns: BTreeSet<u32>,
+    stored: Vec<SharedBytes>,
+    group_count: u64,
+    compression: Compression,
+) -> Option<RowIndexes> {
+    let mut indexes = RowIndexes::new();
+    for (column, stored) in columns.into_iter().zip(stored) {
+        let index: proto::RowIndex = compression.message(stored).ok()?;
+        if index.entry.len() as u64 != group_count {
+            return None;
+        }
+        indexes.insert(column, index.entry);
+    }
+    Some(indexes)
 }
 
 /// Where each stream is, by its column and kind. Together they must fill `all`, since only their lengths are stated.
@@ -179,10 +200,10 @@ fn positions_in(
         for (stream, positions) in streams.iter().zip(&mut all) {
             let position = Position::take(&mut numbers, stream.coding, compression)?;
             let is_in_order = match positions.last() {
-                Some(last) => last.place <= position.place,
-                None => position.place == Place::default() && position.skipped == 0,
+                Some(last) => last.offset <= position.offset,
+                None => position.offset == StreamOffset::default() && position.skipped == 0,
             };
-            if !is_in_order || position.place > (Place { stored: stream.len(), plain: 0 }) {
+            if !is_in_order || position.offset > (StreamOffset { stored: stream.len(), plain: 0 }) {
                 return None;
             }
             positions.push(position);

@@ -163,7 +163,7 @@ pub(crate) fn ticks_per_second(unit: TimeUnit) -> i64 {
 
 /// Turns the two numbers of a stored timestamp into ticks since 1970.
 #[derive(Clone, Copy)]
-pub(crate) struct Clock {
+pub(crate) struct TimestampDecoder {
     /// The instant that stored seconds count from.
     base: i64,
     /// Whose offset is added.
@@ -172,7 +172,7 @@ pub(crate) struct Clock {
     unit: TimeUnit,
 }
 
-impl Clock {
+impl TimestampDecoder {
     /// For the wall clock times of a writer in `zone`.
     pub(crate) fn local(zone: Zone, calendar: CalendarChange, unit: TimeUnit) -> Self {
         let nearly = START_OF_2015 - zone.offset_at(START_OF_2015);
@@ -243,7 +243,7 @@ mod tests {
 
     #[test]
     fn fractions_before_1970_are_read_as_each_writer_stores_them() {
-        let clock = Clock::instant(Zone::UTC, CalendarChange::None, TimeUnit::Millisecond);
+        let clock = TimestampDecoder::instant(Zone::UTC, CalendarChange::None, TimeUnit::Millisecond);
         // Both are -10.25 seconds, with the seven zeros of the nanoseconds dropped.
         assert_eq!(clock.ticks(-10 - START_OF_2015, 75 << 3 | 6).unwrap(), -10_250);
         assert_eq!(clock.ticks(-10 - START_OF_2015, (-25_i64 << 3 | 6) as u64).unwrap(), -10_250);

@@ -44,6 +44,7 @@ impl Unsigned {
 
     /// Passes `count` integers, and gives their sum.
     pub(crate) fn skip(&mut self, mut count: u64) -> Result<u64> {
+        /// Bounds the memory of a long skip.
         const STEP: u64 = 4096;
         let mut total = 0_u64;
         while count > 0 {

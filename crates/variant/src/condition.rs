@@ -39,8 +39,12 @@ impl PathCondition {
         let variants = Variants::new(variants)?;
         let target = variants.descend(&self.path);
         let typed = target.typed_column().filter(|column| !is_uuid(column.data_type()));
-        let typed_outcomes = typed.map(|column| self.of_column(column)).transpose()?.flatten();
-        let of_null = matches!(self.test, Predicate::IsNull(_)).then_some(true);
+        let typed_outcomes = match typed {
+            Some(column) => self.of_column(column)?,
+            None => None,
+        };
+        let tests_for_null = matches!(self.test, Predicate::IsNull(_));
+        let of_null = if tests_for_null { Some(true) } else { None };
 
         let mut outcomes = Vec::with_capacity(variants.len());
         for row in 0..variants.len() {
@@ -50,7 +54,7 @@ impl PathCondition {
             }
             let outcome = target.with_value(row, |value| match value {
                 Variant::Null => of_null,
-                _ if of_null.is_some() => Some(false),
+                _ if tests_for_null => Some(false),
                 _ => self.of_value(&value),
             });
             outcomes.push(outcome?.unwrap_or(of_null));
@@ -66,7 +70,9 @@ impl PathCondition {
 
     fn of_value(&self, value: &Variant) -> Option<bool> {
         let (domain, key) = scalar::key_of(value)?;
-        Some(self.bound_in(domain)?.verdict(&|test| test.passes(Some(&key)).into()) == Verdict::Always)
+        let filter = self.bound_in(domain)?;
+        let verdict = filter.verdict(&|test| test.passes(Some(&key)).into());
+        Some(verdict == Verdict::Always)
     }
 
     fn bound_in(&self, domain: Domain) -> Bound {

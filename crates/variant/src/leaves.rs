@@ -14,7 +14,9 @@ use crate::{METADATA, TYPED_VALUE, VALUE, as_index, invalid};
 /// As much of the `stored` type of variants as `paths` need, with every field nullable.
 pub fn narrowed_type(stored: &Fields, paths: &[&[String]]) -> Fields {
     let mut fields = narrowed_node(stored, paths);
-    fields.extend(stored.find(METADATA).map(|(_, field)| nullable(field, field.data_type().clone())));
+    if let Some((_, metadata)) = stored.find(METADATA) {
+        fields.push(nullable(metadata, metadata.data_type().clone()));
+    }
     fields.into()
 }
 
@@ -32,7 +34,7 @@ fn narrowed_node(stored: &Fields, paths: &[&[String]]) -> Vec<Field> {
             if below.is_empty() {
                 continue;
             }
-            // Whatever is no node is kept, so that reading it says so.
+            // A field that is not a struct is damaged. It is kept, so that reading it gives the error.
             let narrowed = fields_of(field).map(|node| DataType::Struct(narrowed_node(&node, &below).into()));
             shredded.push(nullable(field, narrowed.unwrap_or_else(|| field.data_type().clone())));
         }

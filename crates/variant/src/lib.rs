@@ -25,7 +25,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::builder::BinaryViewBuilder;
-use arrow_array::{Array, StructArray};
+use arrow_array::{Array, ArrayRef, StructArray};
 use arrow_schema::{DataType, Field, Fields};
 use pagehop_base::{Error, Result};
 
@@ -70,10 +70,12 @@ pub fn at_path(variants: &dyn Array, path: &[String]) -> Result<StructArray> {
         values.try_append_value(encoded.value).map_err(Error::limit)?;
         metadata.try_append_value(encoded.metadata).map_err(Error::limit)?;
     }
-    let fields: Fields =
-        [VALUE, METADATA].map(|name| Field::new(name, DataType::BinaryView, false)).into_iter().collect();
-    let columns = [values, metadata].map(|mut builder| Arc::new(builder.finish()) as _);
-    Ok(StructArray::new(fields, columns.into(), Some(is_present.into())))
+    let fields = Fields::from(vec![
+        Field::new(VALUE, DataType::BinaryView, false),
+        Field::new(METADATA, DataType::BinaryView, false),
+    ]);
+    let columns: Vec<ArrayRef> = vec![Arc::new(values.finish()), Arc::new(metadata.finish())];
+    Ok(StructArray::new(fields, columns, Some(is_present.into())))
 }
 
 /// Whether `variants` can be handed on as they are: each that is not null has all of itself in its `value`.

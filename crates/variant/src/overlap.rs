@@ -7,9 +7,11 @@ use pagehop_base::Result;
 
 use crate::invalid;
 
+// The basic types, in the low two bits of a value's first byte.
 const SHORT_STRING: u8 = 1;
 const OBJECT: u8 = 2;
 const LIST: u8 = 3;
+// The primitive types that have a length, in its other six bits.
 const BINARY: u8 = 15;
 const STRING: u8 = 16;
 

@@ -97,7 +97,7 @@ fn integer(number: i64) -> Variant<'static, 'static> {
     }
 }
 
-/// Likewise.
+/// In the narrowest of the three decimal types that holds it.
 fn decimal(unscaled: i128, scale: u8) -> Result<Variant<'static, 'static>> {
     if let Ok(unscaled) = unscaled.try_into()
         && let Ok(decimal) = VariantDecimal4::try_new(unscaled, scale)
