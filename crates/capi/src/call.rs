@@ -38,7 +38,7 @@ pub(crate) fn create<T>(
 }
 
 pub(crate) fn free<T>(handle: Option<Box<T>>) {
-    // Nobody is left to tell of a panic, but for the message that it has printed.
+    // A function that frees returns no error, so a panic shows only in the message that it prints.
     run(|| {
         drop(handle);
         Ok(())

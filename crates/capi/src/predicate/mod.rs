@@ -24,6 +24,29 @@ fn create(
     call::create(out, || make().map(PagehopPredicate))
 }
 
+#[derive(Clone, Copy)]
+enum Connective {
+    And,
+    Or,
+}
+
+/// Parts with the same connective are flattened, so that an engine's binary tree of them becomes one level.
+fn join(connective: Connective, parts: &[Option<&PagehopPredicate>]) -> Result<Predicate> {
+    let mut operands = Vec::new();
+    for &part in parts {
+        match (connective, &required(part, "a part")?.0) {
+            (Connective::And, Predicate::And(inner)) | (Connective::Or, Predicate::Or(inner)) => {
+                operands.extend_from_slice(inner);
+            }
+            (_, other) => operands.push(other.clone()),
+        }
+    }
+    within_depth(match connective {
+        Connective::And => Predicate::And(operands),
+        Connective::Or => Predicate::Or(operands),
+    })
+}
+
 /// A scan would refuse a deep predicate too, but copying or freeing one could overflow the stack before that.
 fn within_depth(predicate: Predicate) -> Result<Predicate> {
     if depth(&predicate) > MAX_DEPTH {
@@ -63,15 +86,7 @@ pub unsafe extern "C" fn pagehop_predicate_and(
     create(out, || {
         // SAFETY: the header's rule for arrays.
         let parts = unsafe { slice(parts, part_count, "`parts`") }?;
-        let mut all = Vec::new();
-        for &part in parts {
-            // An engine's binary tree of one operator becomes one level.
-            match &required(part, "a part")?.0 {
-                Predicate::And(inner) => all.extend_from_slice(inner),
-                other => all.push(other.clone()),
-            }
-        }
-        within_depth(Predicate::And(all))
+        join(Connective::And, parts)
     })
 }
 
@@ -87,14 +102,7 @@ pub unsafe extern "C" fn pagehop_predicate_or(
     create(out, || {
         // SAFETY: the header's rule for arrays.
         let parts = unsafe { slice(parts, part_count, "`parts`") }?;
-        let mut any = Vec::new();
-        for &part in parts {
-            match &required(part, "a part")?.0 {
-                Predicate::Or(inner) => any.extend_from_slice(inner),
-                other => any.push(other.clone()),
-            }
-        }
-        within_depth(Predicate::Or(any))
+        join(Connective::Or, parts)
     })
 }
 

@@ -57,8 +57,9 @@ pub(crate) fn tables(arguments: &TablesArguments) -> Result<()> {
             writeln!(outputs.main.writer, "{}", printable(&join_name(database, table)))?;
         }
     } else {
-        let databases: ArrayRef = Arc::new(StringArray::from_iter_values(names.iter().map(|name| name.0)));
-        let tables: ArrayRef = Arc::new(StringArray::from_iter_values(names.iter().map(|name| &name.1)));
+        let databases: ArrayRef =
+            Arc::new(StringArray::from_iter_values(names.iter().map(|(database, _)| database)));
+        let tables: ArrayRef = Arc::new(StringArray::from_iter_values(names.iter().map(|(_, table)| table)));
         outputs.write_batch(RecordBatch::try_from_iter([("database", databases), ("table", tables)])?)?;
     }
     outputs.main.commit()

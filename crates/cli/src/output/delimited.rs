@@ -148,7 +148,7 @@ impl LineWriter {
     }
 }
 
-/// Every change begins with a sign. A warning of that would be given always, and in place of one that matters.
+/// Row kinds begin with a sign, as formulas do. Only one warning is given, and they would always use it up.
 fn is_row_kind(text: &str, column: &str) -> bool {
     matches!(column, "_row_kind" | "rowkind") && matches!(text, "+I" | "-U" | "+U" | "-D")
 }

@@ -32,7 +32,8 @@ pub(crate) fn stats_as_json(metrics: &Metrics, elapsed: Duration) -> Value {
 
 /// Adds the stats of a later scan to `total`.
 pub(crate) fn add_stats(total: &mut Value, later: &Value) {
-    for (name, value) in later.as_object().into_iter().flatten() {
+    let Some(later) = later.as_object() else { return };
+    for (name, value) in later {
         let sum = &mut total[name];
         match (sum.as_u64(), value.as_u64()) {
             (Some(old), Some(new)) if name == "peak_fetched_bytes" => *sum = old.max(new).into(),

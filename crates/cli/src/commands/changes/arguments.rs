@@ -7,7 +7,7 @@ use pagehop::{ChangeMode, Revision};
 
 use crate::arguments::ScanArguments;
 use crate::failure::{Failure, Result};
-use crate::input::parse_time;
+use crate::input::{parse_time, revision_at};
 
 /// The flags of `scan` that are parsed only to be refused with a reason, by their names in clap.
 const REFUSED: [&str; 9] = [
@@ -70,11 +70,11 @@ enum Mode {
 
 impl ChangesArguments {
     pub(super) fn start(&self) -> Option<Revision> {
-        revision(self.from, self.from_tag.as_deref(), self.from_time)
+        revision_at(self.from, self.from_tag.as_deref(), self.from_time)
     }
 
     pub(super) fn end(&self) -> Revision {
-        revision(self.to, self.to_tag.as_deref(), self.to_time).unwrap_or_default()
+        revision_at(self.to, self.to_tag.as_deref(), self.to_time).unwrap_or_default()
     }
 
     pub(super) fn mode(&self) -> ChangeMode {
@@ -108,10 +108,6 @@ fn describe_for_changes(argument: Arg) -> Arg {
         name if REFUSED.contains(&name) => argument.hide(true),
         _ => argument,
     }
-}
-
-fn revision(id: Option<i64>, tag: Option<&str>, millis: Option<i64>) -> Option<Revision> {
-    id.map(Revision::snapshot).or(tag.map(Revision::tag)).or(millis.map(Revision::as_of))
 }
 
 fn parse_snapshot_id(text: &str) -> Result<i64, &'static str> {

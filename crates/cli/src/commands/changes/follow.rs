@@ -103,7 +103,7 @@ impl Following<'_> {
 
     fn write_snapshot(&mut self, changes: &Changes) -> Result<()> {
         let id = changes.to_snapshot();
-        // The options have suited the earlier columns, so if they fail now, then it is for the same reason.
+        // The options were valid for the earlier columns, so an error here also means that the columns have changed.
         if changes.schema(&self.options).ok().as_ref() != Some(&self.schema) {
             let cause = format!("the table's columns change with snapshot {id}");
             return Err(Failure::Data(cause).noting(&self.how_to_resume()));

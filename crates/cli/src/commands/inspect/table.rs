@@ -35,7 +35,8 @@ pub(super) fn inspect(report: &TableReport, out: &mut dyn Write) -> Result<()> {
     if let Some(refusal) = &report.refusal {
         writeln!(out, "Cannot be scanned: {}", printable(refusal))?;
     }
-    COLUMNS.write(&Vec::from_iter(report.columns.iter().map(column_cells)), out)?;
+    let columns: Vec<Vec<String>> = report.columns.iter().map(column_cells).collect();
+    COLUMNS.write(&columns, out)?;
     if let Some(error) = report.columns.iter().find_map(|column| column.arrow_type.as_ref().err()) {
         writeln!(out, "\nNot every column can be read: {}", printable(&error.to_string()))?;
     }
@@ -45,13 +46,16 @@ pub(super) fn inspect(report: &TableReport, out: &mut dyn Write) -> Result<()> {
     if !report.tags.is_empty() {
         let mut tags = report.tags.clone();
         tags.sort_by_key(|&(_, snapshot)| Reverse(snapshot));
-        TAGS.write(&Vec::from_iter(tags.into_iter().map(|(name, id)| vec![name, id.to_string()])), out)?;
+        let rows: Vec<Vec<String>> = tags.into_iter().map(|(name, id)| vec![name, id.to_string()]).collect();
+        TAGS.write(&rows, out)?;
     }
     if !report.branches.is_empty() {
-        BRANCHES.write(&Vec::from_iter(report.branches.iter().map(|name| vec![name.clone()])), out)?;
+        let rows: Vec<Vec<String>> = report.branches.iter().map(|name| vec![name.clone()]).collect();
+        BRANCHES.write(&rows, out)?;
     }
     if let Some(files) = &report.files {
-        LEVELS.write(&Vec::from_iter(levels(files).iter().map(Level::cells)), out)?;
+        let rows: Vec<Vec<String>> = levels(files).iter().map(Level::cells).collect();
+        LEVELS.write(&rows, out)?;
     }
     Ok(())
 }

@@ -1,96 +1,18 @@
-//! The arguments that say what to read, and opening that.
+//! The arguments that say what to read, and opening that. The comments on them are the text of `--help`.
 
 use std::path::PathBuf;
 
-use arrow_schema::{DataType, Field, Fields};
 use clap::Args;
-use pagehop::report::{Annotation, Annotations, TableReport, is_variant};
+use pagehop::report::TableReport;
 use pagehop::{
-    Catalog, ChangeLayout, Changes, Dataset, DatasetFile, DatasetOptions, DatasetScan, Literal, Location,
-    ParquetFile, Readable, Relation, Revision, ScanOptions, Storage, Strings, SystemTable, Table,
+    Catalog, ChangeLayout, Dataset, DatasetOptions, Literal, ParquetFile, Readable, Relation, Revision,
+    ScanOptions, Storage, Table,
 };
 
+use super::Input;
 use crate::catalog::{CatalogArguments, split_name};
 use crate::failure::{Failure, Result};
 use crate::store::StoreArguments;
-
-/// What a command works on.
-pub(crate) enum Input {
-    File(ParquetFile),
-    Table(Table),
-    /// Those between two snapshots, or the system table `$audit_log` or `$binlog`.
-    Changes(Changes),
-    System(SystemTable),
-    /// Preparing a dataset lists its folders and reads its footers, so it is done once, on opening.
-    Dataset(DatasetScan),
-}
-
-impl Input {
-    /// How many rows it stores, before any filter, merge or deletion. `None` if its metadata does not say.
-    pub(crate) fn stored_rows(&self) -> Option<u64> {
-        match self {
-            Self::File(file) => Some(file.row_count()),
-            Self::Table(table) => table.stored_rows(),
-            Self::Changes(_) | Self::System(_) => None,
-            Self::Dataset(scan) => Some(rows_in_files(scan)),
-        }
-    }
-
-    /// The folder of the table that it is or describes.
-    pub(crate) fn table_folder(&self) -> Option<&Location> {
-        match self {
-            Self::Table(table) => Some(table.location()),
-            Self::Changes(changes) => Some(changes.table().location()),
-            Self::System(table) => Some(table.location()),
-            Self::File(_) | Self::Dataset(_) => None,
-        }
-    }
-
-    /// Where the UUIDs, JSON and variants of its scan are.
-    pub(crate) fn annotations(&self, options: &ScanOptions) -> Result<Annotations> {
-        // A variant of dictionaries lacks the extension type.
-        let options = options.clone().strings(Strings::View);
-        let schema = match self {
-            Self::File(file) => return Ok(file.annotations()),
-            Self::Dataset(scan) => return Ok(scan.annotations()),
-            Self::Table(table) => table.schema(&options)?,
-            Self::Changes(changes) => changes.schema(&options)?,
-            Self::System(table) => table.schema(&options)?,
-        };
-        let mut annotations = Annotations::default();
-        add_variants_of_fields(schema.fields(), &mut Vec::new(), &mut annotations);
-        Ok(annotations)
-    }
-}
-
-fn add_variants_of_fields(fields: &Fields, path: &mut Vec<String>, annotations: &mut Annotations) {
-    for field in fields {
-        path.push(field.name().clone());
-        add_variants(field, path, annotations);
-        path.pop();
-    }
-}
-
-fn add_variants(field: &Field, path: &mut Vec<String>, annotations: &mut Annotations) {
-    match field.data_type() {
-        DataType::Struct(parts) if is_variant(field) => {
-            annotations.add(path, Some(Annotation::Variant { leaves: parts.len() }));
-        }
-        DataType::Struct(fields) => add_variants_of_fields(fields, path, annotations),
-        DataType::List(element) | DataType::Map(element, _) => add_variants(element, path, annotations),
-        _ => {}
-    }
-}
-
-/// The refusal of a command that looks at how rows are stored.
-pub(crate) fn no_system_table(command: &str) -> Failure {
-    Failure::WrongCall(format!("{command} takes the table itself, and none of its system tables"))
-}
-
-/// The rows that a dataset's files store. The command line never fixes a schema, so all footers have been read.
-pub(crate) fn rows_in_files(scan: &DatasetScan) -> u64 {
-    scan.files().iter().filter_map(DatasetFile::row_count).fold(0, u64::saturating_add)
-}
 
 #[derive(Args)]
 pub(crate) struct InputArguments {
@@ -150,14 +72,15 @@ impl InputArguments {
         }
         let locations = self.locations()?;
         let dataset_options = self.dataset_options()?;
-        let dataset =
-            match Readable::open_in(storage, locations.clone(), &self.revision(), &dataset_options).wait()? {
-                Readable::File(file) if self.partition_types.is_empty() => return Ok(Input::File(file)),
-                // A single file has partitions only if they are asked for.
-                Readable::File(_) => Dataset::open_in(storage, locations, &dataset_options).wait()?,
-                Readable::Dataset(dataset) => dataset,
-                of_table => return self.input_of_table(of_table),
-            };
+        let readable =
+            Readable::open_in(storage, locations.clone(), &self.revision(), &dataset_options).wait()?;
+        let dataset = match readable {
+            Readable::File(file) if self.partition_types.is_empty() => return Ok(Input::File(file)),
+            // A single file has partitions only if they are asked for.
+            Readable::File(_) => Dataset::open_in(storage, locations, &dataset_options).wait()?,
+            Readable::Dataset(dataset) => dataset,
+            of_table => return self.input_of_table(of_table),
+        };
         Ok(Input::Dataset(dataset.prepare(options).wait()?))
     }
 
@@ -267,15 +190,8 @@ impl InputArguments {
     }
 
     fn revision(&self) -> Revision {
-        let revision = if let Some(id) = self.snapshot {
-            Revision::snapshot(id)
-        } else if let Some(name) = &self.tag {
-            Revision::tag(name)
-        } else if let Some(millis) = self.as_of {
-            Revision::as_of(millis)
-        } else {
-            Revision::latest()
-        };
+        let revision =
+            revision_at(self.snapshot, self.tag.as_deref(), self.as_of).unwrap_or_else(Revision::latest);
         match &self.branch {
             Some(name) => revision.on_branch(name),
             None => revision,
@@ -283,6 +199,18 @@ impl InputArguments {
     }
 }
 
+/// The revision that a snapshot's id, a tag or a time names. The flags allow at most one of them.
+pub(crate) fn revision_at(id: Option<i64>, tag: Option<&str>, millis: Option<i64>) -> Option<Revision> {
+    if let Some(id) = id {
+        return Some(Revision::snapshot(id));
+    }
+    if let Some(name) = tag {
+        return Some(Revision::tag(name));
+    }
+    millis.map(Revision::as_of)
+}
+
+/// The name of the first of `flags` that is given.
 pub(crate) fn first_given<const N: usize>(flags: [(&'static str, bool); N]) -> Option<&'static str> {
     flags.into_iter().find(|&(_, is_given)| is_given).map(|(flag, _)| flag)
 }
