@@ -40,7 +40,7 @@ impl PaimonTable {
         Ok(Self { schema: translate::mark_unordered(&schema, &table), table })
     }
 
-    /// Of the whole schema, but with knowledge only of `columns`, which are those of `options`.
+    /// One for each column of the schema. Only `columns`, which are those of `options`, have anything known.
     async fn column_statistics(
         &self,
         columns: &BTreeSet<usize>,
@@ -69,7 +69,7 @@ impl PaimonTable {
 
 /// A column of a type that pagehop cannot read is shown as binary, so that only the queries that use it fail.
 fn schema_with_stand_ins(table: &Table) -> pagehop::Result<SchemaRef> {
-    // What fails without any column is the fault of none.
+    // If even a scan of no columns fails, the cause is not a column's type.
     table.schema(&ScanOptions::new().column_paths([]))?;
     let mut fields = Vec::new();
     for name in table.column_names() {
@@ -89,7 +89,11 @@ fn precision<T: Clone + Debug + Eq + PartialOrd>(value: T, is_exact: bool) -> Pr
 }
 
 fn filtered_by(filters: &[Predicate]) -> ScanOptions {
-    filters.iter().cloned().fold(ScanOptions::new(), ScanOptions::filter)
+    let mut options = ScanOptions::new();
+    for filter in filters {
+        options = options.filter(filter.clone());
+    }
+    options
 }
 
 /// Has `plan` make splits of a size that suits the session's partitions.

@@ -129,5 +129,6 @@ async fn paimon_table(schema: &dyn SchemaProvider, name: &str) -> Result<Option<
             "the catalog of '{name}' does not answer at once; register the table as a PaimonTable"
         );
     };
-    Ok(provider?.and_then(|provider| Some(provider.downcast_ref::<PaimonTable>()?.table.clone())))
+    let Some(provider) = provider? else { return Ok(None) };
+    Ok(provider.downcast_ref::<PaimonTable>().map(|paimon| paimon.table.clone()))
 }

@@ -148,9 +148,9 @@ impl TableProvider for ChangesTable {
             return Ok(scan);
         }
 
-        let place_in_scan = |index| read.binary_search(index).expect("each wanted column is read");
-        let places: Vec<usize> = wanted.iter().map(place_in_scan).collect();
-        let outputs = ProjectionExprs::from_indices(&places, &scan.schema());
+        let position_in_scan = |index| read.binary_search(index).expect("each wanted column is read");
+        let positions: Vec<usize> = wanted.iter().map(position_in_scan).collect();
+        let outputs = ProjectionExprs::from_indices(&positions, &scan.schema());
         Ok(Arc::new(ProjectionExec::try_new(outputs.iter().cloned(), scan)?))
     }
 }

@@ -21,9 +21,10 @@ use super::lookup_table::LookupTable;
 const MAX_KEPT_FRACTION: f64 = 0.5;
 /// After each try that did not pay, this many times as many batches pass untested.
 const BACKOFF_GROWTH: u32 = 4;
+/// The test is tried at least this often, in case later rows fail it more.
 const MAX_BACKOFF_BATCHES: u32 = 64;
-/// A shorter batch, such as a small dictionary, is always tested. It costs little and tells little.
-const MIN_TELLING_ROWS: usize = 1024;
+/// A shorter batch, such as a small dictionary, is always tested. It is too small a sample to back off by.
+const MIN_SAMPLE_ROWS: usize = 1024;
 
 /// An expression, bound to batches of just the columns that it tests.
 #[derive(Clone, Debug)]
@@ -83,7 +84,7 @@ impl State {
     /// `None` if all rows are to pass.
     fn test(&mut self, batch: &RecordBatch) -> Option<BooleanArray> {
         // An error is not the query's: `a / b` may fail on rows that would never have come to it.
-        if batch.num_rows() < MIN_TELLING_ROWS {
+        if batch.num_rows() < MIN_SAMPLE_ROWS {
             return self.evaluate(batch).ok();
         }
         if self.batches_to_skip > 0 {

@@ -16,7 +16,10 @@ use datafusion::physical_expr_common::physical_expr::is_volatile;
 
 /// An entry costs as much to compute as a row does to test, so it has to stand in for several.
 const MIN_ROWS_PER_VALUE: u64 = 3;
+/// Keeps a table within 128 KiB.
 const MAX_VALUES: u64 = 1 << 20;
+/// The two halves of a sample cover the same range if their ends differ by at most one part in this many of it.
+const TOLERANCE_PARTS: u64 = 8;
 
 pub(super) struct LookupTable {
     column_index: usize,
@@ -81,7 +84,7 @@ fn to_int64(integers: &ArrayRef) -> Result<Int64Array> {
 fn scattered_range(keys: &Int64Array) -> Option<RangeInclusive<i64>> {
     let least = min(keys)?;
     let greatest = max(keys)?;
-    let tolerance = greatest.abs_diff(least) / 8;
+    let tolerance = greatest.abs_diff(least) / TOLERANCE_PARTS;
 
     let middle = keys.len() / 2;
     let front = keys.slice(0, middle);

@@ -76,7 +76,7 @@ impl ScanRequest {
         }
     }
 
-    /// For a scan whose rows would be others with other columns or filters.
+    /// For a scan whose rows depend on which columns and filters it has, as exact changes do.
     pub(crate) fn without_later_pushdown(self) -> Self {
         Self { takes_later_pushdown: false, ..self }
     }

@@ -19,6 +19,7 @@ use crate::translate;
 
 /// Making a predicate of one of a join's keys costs about as much as decoding this many rows.
 const ROWS_PER_KEY: u64 = 128;
+/// However small or large a split is, the number of keys listed for it stays within these.
 const MIN_KEYS: u64 = 64;
 const MAX_KEYS: u64 = 1 << 14;
 
@@ -105,7 +106,8 @@ impl RunTimeFilters {
         }
         self.live = None;
         if needs_live_filter {
-            options = options.live_filter(self.live.insert(live));
+            options = options.live_filter(&live);
+            self.live = Some(live);
         }
         Ok(options)
     }

@@ -3,6 +3,7 @@
 use datafusion::config::ConfigOptions;
 use pagehop::{Batches, Column, DatasetSplit, ScanOptions, Split, Storage};
 
+/// The same as pagehop's default split size.
 pub(crate) const MAX_SPLIT_BYTES: u64 = 128 << 20;
 /// With several splits each, partitions stay level when a filter leaves only one end of a table.
 const MAX_SPLITS_PER_PARTITION: u64 = 4;

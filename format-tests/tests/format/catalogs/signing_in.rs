@@ -12,8 +12,12 @@ use crate::support::server::Response;
 
 /// From `name=value` pairs with spaces between them.
 fn options(pairs: &str) -> CatalogOptions {
-    let pairs = pairs.split(' ').map(|pair| pair.split_once('=').unwrap());
-    pairs.fold(CatalogOptions::new(), |options, (name, value)| options.set(name, value))
+    let mut options = CatalogOptions::new();
+    for pair in pairs.split(' ') {
+        let (name, value) = pair.split_once('=').unwrap();
+        options = options.set(name, value);
+    }
+    options
 }
 
 #[test]

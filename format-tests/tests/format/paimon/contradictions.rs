@@ -179,7 +179,11 @@ fn the_row_total_must_be_that_of_the_live_files() {
 fn a_manifest_must_be_as_its_list_says() {
     let with_listed = |edit: fn(&mut Avro)| {
         let forgery = Forgery::of(&sample("accounts"));
-        forgery.lists(|list| list.iter_mut().for_each(edit));
+        forgery.lists(|list| {
+            for listed in list {
+                edit(listed);
+            }
+        });
         forgery
     };
     let moved_count = with_listed(|listed| {

@@ -144,7 +144,11 @@ fn rows_of_another_partition_are_found() {
 #[test]
 fn rows_in_another_bucket_than_their_hash_gives_are_found() {
     let forgery = Forgery::of(&sample("accounts"));
-    forgery.lists(|list| list.iter_mut().for_each(|listed| set(listed, "_TOTAL_BUCKETS", 3)));
+    forgery.lists(|list| {
+        for listed in list {
+            set(listed, "_TOTAL_BUCKETS", 3);
+        }
+    });
     assert_finds(&forgery.set_in_entries("_TOTAL_BUCKETS", 3).open(), "account_id", "rows belong elsewhere");
 
     // A new number of buckets applies only to new files.

@@ -124,11 +124,11 @@ fn metadata_that_would_let_a_wrong_file_win_is_an_error() {
         let forgery = Forgery::of(&location(UPDATED));
         let is_partial = |entry: &mut Avro| *field(entry, "_FILE._WRITE_COLS") != Avro::Null;
         forgery.manifests(|entries| {
-            entries.iter_mut().for_each(|entry| {
+            for entry in entries {
                 if is_partial(entry) {
-                    edit(entry)
+                    edit(entry);
                 }
-            })
+            }
         });
         assert_mentions(drain(forgery.open().scan(&ScanOptions::new())).unwrap_err(), cause);
     };
