@@ -7,7 +7,6 @@ several ways. Every run lists the folder and reads the footers anew.
 """
 
 import functools
-import json
 import os
 import sys
 import warnings
@@ -18,7 +17,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from peers import BATCH_ROWS, Request, Scan, checksum, conditions, seconds
+from peers import BATCH_ROWS, Request, Scan, conditions, serve_quickest
 
 
 def first_file(request: Request) -> Path:
@@ -92,25 +91,9 @@ def polars_ways(request: Request, threads: int) -> dict[str, Scan]:
     }
 
 
-def quickest_way(request: Request, threads: int) -> Scan:
-    ways_of = {"duckdb": duckdb_ways, "polars": polars_ways}[request["peer"]]
-    ways = ways_of(request, threads)
-    times = {name: min(seconds(scan), seconds(scan)) for name, scan in ways.items()}
-    quickest = min(times, key=lambda name: times[name])
-    print(f"{request['peer']} is quickest with: {quickest}", file=sys.stderr)
-    return ways[quickest]
-
-
 def main(threads: int) -> None:
-    chosen: dict[tuple[str, str, str], Scan] = {}
-    for line in sys.stdin:
-        request = json.loads(line)
-        key = (request["peer"], request["path"], request["workload"]["name"])
-        if key not in chosen:
-            chosen[key] = quickest_way(request, threads)
-        scan = chosen[key]
-        answer = seconds(scan) if request["question"] == "seconds" else checksum(scan())
-        print(json.dumps(answer), flush=True)
+    peers = {"duckdb": duckdb_ways, "polars": polars_ways}
+    serve_quickest(lambda request: peers[request["peer"]](request, threads))
 
 
 if __name__ == "__main__":

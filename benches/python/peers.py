@@ -165,6 +165,37 @@ def seconds(scan: Scan) -> float:
     return time.perf_counter() - started
 
 
+def quickest(peer: str, ways: dict[str, Scan]) -> Scan:
+    if len(ways) == 1:
+        return next(iter(ways.values()))
+    times = {name: min(seconds(scan), seconds(scan)) for name, scan in ways.items()}
+    way = min(times, key=lambda name: times[name])
+    print(f"{peer} is quickest with: {way}", file=sys.stderr)
+    return ways[way]
+
+
+def serve(scan_of: Callable[[Request], Scan]) -> None:
+    """Answers the suite's requests until its input ends."""
+    for line in sys.stdin:
+        request = json.loads(line)
+        scan = scan_of(request)
+        answer = seconds(scan) if request["question"] == "seconds" else checksum(scan())
+        print(json.dumps(answer), flush=True)
+
+
+def serve_quickest(ways_of: Callable[[Request], dict[str, Scan]]) -> None:
+    """The same, where a peer has several ways to run a workload. Its first request picks the quickest."""
+    chosen: dict[tuple[str, str, str], Scan] = {}
+
+    def scan_of(request: Request) -> Scan:
+        key = (request["peer"], request["path"], request["workload"]["name"])
+        if key not in chosen:
+            chosen[key] = quickest(request["peer"], ways_of(request))
+        return chosen[key]
+
+    serve(scan_of)
+
+
 def main() -> None:
     os.environ["POLARS_MAX_THREADS"] = "1"
     pa.set_cpu_count(1)
@@ -176,11 +207,7 @@ def main() -> None:
         "duckdb": with_duckdb,
         "duckdb table": with_duckdb_table,
     }
-    for line in sys.stdin:
-        request = json.loads(line)
-        scan = peers[request["peer"]](request)
-        answer = seconds(scan) if request["question"] == "seconds" else checksum(scan())
-        print(json.dumps(answer), flush=True)
+    serve(lambda request: peers[request["peer"]](request))
 
 
 if __name__ == "__main__":

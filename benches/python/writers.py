@@ -1,8 +1,9 @@
 """Writes lineitem as other writers do.
 
-usage: writers.py zstd|snappy|none|duckdb|tpchgen|hive-FILES SOURCE TARGET
+usage: writers.py zstd|snappy|none|duckdb|tpchgen|hive-FILES|parts-FILES SOURCE TARGET
 """
 
+import math
 import shutil
 import subprocess
 import sys
@@ -66,6 +67,15 @@ def as_hive_folder(file_count: int, source: str, target: str) -> None:
         first_row += row_count
 
 
+def as_flat_folder(file_count: int, source: str, target: str) -> None:
+    """Equal runs of rows, written with pyarrow's defaults."""
+    table = pq.read_table(source)
+    file_rows = math.ceil(len(table) / file_count)
+    Path(target).mkdir()
+    for part in range(file_count):
+        pq.write_table(table.slice(part * file_rows, file_rows), Path(target, f"part-{part}.parquet"))
+
+
 def main(variant: str, source: str, target: str) -> None:
     if variant == "duckdb":
         with_duckdb(source, target)
@@ -73,6 +83,8 @@ def main(variant: str, source: str, target: str) -> None:
         with_tpchgen(target)
     elif variant.startswith("hive-"):
         as_hive_folder(int(variant.removeprefix("hive-")), source, target)
+    elif variant.startswith("parts-"):
+        as_flat_folder(int(variant.removeprefix("parts-")), source, target)
     else:
         with_pyarrow(variant, source, target)
 

@@ -35,7 +35,7 @@ public final class Run {
             KeyedTables.updated(source, out, kind.endsWith("vectors"));
         } else if (kind.equals("deep")) {
             KeyedTables.deep(source, out);
-        } else if (kind.equals("orc") || kind.equals("avro")) {
+        } else if (kind.equals("parquet") || kind.equals("orc") || kind.equals("avro")) {
             AppendTables.inFormat(source, out, kind);
         } else if (kind.equals("evolved")) {
             AppendTables.evolved(source, out);
@@ -52,7 +52,7 @@ public final class Run {
 
     private static void exitWithUsage() {
         System.err.println("usage: run write deletes|runs-N|level-0|updated[-vectors]|deep|many-files LINEITEM.parquet OUT");
-        System.err.println("       run write orc|avro|evolved LINEITEM.parquet OUT");
+        System.err.println("       run write parquet|orc|avro|evolved LINEITEM.parquet OUT");
         System.err.println("       run database INSERTED DELETED OUT TABLE:KEY,KEY...");
         System.err.println("       run time|lookups|compactions TABLE");
         System.exit(2);
