@@ -1,6 +1,8 @@
-//! Tells the suite whether it was built with the `bench` profile, the only one that optimises all peers.
+//! Tells the suite whether it was built with the `bench` profile, the only one that optimises all peers,
+//! and by which compiler.
 
 use std::env::var;
+use std::process::Command;
 
 fn main() {
     // A build script sees only the root of its profile, and `bench` inherits from `dev`.
@@ -10,5 +12,11 @@ fn main() {
     if inherits_dev && is_optimised {
         println!("cargo::rustc-cfg=bench_profile");
     }
+
+    let rustc = var("RUSTC").expect("cargo names the compiler");
+    let output = Command::new(rustc).arg("--version").output().expect("the compiler runs");
+    let version = String::from_utf8_lossy(&output.stdout);
+    let name_and_number: Vec<_> = version.split_whitespace().take(2).collect();
+    println!("cargo::rustc-env=RUSTC_VERSION={}", name_and_number.join(" "));
     println!("cargo::rerun-if-changed=build.rs");
 }

@@ -8,8 +8,8 @@ use pagehop_benches::peers::python::Python;
 use pagehop_benches::peers::worker;
 use pagehop_benches::sections::against::Comparison;
 use pagehop_benches::sections::files::{self, FileRaces};
-use pagehop_benches::sections::{changes, compaction, datasets, lookups, paimon, store};
-use pagehop_benches::{memory, report};
+use pagehop_benches::sections::{changes, compaction, datasets, lookups, notebook, paimon, store};
+use pagehop_benches::{data, machine, memory};
 
 /// What engines use, for pagehop and `parquet` alike.
 #[global_allocator]
@@ -20,9 +20,12 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 struct Arguments {
     /// The sections to run [default: all]
     sections: Vec<Section>,
-    /// Put the results in docs/performance.md
-    #[arg(long, conflicts_with_all = ["only", "against"])]
+    /// Put the results in docs/performance.md, docs/benchmarks.md and README.md
+    #[arg(long, conflicts_with_all = ["only", "against", "no_python"])]
     write: bool,
+    /// Make the data of all sections, and time nothing
+    #[arg(long, conflicts_with_all = ["sections", "write", "only", "against"])]
+    data_only: bool,
     /// Only the races whose "file workload" contains this
     #[arg(long, default_value = "")]
     only: String,
@@ -71,6 +74,8 @@ enum Section {
     Changes,
     Lookups,
     Datasets,
+    /// Needs pagehop's wheel in python3, and pypaimon in the Python that PAGEHOP_BENCH_PYPAIMON names
+    Notebook,
 }
 
 impl Section {
@@ -102,6 +107,9 @@ fn main() -> Result<()> {
         println!("{}", serde_json::to_string(&races.on_lineitem(&[file], &[], false)?)?);
         return Ok(());
     }
+    if arguments.data_only {
+        return data::make_all();
+    }
     match &arguments.against {
         Some(revision) => against_revision(&arguments, revision),
         None => against_peers(&arguments),
@@ -110,18 +118,22 @@ fn main() -> Result<()> {
 
 fn against_peers(arguments: &Arguments) -> Result<()> {
     let sections = arguments.sections_or(Section::value_variants());
-    // Datasets are timed in other processes, so there it does not matter how the suite was built.
-    let times_in_this_process = sections != [Section::Datasets];
+    // These sections time other processes, so for them it does not matter how the suite was built.
+    let times_in_this_process =
+        sections.iter().any(|section| !matches!(section, Section::Datasets | Section::Notebook));
     ensure!(
         cfg!(bench_profile) || !times_in_this_process,
         "build the suite with `--profile bench`: other profiles leave parts of its peers unoptimised"
     );
 
+    if arguments.write {
+        machine::write()?;
+    }
     let python = if arguments.no_python { None } else { Python::start_for_files()? };
     let only = arguments.only.as_str();
     let races = FileRaces { python, only };
     for section in sections {
-        let text = match section {
+        let report = match section {
             Section::Lineitem => races.lineitem(arguments.write)?,
             Section::Plain => races.plain_build(&arguments.our_worker()?)?,
             Section::Cached => races.cached()?,
@@ -143,10 +155,11 @@ fn against_peers(arguments: &Arguments) -> Result<()> {
             Section::Changes => changes::exact()?,
             Section::Lookups => lookups::hot_keys()?,
             Section::Datasets => datasets::scans(&arguments.our_worker()?, only)?,
+            Section::Notebook => notebook::queries(only)?,
         };
-        println!("## {}\n\n{text}", section.name());
+        println!("## {}\n\n{report}", section.name());
         if arguments.write {
-            report::write_section(&section.name(), &text)?;
+            report.write(&section.name())?;
         }
     }
     Ok(())

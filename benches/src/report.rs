@@ -1,13 +1,66 @@
-//! Tables and a chart for the docs.
+//! A section's results, as Markdown for the README and the docs.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::data::in_crate;
+use crate::pages;
 use crate::peers::python::{DUCKDB_TABLE, POLARS_FROM_MEMORY};
 use crate::race::Outcome;
 use crate::workloads::FILTERS;
+
+/// What a section has measured, in a part for each page.
+pub struct Report {
+    /// For `docs/performance.md`.
+    summary: String,
+    /// For `docs/benchmarks.md`.
+    long_tables: Option<String>,
+    /// For the README: the marker of a row, and the figures for it.
+    headlines: Vec<(&'static str, String)>,
+}
+
+impl Report {
+    pub(crate) fn new(summary: String) -> Self {
+        Self { summary, long_tables: None, headlines: Vec::new() }
+    }
+
+    /// The leads on each file as the summary, and all times as the long table.
+    pub(crate) fn by_file(outcomes: &[Outcome]) -> Self {
+        Self::new(leads("file", &by_file(outcomes))).long_tables(times(outcomes))
+    }
+
+    pub(crate) fn long_tables(self, tables: String) -> Self {
+        Self { long_tables: Some(tables), ..self }
+    }
+
+    pub(crate) fn headline(mut self, marker: &'static str, figures: String) -> Self {
+        self.headlines.push((marker, figures));
+        self
+    }
+
+    /// Puts each part in its page, and leaves the figures of other sections as they are.
+    pub fn write(&self, section: &str) -> Result<()> {
+        pages::write(&in_crate("../docs/performance.md"), section, &format!("\n{}", self.summary))?;
+        if let Some(tables) = &self.long_tables {
+            pages::write(&in_crate("../docs/benchmarks.md"), section, &format!("\n{tables}"))?;
+        }
+        for (marker, figures) in &self.headlines {
+            pages::write(&in_crate("../README.md"), marker, figures)?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.summary)?;
+        if let Some(tables) = &self.long_tables {
+            write!(formatter, "\n{tables}")?;
+        }
+        Ok(())
+    }
+}
 
 /// A Markdown table whose first `text_columns` are aligned left.
 pub(crate) fn table(header: &[&str], text_columns: usize, rows: Vec<Vec<String>>) -> String {
@@ -33,6 +86,23 @@ pub(crate) fn millis(time: f64) -> String {
 /// The ratio that a table is about, in bold.
 pub(crate) fn lead(ratio: f64) -> String {
     format!("**{ratio:.2}x**")
+}
+
+/// The least and the greatest of some leads, for a headline.
+pub(crate) fn lead_span(leads: &[f64]) -> String {
+    let least = format!("{:.1}x", leads.iter().copied().fold(f64::INFINITY, f64::min));
+    let greatest = format!("{:.1}x", leads.iter().copied().fold(0.0, f64::max));
+    if least == greatest { least } else { format!("{least} to {greatest}") }
+}
+
+pub(crate) fn mean_lead<'a>(outcomes: impl IntoIterator<Item = &'a Outcome>) -> f64 {
+    let leads: Vec<_> = outcomes.into_iter().map(|outcome| outcome.lead).collect();
+    geometric_mean(&leads)
+}
+
+fn least_lead(outcomes: &[Outcome]) -> String {
+    let least = outcomes.iter().min_by(|a, b| a.lead.total_cmp(&b.lead));
+    least.map_or_else(String::new, |least| format!("{:.2}x ({})", least.lead, least.workload))
 }
 
 pub(crate) fn geometric_mean(ratios: &[f64]) -> f64 {
@@ -64,19 +134,25 @@ pub(crate) fn times(outcomes: &[Outcome]) -> String {
     table(&header, 2, rows)
 }
 
-/// For each named group of outcomes: the geometric mean lead over all and over the filters, and the least.
-pub(crate) fn summary(label: &str, groups: &[(&str, &[Outcome])]) -> String {
+/// For each named group of outcomes: the mean lead and the least.
+pub(crate) fn leads(label: &str, groups: &[(&str, &[Outcome])]) -> String {
     let mut rows = Vec::new();
-    for (name, outcomes) in groups {
-        let leads: Vec<_> = outcomes.iter().map(|outcome| outcome.lead).collect();
+    for &(name, outcomes) in groups {
+        rows.push(vec![name.to_owned(), format!("{:.2}x", mean_lead(outcomes)), least_lead(outcomes)]);
+    }
+    table(&[label, "mean lead", "least lead"], 1, rows)
+}
+
+/// The same for the twelve scans of `lineitem`, whose filters get a mean of their own.
+pub(crate) fn lineitem_leads(label: &str, groups: &[(&str, &[Outcome])]) -> String {
+    let mut rows = Vec::new();
+    for &(name, outcomes) in groups {
         let filters = outcomes.iter().filter(|outcome| FILTERS.contains(&outcome.workload.as_str()));
-        let filter_leads: Vec<_> = filters.map(|outcome| outcome.lead).collect();
-        let least = outcomes.iter().min_by(|a, b| a.lead.total_cmp(&b.lead));
         rows.push(vec![
-            name.to_string(),
-            format!("{:.2}x", geometric_mean(&leads)),
-            format!("{:.2}x", geometric_mean(&filter_leads)),
-            least.map_or_else(String::new, |least| format!("{:.2}x ({})", least.lead, least.workload)),
+            name.to_owned(),
+            format!("{:.2}x", mean_lead(outcomes)),
+            format!("{:.2}x", mean_lead(filters)),
+            least_lead(outcomes),
         ]);
     }
     table(&[label, "mean lead, all", "mean lead, filters", "least lead"], 1, rows)
@@ -86,70 +162,4 @@ pub(crate) fn summary(label: &str, groups: &[(&str, &[Outcome])]) -> String {
 pub(crate) fn by_file(outcomes: &[Outcome]) -> Vec<(&str, &[Outcome])> {
     let groups = outcomes.chunk_by(|a, b| a.file == b.file);
     groups.map(|group| (group[0].file.as_str(), group)).collect()
-}
-
-/// Replaces what stands between a section's markers in `docs/performance.md`.
-pub fn write_section(section: &str, text: &str) -> Result<()> {
-    let path = in_crate("../docs/performance.md");
-    let page = std::fs::read_to_string(&path)?;
-    let opening = format!("<!-- {section} -->\n");
-    let (before, rest) = page.split_once(&opening).with_context(|| format!("the page has no {opening}"))?;
-    let (_, after) = rest.split_once("<!-- end -->").context("a section of the page has no end")?;
-    Ok(std::fs::write(&path, format!("{before}{opening}{text}<!-- end -->{after}"))?)
-}
-
-/// Where the chart's bars stand, in pixels from its top.
-const BASELINE: f64 = 250.0;
-const TALLEST_BAR: f64 = 185.0;
-const COLOURS: [&str; 3] = ["#0072b2", "#e69f00", "#009e73"];
-
-/// Draws pagehop's lead on each workload, one colour for each file, to `docs/performance.svg`.
-pub(crate) fn write_chart(outcomes: &[Outcome]) -> Result<()> {
-    let greatest_lead = outcomes.iter().map(|outcome| outcome.lead).fold(1.0, f64::max);
-    let height_of_1x = TALLEST_BAR / greatest_lead;
-
-    let mut svg = String::from(
-        r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 900 280" font-family="sans-serif" font-size="12">"#,
-    );
-    let title = "Times as fast as the best other reader (TPC-H lineitem, one thread)";
-    writeln!(svg, r#"<rect width="900" height="280" fill="white"/>"#)?;
-    writeln!(svg, r#"<text x="30" y="22" font-size="15">{title}</text>"#)?;
-    for (series, (file, outcomes)) in by_file(outcomes).into_iter().enumerate() {
-        draw_series(&mut svg, series, file, outcomes, height_of_1x)?;
-    }
-
-    let line = BASELINE - height_of_1x;
-    write!(svg, r#"<path d="M28 {line:.1}H892" stroke="black" stroke-dasharray="4"/>"#)?;
-    writeln!(svg, r#"<text x="8" y="{:.1}">1x</text></svg>"#, line + 4.0)?;
-    Ok(std::fs::write(in_crate("../docs/performance.svg"), svg)?)
-}
-
-/// Draws one file's bars, and its name in the legend.
-fn draw_series(
-    svg: &mut String,
-    series: usize,
-    file: &str,
-    outcomes: &[Outcome],
-    height_of_1x: f64,
-) -> fmt::Result {
-    let colour = COLOURS[series];
-    writeln!(svg, r#"<text x="{}" y="42" fill="{colour}">■ {file}</text>"#, 30 + 130 * series)?;
-    for (slot, outcome) in outcomes.iter().enumerate() {
-        let lead = outcome.lead;
-        let height = lead * height_of_1x;
-        let top = BASELINE - height;
-        let left = 34 + 72 * slot + 21 * series;
-        let centre = left + 10;
-        let above = top - 3.0;
-        writeln!(svg, r#"<rect x="{left}" y="{top:.1}" width="19" height="{height:.1}" fill="{colour}"/>"#)?;
-        writeln!(
-            svg,
-            r#"<text x="{centre}" y="{above:.1}" font-size="10" text-anchor="middle">{lead:.1}</text>"#
-        )?;
-        // The workload's name goes under the middle one of its three bars.
-        if series == 1 {
-            writeln!(svg, r#"<text x="{centre}" y="268" text-anchor="middle">{}</text>"#, outcome.workload)?;
-        }
-    }
-    Ok(())
 }

@@ -2,6 +2,8 @@
 
 mod answers;
 mod data;
+#[path = "../../src/pages.rs"]
+mod pages;
 mod queries;
 mod report;
 mod sessions;
@@ -39,7 +41,7 @@ struct Arguments {
     /// Print each reader's plans with their metrics, and do nothing else
     #[arg(long)]
     explain: bool,
-    /// Put the timings in docs/datafusion.md
+    /// Put the timings in docs/datafusion.md, and their total in README.md
     #[arg(long, conflicts_with_all = ["queries", "scale", "runs", "clock", "explain"])]
     write: bool,
 }
@@ -64,10 +66,9 @@ async fn run(arguments: Arguments) -> Result<()> {
     }
     if arguments.runs > 0 {
         let timings = timing::in_turns(&contenders, &queries, arguments.runs, arguments.clock).await?;
-        let table = report::table(&timings);
-        print!("{table}");
+        print!("{}", report::table(&timings));
         if arguments.write {
-            report::write_to_manual(&table)?;
+            report::write_to_manual(&timings)?;
         }
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! The files that are read, made when first needed and then kept.
 
+mod all;
 mod synthetic;
 mod text;
 
@@ -18,6 +19,7 @@ use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 use tpchgen::generators::{CustomerGenerator, LineItemGenerator, OrderGenerator, PartGenerator};
 use tpchgen_arrow::{CustomerArrow, LineItemArrow, OrderArrow, PartArrow};
 
+pub use self::all::make_all;
 use crate::peers::python;
 use crate::process::run;
 
@@ -55,18 +57,12 @@ pub(crate) fn table(kind: &str) -> Result<PathBuf> {
 
 /// The like of the table `runs-5`, as pypaimon writes it.
 pub(crate) fn table_by_pypaimon() -> Result<PathBuf> {
-    made_once("pypaimon-runs-5", |draft| {
-        let mut script = Command::new("python3");
-        run(script.arg(in_crate("python/pypaimon_table.py")).arg(file("lineitem-rust")?).arg(draft))
-    })
+    made_once("pypaimon-runs-5", |draft| python::write_with_pypaimon(&file("lineitem-rust")?, draft))
 }
 
-/// `lineitem` in so many Hive partitions of one file each. `python/writers.py` gives the layout.
-pub(crate) fn hive_folder(file_count: usize) -> Result<PathBuf> {
-    let variant = format!("hive-{file_count}");
-    made_once(&format!("lineitem-{variant}"), |draft| {
-        python::rewrite(&variant, &file("lineitem-zstd")?, draft)
-    })
+/// `lineitem` as a folder of Parquet files. `python/writers.py` has the layouts, such as `hive-1000`.
+pub(crate) fn parquet_folder(layout: &str) -> Result<PathBuf> {
+    made_once(&format!("lineitem-{layout}"), |draft| python::rewrite(layout, &file("lineitem-zstd")?, draft))
 }
 
 /// A file or folder of the data folder. It is made under another name, so that none is ever half there.

@@ -13,7 +13,7 @@ use crate::data;
 use crate::peers::python::{DUCKDB_TABLE, POLARS_FROM_MEMORY};
 use crate::peers::{Contender, ParquetRs, Reader, pagehop_on};
 use crate::race::{Outcome, Race};
-use crate::report;
+use crate::report::{self, Report};
 use crate::workloads::{self, FILTERS};
 
 /// One scan adds at most half of the cache, and `lineitem` has 380 MB of pages.
@@ -38,7 +38,7 @@ impl<F: Fn() -> pagehop::Result<ParquetFile>> Reader for Reopened<F> {
 
 impl FileRaces<'_> {
     /// The twelve scans with a warm cache, against the readers of the file and against DuckDB on a table of its own.
-    pub fn cached(&self) -> Result<String> {
+    pub fn cached(&self) -> Result<Report> {
         const FILE: &str = "lineitem-zstd";
         let path = data::file(FILE)?;
         let storage = Storage::new(StorageOptions::new().cache_size(CACHE_SIZE));
@@ -62,12 +62,13 @@ impl FileRaces<'_> {
         }
         let groups =
             [("the best reader of the file", &on_file[..]), ("DuckDB on its own table", &on_table[..])];
-        let summary = report::summary("against", &groups);
-        Ok(format!("{summary}\n{}\n{}", report::times(&on_file), report::times(&on_table)))
+        Ok(Report::new(report::lineitem_leads("against", &groups))
+            .long_tables(format!("{}\n{}", report::times(&on_file), report::times(&on_table)))
+            .headline("cached", format!("{:.1}x", report::mean_lead(&on_file))))
     }
 
     /// The filters on the uncompressed file, which every reader is given as bytes.
-    pub fn from_memory(&self) -> Result<String> {
+    pub fn from_memory(&self) -> Result<Report> {
         const FILE: &str = "lineitem-none";
         let path = data::file(FILE)?;
         let mut outcomes = Vec::new();
@@ -77,7 +78,7 @@ impl FileRaces<'_> {
                 outcomes.push(self.race_from_memory(FILE, &path, &bytes, &workload)?);
             }
         }
-        Ok(format!("{}\n{}", report::summary("file", &report::by_file(&outcomes)), report::times(&outcomes)))
+        Ok(Report::by_file(&outcomes))
     }
 
     fn race_from_memory(

@@ -9,7 +9,7 @@ use pagehop::{ChangeMode, Revision, ScanOptions, Storage, Table};
 use crate::data;
 use crate::peers::{Contender, Reader};
 use crate::race::Turns;
-use crate::report::{lead, millis, table};
+use crate::report::{Report, lead, millis, table};
 
 const ROUNDS: usize = 9;
 
@@ -39,7 +39,7 @@ impl Reader for Read<'_> {
 }
 
 /// Two updates, in a table that is merged on reading and in one with deletion vectors.
-pub fn exact() -> Result<String> {
+pub fn exact() -> Result<Report> {
     let mut rows = Vec::new();
     for (label, kind) in [("merged", "updated"), ("with vectors", "updated-vectors")] {
         let path = &data::table(kind)?;
@@ -65,5 +65,5 @@ pub fn exact() -> Result<String> {
             ]);
         }
     }
-    Ok(table(&["table", "update", "changes, ms", "full scan, ms", "lead"], 2, rows))
+    Ok(Report::new(table(&["table", "update", "changes, ms", "full scan, ms", "lead"], 2, rows)))
 }

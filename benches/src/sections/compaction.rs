@@ -17,7 +17,7 @@ use crate::memory::Job;
 use crate::peers::Contender;
 use crate::process::{JsonProcess, on_cores, output, run};
 use crate::race::{Runner, Turns, timed};
-use crate::report::{lead, millis, table};
+use crate::report::{Report, lead, millis, table};
 use crate::workloads;
 
 const ROUNDS: usize = 9;
@@ -30,19 +30,20 @@ const FEW_ROUNDS: usize = 3;
 const JAVA_SETTINGS: [&[(&str, &str)]; 2] =
     [&[], &[("lookup.cache-spill-compression", "none"), ("lookup.cache.bloom.filter.enabled", "false")]];
 
-/// Gives a table of results.
-type Race = fn() -> Result<String>;
-
 /// All three tables, or those whose name contains `only`.
-pub fn races(only: &str) -> Result<String> {
-    let races: [(&str, Race); 3] = [("level 0", level_0), ("threads", threads), ("runs", by_run_count)];
-    let mut tables = Vec::new();
-    for (name, race) in races {
-        if name.contains(only) {
-            tables.push(race()?);
-        }
+pub fn races(only: &str) -> Result<Report> {
+    let mut summary = Vec::new();
+    if "level 0".contains(only) {
+        summary.push(level_0()?);
     }
-    Ok(tables.join("\n"))
+    if "threads".contains(only) {
+        summary.push(threads()?);
+    }
+    let report = Report::new(summary.join("\n"));
+    if "runs".contains(only) {
+        return Ok(report.long_tables(by_run_count()?));
+    }
+    Ok(report)
 }
 
 /// What a compaction of level 0 has done.

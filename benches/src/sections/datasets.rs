@@ -15,7 +15,7 @@ use crate::peers::Contender;
 use crate::peers::python::Python;
 use crate::peers::worker::Worker;
 use crate::race::{Outcome, Runner, Turns};
-use crate::report::{self, millis};
+use crate::report::{self, Report, millis};
 use crate::workloads::{self, Workload};
 
 const FILE_COUNTS: [usize; 2] = [1_000, 10_000];
@@ -23,7 +23,7 @@ const READERS: [&str; 3] = ["pagehop", "polars", "duckdb"];
 const ROUNDS: usize = 5;
 
 /// Each reader's time in both folders, and how it grows from the one to the other.
-pub fn scans(worker: &Path, only: &str) -> Result<String> {
+pub fn scans(worker: &Path, only: &str) -> Result<Report> {
     let mut outcomes = Vec::new();
     let mut growth_rows = Vec::new();
     for threads in [1, 2] {
@@ -43,7 +43,12 @@ pub fn scans(worker: &Path, only: &str) -> Result<String> {
         }
     }
     let header = ["time in 10,000 files over that in 1,000", READERS[0], READERS[1], READERS[2]];
-    Ok(format!("{}\n{}", report::times(&outcomes), report::table(&header, 1, growth_rows)))
+    let growth = report::table(&header, 1, growth_rows);
+    outcomes.sort_by(|a, b| a.file.cmp(&b.file));
+    let leads: Vec<_> = outcomes.iter().map(|outcome| outcome.lead).collect();
+    Ok(Report::new(report::leads("folder", &report::by_file(&outcomes)))
+        .long_tables(format!("{}\n{growth}", report::times(&outcomes)))
+        .headline("datasets", report::lead_span(&leads)))
 }
 
 fn folder_label(file_count: usize) -> String {
@@ -58,7 +63,7 @@ fn race(
     workload: &Workload,
     threads: usize,
 ) -> Result<Outcome> {
-    let folder = data::hive_folder(file_count)?;
+    let folder = data::parquet_folder(&format!("hive-{file_count}"))?;
     let scan = Scan { threads, ..workload.to_scan(ScanKind::Dataset, folder.as_path()) };
     let ours = Worker::start_on_cores(worker, &scan, threads)?;
     let expected = ours.checksum().context("pagehop cannot scan the folder")?;

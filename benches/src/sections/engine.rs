@@ -27,7 +27,7 @@ use super::is_chosen;
 use crate::data;
 use crate::peers::{Contender, Reader, pagehop_on, quickest, schema_with_views};
 use crate::race::{Race, Runner, Turns};
-use crate::report::{self, lead, millis};
+use crate::report::{self, Report, lead, millis};
 use crate::workloads::Workload;
 
 const FILE: &str = "lineitem-zstd";
@@ -40,7 +40,7 @@ const TOP_ROWS: usize = 100;
 
 impl FileRaces<'_> {
     /// Row filters, `LIKE` and a top-k on `lineitem`.
-    pub fn engine(&self) -> Result<String> {
+    pub fn engine(&self) -> Result<Report> {
         let path = data::file(FILE)?;
         let mut parts = Vec::new();
         if is_chosen(self.only, FILE, "callback") {
@@ -57,7 +57,7 @@ impl FileRaces<'_> {
         if is_chosen(self.only, FILE, "top") {
             parts.push(top_k(&path)?);
         }
-        Ok(parts.join("\n"))
+        Ok(Report::new(parts.join("\n")))
     }
 }
 

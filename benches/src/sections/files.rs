@@ -6,15 +6,15 @@ use anyhow::{Result, ensure};
 use pagehop_bench_worker::ScanKind;
 
 use super::is_chosen;
-use crate::data;
 use crate::memory::Job;
 use crate::peers::python::{Peer, Python};
 use crate::peers::worker::Worker;
 use crate::peers::{Contender, Floor, ParquetRs, pagehop_on};
 use crate::process::{output, this_program};
 use crate::race::{Outcome, Race, Turns};
-use crate::report::{self, millis};
+use crate::report::{self, Report, millis};
 use crate::workloads::{self, Workload};
+use crate::{chart, data};
 
 /// Races against `parquet` and the Python readers.
 pub struct FileRaces<'a> {
@@ -26,17 +26,23 @@ pub struct FileRaces<'a> {
 
 impl FileRaces<'_> {
     /// The twelve scans of `lineitem` with each codec.
-    pub fn lineitem(&self, writes_chart: bool) -> Result<String> {
+    pub fn lineitem(&self, writes_chart: bool) -> Result<Report> {
         let outcomes = self.on_lineitem(&data::LINEITEM_FILES, &[], true)?;
         if writes_chart {
-            report::write_chart(&outcomes)?;
+            chart::write(&outcomes)?;
         }
-        let summary = report::summary("file", &report::by_file(&outcomes));
-        Ok(format!("{summary}\n{}", report::times(&outcomes)))
+        let files = report::by_file(&outcomes);
+        let mut means = Vec::new();
+        for (&(_, outcomes), codec) in files.iter().zip(["uncompressed", "with Snappy", "with zstd"]) {
+            means.push(format!("{:.1}x {codec}", report::mean_lead(outcomes)));
+        }
+        Ok(Report::new(report::lineitem_leads("file", &files))
+            .long_tables(report::times(&outcomes))
+            .headline("lineitem", means.join(", ")))
     }
 
     /// The same scans by a plain release build of pagehop, against `parquet` as this suite has it.
-    pub fn plain_build(&self, worker: &Path) -> Result<String> {
+    pub fn plain_build(&self, worker: &Path) -> Result<Report> {
         let mut outcomes = Vec::new();
         for file in data::LINEITEM_FILES {
             let path = data::file(file)?;
@@ -49,11 +55,11 @@ impl FileRaces<'_> {
                 }
             }
         }
-        Ok(report::summary("file", &report::by_file(&outcomes)))
+        Ok(Report::new(report::lineitem_leads("file", &report::by_file(&outcomes))))
     }
 
     /// URLs, JSON and log lines at three levels of zstd.
-    pub fn text(&self) -> Result<String> {
+    pub fn text(&self) -> Result<Report> {
         let mut outcomes = Vec::new();
         for file in ["text-zstd", "text-zstd3", "text-zstd9"] {
             for workload in workloads::text() {
@@ -62,11 +68,11 @@ impl FileRaces<'_> {
                 }
             }
         }
-        Ok(report::times(&outcomes))
+        Ok(Report::by_file(&outcomes).headline("text", format!("{:.1}x", report::mean_lead(&outcomes))))
     }
 
     /// `lineitem` from each other writer that is installed.
-    pub fn writers(&self) -> Result<String> {
+    pub fn writers(&self) -> Result<Report> {
         let mut files = Vec::new();
         for file in ["lineitem-tpchgen", "lineitem-duckdb", "lineitem-java"] {
             match data::file(file) {
@@ -75,29 +81,33 @@ impl FileRaces<'_> {
             }
         }
         let outcomes = self.on_lineitem(&files, &["point", "take", "q6", "q14", "dv30", "full"], false)?;
-        Ok(report::times(&outcomes))
+        Ok(Report::by_file(&outcomes))
     }
 
     /// The other large tables of TPC-H.
-    pub fn other_tables(&self) -> Result<String> {
-        self.with_zstd(workloads::other_tables())
+    pub fn other_tables(&self) -> Result<Report> {
+        Ok(Report::by_file(&self.with_zstd(workloads::other_tables())?))
     }
 
     /// Filters that keep from a few rows to all.
-    pub fn sweep(&self) -> Result<String> {
-        self.with_zstd(workloads::sweep())
+    pub fn sweep(&self) -> Result<Report> {
+        let outcomes = self.with_zstd(workloads::sweep())?;
+        let clustered_count = outcomes.partition_point(|outcome| outcome.workload.starts_with("clustered"));
+        let (clustered, scattered) = outcomes.split_at(clustered_count);
+        let summary = report::leads("matching rows", &[("clustered", clustered), ("scattered", scattered)]);
+        Ok(Report::new(summary).long_tables(report::times(&outcomes)))
     }
 
     /// Tables of shapes that TPC-H lacks.
-    pub fn shapes(&self) -> Result<String> {
-        self.with_zstd(workloads::shapes())
+    pub fn shapes(&self) -> Result<Report> {
+        Ok(Report::by_file(&self.with_zstd(workloads::shapes())?))
     }
 
     /// The lead at each level of vector instructions.
-    pub fn simd(&self) -> Result<String> {
+    pub fn simd(&self) -> Result<Report> {
         let avx2 = self.at_simd_level("avx2")?;
         let portable = self.at_simd_level("portable")?;
-        Ok(report::summary("level", &[("avx2", &avx2), ("portable", &portable)]))
+        Ok(Report::new(report::lineitem_leads("level", &[("avx2", &avx2), ("portable", &portable)])))
     }
 
     /// The level is chosen once in a process, so each gets its own.
@@ -121,7 +131,7 @@ impl FileRaces<'_> {
         Ok(outcomes)
     }
 
-    fn with_zstd(&self, tables_and_workloads: Vec<(&str, Workload)>) -> Result<String> {
+    fn with_zstd(&self, tables_and_workloads: Vec<(&str, Workload)>) -> Result<Vec<Outcome>> {
         let mut outcomes = Vec::new();
         for (table, workload) in tables_and_workloads {
             let file = format!("{table}-zstd");
@@ -129,7 +139,7 @@ impl FileRaces<'_> {
                 outcomes.push(self.race(&file, &workload, false)?);
             }
         }
-        Ok(report::times(&outcomes))
+        Ok(outcomes)
     }
 
     fn race(&self, file: &str, workload: &Workload, with_floor: bool) -> Result<Outcome> {
@@ -159,7 +169,7 @@ impl FileRaces<'_> {
 }
 
 /// pagehop on one thread and on two.
-pub fn threads() -> Result<String> {
+pub fn threads() -> Result<Report> {
     let mut rows = Vec::new();
     for file in ["lineitem-none", "lineitem-zstd", "lineitem-onegroup"] {
         let path = data::file(file)?;
@@ -171,11 +181,11 @@ pub fn threads() -> Result<String> {
             rows.push([vec![file.to_owned(), workload.name], times_and_ratio(&turns)].concat());
         }
     }
-    Ok(report::table(&["file", "workload", "1 thread", "2 threads", "gain"], 2, rows))
+    Ok(Report::new(report::table(&["file", "workload", "1 thread", "2 threads", "gain"], 2, rows)))
 }
 
 /// pagehop's time and memory at scale factors 10 and 1.
-pub fn scale() -> Result<String> {
+pub fn scale() -> Result<Report> {
     let large = data::file("lineitem10-rust")?;
     let small = data::file("lineitem-rust")?;
     let mut rows = Vec::new();
@@ -189,7 +199,7 @@ pub fn scale() -> Result<String> {
     let peak = |path: &Path| Job { threads: 2, ..Job::scan(path) }.peak_megabytes();
     let label = "full on 2 threads, peak resident MB".to_owned();
     rows.push(vec![label, peak(&large)?, peak(&small)?, String::new()]);
-    Ok(report::table(&["", "SF10", "SF1", "ratio"], 1, rows))
+    Ok(Report::new(report::table(&["", "SF10", "SF1", "ratio"], 1, rows)))
 }
 
 /// The cells for a pair: both times, and the first divided by the second.

@@ -18,7 +18,7 @@ use super::cached::CACHE_SIZE;
 use crate::data::{self, in_crate};
 use crate::process::JsonProcess;
 use crate::race::{Runner, Turns, timed};
-use crate::report::{lead, table};
+use crate::report::{Report, lead, lead_span, table};
 
 const ROUNDS: usize = 11;
 /// A run looks up so many keys, each in a call of its own.
@@ -40,7 +40,7 @@ struct JavaRun {
 
 /// One key again and again, the same scattered keys in each run, and keys that were never asked for, on
 /// tables with page indexes and without.
-pub fn hot_keys() -> Result<String> {
+pub fn hot_keys() -> Result<Report> {
     let pool = scattered_keys()?;
     let unused = RefCell::new(pool.chunks(KEY_COUNT).skip(1).cycle());
     let kinds: [(&str, &dyn Fn() -> Vec<Key>); 3] = [
@@ -49,13 +49,16 @@ pub fn hot_keys() -> Result<String> {
         ("new ones", &|| unused.borrow_mut().next().unwrap_or_default().to_vec()),
     ];
     let mut rows = Vec::new();
+    let mut leads = Vec::new();
     for (writer, path) in [("Java", data::table("runs-5")?), ("pypaimon", data::table_by_pypaimon()?)] {
         let storage = Storage::new(StorageOptions::new().cache_size(CACHE_SIZE));
         let table = Table::open_in(&storage, path.as_path(), &Revision::latest()).wait()?;
         let java = JsonProcess::start(Command::new(in_crate("paimon/run")).arg("lookups").arg(&path))?;
         for (label, keys) in kinds {
+            let turns = race(&path, &table, &java, keys)?;
+            leads.push(turns.ratio("java", "handle"));
             let mut row = vec![writer.to_owned(), label.to_owned()];
-            row.extend(race(&path, &table, &java, keys)?);
+            row.extend(cells(&turns));
             rows.push(row);
         }
     }
@@ -70,11 +73,11 @@ pub fn hot_keys() -> Result<String> {
         "over the first",
         "gain on 2 threads",
     ];
-    Ok(table(&header, 2, rows))
+    Ok(Report::new(table(&header, 2, rows)).headline("lookups", lead_span(&leads)))
 }
 
 /// `keys` gives those of the next run.
-fn race(path: &Path, table: &Table, java: &JsonProcess, keys: &dyn Fn() -> Vec<Key>) -> Result<Vec<String>> {
+fn race(path: &Path, table: &Table, java: &JsonProcess, keys: &dyn Fn() -> Vec<Key>) -> Result<Turns> {
     let handle = table.key_lookup(&ScanOptions::new())?;
     for _ in 0..WARM_UPS {
         let keys = keys();
@@ -99,9 +102,12 @@ fn race(path: &Path, table: &Table, java: &JsonProcess, keys: &dyn Fn() -> Vec<K
         }),
         Runner::new("two threads", || on_two_threads(&handle, [keys(), keys()])),
     ];
-    let turns = Turns::take(&runners, ROUNDS)?;
+    Turns::take(&runners, ROUNDS)
+}
+
+fn cells(turns: &Turns) -> Vec<String> {
     let micros_per_key = |name| format!("{:.1}", turns.median(name) * 1e3 / KEY_COUNT as f64);
-    Ok(vec![
+    vec![
         micros_per_key("handle"),
         micros_per_key("table"),
         micros_per_key("java"),
@@ -109,7 +115,7 @@ fn race(path: &Path, table: &Table, java: &JsonProcess, keys: &dyn Fn() -> Vec<K
         format!("{:.0}", turns.median("first") * 1e3),
         format!("{:.0}x", turns.ratio("first", "handle") * KEY_COUNT as f64),
         lead(2.0 * turns.ratio("handle", "two threads")),
-    ])
+    ]
 }
 
 fn by_handle(handle: &KeyLookup, batches: &[RecordBatch]) -> Result<i64> {

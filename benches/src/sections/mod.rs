@@ -8,6 +8,7 @@ pub mod datasets;
 mod engine;
 pub mod files;
 pub mod lookups;
+pub mod notebook;
 pub mod paimon;
 pub mod store;
 

@@ -12,57 +12,87 @@ use crate::peers::python::{Peer, Python};
 use crate::peers::{Contender, pagehop_on};
 use crate::process::{on_cores, output};
 use crate::race::{Turns, timed};
-use crate::report::{lead, millis, table};
+use crate::report::{Report, lead, millis, table};
 use crate::workloads::{self, Workload};
 
 const ROUNDS: usize = 5;
 const HEADER: [&str; 5] = ["workload", "against", "pagehop, ms", "the other, ms", "lead"];
 
+/// pagehop against one peer on one workload.
+struct Comparison {
+    workload: String,
+    peer: &'static str,
+    our_millis: f64,
+    their_millis: f64,
+    lead: f64,
+}
+
+impl Comparison {
+    /// pagehop is the first of the pair.
+    fn of_pair(workload: &str, peer: &'static str, turns: &Turns) -> Self {
+        Self {
+            workload: workload.to_owned(),
+            peer,
+            our_millis: turns.median("first"),
+            their_millis: turns.median("second"),
+            lead: turns.ratio("second", "first"),
+        }
+    }
+
+    fn row(&self) -> Vec<String> {
+        vec![
+            self.workload.clone(),
+            self.peer.to_owned(),
+            millis(self.our_millis),
+            millis(self.their_millis),
+            lead(self.lead),
+        ]
+    }
+}
+
 /// A table with deletion vectors, and planning over many files.
-pub fn scans() -> Result<String> {
+pub fn scans() -> Result<Report> {
     let python = Python::start_for_tables()?;
     let with_deletes = data::table("deletes")?;
     let many_files = data::table("many-files")?;
+    let one_key = race(&with_deletes, &workloads::one_key(), &python)?;
+    let q6 = race(&with_deletes, &workloads::q6(), &python)?;
+    let full = race(&with_deletes, &workloads::full(), &python)?;
     let rows = vec![
-        race(&with_deletes, &workloads::one_key(), &python)?,
-        race(&with_deletes, &workloads::q6(), &python)?,
-        race(&with_deletes, &workloads::full(), &python)?,
-        race_planning("planning 100,000 files", &many_files, &workloads::full(), &python)?,
-        race_planning("the same, for q6", &many_files, &workloads::q6(), &python)?,
+        one_key.row(),
+        q6.row(),
+        full.row(),
+        race_planning("planning 100,000 files", &many_files, &workloads::full(), &python)?.row(),
+        race_planning("the same, for q6", &many_files, &workloads::q6(), &python)?.row(),
     ];
-    Ok(table(&HEADER, 2, rows))
+    let headline = format!("{:.1}x in full, {:.1}x on q6", full.lead, q6.lead);
+    Ok(Report::new(table(&HEADER, 2, rows)).headline("paimon", headline))
 }
 
 /// Merging five runs against the peers. Any `only` leaves out Java, which is slow.
-pub fn merges(only: &str) -> Result<String> {
+pub fn merges(only: &str) -> Result<Report> {
     let python = Python::start_for_tables()?;
     let path = data::table("runs-5")?;
-    let full = workloads::full();
-    let mut rows = vec![race(&path, &workloads::one_key(), &python)?, race(&path, &full, &python)?];
+    let one_key = race(&path, &workloads::one_key(), &python)?;
+    let full = race(&path, &workloads::full(), &python)?;
 
-    let ours = pagehop_on(&path, &full, 1)?;
+    let ours = pagehop_on(&path, &workloads::full(), 1)?;
     let turns = Turns::of_pair(&|| ours.time(), &|| timed(|| scan_unmerged(&path)), ROUNDS)?;
-    rows.push(comparison_row("full", "the same files unmerged", &turns));
-    if !only.is_empty() {
-        return Ok(table(&HEADER, 2, rows));
-    }
+    let unmerged = Comparison::of_pair("full", "the same files unmerged", &turns);
+    let mut rows = vec![one_key.row(), full.row(), unmerged.row()];
 
-    let java = scan_with_java(&path)?;
-    ensure!(java.rows == ours.checksum()?.rows(), "Java gives other rows");
-    let merged = turns.median("first");
-    let java_time = java.seconds * 1e3;
-    rows.push(vec![
-        "full".into(),
-        "Java Paimon".into(),
-        millis(merged),
-        millis(java_time),
-        lead(java_time / merged),
-    ]);
-    Ok(table(&HEADER, 2, rows))
+    if only.is_empty() {
+        let java = scan_with_java(&path)?;
+        ensure!(java.rows == ours.checksum()?.rows(), "Java gives other rows");
+        let their_millis = java.seconds * 1e3;
+        let lead = their_millis / unmerged.our_millis;
+        rows.push(Comparison { peer: "Java Paimon", their_millis, lead, ..unmerged }.row());
+    }
+    Ok(Report::new(table(&HEADER, 2, rows)).headline("merge", format!("{:.1}x", full.lead)))
 }
 
 /// A clustered filter on a table with data evolution, and full scans of ORC and Avro files.
-pub fn formats(only: &str) -> Result<String> {
+pub fn formats(only: &str) -> Result<Report> {
     let python = Python::start_for_tables()?;
     let range = workloads::clustered_range();
     // Each of these has another file than the filter's column.
@@ -78,16 +108,16 @@ pub fn formats(only: &str) -> Result<String> {
         ("Avro", "avro", &full),
     ] {
         if is_chosen(only, label, &workload.name) {
-            let mut row = race(&data::table(kind)?, workload, &python)?;
+            let mut row = race(&data::table(kind)?, workload, &python)?.row();
             row.insert(0, label.to_owned());
             rows.push(row);
         }
     }
-    Ok(table(&[&["table"][..], &HEADER].concat(), 3, rows))
+    Ok(Report::new(table(&[&["table"][..], &HEADER].concat(), 3, rows)))
 }
 
 /// Checks that paimon-rust gives our rows, and times both in turns.
-fn race(path: &Path, workload: &Workload, python: &Python) -> Result<Vec<String>> {
+fn race(path: &Path, workload: &Workload, python: &Python) -> Result<Comparison> {
     let ours = pagehop_on(path, workload, 1)?;
     let peer = paimon_rust(path, workload, python)?;
     let expected = ours.checksum()?;
@@ -98,31 +128,20 @@ fn race(path: &Path, workload: &Workload, python: &Python) -> Result<Vec<String>
         workload.name
     );
     let turns = Turns::of_pair(&|| ours.time(), &|| peer.time(), ROUNDS)?;
-    Ok(comparison_row(&workload.name, peer.name, &turns))
+    Ok(Comparison::of_pair(&workload.name, peer.name, &turns))
 }
 
 /// Times opening a table and planning a scan.
-fn race_planning(name: &str, path: &Path, workload: &Workload, python: &Python) -> Result<Vec<String>> {
+fn race_planning(name: &str, path: &Path, workload: &Workload, python: &Python) -> Result<Comparison> {
     let ours = pagehop_on(path, workload, 1)?;
     let peer = paimon_rust(path, workload, python)?;
     let plan = || Ok(Table::open(path)?.plan(ours.options()).wait()?);
     let turns = Turns::of_pair(&|| timed(plan), &|| peer.time_planning(), ROUNDS)?;
-    Ok(comparison_row(name, peer.name, &turns))
+    Ok(Comparison::of_pair(name, peer.name, &turns))
 }
 
 fn paimon_rust<'a>(path: &'a Path, workload: &'a Workload, python: &'a Python) -> Result<Peer<'a>> {
     python.contenders(path, workload).pop().context("paimon-rust cannot run this workload")
-}
-
-/// pagehop is the first of the pair.
-fn comparison_row(workload: &str, peer: &str, turns: &Turns) -> Vec<String> {
-    vec![
-        workload.to_owned(),
-        peer.to_owned(),
-        millis(turns.median("first")),
-        millis(turns.median("second")),
-        lead(turns.ratio("second", "first")),
-    ]
 }
 
 /// The table's own columns of every record in every file.

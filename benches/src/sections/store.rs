@@ -1,5 +1,6 @@
 //! Scans of an S3 server behind a slow link, against `parquet`'s async reader.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -7,12 +8,13 @@ use arrow_array::RecordBatch;
 use pagehop::opendal::Operator;
 use pagehop::{ParquetFile, ScanOptions, Storage, StorageOptions};
 
+use crate::data;
 use crate::memory::Job;
 use crate::peers::{Contender, ParquetAsync, Reader, pagehop_on};
 use crate::race::{Runner, Turns};
+use crate::report::{self, Report};
 use crate::store::{FILE, Server, WORKLOADS};
 use crate::workloads::{self, Workload};
-use crate::{data, report};
 
 /// Enough for the footer and all page indexes.
 const LONG_TAIL: u64 = 512 << 10;
@@ -33,27 +35,54 @@ impl Reader for Remote<'_> {
 }
 
 /// Times, bytes and round trips, and then memory, which any `only` leaves out.
-pub fn scans(only: &str) -> Result<String> {
+pub fn scans(only: &str) -> Result<Report> {
     let server = Server::connect()?;
     server.upload(FILE)?;
     let operator = server.slow_operator()?;
     let local = data::file(FILE)?;
 
-    let mut rows = Vec::new();
+    let mut results = Vec::new();
     for workload in workloads::lineitem_for(FILE, &WORKLOADS)? {
         if workload.name.contains(only) {
-            rows.extend(race(&server, &operator, &local, &workload)?);
+            results.push(race(&server, &operator, &local, &workload)?);
         }
     }
-    let scans = report::table(&["workload", "reader", "ms", "speed", "MB", "requests", "in a row"], 2, rows);
-    if !only.is_empty() {
-        return Ok(scans);
+    let header = ["workload", "lead, default tails", "lead, 512 KiB tails", "share of `parquet`'s bytes"];
+    let mut summary = report::table(&header, 1, results.iter().map(Raced::summary_row).collect());
+    if only.is_empty() {
+        summary += &format!("\n{}", memory(&server)?);
     }
-    Ok(format!("{scans}\n{}", memory(&server)?))
+    let leads: Vec<_> = results.iter().flat_map(|raced| [raced.lead, raced.lead_with_long_tails]).collect();
+    let header = ["workload", "reader", "ms", "speed", "MB", "requests", "in a row"];
+    let rows = results.into_iter().flat_map(|raced| raced.rows).collect();
+    Ok(Report::new(summary)
+        .long_tables(report::table(&header, 2, rows))
+        .headline("store", report::lead_span(&leads)))
 }
 
-/// A row of the report for each contender.
-fn race(server: &Server, operator: &Operator, local: &Path, workload: &Workload) -> Result<Vec<Vec<String>>> {
+/// The results of one workload.
+struct Raced {
+    workload: String,
+    lead: f64,
+    lead_with_long_tails: f64,
+    /// pagehop's bytes divided by `parquet`'s, with the default tails.
+    byte_share: f64,
+    /// A row of the long table for each contender.
+    rows: Vec<Vec<String>>,
+}
+
+impl Raced {
+    fn summary_row(&self) -> Vec<String> {
+        vec![
+            self.workload.clone(),
+            report::lead(self.lead),
+            report::lead(self.lead_with_long_tails),
+            format!("{:.0}%", 100.0 * self.byte_share),
+        ]
+    }
+}
+
+fn race(server: &Server, operator: &Operator, local: &Path, workload: &Workload) -> Result<Raced> {
     let on_disk = pagehop_on(local, workload, 1)?;
     let ours = |storage: StorageOptions| Remote {
         storage: Storage::new(storage.store(operator.clone())),
@@ -83,11 +112,13 @@ fn race(server: &Server, operator: &Operator, local: &Path, workload: &Workload)
     let turns = Turns::take(&runners, rounds)?;
 
     let mut rows = Vec::new();
+    let mut bytes = BTreeMap::new();
     for (name, contender) in &contenders {
         // Forget the earlier runs, to count one alone.
         server.proxy.take_usage();
         contender.time()?;
         let usage = server.proxy.take_usage();
+        bytes.insert(*name, usage.bytes as f64);
         rows.push(vec![
             workload.name.clone(),
             name.to_string(),
@@ -98,7 +129,13 @@ fn race(server: &Server, operator: &Operator, local: &Path, workload: &Workload)
             usage.round_trips.to_string(),
         ]);
     }
-    Ok(rows)
+    Ok(Raced {
+        workload: workload.name.clone(),
+        lead: turns.ratio("parquet", "pagehop"),
+        lead_with_long_tails: turns.ratio("parquet, 512 KiB tail", "pagehop, 512 KiB tail"),
+        byte_share: bytes["pagehop"] / bytes["parquet"],
+        rows,
+    })
 }
 
 fn memory(server: &Server) -> Result<String> {
