@@ -41,7 +41,7 @@ impl StoredRecords {
         if !stored.primary_keys.is_empty() {
             fields.extend([sequence_number_field(), value_kind_field()]);
         }
-        let schema = Arc::new(flat_schema(stored.id, &fields, current.options())?);
+        let schema = Arc::new(flat_schema(&fields, stored, current)?);
         // Each value is copied, so a batch must be measured with each value in it, and not once for a dictionary.
         let options = ScanOptions::new().strings(Strings::Utf8).use_indexes(false);
         let bound = Arc::new(BoundQuery::new(&schema, options.query())?);
