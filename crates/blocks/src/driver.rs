@@ -9,7 +9,7 @@ use futures::future::BoxFuture;
 use futures::stream::{BoxStream, Fuse};
 use futures::{FutureExt, StreamExt};
 use pagehop_base::{Budget, Result, SharedMetrics, yield_once};
-use pagehop_dataset::{Executor, FileBatches, Order, Scales, ScanContext, TaskSource, Worker};
+use pagehop_dataset::{BatchSizer, Executor, FileBatches, Order, ScanContext, TaskSource, Worker};
 use pagehop_row_ranges::RowSelection;
 use pagehop_storage::Account;
 
@@ -45,8 +45,12 @@ impl<C: Contents> Driver<C> {
             budget: context.budget,
             account: context.files.account().clone(),
         };
-        let new_worker =
-            || WindowWorker { scan: scan.clone(), reader: None, unstarted: None, scales: Scales::default() };
+        let new_worker = || WindowWorker {
+            scan: scan.clone(),
+            reader: None,
+            unstarted: None,
+            sizer: BatchSizer::default(),
+        };
         let work = if context.budget.threads == 1 {
             Work::Inline { windows, worker: new_worker() }
         } else {
@@ -146,7 +150,7 @@ struct WindowWorker<C: Contents> {
     /// `None` before the first window.
     reader: Option<C::Reader>,
     unstarted: Option<C::Window>,
-    scales: Scales,
+    sizer: BatchSizer,
 }
 
 impl<C: Contents> Worker for WindowWorker<C> {
@@ -174,6 +178,6 @@ impl<C: Contents> Worker for WindowWorker<C> {
     }
 
     fn weigh(&mut self, batch: &RecordBatch) -> u64 {
-        self.scales.added_bytes(batch)
+        self.sizer.added_bytes(batch)
     }
 }

@@ -52,7 +52,7 @@ pub use format::{
 };
 pub use host::Host;
 pub use live_filter::{Latest, LiveFilter, Steering};
-pub use measure::{Scales, decoded_bytes};
+pub use measure::{BatchSizer, decoded_bytes};
 pub use options::ScanOptions;
 pub use parts::{LIKELY_EXPANSION, SPLITS_PER_THREAD, overlapped, read_parts};
 pub use projection::{Projection, field_at, with_any_fields};

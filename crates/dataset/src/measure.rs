@@ -36,14 +36,14 @@ fn array_bytes(array: &dyn Array) -> usize {
 
 /// Weighs batches that follow each other, and whose views may point into the same pages.
 #[derive(Default)]
-pub struct Scales {
+pub struct BatchSizer {
     /// The addresses of the last batch's buffers.
     last_buffers: HashSet<usize>,
     /// Keeps those buffers alive, so that no new buffer gets one of their addresses.
     last_batch: Option<RecordBatch>,
 }
 
-impl Scales {
+impl BatchSizer {
     /// The memory that `batch` keeps alive, apart from what the batch before it does too.
     pub fn added_bytes(&mut self, batch: &RecordBatch) -> u64 {
         let mut buffers = HashSet::new();

@@ -12,7 +12,7 @@ use arrow_array::RecordBatch;
 use futures::{StreamExt, TryStreamExt, stream};
 use pagehop_base::{Error, Result};
 use pagehop_dataset::{
-    Executor, LIKELY_EXPANSION, MIN_ROWS_FOR_THREADS, Order, Rows, Scales, TaskSource, Worker,
+    BatchSizer, Executor, LIKELY_EXPANSION, MIN_ROWS_FOR_THREADS, Order, Rows, TaskSource, Worker,
 };
 use pagehop_merge::Record;
 
@@ -113,7 +113,7 @@ impl Ordered {
             records: Vec::new(),
             done: 0,
             ready: VecDeque::new(),
-            scales: Scales::default(),
+            sizer: BatchSizer::default(),
             step_bytes: 0,
         };
         let mut gatherers: Vec<_> = values.into_iter().map(new_gatherer).collect();
@@ -231,7 +231,7 @@ struct Gatherer {
     records: Vec<Record>,
     done: usize,
     ready: VecDeque<RecordBatch>,
-    scales: Scales,
+    sizer: BatchSizer,
     /// What the step's batches have weighed so far.
     step_bytes: u64,
 }
@@ -267,7 +267,7 @@ impl Worker for Gatherer {
     }
 
     fn weigh(&mut self, batch: &RecordBatch) -> u64 {
-        let bytes = self.scales.added_bytes(batch);
+        let bytes = self.sizer.added_bytes(batch);
         self.step_bytes += bytes;
         self.bytes_per_record.store(self.step_bytes / self.done as u64 + size_of::<Record>() as u64, Relaxed);
         bytes
