@@ -109,7 +109,7 @@ fn build_example() -> Result<PathBuf> {
         "--release",
         "--locked",
         "-p",
-        "pagehop",
+        "pagehop-examples",
         "--example",
         "compact",
     ]);
