@@ -13,6 +13,8 @@
 //! | `commit` | The JSON |
 
 mod commit;
+#[path = "../shared/errors.rs"]
+mod errors;
 mod pick;
 mod settings;
 mod work;
@@ -73,7 +75,7 @@ fn main() -> ExitCode {
     match compact(&Arguments::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("compact: {error:#}");
+            eprintln!("compact: {}", errors::describe(&error));
             ExitCode::FAILURE
         }
     }
