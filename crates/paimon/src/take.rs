@@ -72,7 +72,7 @@ async fn row_count(reading: &Reading, part: &Part) -> Result<u64> {
         return Ok(rows);
     }
     let no_columns = Query { columns: Some(Projection::Paths(Vec::new())), ..Query::default() };
-    count_rows(0, reading.asking(&no_columns)?.rows(vec![part.clone()]), None).await
+    count_rows(0, reading.for_query(&no_columns)?.rows(vec![part.clone()]), None).await
 }
 
 /// `file` with only these rows, which are sorted and count only those that its deletion vector leaves.
