@@ -118,3 +118,28 @@ async fn footers_load_together_within_the_limit_on_open_files() {
     dataset.prepare(&ScanOptions::new().open_files(30)).inline().await.unwrap();
     assert_eq!(bucket.state().most_in_flight, 30);
 }
+
+#[test]
+fn taking_rows_reads_only_their_files() {
+    let bucket = lake();
+    let fixed = Schema::new(vec![Field::new("id", DataType::Int64, true)]);
+    for options in [DatasetOptions::new(), DatasetOptions::new().schema(Arc::new(fixed))] {
+        let dataset = Dataset::open_in(&bucket.storage(), ["t"], &options).wait().unwrap();
+        let prepared = dataset.prepare(&ScanOptions::new().threads(2)).wait().unwrap();
+        let (batch, metrics) = drain(prepared.take([999, 10, 9, 999, 0]).unwrap()).unwrap();
+        assert_eq!(ids(&batch), [999, 10, 9, 999, 0]);
+        assert_eq!(metrics.files_read, 3);
+
+        let error = drain(prepared.take([1000]).unwrap()).unwrap_err();
+        assert!(error.to_string().contains("no row 1000 to take: there are 1000 rows"), "{error}");
+    }
+}
+
+#[test]
+fn a_limit_after_preparing_reads_few_files() {
+    let bucket = lake();
+    let prepared = open(&bucket, "t").prepare(&ScanOptions::new().threads(4)).wait().unwrap();
+    let (batch, metrics) = drain(prepared.with_limit(12).unwrap().scan().unwrap()).unwrap();
+    assert_eq!(ids(&batch), Vec::from_iter(0..12));
+    assert_eq!(metrics.files_read, 2);
+}

@@ -22,6 +22,7 @@ use pagehop::{
 use serde_json::Value;
 
 use super::rows::{assert_same_order, assert_same_rows, is_variant, lines};
+use super::take::check_take;
 use super::{drain, samples};
 use crate::support::oracle::{self, Evaluated, keep};
 
@@ -141,6 +142,7 @@ impl JavaTable<'_> {
         };
         let plain = case(table.clone(), "expected", ScanOptions::new());
         plain.check_scans(random, queries);
+        check_take(&table, &plain.name);
         if !table.primary_keys().is_empty() && !has_other_branch(&table) {
             plain.check_lookup(random);
         }

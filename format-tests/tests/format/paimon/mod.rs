@@ -30,6 +30,7 @@ mod rows;
 mod skipping;
 mod splits;
 mod system_tables;
+mod take;
 mod verify;
 mod writer;
 
