@@ -85,8 +85,8 @@ impl Pass {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Counts {
     pub(crate) shown: ShownCounts,
-    /// How far the pass has come, in stored rows.
-    pub(crate) rows_passed: u64,
+    /// The rows returned or skipped. The scan's own `rows_passed` counts those that are only planned too.
+    pub(crate) rows_done: u64,
 }
 
 /// Becomes the `dict` that is a scan's `metrics`.
@@ -108,7 +108,7 @@ pub(crate) struct ShownCounts {
 
 impl Counts {
     fn add(&mut self, metrics: &Metrics) {
-        self.rows_passed += metrics.rows_passed;
+        self.rows_done += metrics.rows + metrics.rows_skipped.total();
         let shown = &mut self.shown;
         shown.rows += metrics.rows;
         shown.bytes_read += metrics.bytes_read;

@@ -181,7 +181,7 @@ impl Scan {
 
     /// The stored rows that the latest pass has gone through, and all of them if that is known.
     fn _progress(&self) -> (u64, Option<u64>) {
-        (self.latest_pass.counts().rows_passed, self.stored_rows)
+        (self.latest_pass.counts().rows_done, self.stored_rows)
     }
 
     /// Whether the latest pass has read all that it will.

@@ -1,4 +1,4 @@
-"""A folder behind as much of S3's protocol as a reader needs, on loopback. It notes each request."""
+"""A folder behind as much of S3's protocol as a reader needs, on loopback. It counts its traffic."""
 
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,6 +13,7 @@ class Bucket(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.folder = folder
         self.requests: list[str] = []
+        self.body_sizes: list[int] = []
         self.options = {
             "endpoint": f"http://127.0.0.1:{self.server_port}",
             "region": "us-east-1",
@@ -37,7 +38,9 @@ class _Handler(BaseHTTPRequestHandler):
         url = urlsplit(self.path)
         query = {name: values[0] for name, values in parse_qs(url.query).items()}
         if "list-type" in query:
-            return self._list(query["prefix"], int(query.get("continuation-token", 0)))
+            return self._list(
+                query.get("prefix", ""), "delimiter" in query, int(query.get("continuation-token", 0))
+            )
         file = self.server.folder / unquote(url.path).removeprefix("/bucket/")
         if not file.is_file():
             return self._answer(404, b"")
@@ -52,15 +55,22 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_HEAD = do_GET
 
-    def _list(self, prefix: str, start: int) -> None:
-        files = sorted(path for path in (self.server.folder / prefix).glob("*") if path.is_file())
+    def _list(self, prefix: str, is_one_level: bool, start: int) -> None:
+        folder = self.server.folder / prefix
+        paths = sorted(folder.glob("*" if is_one_level else "**/*"))
+        files = [path for path in paths if path.is_file()]
         end = start + KEYS_PER_PAGE
         page = f"<IsTruncated>{str(end < len(files)).lower()}</IsTruncated>"
         if end < len(files):
             page += f"<NextContinuationToken>{end}</NextContinuationToken>"
         for file in files[start:end]:
-            page += f"<Contents><Key>{prefix}{file.name}</Key><Size>{file.stat().st_size}</Size>"
+            page += (
+                f"<Contents><Key>{prefix}{file.relative_to(folder)}</Key><Size>{file.stat().st_size}</Size>"
+            )
             page += "<LastModified>2026-01-01T00:00:00.000Z</LastModified></Contents>"
+        if is_one_level and start == 0:
+            for path in filter(Path.is_dir, paths):
+                page += f"<CommonPrefixes><Prefix>{prefix}{path.name}/</Prefix></CommonPrefixes>"
         self._answer(200, f"<ListBucketResult>{page}</ListBucketResult>".encode())
 
     def _answer(self, status: int, body: bytes, content_range: str | None = None) -> None:
@@ -70,6 +80,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         if self.command == "GET":
+            self.server.body_sizes.append(len(body))
             self.wfile.write(body)
 
     def log_message(self, format: str, *args: object) -> None:

@@ -76,11 +76,10 @@ def copy_with_lost_file(folder: Path) -> str:
     return lost.name
 
 
-def run_manual_examples(*, for_spark: bool) -> dict[str, Any]:
-    """Runs the examples above or below the manual's heading "Spark", and returns their variables."""
-    above, below = (REPOSITORY / "docs" / "python.md").read_text().split("\n## Spark\n")
-    part = below if for_spark else above
+def run_examples(page: str) -> dict[str, Any]:
+    """Runs the Python examples of a page of the manual, one after another, and returns their variables."""
+    text = (REPOSITORY / page).read_text()
     variables: dict[str, Any] = {}
     with contextlib.chdir(REPOSITORY):
-        exec("".join(re.findall(r"```python\n(.*?)```", part, re.DOTALL)), variables)
+        exec("".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), variables)
     return variables

@@ -165,7 +165,9 @@ def query(
 ) -> Query:
     """The part of a query that scanning and planning share."""
     return Query(
-        columns=None if columns is None else [required_text("columns", name) for name in _items("columns", columns)],
+        columns=None
+        if columns is None
+        else [required_text("columns", name) for name in _items("columns", columns)],
         strings=required_text("strings", strings),
         int96_unit=text("int96_unit", int96_unit),
         blobs=required_text("blobs", blobs),
@@ -295,7 +297,9 @@ def text_mapping(name: str, mapping: object) -> dict[str, str]:
         return {}
     if not isinstance(mapping, Mapping):
         raise _wrong_type(name, "a mapping", mapping)
-    return {required_text(name, key): required_text(f"{name}[{key!r}]", value) for key, value in mapping.items()}
+    return {
+        required_text(name, key): required_text(f"{name}[{key!r}]", value) for key, value in mapping.items()
+    }
 
 
 def _flag(name: str, value: object) -> bool:

@@ -28,7 +28,9 @@ class ArrowDataset(ds.FileSystemDataset):  # type: ignore[misc]
     def __init__(self, source: Source, filter: pc.Expression | None = None) -> None:
         schema = pa.schema(source.whole._reshaped(keep_views=False))
         file_format = ds.IpcFileFormat()
-        super().__init__([file_format.make_fragment(_NO_FILE, pyarrow.fs.LocalFileSystem())], schema, file_format)
+        super().__init__(
+            [file_format.make_fragment(_NO_FILE, pyarrow.fs.LocalFileSystem())], schema, file_format
+        )
         self._source = source
         self._filter = filter
 
@@ -132,7 +134,12 @@ class Scanner:
 
     def _reader(self, limit: int | None) -> pa.RecordBatchReader:
         pushed = self._read(limit)
-        if pushed.needs_filtering or not self._has_plain_columns() or self._batch_size or self._source.progress:
+        if (
+            pushed.needs_filtering
+            or not self._has_plain_columns()
+            or self._batch_size
+            or self._source.progress
+        ):
             return pa.RecordBatchReader.from_batches(self.projected_schema, self._batches(pushed))
         # This way the consumer's threads never wait for the GIL.
         return pa.RecordBatchReader.from_stream(pushed.scan._reshaped(keep_views=False))

@@ -190,7 +190,9 @@ def changes(
     return between(table, spec, filtered(query, table, where, params), start, end, mode, layout)
 
 
-def between(table: Input, spec: InputSpec, query: Query, start: End, end: End, mode: str, layout: str) -> Changes:
+def between(
+    table: Input, spec: InputSpec, query: Query, start: End, end: End, mode: str, layout: str
+) -> Changes:
     mode = _arguments.required_text("mode", mode)
     layout = _arguments.required_text("layout", layout)
     return Changes(table.changes(start, end, mode, layout), spec, query)

@@ -7,18 +7,25 @@ from typing import Any
 import pyarrow as pa
 
 from pagehop._arguments import ipc_stream
+from pagehop._native import Scan
 
 
-def encode_keys(keys: Any, key_names: Sequence[str]) -> bytes:
-    """An Arrow IPC stream with a column for each of `key_names`. The table converts their types."""
+def encode_keys(keys: Any, key_columns: Scan) -> bytes:
+    """An Arrow IPC stream with each of `key_columns`. The table converts their types."""
+    schema = pa.schema(key_columns)
+    key_names = schema.names
     try:
         table = _as_table(keys, key_names)
     except (pa.ArrowException, OverflowError) as error:
         raise ValueError(f"keys: {error}") from error
-    for name in key_names:
-        if name not in table.column_names:
-            raise ValueError(f"keys: they lack {name!r}; the primary key is ({', '.join(key_names)})")
-    return ipc_stream(table.select(key_names))
+    columns = []
+    for field in schema:
+        if field.name not in table.column_names:
+            raise ValueError(f"keys: they lack {field.name!r}; the primary key is ({', '.join(key_names)})")
+        column = table[field.name]
+        # An empty list has no type to convert from.
+        columns.append(pa.nulls(len(column), field.type) if pa.types.is_null(column.type) else column)
+    return ipc_stream(pa.table(columns, key_names))
 
 
 def _as_table(keys: Any, key_names: Sequence[str]) -> pa.Table:
@@ -31,7 +38,9 @@ def _as_table(keys: Any, key_names: Sequence[str]) -> pa.Table:
             return pa.Table.from_pandas(keys)
         return pa.table(keys)
     if isinstance(keys, str | bytes) or not isinstance(keys, Iterable):
-        raise TypeError(f"keys: expected a list, a mapping of columns or a data frame, not {type(keys).__name__}")
+        raise TypeError(
+            f"keys: expected a list, a mapping of columns or a data frame, not {type(keys).__name__}"
+        )
     if hasattr(keys, "__arrow_c_schema__"):
         return pa.table(keys)  # A scan of another table.
     if len(key_names) == 1 and (hasattr(keys, "dtype") or hasattr(keys, "type")):
@@ -48,7 +57,9 @@ def _as_row(key: object, key_names: Sequence[str]) -> Sequence[object]:
     elif isinstance(key, tuple | list):
         row = key
     if len(row) != len(key_names):
-        raise ValueError(f"keys: each needs a value for every column of the primary key ({', '.join(key_names)})")
+        raise ValueError(
+            f"keys: each needs a value for every column of the primary key ({', '.join(key_names)})"
+        )
     return row
 
 

@@ -80,7 +80,9 @@ class _Stored(Relation):
         _plan.refuse_credentials(self._spec)
         if "batch_size" in options:
             raise TypeError("batch_size: splits do not keep it")
-        return replace(self._query(**options), split_size=_arguments.number("split_size", split_size, least=1))
+        return replace(
+            self._query(**options), split_size=_arguments.number("split_size", split_size, least=1)
+        )
 
 
 class Dataset(_Stored):
@@ -168,7 +170,8 @@ class Table(_Stored):
 
         if not self.primary_keys:
             raise ValueError(f"{self.location}: the table has no primary key to look up")
-        return self._watched(self._opened.lookup(encode_keys(keys, self.primary_keys), self._query(**options)))
+        key_columns = self._opened.scan(Query(columns=self.primary_keys, exact_names=True, strings="utf8"))
+        return self._watched(self._opened.lookup(encode_keys(keys, key_columns), self._query(**options)))
 
     def changes(
         self,
@@ -188,7 +191,9 @@ class Table(_Stored):
         else:
             end = End(snapshot=self.snapshot_id or 0, schema_id=self.schema_id)
         query = self._query(limit=limit, **options)
-        return _changes.between(self._opened, self._spec, query, _arguments.end("after", after), end, mode, layout)
+        return _changes.between(
+            self._opened, self._spec, query, _arguments.end("after", after), end, mode, layout
+        )
 
     def follow(
         self,
@@ -202,7 +207,13 @@ class Table(_Stored):
         """As `pagehop.follow`. Without `after`, it begins with the rows of this table's own snapshot."""
         query = self._query(**options)
         return Follower(
-            self._opened, self._spec, query, after=after, mode=mode, layout=layout, poll_interval=poll_interval
+            self._opened,
+            self._spec,
+            query,
+            after=after,
+            mode=mode,
+            layout=layout,
+            poll_interval=poll_interval,
         )
 
     def __reduce__(self) -> tuple[object, ...]:

@@ -40,11 +40,11 @@ def progress_if(is_wanted: bool, scan: Scan) -> AbstractContextManager[Scan]:
 
 
 def _draw(scan: Scan, *, is_complete: bool, end: str) -> None:
-    rows_passed, stored_rows = scan._progress()
+    rows_done, stored_rows = scan._progress()
     metrics = scan.metrics
     line = f"{metrics['rows']:,} rows found, {metrics['bytes_read'] / 1e6:,.1f} MB read"
     if stored_rows is not None:
-        percent = 100 if is_complete else min(100 * rows_passed // max(stored_rows, 1), 99)
+        percent = 100 if is_complete else min(100 * rows_done // max(stored_rows, 1), 99)
         filled = _BAR_WIDTH * percent // 100
         line = f"[{'#' * filled:<{_BAR_WIDTH}}] {percent:3}%  {line}"
     print(f"\r{line}", end=end, file=sys.stderr, flush=True)

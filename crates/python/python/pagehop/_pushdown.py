@@ -34,19 +34,20 @@ class Source:
         tested_columns: Sequence[str] = (),
         limit: int | None = None,
     ) -> Pushed:
-        _log.debug("a query asks for the columns %s, where %s, with the limit %s", columns, condition, limit)
         if condition is None:
             return Pushed(self._narrowed(columns, (), limit), needs_filtering=False)
         all_columns = list(dict.fromkeys([*columns, *tested_columns]))
         try:
             if condition.left_out:
+                _log.debug("left to the library: %s", condition.left_out)
                 return Pushed(self._narrowed(all_columns, [condition.sql], None), needs_filtering=True)
             return Pushed(self._narrowed(columns, [condition.sql], limit), needs_filtering=False)
         except (ValueError, NotImplementedError) as refusal:
             # An Arrow type does not show all that cannot be tested: a blob looks like any other bytes.
-            _log.debug("the filter is left to the library: %s", refusal)
+            _log.debug("left to the library: the whole filter, since %s", refusal)
             return Pushed(self._narrowed(all_columns, (), None), needs_filtering=True)
 
     def _narrowed(self, columns: Sequence[str], conditions: Sequence[str], limit: int | None) -> Scan:
         narrowing = (*(self._query.narrowing or ()), *conditions)
+        _log.debug("reading the columns %s where %s, with the limit %s", columns, narrowing, limit)
         return self._scan(replace(self._query, columns=list(columns), narrowing=narrowing, limit=limit))

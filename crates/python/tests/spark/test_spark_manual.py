@@ -1,9 +1,9 @@
 from pyspark.sql import SparkSession
 
-from support import expected, run_manual_examples
+from support import expected, run_examples
 
 
 def test_the_example_runs(spark: SparkSession) -> None:
     dear = [price for price in expected("orders")["price"].to_pylist() if price > 20]
-    assert run_manual_examples(for_spark=True)["orders"].count() == len(dear) > 0
+    assert run_examples("docs/spark.md")["orders"].count() == len(dear) > 0
     assert spark.table("account_changes").count() == len(expected("accounts"))

@@ -19,7 +19,14 @@ from pagehop._filters.arrow_tree import Call, Field, Literal, Node, parse
 from pagehop._filters.conditions import Column, Condition, Constant, Kind, Untranslatable
 from pagehop._native import Scan
 
-_OPERATORS = {"equal": "=", "not_equal": "!=", "less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="}
+_OPERATORS = {
+    "equal": "=",
+    "not_equal": "!=",
+    "less": "<",
+    "less_equal": "<=",
+    "greater": ">",
+    "greater_equal": ">=",
+}
 # Values of SetLookupOptions' null_matching_behavior.
 _NULLS_MATCH = 0
 _NULLS_ARE_SKIPPED = 1
@@ -108,7 +115,9 @@ class _Translator:
 
     def _operand(self, node: Node) -> _Operand:
         if not isinstance(node, Field):
-            raise Untranslatable(f"the function {node.function}" if isinstance(node, Call) else "a bare constant")
+            raise Untranslatable(
+                f"the function {node.function}" if isinstance(node, Call) else "a bare constant"
+            )
         data_type = pa.struct(self._schema)
         for depth, name in enumerate(node.path):
             names = [field.name for field in data_type] if pa.types.is_struct(data_type) else []
@@ -135,7 +144,9 @@ def _has_text(column: Column, function: str, options: pa.StructScalar) -> Condit
         text = options["pattern"].as_buffer().to_pybytes().decode()
     except UnicodeDecodeError:
         raise Untranslatable("a pattern that is not UTF-8") from None
-    return conditions.has_text(column, text, at_start=function == "starts_with", at_end=function == "ends_with")
+    return conditions.has_text(
+        column, text, at_start=function == "starts_with", at_end=function == "ends_with"
+    )
 
 
 def _compare_with_literal(operand: _Operand, operator: str, literal: pa.Array) -> Condition:
@@ -181,8 +192,9 @@ def _as_float(operand: _Operand, constant: Constant) -> Constant:
     """An integer or a float that the column's own type holds, so that no cast on either side changes it."""
     value = constant.value
     if constant.kind in (Kind.EXACT, Kind.FLOAT) and isinstance(value, int | float):
-        if pa.scalar(float(value), operand.type).as_py() == value:
-            return Constant(Kind.FLOAT, float(value))
+        held: float = pa.scalar(float(value), operand.type).as_py()
+        if held == value:
+            return Constant(Kind.FLOAT, held)
     raise Untranslatable(f"a comparison of {operand.column.sql} with {value!r}")
 
 
@@ -215,7 +227,9 @@ def _kind(data_type: pa.DataType) -> Kind:
         return Kind.FLOAT
     if data_type in (pa.string(), pa.large_string(), pa.string_view()):
         return Kind.TEXT
-    if data_type in (pa.binary(), pa.large_binary(), pa.binary_view()) or types.is_fixed_size_binary(data_type):
+    if data_type in (pa.binary(), pa.large_binary(), pa.binary_view()) or types.is_fixed_size_binary(
+        data_type
+    ):
         return Kind.BINARY
     if types.is_timestamp(data_type):
         return Kind.LOCAL if data_type.tz is None else Kind.INSTANT

@@ -182,7 +182,7 @@ def _timestamp_text(nanos: int) -> str:
     return f"{time.isoformat(' ')}.{fraction:09}"
 
 
-def plain_literal(value: bool | int | Decimal | float | str | bytes | None) -> str:
+def plain_literal(value: bool | Decimal | float | str | bytes | None) -> str:
     """It calls the built-in types' methods, since a subclass such as an enum may print as its name."""
     match value:
         case None:

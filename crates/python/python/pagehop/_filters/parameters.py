@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, time, timezone
 from decimal import Decimal
+from typing import Any
 from uuid import UUID
 
 from pagehop import _native
@@ -54,6 +55,7 @@ def _values(placeholders: list[str], parameters: object) -> list[object]:
 
 
 def _literal(label: str, value: object, depth: int = 0) -> str:
+    value = _unwrapped(value)
     match value:
         case None | bool() | int() | Decimal() | float() | str() | bytes():
             return plain_literal(value)
@@ -61,8 +63,6 @@ def _literal(label: str, value: object, depth: int = 0) -> str:
             return plain_literal(bytes(value))
         case UUID():
             return plain_literal(str(value))
-        case datetime() if value != value:  # pandas' NaT
-            return "NULL"
         case datetime() if value.utcoffset() is not None:
             return _typed("TIMESTAMP", value.astimezone(timezone.utc).isoformat())
         case datetime():
@@ -71,25 +71,28 @@ def _literal(label: str, value: object, depth: int = 0) -> str:
             return _typed("DATE", value.isoformat())
         case time() if value.tzinfo is None:
             return _typed("TIME", value.isoformat())
+        case _ if type(value).__name__ == "datetime64":
+            return _typed("TIMESTAMP", str(value))
+        # A list for IN, or a list of tuples.
+        case Iterable() if not isinstance(value, Mapping) and depth < 2:
+            return f"({', '.join(_literal(label, item, depth + 1) for item in value)})"
+    raise TypeError(f"params: {label} cannot be of the type {type(value).__name__}")
 
-    # numpy's and pyarrow's scalars. `item` would turn nanoseconds into a bare number.
+
+def _unwrapped(value: Any) -> object:
+    """Python's own value for a scalar of numpy, pandas or pyarrow."""
     type_name = type(value).__name__
-    if type_name == "datetime64":
-        return "NULL" if value != value else _typed("TIMESTAMP", str(value))
+    if type_name in ("NAType", "NaTType"):
+        return None
+    # `item` would turn their nanoseconds into a bare number.
+    if type_name in ("datetime64", "timedelta64"):
+        return None if str(value) == "NaT" else value
     if hasattr(value, "as_py"):
-        return _literal(label, value.as_py(), depth)
-    if getattr(value, "shape", None) == () and hasattr(value, "item") and type_name != "timedelta64":
-        return _literal(label, value.item(), depth + 1) if depth < 3 else _refuse(label, value)
-
-    # A list for IN, or a list of tuples.
-    if isinstance(value, Iterable) and not isinstance(value, Mapping) and depth < 2:
-        return f"({', '.join(_literal(label, item, depth + 1) for item in value)})"
-    return _refuse(label, value)
+        return value.as_py()
+    if getattr(value, "shape", None) == ():
+        return _unwrapped(value[()]) if type_name == "ndarray" else value.item()
+    return value
 
 
 def _typed(keyword: str, text: str) -> str:
     return keyword + " " + quoted(text, "'")
-
-
-def _refuse(label: str, value: object) -> str:
-    raise TypeError(f"params: {label} cannot be of the type {type(value).__name__}")

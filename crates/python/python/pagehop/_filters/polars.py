@@ -36,8 +36,12 @@ def is_expression(value: object) -> TypeGuard[pl.Expr]:
 
 
 def translate_for_scan(expression: pl.Expr, scan: Scan) -> Condition:
-    """For an expression as a user wrote it. A query on a source without rows gets Polars to prepare it."""
-    schema = polars_schema(scan)
+    """For an expression as a user wrote it."""
+    return _prepare_and_translate(expression, polars_schema(scan))
+
+
+def _prepare_and_translate(expression: pl.Expr, schema: pl.Schema) -> Condition:
+    """A query on a source without rows gets Polars to prepare the expression."""
     handed_over: list[pl.Expr | None] = []
 
     def no_rows(columns: object, predicate: pl.Expr | None, *_: object) -> Iterator[pl.DataFrame]:
@@ -52,9 +56,16 @@ def translate_for_scan(expression: pl.Expr, scan: Scan) -> Condition:
         raise ValueError(f"where: {error}") from error
     if not handed_over:
         return conditions.FALSE  # Polars has found that it needs no row.
-    if not is_all_handed_over or len(handed_over) > 1:
-        return conditions.any_row("a filter that Polars does not hand to its sources, such as an aggregate")
-    return conditions.TRUE if handed_over[0] is None else translate(handed_over[0], schema)
+    if is_all_handed_over and len(handed_over) == 1:
+        return conditions.TRUE if handed_over[0] is None else translate(handed_over[0], schema)
+
+    # Polars keeps back a part whose cast could fail on rows that the other parts drop. Alone, it hands that over.
+    match _as_json(expression):
+        case {"BinaryExpr": {"op": "And" | "LogicalAnd"}}:
+            return conditions.all_of(
+                *(_prepare_and_translate(part, schema) for part in expression.meta.pop())
+            )
+    return conditions.any_row(f"{expression}, which Polars does not hand to its sources")
 
 
 def translate(predicate: pl.Expr, schema: pl.Schema) -> Condition:
@@ -171,7 +182,9 @@ class _Translator:
                 return conditions.negated(conditions.is_nan(self._column(inner)))
             case {"IsBetween": {"closed": str(closed)}}, [inner, low, high] if closed in _BETWEEN:
                 from_low, to_high = _BETWEEN[closed]
-                return conditions.all_of(self._compare(inner, from_low, low), self._compare(inner, to_high, high))
+                return conditions.all_of(
+                    self._compare(inner, from_low, low), self._compare(inner, to_high, high)
+                )
             case {"IsIn": {"nulls_equal": bool(nulls_equal)}}, [inner, values]:
                 return self._is_in(inner, values, nulls_equal)
         raise node.untranslatable()
@@ -236,7 +249,9 @@ class _Translator:
                     return _stored((*parent.column.path, name), pl.Schema(fields)[name])
             case {"Cast": {"options": options}}:
                 inner = self._operand(node.inputs()[0])
-                target = pl.LazyFrame(schema=self._schema).select(node.expression).collect_schema().dtypes()[0]
+                target = (
+                    pl.LazyFrame(schema=self._schema).select(node.expression).collect_schema().dtypes()[0]
+                )
                 if inner.stored_scale is None:
                     if inner.column.kind is Kind.EXACT and target == pl.Float64:
                         return _Operand(inner.column, target, _scale(inner.dtype))
@@ -318,7 +333,11 @@ def _as_exact(constant: Constant, column: Column, scale: int) -> Constant:
     value = constant.value
     if not isinstance(value, float):
         return constant
-    if math.isfinite(value) and scale <= _MAX_SCALE_AS_FLOAT and abs(value) * 10**scale < _MAX_UNSCALED_AS_FLOAT:
+    if (
+        math.isfinite(value)
+        and scale <= _MAX_SCALE_AS_FLOAT
+        and abs(value) * 10**scale < _MAX_UNSCALED_AS_FLOAT
+    ):
         return Constant(Kind.EXACT, Decimal(repr(value)))
     raise Untranslatable(f"a comparison of {column.sql} with the float {value}")
 

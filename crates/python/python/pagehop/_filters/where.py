@@ -55,4 +55,6 @@ def _translation(where: object) -> Callable[[Scan], Condition]:
 
         if arrow.is_expression(where):
             return partial(arrow.translate_for_scan, where)
-    raise TypeError(f"where: expected a string, or an expression of Polars or pyarrow, not {type(where).__name__}")
+    raise TypeError(
+        f"where: expected a string, or an expression of Polars or pyarrow, not {type(where).__name__}"
+    )
