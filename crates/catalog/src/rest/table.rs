@@ -125,7 +125,10 @@ impl RestTable {
 
     async fn get_schema(&self, branch: Option<&str>) -> Result<TableSchema> {
         let is_own_branch = branch == self.name.side_branch();
-        if is_own_branch && let Some(schema) = self.take_first_schema() {
+        // Any request uses it up, so that no much later one gets a schema that is out of date.
+        if let Some(schema) = self.take_first_schema()
+            && is_own_branch
+        {
             return Ok(schema);
         }
         let record = TableRecord::get(&self.api, &self.name, branch).await?;
