@@ -104,16 +104,30 @@ def pypaimon_predicate(builder: Any) -> Any:
     return builder.and_predicates(conditions)
 
 
+def refuse_fallback(reason: str, *details: object, **options: object) -> None:
+    """pypaimon would go on with its Python reader, at times without a word."""
+    raise RuntimeError(f"pypaimon's native reader has not run: {reason}")
+
+
 def tuned_pypaimon_ways(path: str, library: str) -> dict[str, Scan]:
     """pypaimon is given the predicate and the projection, which leaves only the sum to the library."""
 
     def scan(reader: str, batch_rows: int, output: str) -> Iterable[Any]:
-        options = {"read.native.enabled": str(reader == "native").lower(), "read.batch-size": str(batch_rows)}
+        options = {
+            "read.native.enabled": str(reader == "native").lower(),
+            "read.batch-size": str(batch_rows),
+            # It reads each split on one thread, so each file gets its own.
+            "source.split.target-size": "1 mb",
+        }
         builder = open_with_pypaimon(path).copy(options).new_read_builder()
         builder = builder.with_filter(pypaimon_predicate(builder.new_predicate_builder()))
         builder = builder.with_projection(["l_extendedprice", "l_discount"])
         splits = builder.new_scan().plan().splits()
+        if len(splits) < CORES:
+            raise RuntimeError(f"pypaimon has {len(splits)} splits for {CORES} cores")
         read = builder.new_read()
+        if reader == "native":
+            read._native_fallback = refuse_fallback
         if output == "stream":
             return query_in_duckdb(read.to_arrow_batch_reader(splits, parallelism=CORES), SQL_SUM)
         table = read.to_arrow(splits, parallelism=CORES)

@@ -21,7 +21,12 @@ final class AppendTables {
     private static final int PART_KEY = Lineitem.TYPE.getFieldIndex("l_partkey");
 
     static void inFormat(Lineitem source, Path out, String format) throws Exception {
-        FileStoreTable table = Lineitem.createTable(out, Schema.newBuilder().option("file.format", format));
+        var schema = Schema.newBuilder().option("file.format", format);
+        if (format.equals("parquet")) {
+            // pypaimon uses several cores only for several files.
+            schema.option("target-file-size", "32 mb");
+        }
+        FileStoreTable table = Lineitem.createTable(out, schema);
         Commits.run(table, write -> {
             for (BinaryRow row : source.rows()) {
                 write.write(row);
