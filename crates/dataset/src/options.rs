@@ -25,6 +25,7 @@ pub struct ScanOptions {
     budget: Budget,
     host: Host,
     steering: Steering,
+    is_ordered: bool,
 }
 
 /// For pagehop's own crates. These are no part of the public API.
@@ -43,6 +44,11 @@ impl ScanOptions {
     /// How the engine steers the scan.
     pub fn steering(&self) -> &Steering {
         &self.steering
+    }
+
+    /// Whether a table's rows have to come in a repeatable order.
+    pub fn is_ordered(&self) -> bool {
+        self.is_ordered
     }
 
     /// The columns that a single file is to be read as, if not its own.
@@ -188,6 +194,15 @@ impl ScanOptions {
     /// A table's rows have no order. Its newer files and rows tend to come first, where they need no merge.
     pub fn reverse(mut self) -> Self {
         self.steering.is_reversed = true;
+        self
+    }
+
+    /// For a table's scan: gives a snapshot's rows under one filter in the same order every time, whatever the columns
+    /// and the limit. That is no sort order. Files and datasets always have one.
+    ///
+    /// A merge is then not divided among threads, and threads that are ahead may have to wait.
+    pub fn ordered(mut self) -> Self {
+        self.is_ordered = true;
         self
     }
 

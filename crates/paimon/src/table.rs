@@ -50,8 +50,10 @@ impl BranchScan {
         Ok(scans)
     }
 
-    fn rows_of_all(scans: Vec<Self>) -> Rows {
-        stream::iter(scans).flat_map(|scan| scan.reading.rows_on_threads(scan.parts)).boxed()
+    fn rows_of_all(scans: Vec<Self>, is_ordered: bool) -> Rows {
+        stream::iter(scans)
+            .flat_map(move |scan| scan.reading.ordered(is_ordered).rows_on_threads(scan.parts))
+            .boxed()
     }
 
     fn into_splits(self) -> Vec<Split> {
@@ -126,15 +128,17 @@ impl Table {
 
     /// Starts a scan. The options are checked now; planning happens when the first batch is asked for.
     ///
-    /// Rows come in no promised order. With one thread or a limit, the order is the same every time.
+    /// Rows come in no promised order. With one thread, a limit or [`ordered`](ScanOptions::ordered), it is the same
+    /// every time.
     pub fn scan(&self, options: &ScanOptions) -> Result<Batches> {
         let steering = options.steering().clone();
         let (bound, budget) = self.bind_query(options, &options.query().under(&steering))?;
         let schema = bound.arrow.clone();
         let limit = options.query().limit;
+        let is_ordered = options.is_ordered();
         Ok(self.start(schema, budget, options.host(), limit, move |table, context| async move {
             let scans = BranchScan::plan_all(&table, bound, context.steered_by(&steering)).await?;
-            Ok(BranchScan::rows_of_all(scans))
+            Ok(BranchScan::rows_of_all(scans, is_ordered))
         }))
     }
 
@@ -156,7 +160,7 @@ impl Table {
                 known = parts.iter().filter_map(Part::exact_rows).fold(known, u64::saturating_add);
                 parts.retain(|part| part.exact_rows().is_none());
             }
-            count_rows(known, BranchScan::rows_of_all(scans), limit).await
+            count_rows(known, BranchScan::rows_of_all(scans, false), limit).await
         })
     }
 

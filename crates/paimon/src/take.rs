@@ -21,7 +21,7 @@ use crate::table::BranchScan;
 impl Table {
     /// The rows at these positions, in this order and as often as they are named.
     ///
-    /// A position counts from 0 in the order of this snapshot's scan on one thread, without a filter or limit, which
+    /// A position counts from 0 in the order of this snapshot's [ordered](ScanOptions::ordered) scan without a filter or limit, which
     /// the options must not have either. One past the end is an error. Of a file that needs no merge, only the pages with
     /// wanted rows are read. Runs that do need one are merged to find their positions, so [`lookup`](Self::lookup)
     /// suits those better. All the distinct rows are in memory before the first batch comes.
@@ -44,7 +44,7 @@ impl Table {
 /// The wanted rows of a branch, as streams to read one after another.
 async fn wanted_rows(scan: BranchScan, positions: &mut Positions) -> Result<Vec<Rows>> {
     // Ignoring a file would move all later positions.
-    let reading = scan.reading.strict();
+    let reading = scan.reading.strict().ordered(true);
     let mut streams = Vec::new();
     // Neighbouring files are read as one stream, which fetches ahead across them.
     let mut narrowed = Vec::new();

@@ -53,6 +53,8 @@ pub(crate) struct Reading {
     pub(crate) context: ScanContext,
     /// Whether to pass over lost or corrupt files, as far as the table's options say.
     ignores_files: bool,
+    /// Whether the order of the rows must not depend on timing, columns or limit.
+    is_ordered: bool,
 }
 
 /// How many bytes of `VECTOR` values a batch may have. It is cut to fewer rows, since the size of the stored pages
@@ -83,12 +85,23 @@ impl Reading {
         let ignores_files = options.ignores_files()
             && !options.data_evolution
             && !context.files.keys().requires_authentication();
-        Self { shapes: Arc::new(Shapes::new(bound.clone(), schemas)), bound, context, ignores_files }
+        Self {
+            shapes: Arc::new(Shapes::new(bound.clone(), schemas)),
+            bound,
+            context,
+            ignores_files,
+            is_ordered: false,
+        }
     }
 
     /// The same reading, in which a lost or corrupt file is an error whatever the table's options say.
     pub(crate) fn strict(self) -> Self {
         Self { ignores_files: false, ..self }
+    }
+
+    /// The same reading, whose rows come in a repeatable order if `is_ordered`.
+    pub(crate) fn ordered(self, is_ordered: bool) -> Self {
+        Self { is_ordered, ..self }
     }
 
     /// The same reading with other resources.
@@ -122,7 +135,11 @@ impl Reading {
     /// Whether they are to be cut for its own threads.
     pub(crate) fn divides_among_threads(&self) -> bool {
         let ScanContext { budget, limit, steering, .. } = &self.context;
-        budget.threads > 1 && limit.is_none() && !steering.is_reversed && self.may_divide()
+        budget.threads > 1
+            && limit.is_none()
+            && !steering.is_reversed
+            && !self.is_ordered
+            && self.may_divide()
     }
 
     /// The rows of `parts`, read on all the threads of the budget.
@@ -135,9 +152,8 @@ impl Reading {
         }
         let context = self.context.clone();
         let split_size = self.bound.query.split_size;
-        read_parts(parts, context, Order::AsReady, split_size, move |parts, context| {
-            self.within(context).rows(parts)
-        })
+        let order = if self.is_ordered { Order::ByTask } else { Order::AsReady };
+        read_parts(parts, context, order, split_size, move |parts, context| self.within(context).rows(parts))
     }
 
     /// The rows of `parts`, one after the other.

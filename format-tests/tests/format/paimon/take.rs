@@ -1,4 +1,4 @@
-//! Rows by their positions in a table.
+//! The order of a table's rows, and taking them by their positions in it.
 
 use fastrand::Rng;
 use pagehop::{ErrorKind, ScanOptions, Table, col};
@@ -8,7 +8,7 @@ use super::{drain, sample};
 
 /// Takes random rows, with all columns and with the last, and compares them with a scan's at those positions.
 pub(super) fn check_take(table: &Table, context: &str) {
-    let (all, _) = drain(table.scan(&ScanOptions::new())).unwrap();
+    let (all, _) = drain(table.scan(&ScanOptions::new().ordered().threads(3).split_size(4096))).unwrap();
     let row_count = all.num_rows() as u64;
     let mut random = Rng::with_seed(row_count);
     let mut positions: Vec<u64> = (0..row_count.min(20)).map(|_| random.u64(..row_count)).collect();
@@ -25,6 +25,26 @@ pub(super) fn check_take(table: &Table, context: &str) {
 
     let error = drain(table.take([row_count], &ScanOptions::new())).unwrap_err();
     assert!(error.to_string().contains(&format!("no row {row_count} to take")), "{context}: {error}");
+}
+
+#[test]
+fn an_ordered_scan_has_one_order_whatever_its_threads_columns_and_limit() {
+    for name in ["orders", "accounts", "totals", "events"] {
+        let table = Table::open(&*sample(name)).unwrap();
+        let first_column = |options: ScanOptions| {
+            let (rows, _) = drain(table.scan(&options.ordered())).unwrap();
+            lines(&rows.project(&[0]).unwrap(), &[])
+        };
+        let all = first_column(ScanOptions::new());
+        for threads in 2..10 {
+            let options =
+                ScanOptions::new().threads(threads).split_size(1).columns([table.column_names()[0]]);
+            assert_same_order(&first_column(options), &all, name);
+        }
+        for limit in [1, 7, all.len() / 2] {
+            assert_same_order(&first_column(ScanOptions::new().limit(limit as u64)), &all[..limit], name);
+        }
+    }
 }
 
 #[test]

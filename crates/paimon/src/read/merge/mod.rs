@@ -170,7 +170,8 @@ async fn winners(reading: Reading, runs: Runs) -> Result<Rows> {
         keys: KeyMerge::start(&key_reading, Arc::new(runs), SequenceNumbers::InOrder, Versions::Chosen)
             .await?,
         values: with_open_files(&reading, value_files),
-        step_records: first_step_records(&reading),
+        // A step gives its rows file by file, so their order depends on where the steps end.
+        step_records: if reading.is_ordered { PORTION_RECORDS } else { first_step_records(&reading) },
         winner_count: 0,
     };
     let next = async |mut merge: Winners| {
@@ -189,7 +190,7 @@ impl Winners {
         let mut merged = 0;
         while merged < self.step_records
             && picks.bytes() <= max_bytes
-            && self.keys.merge(&mut records, PORTION_RECORDS.min(self.step_records)).await?
+            && self.keys.merge(&mut records, PORTION_RECORDS.min(self.step_records - merged)).await?
         {
             merged += records.len();
             picks.add(records.drain(..).filter(|record| record.kind.is_add()));
