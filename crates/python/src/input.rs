@@ -34,6 +34,7 @@ struct TableFacts<'a> {
     primary_keys: &'a [String],
     partition_keys: &'a [String],
     options: &'a BTreeMap<String, String>,
+    is_system_table: bool,
 }
 
 #[pymethods]
@@ -59,6 +60,7 @@ impl Input {
             primary_keys: table.primary_keys(),
             partition_keys: table.partition_keys(),
             options: table.options(),
+            is_system_table: table.is_system_table(),
         })
     }
 

@@ -25,6 +25,8 @@ pub(crate) struct Query {
     split_size: Option<u64>,
     open_files: Option<usize>,
     blobs: String,
+    use_indexes: bool,
+    ordered: bool,
     exact_names: bool,
     narrowing: Option<Vec<String>>,
 }
@@ -68,7 +70,10 @@ impl Query {
     fn plain_options(self) -> PyResult<ScanOptions> {
         let threads = self.threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from));
         let mut options = ScanOptions::new().threads(threads).strings(strings(&self.strings)?);
-        options = options.blobs(blobs(&self.blobs)?);
+        options = options.blobs(blobs(&self.blobs)?).use_indexes(self.use_indexes);
+        if self.ordered {
+            options = options.ordered();
+        }
         for condition in self.conditions {
             options = options.filter(predicate(&condition)?);
         }

@@ -213,7 +213,7 @@ class PolarsFilters(Filters):
             tests += [lambda: column.str.starts_with(text), lambda: column.str.ends_with(text)]
             tests += [lambda: column.str.contains(text, literal=self.choices.random() < 0.5)] * 2
         if COLUMNS[name][2] is NUMBERS:
-            target = self.choices.choice([pl.Int8, pl.Int64, pl.Float32, pl.Float64, pl.Decimal(20, 2)])
+            target: Any = self.choices.choice([pl.Int8, pl.Int64, pl.Float32, pl.Float64, pl.Decimal(20, 2)])
             tests += [lambda: compare(column.cast(target, strict=False), constant)] * 2
             tests += [self.choices.choice([column.is_nan, column.is_not_nan])]
         return self.choices.choice(tests)()
@@ -360,10 +360,11 @@ def test_duckdb(opened: Any, rows: pa.Table) -> None:
 def test_long_and_deep_filters_stay_right(tmp_path: Path) -> None:
     pq.write_table(pa.table({"n": range(2000)}), tmp_path / "n.parquet")
     opened = pagehop.open(tmp_path / "n.parquet")
-    for column, read in [
+    libraries: list[tuple[Any, Callable[[Any], Any]]] = [
         (pl.col("n"), lambda filter: opened.lazy().filter(filter).collect()),
         (pc.field("n"), lambda filter: opened.to_arrow_dataset().to_table(filter=filter)),
-    ]:
+    ]
+    for column, read in libraries:
         chain = nest = column == 0
         for number in range(1, 300):
             chain = chain | (column == 2 * number)

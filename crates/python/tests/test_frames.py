@@ -3,7 +3,7 @@
 import re
 import shutil
 import threading
-from decimal import Decimal
+from collections.abc import Callable
 from pathlib import Path
 
 import duckdb
@@ -73,8 +73,9 @@ def test_pandas_keeps_large_integers_beside_nulls(tmp_path: Path) -> None:
     assert opened.to_pandas(columns=["n"]).equals(pq.read_table(tmp_path / "f", columns=["n"]).to_pandas())
 
 
-def test_a_type_that_polars_lacks_is_refused_by_name(tmp_path: Path) -> None:
-    pq.write_table(pa.table({"n": [1], "wide": pa.array([Decimal(1)], pa.decimal256(50, 0))}), tmp_path / "f")
+@pytest.mark.parametrize("data_type", [pa.decimal256(50, 0), pa.timestamp("ms", "+05:30")])
+def test_a_type_that_polars_lacks_is_refused_by_name(tmp_path: Path, data_type: pa.DataType) -> None:
+    pq.write_table(pa.table({"n": [1], "wide": pa.array([1], data_type)}), tmp_path / "f")
     opened = pagehop.open(tmp_path / "f")
     for read in [opened.lazy, opened.to_polars]:
         with pytest.raises(NotImplementedError, match="'wide'"):
@@ -102,19 +103,21 @@ def test_the_arrow_dataset_does_what_pyarrows_does(
 ) -> None:
     ours = pagehop.open(numbers_file).to_arrow_dataset()
     few = pc.field("id") < 50
-    for use in [
+    uses: list[Callable[[ds.Dataset], object]] = [
         lambda dataset: dataset.to_table(columns=["name", "id"], filter=few),
         lambda dataset: dataset.to_table(
             columns={"twice": pc.field("id") * 2, "x": pc.field("point", "x")}, filter=few
         ),
         lambda dataset: dataset.to_table(columns=["point.x"], filter=few),
+        lambda dataset: dataset.to_table(columns=["name"], filter=pc.field(0) == 1),
         lambda dataset: dataset.filter(few).filter(pc.field("name").is_null()).to_table(),
         lambda dataset: dataset.head(3, filter=pc.field("id") * 2 > 50),
         lambda dataset: dataset.take([7, 2], columns=["id"]),
         lambda dataset: dataset.count_rows(filter=pc.field("id") * 2 < 50),
         lambda dataset: max(map(len, dataset.to_batches(batch_size=100))),
         lambda dataset: dataset.sort_by([("id", "descending")]).head(2),
-    ]:
+    ]
+    for use in uses:
         assert use(ours) == use(ds.dataset(numbers))
 
     ds.write_dataset(ours.scanner(filter=few).to_reader(), tmp_path / "copy", format="parquet")

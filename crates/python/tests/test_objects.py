@@ -102,7 +102,7 @@ def test_system_tables_are_those_of_its_snapshot() -> None:
     snapshots = accounts.system_table("snapshots").lazy()
     assert snapshots.filter(pl.col("snapshot_id") == 2).select("snapshot_id").collect().item() == 2
     with pytest.raises(ValueError, match="no system table"):
-        accounts.system_table("nothing")  # type: ignore[arg-type]
+        accounts.system_table("nothing")
 
 
 def test_later_lookups_cost_few_requests(bucket: Bucket) -> None:
@@ -175,7 +175,7 @@ def test_wrong_keys_are_refused(name: str, keys: object, error: type[Exception],
 def test_take_counts_in_the_order_of_a_scan(numbers_file: Path, sales: Path) -> None:
     for path in [numbers_file, sales, table("orders"), table("accounts")]:
         opened = pagehop.open(path)
-        rows = opened.to_arrow(threads=1)
+        rows = opened.to_arrow()
         positions = np.array([len(rows) - 1, 0, 3, 3, len(rows) // 2])
         taken = opened.take(positions)
         assert taken.to_arrow() == taken.to_arrow() == rows.take(positions)
@@ -238,3 +238,30 @@ def test_a_variant_is_a_struct_to_the_libraries() -> None:
     has_value = pc.field("doc", "value").is_valid()
     count = ds.dataset(opened.to_arrow()).count_rows(filter=has_value)
     assert opened.to_arrow_dataset().count_rows(filter=has_value) == count > 0
+
+
+def test_false_statistics_can_be_ignored(tmp_path: Path) -> None:
+    path = tmp_path / "false.parquet"
+    pq.write_table(pa.table({"text": ["aaaa", "mmmm", "zzzz"]}), path)
+    content = path.read_bytes()
+    footer = len(content) - 8 - int.from_bytes(content[-8:-4], "little")
+    path.write_bytes(content[:footer] + content[footer:].replace(b"zzzz", b"bbbb"))
+    for use_indexes, rows in [(True, 0), (False, 1)]:
+        frame = pagehop.open(path).lazy(use_indexes=use_indexes)
+        assert frame.filter(pl.col("text") == "mmmm").collect().height == rows
+
+
+def test_an_argument_that_would_be_ignored_is_refused(numbers_file: Path) -> None:
+    numbers = pagehop.open(numbers_file)
+    for read, name in [
+        (numbers.lazy, "limit"),
+        (numbers.to_arrow_dataset, "limit"),
+        (numbers.to_arrow, "filter"),
+    ]:
+        with pytest.raises(TypeError, match=f"{name}: this method has no such argument"):
+            read(**{name: 1})
+
+
+def test_a_tilde_is_the_home_folder(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("HOME", str(TABLES))
+    assert pagehop.open("~/orders/table").location == str(table("orders"))

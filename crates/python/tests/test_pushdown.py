@@ -70,7 +70,7 @@ def remote(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFact
 
 def in_duckdb(opened: Any, query: str) -> list[Any]:
     s = opened.to_arrow_dataset()  # noqa: F841 (DuckDB finds it by its name)
-    return sorted(row[0] for row in duckdb.sql(query).fetchall())
+    return sorted(row[0] for row in duckdb.execute(query).fetchall())
 
 
 def in_polars(opened: Any, predicate: pl.Expr) -> list[Any]:
@@ -196,7 +196,7 @@ def test_every_object_can_be_read_again() -> None:
     frame = orders.lazy()
     dataset = orders.to_arrow_dataset()
     scanner = dataset.scanner(columns=["price"])
-    relation = duckdb.sql("select count(*) from dataset a join dataset b using (region, order_id)")
+    relation: Any = duckdb.sql("select count(*) from dataset a join dataset b using (region, order_id)")
     for _ in range(3):
         assert frame.collect().height == frame.collect(engine="streaming").height == count > 0
         assert (
@@ -209,13 +209,17 @@ def test_every_object_can_be_read_again() -> None:
         assert len(pa.table(orders)) == count
 
 
-def test_one_query_sees_a_table_in_one_order() -> None:
-    frame = pagehop.open(table("orders")).lazy(threads=4)
-    for engine in ("in-memory", "streaming"):
-        halves = [frame.select("order_id"), frame.select(again="order_id", price="price")]
-        both = pl.concat(halves, how="horizontal")
-        assert both.explain().count("PYTHON") == 1 or "CACHE" in both.explain()
-        assert both.filter(pl.col("order_id") != pl.col("again")).collect(engine=engine).is_empty()
+@pytest.mark.parametrize("name", ["orders", "accounts"])
+def test_polars_sees_a_table_in_one_order(name: str) -> None:
+    opened = pagehop.open(table(name))
+    frame = opened.lazy(threads=4)
+    whole = frame.collect()
+    for _ in range(10):
+        # Polars reads the source once for each part, and trusts the rows to line up.
+        columns = pl.concat([frame.select(column) for column in opened.column_names], how="horizontal")
+        assert columns.collect().equals(whole)
+    pages = [frame.slice(start, 10).collect() for start in (0, 10, 20)]
+    assert pl.concat(pages).equals(whole.head(30))
 
 
 def test_polars_own_stream_scan_is_warned_of(numbers_file: Path) -> None:

@@ -1,6 +1,7 @@
 """Parameters and other libraries' expressions as `where`."""
 
 import enum
+from collections.abc import Callable
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from pathlib import Path
@@ -86,6 +87,12 @@ def test_a_parameter_is_one_value(file: Path, column: str, value: object) -> Non
         ("n NOT IN ?", [[]], [0, 1, -2]),
         ("n IN ?", [np.array([1, -2])], [1, -2]),
         ("n IN ?", [pl.Series([1])], [1]),
+        ("local IN ?", [pl.Series(ROWS["local"])], [0, 1]),
+        ("local IN ?", [ROWS["local"]], [0, 1]),
+        ("instant IN ?", [pl.Series(ROWS["instant"][1:2]).dt.convert_time_zone("Asia/Tokyo")], [1]),
+        ("clock > ?", [pa.scalar(1, pa.time64("ns"))], [1]),
+        ("clock < ?", [pa.scalar(1, pa.time64("ns"))], [0]),
+        ("day >= ?", [np.datetime64("2024-05")], [1]),
         ("(n, text) IN ?", [[(0, "a"), (1, "a")]], [0]),
         ("text LIKE ?", ["x'%"], [1]),
         ("text IS NOT DISTINCT FROM ?", [None], [-2]),
@@ -112,7 +119,8 @@ def test_placeholders(file: Path, where: str, params: object, rows: list[int]) -
         ("n = ?", [np.timedelta64(1, "ns")], TypeError, "timedelta64"),
         ("n = 1 -?", [-1], ValueError, "where: "),
         ("text = ?", ["\ud800"], ValueError, "not valid Unicode"),
-        ("n = ?", None, ValueError, "where: "),
+        ("n = ?", None, ValueError, "there are no params"),
+        ("text IN ?", [pd.DataFrame({"text": ["a"]})], TypeError, "a data frame"),
         (None, [1], ValueError, "need a where"),
         (pl.col("n") == 1, [1], ValueError, "SQL text"),
         (pl.col("absent") == 1, None, ValueError, "where: .*absent"),
@@ -142,10 +150,11 @@ def test_polars_selectors_see_every_column(file: Path) -> None:
 def test_every_function_takes_them(where: dict[str, Any]) -> None:
     accounts = table("accounts")
     by_text: dict[str, Any] = {"where": "balance > 300"}
-    for read in [
+    reads: list[Callable[..., object]] = [
         lambda **where: pa.concat_tables(pa.table(split.read()) for split in pagehop.plan(accounts, **where)),
         lambda **where: pagehop.changes(accounts, after=1, **where),
         lambda **where: next(pagehop.follow(accounts, **where)),
         lambda **where: pagehop.open(accounts).lazy(**where).filter(pl.col("owner") != "Bo").collect(),
-    ]:
+    ]
+    for read in reads:
         assert unordered(read(**where)) == unordered(read(**by_text)) != []

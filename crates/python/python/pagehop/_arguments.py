@@ -101,6 +101,8 @@ class Query:
     split_size: int | None = None
     open_files: int | None = None
     blobs: str = "stored"
+    use_indexes: bool = True
+    ordered: bool = False
     exact_names: bool = False
     """Whether `columns` are top-level names, in which dots and quotes mean nothing."""
     narrowing: tuple[str, ...] | None = None
@@ -121,7 +123,7 @@ def input_spec(
     spec = InputSpec(
         locations=_locations(path),
         is_list=_is_list(path),
-        partitions=_flag("partitions", partitions),
+        partitions=flag("partitions", partitions),
         partition_types=text_mapping("partition_types", partition_types),
         system_table=text("system_table", system_table),
     )
@@ -242,6 +244,18 @@ def seconds(name: str, value: float) -> float:
     return value
 
 
+def with_home_expanded(path: Paths) -> Paths:
+    """`~/data` as a shell would take it. What is no path is left for later checks."""
+    if _is_list(path):
+        return [_expanded(each) for each in _items("path", path)]
+    return _expanded(path)
+
+
+def _expanded(path: Any) -> str:
+    expanded: str = os.path.expanduser(path) if isinstance(path, str | os.PathLike) else path
+    return expanded
+
+
 def is_url(location: str) -> bool:
     return _URL.match(location) is not None
 
@@ -302,7 +316,7 @@ def text_mapping(name: str, mapping: object) -> dict[str, str]:
     }
 
 
-def _flag(name: str, value: object) -> bool:
+def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool):
         raise _wrong_type(name, "True or False", value)
     return value

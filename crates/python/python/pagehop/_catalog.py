@@ -8,7 +8,7 @@ from typing import Any
 from pagehop import _arguments, _native
 from pagehop._arguments import InputSpec, Path
 from pagehop._native import Input
-from pagehop._objects import Table, open_in
+from pagehop._objects import open_in
 from pagehop._origin import Connection
 
 
@@ -30,7 +30,7 @@ class Catalog:
         storage_options: Mapping[str, str] | None = None,
         cache_size: int | None = None,
     ) -> None:
-        self._location = _arguments.location(location)
+        self._location = _arguments.location(_arguments.with_home_expanded(location))
         self._options = _arguments.text_mapping("options", options)
         self._settings = _arguments.settings(storage_options)
         self._cache_size = cache_size
@@ -55,10 +55,11 @@ class Catalog:
         tag: str | None = None,
         as_of: datetime | None = None,
         branch: str | None = None,
-    ) -> Table | Any:
-        """Opens `table("shop.orders")` or `table("shop", "orders")`. The other arguments are those of `scan`.
+    ) -> Any:
+        """Opens a `Table`, as `table("shop.orders")` or `table("shop", "orders")`.
 
-        A name such as `orders$files` gives that system table, as a `Relation`.
+        The other arguments are those of `scan`. A name such as `orders$files` gives that system table, as a
+        `Relation`.
 
         Raises:
             FileNotFoundError: There is no such database or table.

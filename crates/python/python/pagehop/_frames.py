@@ -3,6 +3,7 @@
 They iterate over the batches, and do not hand over the stream, so that errors keep their classes.
 """
 
+import re
 from typing import TYPE_CHECKING
 
 from pagehop._native import Scan
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _MAX_EXACT_FLOAT = 2**53
+# Polars panics on these. The last is a time zone that is an offset of no whole hours.
+_NOT_IN_POLARS = re.compile(r'Decimal256\(|Interval\(|Timestamp\(\w+, "[+-]\d\d:?(?!00)\d\d"')
 
 
 def to_arrow(scan: Scan, progress: bool) -> "pa.Table":
@@ -62,8 +65,7 @@ def _would_be_rounded(column: "pa.ChunkedArray") -> bool:
 def polars_schema(scan: Scan) -> "pl.Schema":
     import polars as pl
 
-    # Polars panics on these.
     for name, type_name in scan._columns():
-        if "Decimal256(" in type_name or "Interval(" in type_name:
+        if _NOT_IN_POLARS.search(type_name):
             raise NotImplementedError(f"Polars has no type for the column {name!r}, which is {type_name}")
     return pl.Schema(scan)

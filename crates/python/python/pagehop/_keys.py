@@ -31,6 +31,8 @@ def encode_keys(keys: Any, key_columns: Scan) -> bytes:
 def _as_table(keys: Any, key_names: Sequence[str]) -> pa.Table:
     if isinstance(keys, Mapping):
         return pa.table({name: _as_column(values) for name, values in keys.items()})
+    if hasattr(keys, "collect"):
+        raise TypeError("keys: a lazy frame has to be collected first")
     # Data frames of pandas and Polars have `columns`, and so have pyarrow's tables and batches.
     if hasattr(keys, "columns"):
         pandas = sys.modules.get("pandas")

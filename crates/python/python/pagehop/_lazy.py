@@ -33,5 +33,5 @@ def lazy_frame(source: Source) -> pl.LazyFrame:
                 frame = pl.DataFrame(batch)
                 yield frame if predicate is None else frame.filter(predicate)
 
-    # A pure source is read once for all its uses in a query, which so see a table's rows in the same order.
+    # Pure, so that Polars may read it once for several uses in a query.
     return register_io_source(read, schema=schema, is_pure=True)

@@ -88,6 +88,7 @@ class _TableFacts(TypedDict):
     primary_keys: list[str]
     partition_keys: list[str]
     options: dict[str, str]
+    is_system_table: bool
 
 @final
 class Input:

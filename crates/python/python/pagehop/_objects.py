@@ -35,7 +35,7 @@ class _Stored(Relation):
     def take(self, positions: Iterable[SupportsIndex], **options: Unpack[ReadOptions]) -> Scan:
         """The rows at these positions, in this order and as often as they are named.
 
-        Positions count from 0 in the order of `scan(threads=1)`. It takes no `where`.
+        Positions count from 0 in the order of `scan()`. It takes no `where`.
         """
         if options.get("where") is not None:
             raise ValueError("where: rows are taken by their positions alone")
@@ -43,7 +43,7 @@ class _Stored(Relation):
 
     def explain(self, *, limit: int | None = None, **options: Unpack[ReadOptions]) -> Explanation:
         """What such a scan would read. It reads metadata and indexes, and no page."""
-        return explanation(self._opened.explain(self._query(limit=limit, **options)))
+        return explanation(self._opened.explain(self._query(limit, **options)))
 
     def plan(
         self, *, split_size: int | None = None, seed: int | None = None, **options: Unpack[ReadOptions]
@@ -107,7 +107,7 @@ class Dataset(_Stored):
 class Table(_Stored):
     """A Paimon table at one snapshot, which later commits do not change. `pagehop.open` and `Catalog` make one.
 
-    Its rows come in no promised order. Its pickle has the `storage_options` and any catalog's options, and opens
+    Its rows are not sorted, but come in the same order every time. Its pickle has the `storage_options` and any catalog's options, and opens
     the same snapshot.
     """
 
@@ -190,7 +190,7 @@ class Table(_Stored):
             end = End(tag=self._spec.tag, schema_id=self.schema_id)
         else:
             end = End(snapshot=self.snapshot_id or 0, schema_id=self.schema_id)
-        query = self._query(limit=limit, **options)
+        query = self._query(limit, **options)
         return _changes.between(
             self._opened, self._spec, query, _arguments.end("after", after), end, mode, layout
         )
@@ -233,8 +233,9 @@ class Table(_Stored):
         state = "with no commit yet" if self.snapshot_id is None else f"snapshot {self.snapshot_id}"
         if self._spec.branch is not None:
             state += f" of the branch {self._spec.branch}"
-        suffix = "" if self._spec.system_table is None else f"${self._spec.system_table}"
-        lines = [f"pagehop.Table at {self.location}{suffix}, {state}"]
+        lines = [f"pagehop.Table at {self.location}, {state}"]
+        if self._opened.table_facts()["is_system_table"]:
+            lines.append("a system table of it: $ro or $row_tracking")
         if self.primary_keys:
             lines.append(f"primary key: {', '.join(self.primary_keys)}")
         if self.partition_keys:
@@ -254,7 +255,7 @@ def open(
     branch: str | None = None,
     storage_options: Mapping[str, str] | None = None,
     cache_size: int | None = None,
-) -> Table | Dataset | Any:
+) -> Any:
     """Opens a Paimon table as a `Table`, and a Parquet file, folder, glob or list as a `Dataset`.
 
     A path such as `TABLE$files` gives that system table, as a `Relation`. The arguments that are not listed here are
@@ -265,7 +266,7 @@ def open(
         cache_size: The bytes of metadata and decompressed pages that it keeps between reads. By default, 128 MiB.
     """
     spec = _arguments.input_spec(
-        path,
+        _arguments.with_home_expanded(path),
         partitions=partitions,
         partition_types=partition_types,
         snapshot=snapshot,

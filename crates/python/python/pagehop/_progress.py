@@ -22,8 +22,13 @@ def progress(scan: Scan) -> Iterator[Scan]:
     has_ended = threading.Event()
 
     def redraw() -> None:
+        # Polars may keep a scan that it has stopped reading. Its bar must not go on into a notebook's later cells.
+        drawn = None
         while not has_ended.wait(_REDRAW_SECONDS):
-            _draw(scan, is_complete=False, end="")
+            line = _line(scan)
+            if line != drawn:
+                print(f"\r{line}", end="", file=sys.stderr, flush=True)
+                drawn = line
 
     drawing = threading.Thread(target=redraw, name="pagehop-progress", daemon=True)
     drawing.start()
@@ -32,19 +37,19 @@ def progress(scan: Scan) -> Iterator[Scan]:
     finally:
         has_ended.set()
         drawing.join()
-        _draw(scan, is_complete=scan._has_ended(), end="\n")
+        print(f"\r{_line(scan)}", file=sys.stderr, flush=True)
 
 
 def progress_if(is_wanted: bool, scan: Scan) -> AbstractContextManager[Scan]:
     return progress(scan) if is_wanted else nullcontext(scan)
 
 
-def _draw(scan: Scan, *, is_complete: bool, end: str) -> None:
+def _line(scan: Scan) -> str:
     rows_done, stored_rows = scan._progress()
     metrics = scan.metrics
     line = f"{metrics['rows']:,} rows found, {metrics['bytes_read'] / 1e6:,.1f} MB read"
     if stored_rows is not None:
-        percent = 100 if is_complete else min(100 * rows_done // max(stored_rows, 1), 99)
+        percent = 100 if scan._has_ended() else min(100 * rows_done // max(stored_rows, 1), 99)
         filled = _BAR_WIDTH * percent // 100
         line = f"[{'#' * filled:<{_BAR_WIDTH}}] {percent:3}%  {line}"
-    print(f"\r{line}", end=end, file=sys.stderr, flush=True)
+    return line

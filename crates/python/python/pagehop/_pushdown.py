@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from pagehop._arguments import Query
 from pagehop._filters.conditions import Condition
-from pagehop._native import Scan
+from pagehop._native import Input, Scan
 
 _log = logging.getLogger("pagehop")
 
@@ -19,11 +19,13 @@ class Pushed:
 
 
 class Source:
-    def __init__(self, scan: Callable[[Query], Scan], query: Query, progress: bool) -> None:
-        self._scan = scan
+    def __init__(self, opened: Input, query: Query, progress: bool, watch: Callable[[Scan], Scan]) -> None:
+        """`watch` is called with each query's scan."""
+        self._opened = opened
+        self._watch = watch
         self._query = replace(query, exact_names=True, narrowing=query.narrowing or ())
         self.progress = progress
-        self.whole = scan(self._query)
+        self.whole = opened.scan(self._query)
         """All the rows. It tells the schema, and reads nothing unless it is consumed."""
         self.column_names = [name for name, _ in self.whole._columns()]
 
@@ -36,7 +38,11 @@ class Source:
     ) -> Pushed:
         if condition is None:
             return Pushed(self._narrowed(columns, (), limit), needs_filtering=False)
-        all_columns = list(dict.fromkeys([*columns, *tested_columns]))
+        all_columns = columns
+        if tested_columns:
+            # In the schema's order, since a filter may name columns by their positions.
+            needed = {*columns, *tested_columns}
+            all_columns = [name for name in self.column_names if name in needed]
         try:
             if condition.left_out:
                 _log.debug("left to the library: %s", condition.left_out)
@@ -50,4 +56,5 @@ class Source:
     def _narrowed(self, columns: Sequence[str], conditions: Sequence[str], limit: int | None) -> Scan:
         narrowing = (*(self._query.narrowing or ()), *conditions)
         _log.debug("reading the columns %s where %s, with the limit %s", columns, narrowing, limit)
-        return self._scan(replace(self._query, columns=list(columns), narrowing=narrowing, limit=limit))
+        query = replace(self._query, columns=list(columns), narrowing=narrowing, limit=limit)
+        return self._watch(self._opened.scan(query))

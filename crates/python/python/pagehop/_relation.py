@@ -24,7 +24,7 @@ _COLUMNS_SHOWN = 40
 
 
 class ReadOptions(TypedDict, total=False):
-    """The arguments of `pagehop.scan` that every way of reading takes."""
+    """The arguments that every way of reading takes."""
 
     columns: Iterable[str] | None
     where: Where | None
@@ -35,6 +35,8 @@ class ReadOptions(TypedDict, total=False):
     threads: int | None
     batch_size: int | None
     open_files: int | None
+    use_indexes: bool
+    ordered: bool
 
 
 class Relation:
@@ -42,7 +44,8 @@ class Relation:
 
     `Dataset` and `Table` are relations, and so is a system table. The `options` of its methods are these arguments
     of `pagehop.scan`: `columns`, `where`, `params`, `strings`, `int96_unit`, `blobs`, `threads`, `batch_size`
-    and `open_files`.
+    and `open_files`. `use_indexes=False` reads without statistics and indexes, for data whose metadata is false.
+    `ordered=False` lets a table's rows come in any order, which can be quicker.
     """
 
     def __init__(self, opened: Input) -> None:
@@ -62,12 +65,15 @@ class Relation:
 
     @property
     def metrics(self) -> dict[str, int]:
-        """The work done and avoided by its latest read, which may be a query of Polars or DuckDB."""
+        """The work done and avoided by its latest read, which may be a query of Polars or DuckDB.
+
+        `count` and `explain` are no reads.
+        """
         return {} if self._latest_scan is None else self._latest_scan.metrics
 
     def scan(self, *, limit: int | None = None, **options: Unpack[ReadOptions]) -> Scan:
         """The rows as a stream of batches, which are read when it is consumed."""
-        return self._scan(self._query(limit=limit, **options))
+        return self._watched(self._opened.scan(self._query(limit, **options)))
 
     def to_arrow(
         self, *, limit: int | None = None, progress: bool = False, **options: Unpack[ReadOptions]
@@ -96,7 +102,7 @@ class Relation:
         """
         from pagehop._lazy import lazy_frame
 
-        return lazy_frame(Source(self._scan, self._query(**options), progress))
+        return lazy_frame(Source(self._opened, self._query(**options), progress, self._watched))
 
     def to_arrow_dataset(self, *, progress: bool = False, **options: Unpack[ReadOptions]) -> ds.Dataset:
         """A `pyarrow.dataset.Dataset`, which DuckDB queries by its variable's name. Otherwise as `lazy`."""
@@ -104,11 +110,13 @@ class Relation:
 
         # DuckDB hands over no filter at all if one column is a string view.
         options.setdefault("strings", "utf8")
-        return ArrowDataset(Source(self._scan, self._query(**options), progress))
+        return ArrowDataset(Source(self._opened, self._query(**options), progress, self._watched))
 
-    def count(self, *, where: Where | None = None, params: Parameters | None = None) -> int:
+    def count(
+        self, *, where: Where | None = None, params: Parameters | None = None, use_indexes: bool = True
+    ) -> int:
         """How many rows there are, or how many pass `where`. Files whose metadata tells are not read."""
-        query = self._query(columns=[], where=where, params=params)
+        query = self._query(columns=[], where=where, params=params, use_indexes=use_indexes)
         counted = self._opened.count(query)
         return sum(map(len, self._opened.scan(query))) if counted is None else counted
 
@@ -118,6 +126,11 @@ class Relation:
     def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
         """All the rows. A library's own filter does not reach pagehop this way."""
         return self.scan().__arrow_c_stream__(requested_schema)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        raise TypeError(
+            "a system table cannot be pickled; pickle its Table, and call system_table() on the other side"
+        )
 
     def __repr__(self) -> str:
         return "\n".join([*self._heading(), *self._column_lines()])
@@ -138,15 +151,14 @@ class Relation:
             lines.append(f"  and {len(columns) - len(shown):,} more columns")
         return lines
 
-    def _scan(self, query: Query) -> Scan:
-        return self._watched(self._opened.scan(query))
-
     def _watched(self, scan: Scan) -> Scan:
         self._latest_scan = scan
         return scan
 
     def _query(
         self,
+        limit: int | None = None,
+        /,
         *,
         columns: Iterable[str] | None = None,
         where: Where | None = None,
@@ -157,9 +169,21 @@ class Relation:
         threads: int | None = None,
         batch_size: int | None = None,
         open_files: int | None = None,
-        limit: int | None = None,
+        use_indexes: bool = True,
+        ordered: bool = True,
+        **unknown: object,
     ) -> Query:
+        if unknown:
+            known = ", ".join(ReadOptions.__annotations__)
+            raise TypeError(
+                f"{next(iter(unknown))}: this method has no such argument; every read takes {known}"
+            )
         query = _arguments.query(columns, strings, int96_unit, blobs)
         query = _arguments.with_resources(query, threads, batch_size, open_files)
-        query = replace(query, limit=_arguments.number("limit", limit))
+        query = replace(
+            query,
+            limit=_arguments.number("limit", limit),
+            use_indexes=_arguments.flag("use_indexes", use_indexes),
+            ordered=_arguments.flag("ordered", ordered),
+        )
         return filtered(query, self._opened, where, params)

@@ -76,7 +76,7 @@ class _Translator:
     def _condition(self, node: Node) -> Condition:
         match node:
             case Literal(value):
-                return conditions.truth(_constants(value)[0])
+                return conditions.truth(constants_of(value)[0])
             case Call("and_kleene", parts):
                 return conditions.all_of(*map(self.condition, parts))
             case Call("or_kleene", parts):
@@ -151,7 +151,7 @@ def _has_text(column: Column, function: str, options: pa.StructScalar) -> Condit
 
 def _compare_with_literal(operand: _Operand, operator: str, literal: pa.Array) -> Condition:
     column = operand.column
-    [constant] = _constants(literal)
+    [constant] = constants_of(literal)
     if column.kind is Kind.EXACT and isinstance(constant.value, float):
         return conditions.compare(column, operator, _as_exact(operand, literal))
     if column.kind is not Kind.FLOAT or constant.value is None:
@@ -209,7 +209,7 @@ def _is_in(operand: _Operand, options: pa.StructScalar) -> Condition:
     if null_matching == _NULLS_ARE_SKIPPED:
         values = values.drop_null()
 
-    constants = _constants(values)
+    constants = constants_of(values)
     if operand.column.kind is Kind.FLOAT:
         if any(constant.value == 0 for constant in constants):
             raise Untranslatable("is_in with a zero, whose sign counts there")
@@ -238,7 +238,7 @@ def _kind(data_type: pa.DataType) -> Kind:
     return Kind.TIME if types.is_time(data_type) else Kind.OTHER
 
 
-def _constants(values: pa.Array) -> list[Constant]:
+def constants_of(values: pa.Array) -> list[Constant]:
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
     kind = _kind(values.type)

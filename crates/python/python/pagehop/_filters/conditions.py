@@ -107,7 +107,7 @@ def if_else(test: Condition, then: Condition, otherwise: Condition) -> Condition
 def truth(constant: Constant) -> Condition:
     if constant.value is not None and constant.kind is not Kind.BOOLEAN:
         raise Untranslatable("a constant that is no condition")
-    return Condition(_literal(constant))
+    return Condition(literal(constant))
 
 
 def is_null(column: Column) -> Condition:
@@ -125,7 +125,7 @@ def is_nan(column: Column) -> Condition:
 def compare(column: Column, operator: str, other: Column | Constant) -> Condition:
     """As pagehop compares: NaN equals itself and is greater than any number."""
     _check_kinds(column, other)
-    operand = other.sql if isinstance(other, Column) else _literal(other)
+    operand = other.sql if isinstance(other, Column) else literal(other)
     return Condition(f"{column.sql} {operator} {operand}")
 
 
@@ -136,7 +136,7 @@ def is_in(column: Column, constants: Iterable[Constant]) -> Condition:
     for constant in constants:
         if constant.value is not None:
             _check_kinds(column, constant)
-            literals.append(_literal(constant))
+            literals.append(literal(constant))
     return Condition(f"{column.sql} IN ({', '.join(literals)})")
 
 
@@ -151,8 +151,7 @@ def has_text(column: Column, text: object, *, at_start: bool = False, at_end: bo
     if column.kind is not Kind.TEXT or not isinstance(text, str):
         raise Untranslatable(f"a search in {column.sql} for anything but constant text")
     pattern = ("" if at_start else "%") + re.sub("[!%_]", r"!\g<0>", text) + ("" if at_end else "%")
-    literal = quoted(pattern, "'")
-    return Condition(f"{column.sql} LIKE {literal} ESCAPE '!'")
+    return Condition(f"{column.sql} LIKE {plain_literal(pattern)} ESCAPE '!'")
 
 
 def _check_kinds(column: Column, other: Column | Constant) -> None:
@@ -161,7 +160,7 @@ def _check_kinds(column: Column, other: Column | Constant) -> None:
         raise Untranslatable(f"a comparison of {column.sql} with a value of that type")
 
 
-def _literal(constant: Constant) -> str:
+def literal(constant: Constant) -> str:
     match constant.kind, constant.value:
         case Kind.LOCAL | Kind.INSTANT, int(nanos):
             # pagehop takes a timestamp without an offset as UTC for a column with a time zone.

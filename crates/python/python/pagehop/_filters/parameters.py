@@ -1,6 +1,7 @@
 """Values for the placeholders in a condition. Each becomes one literal, whatever it holds."""
 
 import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, time, timezone
 from decimal import Decimal
@@ -8,7 +9,7 @@ from typing import Any
 from uuid import UUID
 
 from pagehop import _native
-from pagehop._filters.conditions import plain_literal, quoted
+from pagehop._filters.conditions import Constant, Untranslatable, literal, plain_literal, quoted
 
 Parameters = Sequence[object] | Mapping[str, object]
 
@@ -22,13 +23,16 @@ def bind(condition: str, parameters: Parameters) -> str:
     for number, (placeholder, value) in enumerate(zip(placeholders, values, strict=True)):
         position = 2 * number + 1
         label = f"parameter {number + 1}" if placeholder == "?" else placeholder
-        literal = _literal(label, value)
+        try:
+            text = _literal(label, value)
+        except Untranslatable as lacking:
+            raise ValueError(f"params: {label} is {lacking}") from None
         # `IN (?)` takes a list as `IN ?` does.
         has_parentheses = _OPEN_LIST.search(pieces[position - 1]) and pieces[position + 1].lstrip()[:1] == ")"
-        if has_parentheses and literal.startswith("("):
-            literal = literal[1:-1]
+        if has_parentheses and text.startswith("("):
+            text = text[1:-1]
         # The spaces keep it from forming one token with its neighbours, as `-` and `-1` would.
-        pieces[position] = f" {literal} "
+        pieces[position] = f" {text} "
     return "".join(pieces)
 
 
@@ -59,6 +63,8 @@ def _literal(label: str, value: object, depth: int = 0) -> str:
     match value:
         case None | bool() | int() | Decimal() | float() | str() | bytes():
             return plain_literal(value)
+        case Constant():
+            return literal(value)
         case bytearray() | memoryview():
             return plain_literal(bytes(value))
         case UUID():
@@ -73,6 +79,9 @@ def _literal(label: str, value: object, depth: int = 0) -> str:
             return _typed("TIME", value.isoformat())
         case _ if type(value).__name__ == "datetime64":
             return _typed("TIMESTAMP", str(value))
+        # Iterating over a data frame would give its columns, or their names.
+        case _ if hasattr(value, "collect") or hasattr(value, "columns"):
+            raise TypeError(f"params: {label} is a data frame; give one of its columns")
         # A list for IN, or a list of tuples.
         case Iterable() if not isinstance(value, Mapping) and depth < 2:
             return f"({', '.join(_literal(label, item, depth + 1) for item in value)})"
@@ -80,18 +89,33 @@ def _literal(label: str, value: object, depth: int = 0) -> str:
 
 
 def _unwrapped(value: Any) -> object:
-    """Python's own value for a scalar of numpy, pandas or pyarrow."""
-    type_name = type(value).__name__
-    if type_name in ("NAType", "NaTType"):
-        return None
-    # `item` would turn their nanoseconds into a bare number.
-    if type_name in ("datetime64", "timedelta64"):
-        return None if str(value) == "NaT" else value
-    if hasattr(value, "as_py"):
-        return value.as_py()
-    if getattr(value, "shape", None) == ():
-        return _unwrapped(value[()]) if type_name == "ndarray" else value.item()
-    return value
+    """A library's scalar or series as plain values. Python's own times would drop their nanoseconds."""
+    library = type(value).__module__.partition(".")[0]
+    match library, type(value).__name__:
+        case "pandas", "NAType" | "NaTType":
+            return None
+        case "numpy", "datetime64":
+            if str(value) == "NaT":
+                return None
+            # Adding no time spells out a year or a month down to the second, and keeps any finer unit.
+            return value + sys.modules["numpy"].timedelta64(0, "s")
+        case "numpy", "timedelta64":
+            return value  # `item` would pass it off as a number.
+        case "numpy", "ndarray":
+            return _unwrapped(value[()]) if value.ndim == 0 else value
+        case "numpy", _:
+            return value.item()
+        case "polars", "Series" if value.dtype.base_type().__name__ in ("Datetime", "Time"):
+            from pagehop._filters.polars import constants_of
+
+            return constants_of(value)
+        case "pyarrow", "TimestampScalar" | "Time64Scalar":
+            import pyarrow as pa
+
+            from pagehop._filters import arrow
+
+            return arrow.constants_of(pa.repeat(value, 1))[0]
+    return value.as_py() if hasattr(value, "as_py") else value
 
 
 def _typed(keyword: str, text: str) -> str:

@@ -148,7 +148,7 @@ class _Translator:
     def _condition(self, node: _Node) -> Condition:
         match node.json:
             case {"Literal": _}:
-                return conditions.truth(_constants(node.evaluate())[0])
+                return conditions.truth(constants_of(node.evaluate())[0])
             case {"BinaryExpr": {"op": "And" | "LogicalAnd"}}:
                 return conditions.all_of(*map(self.condition, node.inputs()))
             case {"BinaryExpr": {"op": "Or" | "LogicalOr"}}:
@@ -317,7 +317,7 @@ def _bounds(dtype: pl.DataType) -> tuple[int, int]:
 
 def _constants_for(operand: _Operand, values: pl.Series) -> list[Constant]:
     """`values` as they have to be compared with the stored column."""
-    constants = _constants(values)
+    constants = constants_of(values)
     if values.null_count() == len(values):
         return constants
     # Numbers and text compare by value. For the others Polars has its own ways to cross types.
@@ -342,7 +342,7 @@ def _as_exact(constant: Constant, column: Column, scale: int) -> Constant:
     raise Untranslatable(f"a comparison of {column.sql} with the float {value}")
 
 
-def _constants(values: pl.Series) -> list[Constant]:
+def constants_of(values: pl.Series) -> list[Constant]:
     kind = _kind(values.dtype)
     match values.dtype:
         case pl.Date():

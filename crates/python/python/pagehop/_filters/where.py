@@ -10,7 +10,7 @@ from pagehop import _arguments
 from pagehop._arguments import Query
 from pagehop._filters.conditions import Condition
 from pagehop._filters.parameters import Parameters, bind
-from pagehop._native import Input, Scan
+from pagehop._native import Input, Scan, split_at_placeholders
 
 if TYPE_CHECKING:
     import polars as pl
@@ -25,6 +25,8 @@ def filtered(query: Query, opened: Input, where: "Where | None", params: Paramet
         condition = _arguments.required_text("where", where)
         if params is not None:
             condition = _arguments.required_text("params", bind(condition, params))
+        elif "?" in condition and "/*!" not in condition and "?" in split_at_placeholders(condition)[1::2]:
+            raise ValueError("where: it has the placeholder ?, and there are no params")
         return replace(query, conditions=(*query.conditions, condition))
     if params is not None:
         raise ValueError("params: these need a where that is SQL text")
