@@ -141,6 +141,6 @@ fn a_limit_after_preparing_reads_few_files() {
     let prepared = open(&bucket, "t").prepare(&ScanOptions::new().threads(4)).wait().unwrap();
     let (batch, metrics) = drain(prepared.with_limit(12).unwrap().scan().unwrap()).unwrap();
     assert_eq!(ids(&batch), Vec::from_iter(0..12));
-    // Two have the rows, and one is opened ahead.
-    assert_eq!(metrics.files_read, 3);
+    // Two have the rows. A third is opened ahead, unless the scan ends first.
+    assert!((2..=3).contains(&metrics.files_read), "{} files were read", metrics.files_read);
 }
