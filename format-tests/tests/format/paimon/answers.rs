@@ -142,7 +142,10 @@ impl JavaTable<'_> {
         };
         let plain = case(table.clone(), "expected", ScanOptions::new());
         plain.check_scans(random, queries);
-        check_take(&table, &plain.name);
+        // `take` passes over no damaged file.
+        if !table.options().keys().any(|name| name.starts_with("scan.ignore-")) {
+            check_take(&table, &plain.name);
+        }
         if !table.primary_keys().is_empty() && !has_other_branch(&table) {
             plain.check_lookup(random);
         }

@@ -87,6 +87,10 @@ fn check_reads(served: &Served, option: &str, expected: &[String]) {
     let (found, _) = drain(table.lookup(&RecordBatch::try_from_iter([("k", keys)]).unwrap(), &all)).unwrap();
     assert_same_rows(lines(&found, &[]), expected.to_vec(), option);
 
+    // Leaving the file out would move all later positions.
+    let error = drain(table.take(0..expected.len() as u64, &all)).unwrap_err();
+    assert_mentions(&error.to_string(), "data-1.parquet");
+
     let mut from_splits = Vec::new();
     let mut ignored = 0;
     for split in sent_splits(&table, &all) {
