@@ -89,7 +89,7 @@ fn check_reads(served: &Served, option: &str, expected: &[String]) {
 
     // Leaving the file out would move all later positions.
     let error = drain(table.take(0..expected.len() as u64, &all)).unwrap_err();
-    assert_mentions(&error.to_string(), "data-1.parquet");
+    assert_mentions(error, "data-1.parquet");
 
     let mut from_splits = Vec::new();
     let mut ignored = 0;
